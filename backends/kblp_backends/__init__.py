@@ -1,0 +1,1 @@
+"""General linear programs, and the solvers and files that take them."""

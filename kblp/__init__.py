@@ -1,0 +1,5 @@
+"""kblp."""
+
+from kblp._errors import AccuracyWarning
+
+__all__ = ["AccuracyWarning"]

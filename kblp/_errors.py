@@ -1,0 +1,39 @@
+"""Errors and warnings."""
+
+from kblp_backends.errors import BackendUnavailable, InputError, KblpError
+
+__all__ = [
+    "AccuracyWarning",
+    "BackendUnavailable",
+    "InfeasibleKnowledge",
+    "InputError",
+    "KblpError",
+    "SolveError",
+]
+
+
+class SolveError(KblpError):
+    """The back end gave no answer, or one that the check refutes."""
+
+
+class InfeasibleKnowledge(KblpError):
+    """No function of the model's form meets the hard statements.
+
+    Attributes
+    ----------
+    statements
+        The names of the statements involved.
+    point
+        A point where they clash.
+    """
+
+    def __init__(
+        self, message: str, statements: tuple[str, ...] = (), point: tuple[float, ...] = ()
+    ) -> None:
+        super().__init__(message)
+        self.statements = statements
+        self.point = point
+
+
+class AccuracyWarning(UserWarning):
+    """The answer is usable, but was not shown to be within the tolerance asked for."""
