@@ -1,1 +1,25 @@
 """General linear programs, and the solvers and files that take them."""
+
+from kblp_backends.backend import Backend
+from kblp_backends.errors import BackendUnavailable, InputError, KblpError, MpsWarning
+from kblp_backends.files import write_whole
+from kblp_backends.program import EqualityForm, LinearProgram
+from kblp_backends.registry import BackendInfo, available_backends, describe_backends, get_backend
+from kblp_backends.solution import Solution, Status
+
+__all__ = [
+    "Backend",
+    "BackendInfo",
+    "BackendUnavailable",
+    "EqualityForm",
+    "InputError",
+    "KblpError",
+    "LinearProgram",
+    "MpsWarning",
+    "Solution",
+    "Status",
+    "available_backends",
+    "describe_backends",
+    "get_backend",
+    "write_whole",
+]

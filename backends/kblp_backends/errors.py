@@ -11,3 +11,7 @@ class InputError(KblpError, ValueError):
 
 class BackendUnavailable(KblpError):
     """A back end is not installed. The message says how to install it."""
+
+
+class MpsWarning(UserWarning):
+    """An MPS file holds a value that will mean something else to a solver that reads it."""

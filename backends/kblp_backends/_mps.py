@@ -1,0 +1,150 @@
+"""Free-format MPS, kept to the part on which GLPK, CBC and HiGHS agree."""
+
+import gzip
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import chain
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from kblp_backends.errors import MpsWarning
+from kblp_backends.files import write_whole
+
+OBJECTIVE = "cost"
+# HiGHS takes a cost or bound this large for infinity, and refuses an entry of LARGE_ENTRY.
+INFINITE = 1e20
+LARGE_ENTRY = 1e15
+# Readers drop entries this small. That is harmless beside entries of ordinary size.
+SMALL_ENTRY = 1e-9
+# Lines formatted at a time: enough to amortise NumPy's overhead, few enough to stay in cache.
+CHUNK = 2**14
+PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The names and bounds of a program's rows, or of its columns."""
+
+    names: list[str]
+    lower: NDArray[np.float64]
+    upper: NDArray[np.float64]
+
+    def __iter__(self) -> Iterator[tuple[str, float, float]]:
+        return zip(self.names, self.lower.tolist(), self.upper.tolist(), strict=True)
+
+
+def names(blocks: dict[str, slice], size: int, letter: str) -> list[str]:
+    """Name each index ``block_3``, or ``R17`` by `letter` if it is in no plainly named block."""
+    result = [f"{letter}{i}" for i in range(size)]
+    for name, block in blocks.items():
+        if PLAIN_NAME.fullmatch(str(name)):
+            result[block] = [f"{name}_{i}" for i in range(len(range(size)[block]))]
+    return result
+
+
+def write(
+    path: str | os.PathLike[str],
+    c: NDArray[np.float64],
+    A: sparse.csr_array,
+    rows: Axis,
+    columns: Axis,
+) -> None:
+    """Write the program with costs `c` and matrix `A` to `path`."""
+    for doubt in _doubts(c, A, rows, columns):
+        warnings.warn(f"{doubt} Rescale the problem.", MpsWarning, stacklevel=3)
+    text = chain(
+        # Without FREE, CBC reads short names by fixed positions.
+        [f"NAME kblp FREE\nROWS\n N {OBJECTIVE}\n"],
+        (f" {_sense(lower, upper)} {name}\n" for name, lower, upper in rows),
+        _entries(c, A, rows, columns),
+        _right_hand_sides(rows),
+        _bounds(columns),
+        ["ENDATA\n"],
+    )
+    compress = os.fspath(path).endswith(".gz")
+    with (
+        write_whole(path) as file,
+        # Digits hardly compress, so higher levels cost several times the time for little.
+        gzip.GzipFile("", "wb", 1, file, mtime=0) if compress else nullcontext(file) as stream,
+    ):
+        stream.writelines(piece.encode("ascii") for piece in text)
+
+
+def _doubts(
+    c: NDArray[np.float64], A: sparse.csr_array, rows: Axis, columns: Axis
+) -> Iterator[str]:
+    if abs(c).max() >= INFINITE:
+        j = abs(c).argmax()
+        yield f"The cost of {columns.names[j]} is {c[j]:g}, which HiGHS reads as infinite."
+    for axis in (rows, columns):
+        bounds = np.nan_to_num([axis.lower, axis.upper], posinf=0, neginf=0)
+        huge = abs(bounds).max(axis=0) >= INFINITE
+        if huge.any():
+            name = axis.names[huge.argmax()]
+            yield f"A bound of {name} reaches {INFINITE:g}, which HiGHS reads as infinite."
+    largest = abs(A).max(axis=1).toarray().ravel() if A.nnz else np.zeros(0)
+    if (large := largest >= LARGE_ENTRY).any():
+        name = rows.names[large.argmax()]
+        yield f"An entry of row {name} reaches {LARGE_ENTRY:g}, which HiGHS refuses."
+    if (faint := (largest > 0) & (largest <= SMALL_ENTRY)).any():
+        name = rows.names[faint.argmax()]
+        yield f"No entry of row {name} exceeds {SMALL_ENTRY:g}, so HiGHS reads it as empty."
+
+
+def _sense(lower: float, upper: float) -> str:
+    if lower == upper:
+        return "E"
+    if lower == -inf and upper == inf:
+        return "N"
+    # A reader rebuilds a range's other end by addition, which would swamp the smaller end.
+    return "G" if abs(lower) <= abs(upper) else "L"
+
+
+def _entries(
+    c: NDArray[np.float64], A: sparse.csr_array, rows: Axis, columns: Axis
+) -> Iterator[str]:
+    yield "COLUMNS\n"
+    by_column = A.tocsc()
+    row_names = np.array(rows.names, dtype=object)
+    ends = by_column.indptr.tolist()
+    for name, cost, first, end in zip(columns.names, c.tolist(), ends, ends[1:], strict=False):
+        if cost or first == end:  # A column exists only if some line mentions it.
+            yield f" {name} {OBJECTIVE} {cost!r}\n"
+        for start in range(first, end, CHUNK):
+            part = slice(start, min(start + CHUNK, end))
+            labels = row_names[by_column.indices[part]].tolist()
+            pairs = zip(labels, by_column.data[part].tolist(), strict=True)
+            yield "".join([f" {name} {row} {value!r}\n" for row, value in pairs])
+
+
+def _right_hand_sides(rows: Axis) -> Iterator[str]:
+    yield "RHS\n"
+    for name, lower, upper in rows:
+        side = min(lower, upper, key=abs)
+        if 0 < abs(side) < inf:
+            yield f" rhs {name} {side!r}\n"
+    yield "RANGES\n"
+    for name, lower, upper in rows:
+        if 0 < upper - lower < inf:
+            yield f" range {name} {upper - lower!r}\n"
+
+
+def _bounds(columns: Axis) -> Iterator[str]:
+    yield "BOUNDS\n"
+    for name, lower, upper in columns:
+        if lower == upper:
+            yield f" FX bound {name} {lower!r}\n"
+            continue
+        if lower == -inf:
+            yield f" {'FR' if upper == inf else 'MI'} bound {name}\n"
+        elif lower != 0:
+            yield f" LO bound {name} {lower!r}\n"
+        if upper != inf:
+            yield f" UP bound {name} {upper!r}\n"

@@ -1,0 +1,213 @@
+"""A general linear program, and its other standard forms."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from kblp_backends import _mps
+from kblp_backends.errors import InputError
+
+Vector = NDArray[np.float64]
+
+# HiGHS, GLPK and CBC all index with 32-bit integers, and HiGHS lets larger ones wrap.
+MAX_SIZE = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class EqualityForm:
+    """Minimise ``c @ x + offset`` subject to ``A @ x == b`` and ``x >= 0``.
+
+    Attributes
+    ----------
+    c : ndarray of shape (n,)
+    A : sparse array of shape (m, n)
+    b : ndarray of shape (m,)
+    offset : float
+    """
+
+    c: Vector
+    A: sparse.csr_array
+    b: Vector
+    offset: float
+    _origin: Vector = field(repr=False)
+    _directions: sparse.csr_array = field(repr=False)
+
+    def recover(self, x: ArrayLike) -> Vector:
+        """Map a point of this form, of shape (n,), to the original program's columns."""
+        return self._origin + self._directions @ _vector("x", x, len(self.c), "column")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearProgram:
+    """Minimise ``c @ x`` with ``row_lower <= A @ x <= row_upper``, ``col_lower <= x <= col_upper``.
+
+    Parameters
+    ----------
+    c : ndarray of shape (n,)
+    A : sparse array of shape (m, n)
+        Held in CSR format, with repeated entries summed.
+    row_lower, row_upper : ndarray of shape (m,)
+    col_lower, col_upper : ndarray of shape (n,)
+        An absent bound is ``-inf`` or ``inf``.
+    rows, columns : dict of str to slice, optional
+        Named blocks.
+
+    Raises
+    ------
+    InputError
+        For a wrong shape, a NaN, an infinite coefficient, crossed bounds, or more than
+        2³¹ − 1 rows, columns or entries.
+    """
+
+    c: Vector
+    A: sparse.csr_array
+    row_lower: Vector
+    row_upper: Vector
+    col_lower: Vector
+    col_upper: Vector
+    rows: dict[str, slice] = field(default_factory=dict)
+    columns: dict[str, slice] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "A", _matrix(self.A))
+        m, n = self.A.shape
+        for name in ("c", "col_lower", "col_upper"):
+            object.__setattr__(self, name, _vector(name, getattr(self, name), n, "column"))
+        for name in ("row_lower", "row_upper"):
+            object.__setattr__(self, name, _vector(name, getattr(self, name), m, "row"))
+        if np.isinf(self.c).any():
+            raise InputError(f"c[{np.isinf(self.c).argmax()}] is infinite; costs must be finite.")
+        _check_bounds("row", self.row_lower, self.row_upper)
+        _check_bounds("col", self.col_lower, self.col_upper)
+        _check_blocks("rows", self.rows, m)
+        _check_blocks("columns", self.columns, n)
+
+    def __repr__(self) -> str:
+        m, n = self.A.shape
+        return f"<LinearProgram: {m:,} rows, {n:,} columns, {self.A.nnz:,} entries>"
+
+    def to_linprog(self) -> dict[str, Any]:
+        """Return the keyword arguments of `scipy.optimize.linprog` for this program.
+
+        ``A_ub`` holds the rows with an upper bound and then, negated, those with a lower bound.
+        """
+        equal, capped, floored = split_rows(self)
+        return {
+            "c": self.c,
+            "A_ub": sparse.vstack([self.A[capped], -self.A[floored]], format="csr"),
+            "b_ub": np.concatenate([self.row_upper[capped], -self.row_lower[floored]]),
+            "A_eq": self.A[equal],
+            "b_eq": self.row_lower[equal],
+            "bounds": np.column_stack([self.col_lower, self.col_upper]),
+        }
+
+    def to_equality_form(self) -> EqualityForm:
+        """Return the same program with only equations and non-negative variables."""
+        m, n = self.A.shape
+        # With a variable r for each row, the rows say A·x − r = 0 and only bounds remain.
+        equations = sparse.hstack([self.A, -sparse.eye_array(m)], format="csr")
+        lower = np.concatenate([self.col_lower, self.row_lower])
+        upper = np.concatenate([self.col_upper, self.row_upper])
+        floored, capped = np.isfinite(lower), np.isfinite(upper)
+
+        # Each variable moves up from its lower bound, or else down from its upper bound.
+        # A free one moves both ways from zero, and a fixed one not at all.
+        origin = np.where(floored, lower, np.where(capped, upper, 0.0))
+        rising = np.flatnonzero((floored | ~capped) & (lower < upper))
+        falling = np.flatnonzero(~floored)
+        # One that has both bounds gets an equation: its rise and a slack fill the box.
+        boxed = np.flatnonzero(floored & capped & (lower < upper))
+        unit = sparse.eye_array(n + m, format="csr")
+        still = sparse.csr_array((n + m, len(boxed)))
+        directions = sparse.hstack([unit[:, rising], -unit[:, falling], still], format="csr")
+        slacks = sparse.eye_array(len(boxed), directions.shape[1], k=len(rising) + len(falling))
+        return EqualityForm(
+            c=directions[:n].T @ self.c,
+            A=sparse.vstack([equations @ directions, directions[boxed] + slacks], format="csr"),
+            b=np.concatenate([-(equations @ origin), upper[boxed] - lower[boxed]]),
+            offset=float(self.c @ origin[:n]),
+            _origin=origin[:n],
+            _directions=directions[:n],
+        )
+
+    def write_mps(self, path: str | os.PathLike[str]) -> None:
+        """Write the program in free MPS format, whole or not at all, with every double exact.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Compressed if it ends in ``.gz``.
+
+        Warns
+        -----
+        MpsWarning
+            If a value will mean something else to a reader, as a cost of 1e20 does.
+        """
+        m, n = self.A.shape
+        rows = _mps.Axis(_mps.names(self.rows, m, "R"), self.row_lower, self.row_upper)
+        columns = _mps.Axis(_mps.names(self.columns, n, "C"), self.col_lower, self.col_upper)
+        _mps.write(path, self.c, self.A, rows, columns)
+
+
+def split_rows(lp: LinearProgram) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
+    """Return the indices of the equations, and of the other rows bounded above, and below."""
+    equal = lp.row_lower == lp.row_upper
+    return (
+        np.flatnonzero(equal),
+        np.flatnonzero(np.isfinite(lp.row_upper) & ~equal),
+        np.flatnonzero(np.isfinite(lp.row_lower) & ~equal),
+    )
+
+
+def _matrix(given: Any) -> sparse.csr_array:
+    if not sparse.issparse(given) or given.ndim != 2 or given.dtype.kind not in "biuf":
+        raise InputError("A must be a real 2-D sparse array, such as scipy.sparse.csr_array(A).")
+    m, n = given.shape
+    if max(m, n, given.nnz) > MAX_SIZE:
+        raise InputError(
+            f"A has {m:,} rows, {n:,} columns and {given.nnz:,} entries, "
+            f"but solvers take at most {MAX_SIZE:,} of each."
+        )
+    if n == 0:
+        raise InputError("A has no columns; a linear program needs at least one variable.")
+    A: sparse.csr_array = sparse.csr_array(given, dtype=np.float64)
+    if not A.has_canonical_format:
+        A = A.copy()
+        A.sum_duplicates()
+    if not np.isfinite(A.data).all():
+        entry = np.isfinite(A.data).argmin()
+        row = np.searchsorted(A.indptr, entry, side="right") - 1
+        raise InputError(f"A[{row}, {A.indices[entry]}] is {A.data[entry]}; it must be finite.")
+    return A
+
+
+def _vector(name: str, given: ArrayLike, size: int, per: str) -> Vector:
+    try:
+        vector = np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers: {error}") from None
+    if vector.shape != (size,):
+        raise InputError(f"{name} has shape {vector.shape}; give one value per {per}, ({size},).")
+    if np.isnan(vector).any():
+        raise InputError(f"{name}[{np.isnan(vector).argmax()}] is NaN; it must be a number.")
+    return vector
+
+
+def _check_bounds(axis: str, lower: Vector, upper: Vector) -> None:
+    empty = (lower > upper) | np.isposinf(lower) | np.isneginf(upper)
+    if empty.any():
+        i = empty.argmax()
+        raise InputError(
+            f"No number lies between {axis}_lower[{i}] = {lower[i]} "
+            f"and {axis}_upper[{i}] = {upper[i]}."
+        )
+
+
+def _check_blocks(axis: str, blocks: dict[str, slice], size: int) -> None:
+    for name, block in blocks.items():
+        if not isinstance(block, slice) or (block.stop or 0) > size:
+            raise InputError(f"{axis}[{name!r}] is {block!r}; give a slice within 0:{size}.")

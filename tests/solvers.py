@@ -1,0 +1,19 @@
+"""Tests that need an outside solver skip without it, unless KBLP_REQUIRE_SOLVERS is set."""
+
+import os
+
+import pytest
+
+from kblp_backends import BackendUnavailable, get_backend
+
+
+def require(name):
+    """Return the back end `name`. kblp's own, "auto" and "interior", need nothing."""
+    if name in ("auto", "interior"):
+        return None
+    try:
+        return get_backend(name)
+    except BackendUnavailable as error:
+        if "KBLP_REQUIRE_SOLVERS" in os.environ:
+            pytest.fail(str(error))
+        pytest.skip(str(error))
