@@ -1,0 +1,1 @@
+"""What the user knows: statements, their text, and their regions."""

@@ -1,0 +1,188 @@
+"""Knowledge stated with Python functions."""
+
+import numbers
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kblp._errors import InputError
+from kblp._inputs import EPS, Array, as_floats, as_number, format_point, require_finite
+from kblp._knowledge.statement import (
+    Claim,
+    Field,
+    Statement,
+    Term,
+    bind_mesh,
+    check_options,
+    values_of,
+)
+from kblp._mesh import Grid, Sobol
+
+UserFunction: TypeAlias = Callable[[Array], ArrayLike]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Knowledge:
+    """The statement "where g(x) ≤ 0, lower(x) ≤ f(x) ≤ upper(x)".
+
+    Callables receive a NumPy array of points, of shape (ℓ, d), and may be called on any part of
+    the mesh.
+
+    Parameters
+    ----------
+    lower, upper
+        A number, or a callable that returns shape (ℓ,). The same for both means equality.
+    where
+        g, a callable that returns shape (ℓ,) or (ℓ, k). The region is where every component is
+        ≤ 0. None means everywhere.
+    mesh
+        Where the statement is imposed: an array of shape (ℓ, d), a `Grid` or a `Sobol`. With
+        None, points are placed in the problem's domain and refined until the statement holds.
+    nu
+        The price ν of a unit of violation at one mesh point.
+    weight
+        Instead of `nu`: the statement counts as this many data points, whatever the mesh. With
+        neither, the statement is hard.
+    restrict
+        True leaves out mesh points outside the region. False keeps them, and the paper's
+        multiplier v does the work.
+    name
+        What reports and errors call the statement.
+    derivative
+        Bound a derivative of f instead of f: a feature's name or zero-based position for a
+        slope, or a pair of them for a second derivative.
+
+    Examples
+    --------
+    >>> outside_disc = Knowledge(upper=0, where=lambda X: 1 - (X**2).sum(axis=1))
+    >>> increasing = Knowledge(lower=0, derivative="age")
+    """
+
+    lower: UserFunction | float | None = None
+    upper: UserFunction | float | None = None
+    where: UserFunction | None = None
+    mesh: ArrayLike | Grid | Sobol | None = None
+    nu: float | None = None
+    weight: float | None = None
+    restrict: bool = True
+    name: str | None = None
+    derivative: int | str | Sequence[int | str] = ()
+
+    def __post_init__(self) -> None:
+        if self.lower is None and self.upper is None:
+            raise InputError("Knowledge needs lower, upper or both")
+        fixed = [
+            as_number(bound, f"{label}, unless it is a callable,")
+            for label, bound in (("lower", self.lower), ("upper", self.upper))
+            if bound is not None and not callable(bound)
+        ]
+        if fixed != sorted(fixed):
+            raise InputError(f"lower ({fixed[0]:g}) is above upper ({fixed[1]:g})")
+        if self.where is not None and not callable(self.where):
+            raise InputError("where must be a callable; for a condition as text, use kblp.rule")
+        if not self.restrict and self.mesh is None:
+            raise InputError("restrict=False needs a mesh: automatic meshes stay in the region")
+        check_options(self.nu, self.weight, self.name)
+
+    def _bind(self, feature_names: tuple[str, ...], default_name: str) -> Statement:
+        """Return the statement for a problem with these features."""
+        name = self.name or default_name
+        terms = (Term(axes=_axes(self.derivative, feature_names)),)
+        lower = _bound(self.lower, f"lower of {name!r}")
+        upper = _bound(self.upper, f"upper of {name!r}")
+        where = None if self.where is None else _Condition(self.where, f"where of {name!r}")
+        claims = []
+        if lower is not None:
+            claims.append(Claim(terms, "==" if self.lower == self.upper else ">=", lower))
+        if upper is not None and self.lower != self.upper:
+            ceiling = upper if lower is None else _NotBelow(upper, lower, where, name)
+            claims.append(Claim(terms, "<=", ceiling))
+        mesh = bind_mesh(self.mesh, name, feature_names)
+        return Statement(name, tuple(claims), where, mesh, self.nu, self.weight, self.restrict)
+
+
+def _axes(derivative: object, feature_names: tuple[str, ...]) -> tuple[int, ...]:
+    features = derivative if isinstance(derivative, list | tuple) else [derivative]
+    if len(features) > 2:
+        raise InputError(f"derivative names {len(features)} features; the highest order is 2")
+    axes = []
+    for feature in features:
+        if isinstance(feature, numbers.Integral) and 0 <= int(feature) < len(feature_names):
+            axes.append(int(feature))
+        elif feature in feature_names:
+            axes.append(feature_names.index(feature))
+        else:
+            raise InputError(f"derivative {feature!r} is none of the features {feature_names}")
+    return tuple(sorted(axes))
+
+
+def _bound(bound: UserFunction | float | None, label: str) -> Field | float | None:
+    if bound is None:
+        return None
+    return _Bound(bound, label) if callable(bound) else float(bound)
+
+
+@dataclass(frozen=True)
+class _Bound:
+    """The user's h, with its result checked."""
+
+    function: UserFunction
+    label: str
+
+    def __call__(self, points: Array) -> Array:
+        values = as_floats(self.function(points.copy()), self.label)
+        if values.shape not in ((), (len(points),), (len(points), 1)):
+            raise InputError(
+                f"{self.label} must return shape ({len(points)},) for points of shape "
+                f"{points.shape}, but returned shape {values.shape}"
+            )
+        return require_finite(np.full(len(points), values.ravel()), self.label, points)
+
+
+@dataclass(frozen=True)
+class _Condition:
+    """The user's g, with its result checked and given shape (ℓ, k)."""
+
+    function: UserFunction
+    label: str
+
+    def __call__(self, points: Array) -> Array:
+        result = self.function(points.copy())
+        if np.asarray(result).dtype == bool:
+            raise InputError(
+                f"{self.label} returned booleans, but must return numbers that are ≤ 0 in the "
+                "region: write X[:, 0] - 1 instead of X[:, 0] <= 1"
+            )
+        values = as_floats(result, self.label)
+        if values.ndim not in (1, 2) or len(values) != len(points) or not values.size:
+            raise InputError(
+                f"{self.label} must return shape ({len(points)},) or ({len(points)}, k) for "
+                f"points of shape {points.shape}, but returned shape {values.shape}"
+            )
+        return require_finite(values.reshape(len(points), -1), self.label, points)
+
+
+@dataclass(frozen=True)
+class _NotBelow:
+    """An upper bound that refuses to fall below its lower bound inside the region."""
+
+    upper: Field | float
+    lower: Field | float
+    where: Field | None
+    name: str
+
+    def __call__(self, points: Array) -> Array:
+        upper, lower = values_of(self.upper, points), values_of(self.lower, points)
+        crossed = lower - upper > 16 * EPS * np.abs(upper).max(initial=0.0)
+        if crossed.any() and self.where is not None:
+            crossed &= (self.where(points) <= 0).all(axis=1)
+        if crossed.any():
+            row = int(crossed.argmax())
+            raise InputError(
+                f"lower ({lower[row]:g}) is above upper ({upper[row]:g}) for {self.name!r} in "
+                f"row {row}, the point {format_point(points[row])}"
+            )
+        return upper

@@ -1,0 +1,131 @@
+"""The one form that all knowledge takes, whether it came as callables or as text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from kblp._basis import Function
+from kblp._errors import InputError
+from kblp._inputs import Array, Mask, as_named_points, as_positive
+from kblp._mesh import Grid, Mesh, Sobol
+
+Field: TypeAlias = Callable[[Array], Array]
+"""A function of points (ℓ, d). It returns finite values, or raises InputError."""
+
+Sense: TypeAlias = Literal[">=", "<=", "=="]
+
+
+def values_of(field: Field | float, points: Array) -> Array:
+    """Evaluate a field or a constant; shape (ℓ,)."""
+    return field(points) if callable(field) else np.full(len(points), field)
+
+
+@dataclass(frozen=True)
+class Term:
+    """coefficient(x) times f, differentiated along `axes` and taken at the point `at`(x).
+
+    `at` has one field or constant per feature; None means x itself.
+    """
+
+    coefficient: Field | float = 1.0
+    axes: tuple[int, ...] = ()
+    at: tuple[Field | float, ...] | None = None
+
+    def location(self, points: Array) -> Array:
+        """Return where f is read for each point; shape (ℓ, d)."""
+        if self.at is None:
+            return points
+        return np.column_stack([values_of(field, points) for field in self.at])
+
+
+VALUE = (Term(),)
+"""The terms of a claim about f itself."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Σ terms ≥ target(x), or ≤, or ==."""
+
+    terms: tuple[Term, ...]
+    sense: Sense
+    target: Field | float
+
+    def violation(self, f: Function, points: Array) -> Array:
+        """Return by how much f breaks the claim, negative where it has room; shape (ℓ,)."""
+        shortfall = values_of(self.target, points) - combine(self.terms, f, points)
+        if self.sense == "==":
+            return np.abs(shortfall)
+        return shortfall if self.sense == ">=" else -shortfall
+
+
+def combine(
+    terms: tuple[Term, ...], evaluate: Callable[[Array, tuple[int, ...]], Array], points: Array
+) -> Array:
+    """Apply the terms to `evaluate(points, axes)`, which gives one value or one row per point."""
+
+    def apply(term: Term) -> Array:
+        values = evaluate(term.location(points), term.axes)
+        return (
+            values if term.coefficient == 1 else (values_of(term.coefficient, points) * values.T).T
+        )
+
+    return sum(map(apply, terms[1:]), start=apply(terms[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """Where every component of `where`(x) is ≤ 0, all the claims hold.
+
+    `where` returns shape (ℓ, k). `text` is set for rules alone.
+    """
+
+    name: str
+    claims: tuple[Claim, ...]
+    where: Field | None = None
+    mesh: Mesh | None = None
+    nu: float | None = None
+    weight: float | None = None
+    restrict: bool = True
+    text: str | None = None
+
+    @property
+    def hard(self) -> bool:
+        """Whether no violation is allowed."""
+        return self.nu is None and self.weight is None
+
+    def covers(self, points: Array) -> Mask:
+        """Tell which points meet the condition; shape (ℓ,)."""
+        if self.where is None or not len(points):
+            return np.ones(len(points), dtype=bool)
+        return np.asarray((self.where(points) <= 0).all(axis=1))
+
+
+def check_options(nu: float | None, weight: float | None, name: str | None) -> None:
+    """Check the arguments that `Knowledge` and `rule` share."""
+    if nu is not None and weight is not None:
+        raise InputError("give nu (a price per mesh point) or weight (in data points), not both")
+    for label, value in (("nu", nu), ("weight", weight)):
+        if value is not None:
+            as_positive(value, label)
+    if name is not None and not isinstance(name, str):
+        raise InputError(f"name must be text, not {name!r}")
+
+
+def bind_mesh(mesh: object, statement: str, feature_names: tuple[str, ...]) -> Mesh | None:
+    """Check a statement's mesh against the problem's features."""
+    label = f"mesh of {statement!r}"
+    if mesh is None:
+        return None
+    if isinstance(mesh, Grid | Sobol):
+        if len(mesh.bounds) != len(feature_names):
+            raise InputError(
+                f"{label} has bounds for {len(mesh.bounds)} features, "
+                f"but X has {len(feature_names)}"
+            )
+        return mesh
+    points = as_named_points(mesh, label, feature_names)
+    if not len(points):
+        raise InputError(f"{label} has no points")
+    return points.copy()

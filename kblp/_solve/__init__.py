@@ -1,0 +1,1 @@
+"""Solving the LP, and checking the answer."""

@@ -1,0 +1,1 @@
+"""Does a fit meet its knowledge between mesh points?"""
