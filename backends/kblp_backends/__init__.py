@@ -6,6 +6,7 @@ from kblp_backends.files import write_whole
 from kblp_backends.program import EqualityForm, LinearProgram
 from kblp_backends.registry import BackendInfo, available_backends, describe_backends, get_backend
 from kblp_backends.solution import Solution, Status
+from kblp_backends.solution_files import read_solution_file
 
 __all__ = [
     "Backend",
@@ -21,5 +22,6 @@ __all__ = [
     "available_backends",
     "describe_backends",
     "get_backend",
+    "read_solution_file",
     "write_whole",
 ]

@@ -1,0 +1,128 @@
+"""SciPy's ``linprog``."""
+
+import pickle
+import sys
+import warnings
+from collections.abc import Mapping
+from threading import Lock
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import scipy
+from scipy import sparse
+
+from kblp_backends._process import last_words, run
+from kblp_backends.backend import BuiltInBackend
+from kblp_backends.errors import InputError
+from kblp_backends.program import LinearProgram, split_rows
+from kblp_backends.solution import Solution, Status
+
+SETTINGS = {"method": "highs-ipm", "presolve": False}
+# linprog does not document these options of HiGHS. It passes them on, with a warning.
+# Without them, HiGHS drops entries up to 1e-9 and takes 1e20 for infinity.
+PASSED_ON = {"small_matrix_value": 1e-12, "infinite_cost": np.inf, "infinite_bound": np.inf}
+METHODS = ("highs", "highs-ds", "highs-ipm")
+# Nothing can interrupt linprog, so a program with more entries than this is solved in a child
+# process. A smaller one is solved in about the time that the child takes to start.
+IN_PROCESS_ENTRIES = 50_000
+CHILD = """
+import os, pickle, sys
+sys.path[:] = sys.argv[1:]
+from scipy.optimize import linprog
+with open(os.dup(1), "wb") as answer:
+    os.dup2(2, 1)  # Keep the solver's log out of the answer.
+    pickle.dump(linprog(**pickle.load(sys.stdin.buffer)), answer)
+"""
+# Python's warning filters are shared by all threads.
+_FILTERS = Lock()
+
+
+class Scipy(BuiltInBackend):
+    """The copy of HiGHS inside SciPy. The option ``method`` is linprog's argument of that name."""
+
+    name = "scipy"
+    form = "dual"
+
+    def version(self) -> str:
+        return scipy.__version__
+
+    def _solve(
+        self, lp: LinearProgram, time_limit: float, options: Mapping[str, object]
+    ) -> tuple[Solution, float]:
+        # Slow to import, and not needed to list the back ends.
+        from scipy.optimize import OptimizeWarning, linprog
+
+        settings: dict[str, Any] = {**SETTINGS, "time_limit": time_limit, **options}
+        method = settings.pop("method")
+        if options:
+            _check_options(method, settings)
+        unranged = _without_ranges(lp)
+        arguments = unranged.to_linprog() | {"method": method, "options": settings | PASSED_ON}
+        if lp.A.nnz <= IN_PROCESS_ENTRIES:
+            with _FILTERS, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Unrecognized options", OptimizeWarning)
+                start = perf_counter()
+                result = linprog(**arguments)
+                seconds = perf_counter() - start
+        else:
+            command = [sys.executable, "-P", "-c", CHILD, *map(str, sys.path)]
+            finished, seconds = run(command, stdin=pickle.dumps(arguments))
+            if finished.returncode:
+                return Solution(Status.FAILED, message=last_words(finished)), seconds
+            result = pickle.loads(finished.stdout)
+
+        status = _status(result)
+        if status is not Status.OPTIMAL:
+            return Solution(status, message=result.message), seconds
+        equal, capped, floored = split_rows(unranged)
+        duals = np.zeros(lp.A.shape[0])
+        duals[equal] = result.eqlin.marginals
+        duals[capped] = result.ineqlin.marginals[: len(capped)]
+        duals[floored] = -result.ineqlin.marginals[len(capped) :]
+        return Solution(status, result.x[: len(lp.c)], duals, result.message), seconds
+
+
+def _check_options(method: Any, settings: Any) -> None:
+    """Try the options on a trivial program, since linprog only warns of a bad one."""
+    from scipy.optimize import OptimizeWarning, linprog
+
+    if method not in METHODS:
+        raise InputError(f"options: method is {method!r}; choose from {METHODS}.")
+    with _FILTERS, warnings.catch_warnings():
+        warnings.simplefilter("error", OptimizeWarning)
+        try:
+            linprog([1.0], method=method, options=settings)
+        except (OptimizeWarning, TypeError, ValueError) as error:
+            raise InputError(f"options: linprog refuses them: {error}") from None
+
+
+def _without_ranges(lp: LinearProgram) -> LinearProgram:
+    """Make each ranged row an equation with a bounded slack; linprog would need it twice."""
+    _, capped, floored = split_rows(lp)
+    ranged = np.intersect1d(capped, floored)
+    slacks = sparse.eye_array(lp.A.shape[0], format="csr")[:, ranged]
+    row_lower, row_upper = lp.row_lower.copy(), lp.row_upper.copy()
+    row_lower[ranged] = row_upper[ranged] = 0
+    return LinearProgram(
+        c=np.pad(lp.c, (0, len(ranged))),
+        A=sparse.hstack([lp.A, -slacks], format="csr"),
+        row_lower=row_lower,
+        row_upper=row_upper,
+        col_lower=np.concatenate([lp.col_lower, lp.row_lower[ranged]]),
+        col_upper=np.concatenate([lp.col_upper, lp.row_upper[ranged]]),
+    )
+
+
+def _status(result: Any) -> Status:
+    # Codes 1 and 2 also stand for an iteration limit and a refused model.
+    match result.status:
+        case 0:
+            return Status.OPTIMAL
+        case 1 if result.message.startswith("Time limit"):
+            return Status.TIME_LIMIT
+        case 2 if result.message.startswith("The problem is infeasible"):
+            return Status.INFEASIBLE
+        case 3:
+            return Status.UNBOUNDED
+    return Status.FAILED

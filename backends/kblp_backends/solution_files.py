@@ -1,0 +1,210 @@
+"""Reading the solution files of GLPK, CBC and HiGHS.
+
+The parsers raise ValueError for a file that is damaged or belongs to another program.
+"""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from kblp_backends import _mps
+from kblp_backends.errors import InputError
+from kblp_backends.program import LinearProgram, Vector
+from kblp_backends.solution import Solution, Status
+
+# CBC, the least exact, prints eight digits and leaves out values below 1e-8.
+PRINTED_RELATIVE = 1e-6
+PRINTED_ABSOLUTE = 1e-8
+
+GLPK_HEADER = re.compile(r"s (?:bas|ipt) (\d+) (\d+) ([a-z](?: [a-z])?) (\S+)")
+CBC_HEADER = re.compile(r"(.+) - objective value +(\S+)")
+STATUS_WORDS = {
+    "Optimal": Status.OPTIMAL,
+    "Infeasible": Status.INFEASIBLE,
+    "Unbounded": Status.UNBOUNDED,
+    "Stopped on time": Status.TIME_LIMIT,
+    "Time limit reached": Status.TIME_LIMIT,
+}
+# For a basis, the primal's and the dual's status: feasible, infeasible so far, or never feasible.
+GLPK_STATUSES = {
+    "f f": Status.OPTIMAL,
+    "o": Status.OPTIMAL,
+    "f n": Status.UNBOUNDED,
+    "n f": Status.INFEASIBLE,
+    "n i": Status.INFEASIBLE,
+    "n n": Status.INFEASIBLE,
+    "n u": Status.INFEASIBLE,
+}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A solution in the file's own numbering, and the objective that the file states."""
+
+    solution: Solution
+    objective: float = np.nan
+
+
+def read_solution_file(path: str | os.PathLike[str], lp: LinearProgram) -> Solution:
+    """Read an outside solver's answer to the file from ``lp.write_mps``.
+
+    Parameters
+    ----------
+    path : str or path-like
+        Written by ``glpsol -w``, ``cbc -solution``, or HiGHS in its default style.
+    lp : LinearProgram
+
+    Returns
+    -------
+    Solution
+        With the status that the file states, and values if that is optimal. Optimality is not
+        checked. `duals` is None if the file has none, as CBC's without ``-printingOptions all``.
+
+    Raises
+    ------
+    InputError
+        If the file is of another kind, is damaged, or does not fit `lp`.
+    """
+    # All three solvers discard rows that have no bounds.
+    bounded = np.isfinite(lp.row_lower) | np.isfinite(lp.row_upper)
+    rows = np.array(_mps.names(lp.rows, len(bounded), "R"))[bounded].tolist()
+    columns = _mps.names(lp.columns, len(lp.c), "C")
+    try:
+        parsed = _parse(Path(path).read_text(encoding="utf-8"), rows, columns)
+        _check_fit(parsed, lp.c, len(rows))
+    except ValueError as error:
+        raise InputError(f"{path} is not a solution of this linear program: {error}.") from None
+    if parsed.solution.duals is None:
+        return parsed.solution
+    duals = np.zeros(len(bounded))
+    duals[bounded] = parsed.solution.duals
+    return replace(parsed.solution, duals=duals)
+
+
+def parse_glpk(lines: list[str]) -> Parsed:
+    """Parse the lines that ``glpsol -w`` writes after the simplex or interior-point method."""
+    said = [line.partition(":")[2].strip() for line in lines if line.startswith("c Status:")]
+    body = [line for line in lines if not line.startswith("c")]
+    header = GLPK_HEADER.fullmatch(body[0]) if body else None
+    if header is None or body[-1] != "e o f":
+        raise ValueError("its first or last line is missing")
+    m, n = int(header[1]), int(header[2])
+    if len(body) != m + n + 2:
+        raise ValueError(f"it declares {m} rows and {n} columns, but lists {len(body) - 2} in all")
+    status, message = GLPK_STATUSES.get(header[3], Status.FAILED), "".join(said) or header[3]
+    if status is not Status.OPTIMAL:
+        return Parsed(Solution(status, message=message))
+
+    labels = [f"i {i + 1}" for i in range(m)] + [f"j {j + 1}" for j in range(n)]
+    fields = [line.split() for line in body[1:-1]]
+    _check_names([" ".join(words[:2]) for words in fields], labels)
+    if any(len(words) != 3 + len(header[3].split()) for words in fields):
+        raise ValueError("a line has the wrong number of values")
+    x = _numbers([words[-2] for words in fields[m:]])
+    duals = _numbers([words[-1] for words in fields[:m]])
+    return Parsed(Solution(status, x, duals, message), float(header[4]))
+
+
+def cbc_status(first_line: str) -> tuple[Status, str]:
+    """Return the status that begins a CBC solution file, and CBC's words for it."""
+    words = first_line.partition(" - objective value")[0]
+    return STATUS_WORDS.get(words, Status.FAILED), words
+
+
+def _parse(text: str, rows: list[str], columns: list[str]) -> Parsed:
+    lines = text.strip().splitlines() or [""]
+    if lines[0].startswith(("c Problem:", "s bas ", "s ipt ")):
+        return parse_glpk(lines)
+    header = CBC_HEADER.fullmatch(lines[0])
+    if header is None and lines[0] != "Model status":
+        raise ValueError("it is not what glpsol -w, cbc -solution or HiGHS writes")
+    if not text.endswith("\n"):
+        raise ValueError("its last line is cut short")
+    if header is None:
+        return _parse_highs(lines, rows, columns)
+    return Parsed(_parse_cbc(lines, rows, columns), float(header[2]))
+
+
+def _parse_cbc(lines: list[str], rows: list[str], columns: list[str]) -> Solution:
+    status, message = cbc_status(lines[0])
+    if status is not Status.OPTIMAL:
+        return Solution(status, message=message)
+    # A line has an index, a name, a value and a dual; "**" marks a value outside its bounds.
+    fields = [line.removeprefix("**").split() for line in lines[1:]]
+    if any(len(words) != 4 for words in fields):
+        raise ValueError("a line has the wrong number of values")
+    indices = [int(words[0]) for words in fields]
+    names = [words[1] for words in fields]
+    values = _numbers([words[2] for words in fields])
+
+    # Under -printingOptions all the rows come first, and the numbering starts again after them.
+    if indices.count(0) == 2:
+        _check_names(names, rows + columns)
+        duals = _numbers([words[3] for words in fields[: len(rows)]])
+        return Solution(status, values[len(rows) :], duals, message)
+    _check_names(names, [columns[j] if 0 <= j < len(columns) else "nothing" for j in indices])
+    x = np.zeros(len(columns))
+    x[indices] = values
+    return Solution(status, x, None, message)
+
+
+def _parse_highs(lines: list[str], rows: list[str], columns: list[str]) -> Parsed:
+    remaining = iter(lines[1:])
+
+    def after(start: str) -> str:
+        for line in remaining:
+            if line.startswith(start):
+                return line.removeprefix(start)
+        raise ValueError("it is cut short")
+
+    def table(title: str, names: list[str]) -> Vector:
+        if (count := int(after(f"# {title} "))) != len(names):
+            raise ValueError(f"it has {count} {title.lower()} where the program has {len(names)}")
+        pairs = [after("").partition(" ") for _ in names]
+        _check_names([name for name, _, _ in pairs], names)
+        return _numbers([value for _, _, value in pairs])
+
+    message = after("")
+    status = STATUS_WORDS.get(message, Status.FAILED)
+    if status is not Status.OPTIMAL:
+        return Parsed(Solution(status, message=message))
+    objective = float(after("Objective "))
+    x = table("Columns", columns)
+    table("Rows", rows)
+    after("# Dual solution values")
+    duals = None if after("") == "None" else table("Rows", rows)
+    return Parsed(Solution(status, x, duals, message), objective)
+
+
+def _numbers(words: list[str]) -> Vector:
+    numbers = np.array([float(word) for word in words])
+    if not np.isfinite(numbers).all():
+        raise ValueError("it holds a value that is not finite")
+    return numbers
+
+
+def _check_names(found: list[str], expected: list[str]) -> None:
+    for name, wanted in zip(found, expected, strict=False):
+        if name != wanted:
+            raise ValueError(f"it has {name!r} where the program has {wanted}")
+    if len(found) != len(expected):
+        raise ValueError(f"it lists {len(found)} values where the program has {len(expected)}")
+
+
+def _check_fit(parsed: Parsed, c: Vector, rows: int) -> None:
+    """Catch what names cannot: GLPK writes none, and CBC's file has no mark at its end."""
+    x, duals = parsed.solution.x, parsed.solution.duals
+    if x is None:
+        return
+    if len(x) != len(c):
+        raise ValueError(f"it has {len(x)} columns where the program has {len(c)}")
+    if duals is not None and len(duals) != rows:
+        raise ValueError(f"it has {len(duals)} rows where the program has {rows}")
+    rounding = abs(c) @ (PRINTED_RELATIVE * abs(x) + PRINTED_ABSOLUTE) + PRINTED_ABSOLUTE
+    if not abs(c @ x - parsed.objective) <= rounding:
+        raise ValueError(
+            f"it states an objective of {parsed.objective:.9g}, but its values cost {c @ x:.9g}"
+        )
