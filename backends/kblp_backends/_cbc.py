@@ -3,17 +3,22 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from kblp_backends._process import last_words, program_version, run
 from kblp_backends._pyomo import INPUT, PyomoBackend, flags
+from kblp_backends.backend import DUAL_TOLERANCE
 from kblp_backends.errors import InputError
+from kblp_backends.program import LinearProgram
 from kblp_backends.solution import Solution, Status
 from kblp_backends.solution_files import cbc_status
 
 # With scaling, CBC calls wrong answers optimal when entries span many decades.
-SETTINGS = {"scaling": "off", "presolve": "off"}
+SETTINGS = {"scaling": "off", "presolve": "off", "dualTolerance": DUAL_TOLERANCE}
+# With much larger costs, CBC calls feasible programs infeasible.
+LARGEST_SAFE_COST = 1e15
 # CBC carries on after a bad option, and exits with 0.
 COMPLAINT = re.compile(
     r"^.*(No match for|Short match for|Multiple matches for|Possible options for"
@@ -27,9 +32,19 @@ class Cbc(PyomoBackend):
 
     name = "cbc"
     form = "dual"
+    fallback: ClassVar = {"primalSimplex": True}
 
     def version(self) -> str | None:
         return program_version("cbc", "-quit")
+
+    def _solve(
+        self, lp: LinearProgram, time_limit: float, options: Mapping[str, object]
+    ) -> tuple[Solution, float]:
+        found, seconds = super()._solve(lp, time_limit, options)
+        if found.status is Status.INFEASIBLE and abs(lp.c).max() > LARGEST_SAFE_COST:
+            doubt = f"{found.message}, which is unreliable with costs above {LARGEST_SAFE_COST:g}"
+            found = Solution(Status.FAILED, message=doubt)
+        return found, seconds
 
     def _run(
         self, folder: Path, time_limit: float, options: Mapping[str, object]
@@ -40,7 +55,8 @@ class Cbc(PyomoBackend):
         values = {name: value for name, value in options.items() if value is not True}
         text, binary = folder / "answer", folder / "answer.bin"
         outputs = {"solution": text.name, "saveSolution": binary.name}
-        words = flags({**SETTINGS, **limit, **values, **actions, "solve": True, **outputs}, "-")
+        steps = (actions or {"dualSimplex": True}) | {"solve": True}
+        words = flags({**SETTINGS, **limit, **values, **steps, **outputs}, "-")
         finished, seconds = run(["cbc", INPUT, *words], folder)
         if complaint := COMPLAINT.search(finished.stdout.decode(errors="replace")):
             raise InputError(f"options: CBC refuses {dict(options)}: {complaint[0]}")

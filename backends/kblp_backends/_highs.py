@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from math import inf
 from threading import Event
 from time import perf_counter
-from typing import Any
+from typing import Any, ClassVar
 
 import highspy
 import numpy as np
 
-from kblp_backends.backend import BuiltInBackend
+from kblp_backends.backend import DUAL_TOLERANCE, FALLBACK_TOLERANCE, BuiltInBackend
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram
 from kblp_backends.solution import Solution, Status
@@ -18,8 +18,11 @@ from kblp_backends.solution import Solution, Status
 SETTINGS = {
     "output_flag": False,
     "solver": "ipm",
-    # Presolve finds nothing in a dense matrix, and takes long to find it.
+    "dual_feasibility_tolerance": DUAL_TOLERANCE,
+    # Presolve finds nothing to remove from a dense matrix.
     "presolve": "off",
+    # Scaling by a kernel's tiniest entries makes the simplex method slow, or fail.
+    "simplex_scale_strategy": 0,
     # The least allowed. Dropping entries up to the default, 1e-9, shows when α is large.
     "small_matrix_value": 1e-12,
     # By default 1e20 means infinity.
@@ -39,6 +42,7 @@ class Highs(BuiltInBackend):
 
     name = "highs"
     form = "dual"
+    fallback: ClassVar = {"solver": "simplex", "dual_feasibility_tolerance": FALLBACK_TOLERANCE}
 
     def version(self) -> str:
         return (

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import chain
 from math import inf
 
@@ -23,8 +24,8 @@ INFINITE = 1e20
 LARGE_ENTRY = 1e15
 # Readers drop entries this small. That is harmless beside entries of ordinary size.
 SMALL_ENTRY = 1e-9
-# Lines formatted at a time: enough to amortise NumPy's overhead, few enough to stay in cache.
-CHUNK = 2**14
+# Lines formatted at a time: enough to hide each call's overhead, in a few megabytes.
+CHUNK = 2**16
 PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
 
@@ -111,17 +112,29 @@ def _entries(
     c: NDArray[np.float64], A: sparse.csr_array, rows: Axis, columns: Axis
 ) -> Iterator[str]:
     yield "COLUMNS\n"
-    by_column = A.tocsc()
-    row_names = np.array(rows.names, dtype=object)
-    ends = by_column.indptr.tolist()
-    for name, cost, first, end in zip(columns.names, c.tolist(), ends, ends[1:], strict=False):
-        if cost or first == end:  # A column exists only if some line mentions it.
-            yield f" {name} {OBJECTIVE} {cost!r}\n"
-        for start in range(first, end, CHUNK):
-            part = slice(start, min(start + CHUNK, end))
-            labels = row_names[by_column.indices[part]].tolist()
-            pairs = zip(labels, by_column.data[part].tolist(), strict=True)
-            yield "".join([f" {name} {row} {value!r}\n" for row, value in pairs])
+    # The costs are a first row. A column exists only if a line mentions it, so empty ones keep a 0.
+    listed = np.flatnonzero((c != 0) | (np.bincount(A.indices, minlength=len(c)) == 0))
+    costs = sparse.csr_array((c[listed], listed, [0, len(listed)]), shape=(1, len(c)))
+    table = sparse.vstack([costs, A], format="csr").tocsc()
+    row_fields = np.array([f" {name} " for name in [OBJECTIVE, *rows.names]], dtype=object)
+    column_fields = np.array([f" {name}" for name in columns.names], dtype=object)
+    for start in range(0, table.nnz, CHUNK):
+        part = np.arange(start, min(start + CHUNK, table.nnz))
+        fields = [""] * (3 * len(part))
+        fields[0::3] = column_fields[np.searchsorted(table.indptr, part, "right") - 1].tolist()
+        fields[1::3] = row_fields[table.indices[part]].tolist()
+        fields[2::3] = _exact_lines(table.data[part])
+        yield "".join(fields)
+
+
+def _exact_lines(values: NDArray[np.float64]) -> list[str]:
+    """Return a line for each value, with the fewest digits that give it back exactly."""
+    # SciPy's compiled Matrix Market writer does this several times faster than repr.
+    from scipy.io import mmwrite
+
+    text = BytesIO()
+    mmwrite(text, values[:, None], symmetry="general")
+    return text.getvalue().decode("ascii").splitlines(keepends=True)[-len(values) :]
 
 
 def _right_hand_sides(rows: Axis) -> Iterator[str]:

@@ -6,26 +6,31 @@ import warnings
 from collections.abc import Mapping
 from threading import Lock
 from time import perf_counter
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy
 from scipy import sparse
 
 from kblp_backends._process import last_words, run
-from kblp_backends.backend import BuiltInBackend
+from kblp_backends.backend import DUAL_TOLERANCE, FALLBACK_TOLERANCE, BuiltInBackend
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, split_rows
 from kblp_backends.solution import Solution, Status
 
-SETTINGS = {"method": "highs-ipm", "presolve": False}
+SETTINGS = {"method": "highs-ipm", "presolve": False, "dual_feasibility_tolerance": DUAL_TOLERANCE}
 # linprog does not document these options of HiGHS. It passes them on, with a warning.
-# Without them, HiGHS drops entries up to 1e-9 and takes 1e20 for infinity.
-PASSED_ON = {"small_matrix_value": 1e-12, "infinite_cost": np.inf, "infinite_bound": np.inf}
+# The back end "highs" sets the same ones, and says why.
+PASSED_ON = {
+    "simplex_scale_strategy": 0,
+    "small_matrix_value": 1e-12,
+    "infinite_cost": np.inf,
+    "infinite_bound": np.inf,
+}
 METHODS = ("highs", "highs-ds", "highs-ipm")
-# Nothing can interrupt linprog, so a program with more entries than this is solved in a child
-# process. A smaller one is solved in about the time that the child takes to start.
-IN_PROCESS_ENTRIES = 50_000
+# Nothing can interrupt linprog, so a program whose rows times entries exceed this is solved in a
+# child process. A smaller one is solved in about the time that the child takes to start.
+IN_PROCESS_WORK = 5e7
 CHILD = """
 import os, pickle, sys
 sys.path[:] = sys.argv[1:]
@@ -43,6 +48,7 @@ class Scipy(BuiltInBackend):
 
     name = "scipy"
     form = "dual"
+    fallback: ClassVar = {"method": "highs-ds", "dual_feasibility_tolerance": FALLBACK_TOLERANCE}
 
     def version(self) -> str:
         return scipy.__version__
@@ -58,12 +64,13 @@ class Scipy(BuiltInBackend):
         if options:
             _check_options(method, settings)
         unranged = _without_ranges(lp)
-        arguments = unranged.to_linprog() | {"method": method, "options": settings | PASSED_ON}
-        if lp.A.nnz <= IN_PROCESS_ENTRIES:
+        arguments = unranged.to_linprog()
+        arguments.update(method=method, options=settings | PASSED_ON)
+        if lp.A.shape[0] * lp.A.nnz <= IN_PROCESS_WORK:
             with _FILTERS, warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Unrecognized options", OptimizeWarning)
                 start = perf_counter()
-                result = linprog(**arguments)
+                result: Any = linprog(**arguments)
                 seconds = perf_counter() - start
         else:
             command = [sys.executable, "-P", "-c", CHILD, *map(str, sys.path)]

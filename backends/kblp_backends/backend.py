@@ -10,7 +10,13 @@ from typing import ClassVar, Literal, Protocol, runtime_checkable
 
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram
-from kblp_backends.solution import Solution
+from kblp_backends.solution import Solution, Status
+
+# A reduced cost of the wrong sign enters the duality gap times the width of its variable's box.
+# With boxes 1e6 wide, the solvers' usual 1e-7 left relative gaps of 1e-3.
+DUAL_TOLERANCE = 1e-9
+# When the row duals are huge, rounding alone exceeds that, and HiGHS gives no answer.
+FALLBACK_TOLERANCE = 1e-6
 
 
 @runtime_checkable
@@ -36,10 +42,13 @@ class BuiltInBackend(ABC):
         Its name in the registry.
     form : {"primal", "dual"}
         The form of kblp's program on which the solver is fastest and right.
+    fallback : mapping
+        Options for a second try after a failure, unless the caller has set one of them.
     """
 
     name: ClassVar[str]
     form: ClassVar[Literal["primal", "dual"]]
+    fallback: ClassVar[Mapping[str, object]]
 
     def solve(
         self,
@@ -69,7 +78,13 @@ class BuiltInBackend(ABC):
         if not isinstance(options, Mapping | None):
             raise InputError(f"options is {options!r}; give a dict from option name to value.")
         start = perf_counter()
-        solution, solving = self._solve(lp, float(limit), options or {})
+        limit, options = float(limit), options or {}
+        solution, solving = self._solve(lp, limit, options)
+        if solution.status is Status.FAILED and self.fallback.keys().isdisjoint(options):
+            solution, more = self._solve(
+                lp, max(limit - solving, 0.0), {**self.fallback, **options}
+            )
+            solving += more
         hand_over = perf_counter() - start - solving
         return replace(solution, seconds={"hand-over": hand_over, "solve": solving})
 

@@ -38,7 +38,8 @@ class EqualityForm:
 
     def recover(self, x: ArrayLike) -> Vector:
         """Map a point of this form, of shape (n,), to the original program's columns."""
-        return self._origin + self._directions @ _vector("x", x, len(self.c), "column")
+        moved: Vector = self._directions @ _vector("x", x, len(self.c), "column")
+        return self._origin + moved
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,7 +127,7 @@ class LinearProgram:
         directions = sparse.hstack([unit[:, rising], -unit[:, falling], still], format="csr")
         slacks = sparse.eye_array(len(boxed), directions.shape[1], k=len(rising) + len(falling))
         return EqualityForm(
-            c=directions[:n].T @ self.c,
+            c=np.asarray(self.c @ directions[:n]),
             A=sparse.vstack([equations @ directions, directions[boxed] + slacks], format="csr"),
             b=np.concatenate([-(equations @ origin), upper[boxed] - lower[boxed]]),
             offset=float(self.c @ origin[:n]),
@@ -164,7 +165,8 @@ def split_rows(lp: LinearProgram) -> tuple[NDArray[np.intp], NDArray[np.intp], N
 
 
 def _matrix(given: Any) -> sparse.csr_array:
-    if not sparse.issparse(given) or given.ndim != 2 or given.dtype.kind not in "biuf":
+    is_sparse: bool = sparse.issparse(given)
+    if not is_sparse or given.ndim != 2 or given.dtype.kind not in "biuf":
         raise InputError("A must be a real 2-D sparse array, such as scipy.sparse.csr_array(A).")
     m, n = given.shape
     if max(m, n, given.nnz) > MAX_SIZE:

@@ -1,0 +1,238 @@
+"""What every registered back end must do."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from kblp_backends import Backend, InputError, LinearProgram, Status, describe_backends
+from tests.backends.programs import (
+    INFEASIBLE,
+    UNBOUNDED,
+    assert_optimal,
+    errors,
+    flat_kernel,
+    hyperboloid,
+    inf,
+    program,
+    random_program,
+    tower,
+)
+from tests.solvers import require
+
+# For each back end: options that choose another algorithm, and a real option with a bad value.
+OPTIONS = {
+    "highs": ({"solver": "simplex"}, {"solver": "guess"}),
+    "scipy": ({"method": "highs-ds"}, {"primal_feasibility_tolerance": "tight"}),
+    "glpk": ({"primal": True, "flip": False}, {"tmlim": "soon"}),
+    "cbc": ({"primalSimplex": True, "primalTolerance": 1e-8}, {"scaling": "guess"}),
+}
+# Options that keep the solver from reaching the optimum, and so must have arrived.
+CRIPPLING = {
+    "highs": {"solver": "simplex", "simplex_iteration_limit": 1},
+    "scipy": {"maxiter": 1},
+    "glpk": {"check": True},
+    "cbc": {"maxIterations": 1},
+}
+
+
+@pytest.fixture(params=[info.name for info in describe_backends()])
+def backend(request):
+    return require(request.param)
+
+
+@cache
+def slow_program():
+    """Small to hand over, but minutes of work: the factors of a random sparse matrix fill in."""
+    rng = np.random.default_rng(0)
+    m, n = 6000, 12000
+    A = sparse.random_array((m, n), density=6 / m, rng=rng, data_sampler=rng.normal, format="csr")
+    b = A @ rng.random(n)
+    return LinearProgram(rng.normal(size=n), A, b, b, np.zeros(n), np.ones(n))
+
+
+def test_describes_itself(backend):
+    assert isinstance(backend, Backend)
+    assert backend.form in ("primal", "dual")
+    assert backend.version()[0].isdigit()
+    assert type(require(backend.name)) is type(backend)
+
+
+def test_values_and_dual_signs(backend, capfd):
+    rows = [(1, inf), (-inf, 2), (-3, -3), (1, 4), (1, 4), (-5, 5)]
+    A = np.vstack([np.eye(5), [1, 0, 0, 0, 0]])
+    solution = backend.solve(program([2, -3, 5, 7, -11], A, rows, [(-inf, inf)] * 5))
+    assert solution.status is Status.OPTIMAL
+    assert_allclose(solution.x, [1, 2, -3, 1, 4])
+    assert_allclose(solution.duals, [2, -3, 5, 7, -11, 0], atol=1e-12)
+    assert "optimal" in solution.message.lower()
+    assert solution.seconds.keys() == {"hand-over", "solve"}
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("lp", "status"),
+    [
+        (INFEASIBLE, Status.INFEASIBLE),
+        (UNBOUNDED, Status.UNBOUNDED),
+        (program([1], [[1], [0]], [(0, 1), (1, 2)], [(0, 1)]), Status.INFEASIBLE),
+        (program([-1], [], [], [(0, inf)]), Status.UNBOUNDED),
+    ],
+    ids=["infeasible", "unbounded", "impossible empty row", "unbounded with no rows"],
+)
+def test_no_optimum_gives_no_values(backend, lp, status):
+    solution = backend.solve(lp)
+    assert (solution.status, solution.x, solution.duals) == (status, None, None)
+    assert solution.message
+
+
+@pytest.mark.parametrize(
+    "lp",
+    [
+        program([1], [[0], [0], [1]], [(-1, inf), (0, 0), (2, inf)], [(0, inf)]),
+        program([1], [[1], [1]], [(-inf, inf), (-2, inf)], [(-inf, inf)]),
+        program([0, 1, 0], [[0, 1, 0]], [(1, inf)], [(2, 3), (0, inf), (-inf, -4)]),
+        program([0, 0], [[1, 1]], [(1, 1)], [(0, 1)] * 2),
+        program([1, -1], [], [], [(-2, 3)] * 2),
+    ],
+    ids=["empty rows", "free row and variable", "unused columns", "no cost", "no rows"],
+)
+def test_degenerate_shapes(backend, lp):
+    assert_optimal(lp, backend.solve(lp))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_programs_are_solved_to_full_precision(backend, seed):
+    lp = random_program(seed)
+    solution = backend.solve(lp)
+    assert_optimal(lp, solution, 1e-10)
+    assert lp.c @ solution.x == pytest.approx(lp.c @ require("highs").solve(lp).x, rel=1e-10)
+
+
+@pytest.mark.parametrize("nu", [1e3, 1e6])
+def test_kernel_program_has_no_duality_gap(backend, nu):
+    lp = tower(8, 14, nu=nu)
+    violation, gap = errors(lp, backend.solve(lp))
+    assert gap <= 1e-9
+    # HiGHS drops entries up to 1e-12, and each multiplies a variable as large as nu.
+    assert violation <= 1e-11 * nu
+
+
+def test_hyperboloid_reaches_the_reference_objective(backend):
+    lp = hyperboloid()
+    solution = backend.solve(lp)
+    assert_optimal(lp, solution, 1e-7)
+    assert -25 * lp.c @ solution.x == pytest.approx(39127.1062, rel=1e-6)
+
+
+def test_nearly_constant_kernel_with_wide_boxes(backend):
+    lp = flat_kernel(4)  # With their usual tolerances, GLPK and CBC leave a gap of 1e-3.
+    assert errors(lp, backend.solve(lp))[1] <= 1e-6
+
+
+def test_entries_near_underflow(backend):
+    lp = program([1, 1, 1], [[5e-324, 1e-300, 1]], [(2, 3)], [(0, 9)] * 3)
+    assert_optimal(lp, backend.solve(lp))
+
+
+def test_huge_cost_is_not_called_infeasible(backend):
+    solution = backend.solve(program([1e20, 1], [[1, 1]], [(2, inf)], [(0, 9), (0, 1)]))
+    if backend.name == "cbc":
+        assert solution.status is Status.FAILED
+    else:
+        assert solution.x == pytest.approx([1, 1])
+
+
+def test_huge_entry_is_not_called_infeasible(backend):
+    lp = program([1], [[1e16]], [(1e16, inf)], [(0, inf)])
+    solution = backend.solve(lp)
+    assert solution.status is Status.FAILED or solution.x == pytest.approx([1])
+
+
+def test_solving_again_and_from_threads_changes_nothing(backend):
+    programs = [random_program(seed) for seed in range(4)]
+    alone = [backend.solve(lp) for lp in programs]
+    with ThreadPoolExecutor(4) as pool:
+        for first, second in zip(alone, pool.map(backend.solve, programs), strict=True):
+            assert_allclose(second.x, first.x, rtol=0, atol=0)
+
+
+def test_time_limit(backend):
+    solution = backend.solve(slow_program(), time_limit=0.05)
+    assert (solution.status, solution.x) == (Status.TIME_LIMIT, None)
+
+
+@pytest.mark.parametrize("limit", [60, np.float32(60.5), 1e30, inf])
+def test_ample_time_limit(backend, limit):
+    assert backend.solve(random_program(0), time_limit=limit).status is Status.OPTIMAL
+
+
+@pytest.mark.parametrize("limit", [-1, np.nan, "1"])
+def test_bad_time_limit(backend, limit):
+    with pytest.raises(InputError, match="time_limit"):
+        backend.solve(UNBOUNDED, time_limit=limit)
+
+
+def test_options_reach_the_solver(backend):
+    lp = random_program(0)
+    assert_optimal(lp, backend.solve(lp, options=OPTIONS[backend.name][0]))
+    assert backend.solve(lp, options=CRIPPLING[backend.name]).status is Status.FAILED
+
+
+def test_bad_options_are_refused(backend):
+    with pytest.raises(InputError, match="tolerence"):
+        backend.solve(UNBOUNDED, options={"tolerence": 1e-9})
+    for options in (OPTIONS[backend.name][1], ["presolve"]):
+        with pytest.raises(InputError, match="options"):
+            backend.solve(UNBOUNDED, options=options)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_stops_the_solver(backend, monkeypatch):
+    children = []
+    solving = threading.Event()
+    threads = set(threading.enumerate())
+
+    class Recorded(subprocess.Popen):
+        def communicate(self, *arguments):
+            children.append(self)
+            solving.set()
+            return super().communicate(*arguments)
+
+    def interrupt():
+        while not solving.wait(0.3) and set(threading.enumerate()) <= threads:
+            pass
+        os.kill(os.getpid(), signal.SIGINT)
+
+    monkeypatch.setattr(subprocess, "Popen", Recorded)
+    lp = slow_program()
+    interrupter = threading.Thread(target=interrupt, daemon=True)
+    threads.add(interrupter)
+    # A test run started in the background inherits a SIGINT that is ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupter.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            backend.solve(lp)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert all(child.returncode == -signal.SIGKILL for child in children)
+    assert set(threading.enumerate()) <= threads
+    assert backend.solve(random_program(0)).status is Status.OPTIMAL
+
+
+def test_scipy_gives_the_same_answer_in_a_child_process(monkeypatch):
+    lp, scipy = random_program(0), require("scipy")
+    here = scipy.solve(lp)
+    monkeypatch.setattr("kblp_backends._scipy.IN_PROCESS_WORK", 0)
+    there = scipy.solve(lp, options={"disp": True})
+    assert_allclose(there.x, here.x)
+    assert_allclose(there.duals, here.duals)
