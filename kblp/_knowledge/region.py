@@ -61,7 +61,7 @@ class Region:
                 "can be placed automatically; give a mesh of points that meet it",
             )
         # Narrowing may have cut away points at which the condition is undefined.
-        statement.covers(np.random.default_rng(0).uniform(*box.T, size=(256, len(box))))
+        statement.covers(np.random.default_rng(0).uniform(box[:, 0], box[:, 1], (256, len(box))))
         samplers = [] if curved else [explore(piece) for piece in self.parts]
         self._samplers = [sampler for sampler in samplers if sampler is not None]
         self._listed = np.zeros((0, len(box))) if self._samplers else _mesh_points(statement, box)

@@ -110,7 +110,7 @@ def _descend(piece: Piece, unit: Array, rng: np.random.Generator) -> tuple[Array
 
 
 def _snap(piece: Piece, unit: Array) -> Array:
-    """Put collapsed coordinates on a face of the box or on a round number, where flat pieces lie."""
+    """Put collapsed coordinates on a face or a round number, where flat pieces lie."""
     unit = unit.copy()
     for k in np.flatnonzero(np.ptp(unit, axis=0) < _COLLAPSED):
         unit[:, k] = round(float(np.median(unit[:, k])), 8)
