@@ -1,0 +1,36 @@
+"""Everything that is known about one fitted function. `Model` is its public face."""
+
+from dataclasses import dataclass
+
+from kblp._basis import Function
+from kblp._inputs import Array
+from kblp._knowledge.statement import Statement
+from kblp._report import Report
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A function, and what it was fitted to.
+
+    Attributes
+    ----------
+    domain
+        The problem's box, of shape (d, 2).
+    y_scale
+        The size of y that tolerances are relative to.
+    statements, boxes
+        One each per entry of `report.statements`: the statement, and the box in which it was
+        imposed. A statement is None if it was made of callables and the fit came from a file.
+    data
+        X and y, or None if the fit came from a file.
+    """
+
+    function: Function
+    feature_names: tuple[str, ...]
+    target_name: str
+    domain: Array
+    y_scale: float
+    statements: tuple[Statement | None, ...]
+    boxes: tuple[Array, ...]
+    report: Report
+    data: tuple[Array, Array] | None = None

@@ -1,0 +1,114 @@
+"""A fitted function."""
+
+import os
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kblp._basis import Function
+from kblp._fit import Fit
+from kblp._inputs import Array, as_named_points, as_positive
+from kblp._report import Report
+from kblp._threads import own_threads
+from kblp._verify.verdict import Verdict, verify
+from kblp.kernels import Kernel
+
+
+class Model:
+    """The function f(x) = K(x, centers)·alpha + b + w·x, with the record of its fit.
+
+    Models come from `Problem.solve`, `Problem.read_solution`, `load` and the estimators. In one
+    fitted with ``standardize=True``, K and w see standardised features, and everything else is in
+    the user's units.
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model of {', '.join(self.feature_names)}: {len(self.alpha)} centres, "
+            f"objective {self.objective:.9g}, {self.report.status}, gap {self.gap:.1e}>"
+        )
+
+    @property
+    def _function(self) -> Function:
+        return self._fit.function
+
+    @property
+    def centers(self) -> Array:
+        """The centres whose coefficient is not zero; shape (n, d)."""
+        return self._function.basis.centers.copy()
+
+    @property
+    def alpha(self) -> Array:
+        """Their coefficients; shape (n,)."""
+        return self._function.alpha.copy()
+
+    @property
+    def b(self) -> float:
+        """The intercept."""
+        return float(self._function.affine[0])
+
+    @property
+    def w(self) -> Array:
+        """The weights of the linear term, zero unless ``linear=True``; shape (d,)."""
+        weights = self._function.affine[1:]
+        return weights.copy() if len(weights) else np.zeros(len(self.feature_names))
+
+    @property
+    def kernel(self) -> Kernel:
+        """The kernel."""
+        return self._function.basis.kernel
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The features, in the order of X's columns."""
+        return self._fit.feature_names
+
+    @property
+    def objective(self) -> float:
+        """The LP's objective, recomputed from f."""
+        return self.report.objective
+
+    @property
+    def gap(self) -> float:
+        """The relative duality gap: no function has an objective lower by more than this share."""
+        return self.report.gap
+
+    @property
+    def report(self) -> Report:
+        """What the solve did and found."""
+        return self._fit.report
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Evaluate f, in chunks.
+
+        Parameters
+        ----------
+        X
+            Points of shape (m, d). A DataFrame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+        """
+        return self._function(as_named_points(X, "X", self.feature_names))
+
+    def verify(self, tol: float = 1e-6) -> list[Verdict]:
+        """Check each statement on its whole region, between the mesh points too.
+
+        Parameters
+        ----------
+        tol
+            The violation allowed, in the claim's own units.
+
+        Returns
+        -------
+        list of Verdict
+            One per statement, in order.
+        """
+        tol = as_positive(tol, "tol")
+        with own_threads():
+            return [verify(self._fit, index, tol) for index in range(len(self._fit.statements))]

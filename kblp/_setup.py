@@ -1,0 +1,119 @@
+"""Check a problem's arguments, and turn them into rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kblp._basis import Basis
+from kblp._errors import InputError
+from kblp._inputs import (
+    Array,
+    Mask,
+    as_box,
+    as_number,
+    as_vector,
+    column_names,
+    default_names,
+)
+from kblp._knowledge.callables import Knowledge
+from kblp._knowledge.rule import Rule, rule
+from kblp._knowledge.statement import Statement
+from kblp._rows import Block
+
+KnowledgeList = Iterable[Knowledge | Rule | str] | Knowledge | Rule | str
+Domain = Mapping[str, ArrayLike] | ArrayLike | None
+
+
+def names_of(X: object, given: Sequence[str] | None, features: int) -> tuple[str, ...]:
+    """Return the feature names: those given, else a DataFrame's, else x1, ..., xd."""
+    if given is None:
+        names = tuple(column_names(X) or default_names(features))
+    else:
+        names = (given,) if isinstance(given, str) else tuple(given)
+    if len(names) != features or not all(isinstance(name, str) for name in names):
+        raise InputError(f"feature_names must be {features} strings, one per column, not {given!r}")
+    if len(set(names)) < features:
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"feature names must differ, but {repeated!r} appears twice")
+    return tuple(map(str, names))
+
+
+def domain_of(X: Array, domain: Domain, names: tuple[str, ...]) -> tuple[Array, Mask]:
+    """Return the box (d, 2), and which of its ranges the user gave rather than the data."""
+    box, given = np.column_stack([X.min(axis=0), X.max(axis=0)]), np.zeros(len(names), dtype=bool)
+    if isinstance(domain, Mapping):
+        for name, pair in domain.items():
+            if name not in names:
+                raise InputError(f"domain names {name!r}, but the features are {names}")
+            if len(limits := as_box(pair, f"domain[{name!r}]")) != 1:
+                raise InputError(f"domain[{name!r}] must be one (low, high) pair")
+            box[names.index(name)], given[names.index(name)] = limits[0], True
+    elif domain is not None:
+        box, given = as_box(domain, "domain"), ~given
+        if len(box) != len(names):
+            raise InputError(f"domain has {len(box)} pairs, but X has {len(names)} features")
+    return box, given
+
+
+def statements_of(knowledge: KnowledgeList | None, names: tuple[str, ...]) -> tuple[Statement, ...]:
+    """Bind the knowledge to the features. One statement need not be in a list."""
+    if knowledge is None:
+        return ()
+    single = isinstance(knowledge, str) or not isinstance(knowledge, Iterable)
+    statements = []
+    for index, entry in enumerate([knowledge] if single else knowledge):  # type: ignore[arg-type]
+        item = rule(entry) if isinstance(entry, str) else entry
+        if not isinstance(item, Knowledge | Rule):
+            raise InputError(f"knowledge[{index}] must be a Knowledge, a rule or text, not {item!r}")
+        statements.append(item._bind(names, f"knowledge[{index}]"))
+    return tuple(statements)
+
+
+def weights_of(sample_weight: ArrayLike | None, rows: int) -> Array:
+    """Return one weight per data row."""
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = as_vector(sample_weight, "sample_weight", rows)
+    if (weights < 0).any():
+        row = int(weights.argmin())
+        raise InputError(f"sample_weight is negative ({weights[row]:g}) in row {row}")
+    if not weights.any():
+        raise InputError("sample_weight is zero in every row, so there is no data to fit")
+    return weights
+
+
+def pinball_slopes(quantile: float) -> tuple[float, float]:
+    """Return the slopes of twice the pinball loss, which is |r| at the median."""
+    if not 0 < as_number(quantile, "quantile") < 1:
+        raise InputError(f"quantile must lie strictly between 0 and 1, not {quantile}")
+    return 2 * (quantile - 1), 2 * quantile
+
+
+def moments(values: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the weighted mean and standard deviation of each column; a constant's is exactly 0."""
+    mean = np.average(values, axis=0, weights=weights)
+    deviation = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
+    return mean, deviation * (np.ptp(values[weights > 0], axis=0) > 0)
+
+
+def with_units(blocks: Sequence[Block], deviation: float) -> tuple[tuple[Block, ...], float]:
+    """Multiply each block's unit by the scale of y, and return that too.
+
+    It is y's standard deviation. If y is constant, the targets are the only scale there is.
+    """
+    scale = deviation or max(np.abs(block.target).max() / block.unit for block in blocks) or 1.0
+    return tuple(replace(block, unit=block.unit * scale) for block in blocks), float(scale)
+
+
+def without_repeats(basis: Basis) -> Basis:
+    """Keep the first of equal centres: the optimum is the same, and α stays sparse."""
+    return basis.subset(np.sort(np.unique(basis.centers, axis=0, return_index=True)[1]))
+
+
+def weighted_rows(data: Block) -> Block:
+    """Leave out the data rows whose weight is zero."""
+    rows = data.hi > data.lo
+    slopes = data.lo[rows], data.hi[rows]
+    return replace(data, points=data.points[rows], target=data.target[rows], slopes=slopes)

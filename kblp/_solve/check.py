@@ -1,0 +1,143 @@
+"""Trust no solver: recompute the objective, and bound the optimum from below by weak duality."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kblp._dense import DUAL_ROUNDING, row_costs
+from kblp._inputs import EPS, Array, Indices
+from kblp._rows import Block, WholeLP, split
+
+_RESIDUAL_ROUNDING = 16 * EPS  # of the largest target: no f can be told to fit better than this
+_REPAIRS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """Coefficients, with what every row and column of the LP says about them.
+
+    Attributes
+    ----------
+    residuals, duals, costs
+        One entry per block. A block with a stand-in price costs nothing if it is met.
+    bound
+        No coefficients cost less than this.
+    excused
+        What the blocks that are met would cost at their stand-in prices.
+    rounding
+        The part of the objective that is due to residuals at the level of rounding.
+    unmet
+        The blocks with a stand-in price that are violated beyond the tolerance.
+    correlations
+        Dᵀu, one entry per column.
+    """
+
+    lp: WholeLP
+    w: Array
+    residuals: Sequence[Array]
+    duals: Sequence[Array]
+    costs: Sequence[float]
+    objective: float
+    bound: float
+    excused: float
+    rounding: float
+    unmet: tuple[int, ...]
+    correlations: Array
+
+    @property
+    def gap(self) -> float:
+        """The relative duality gap. A bent hard row can put the objective below the bound."""
+        return self._distance(self.objective)
+
+    @property
+    def priced_gap(self) -> float:
+        """The gap of the LP that the solver saw, in which bending a hard row has a price."""
+        return min(self.gap, self._distance(self.objective + self.excused))
+
+    def _distance(self, cost: float) -> float:
+        return max(abs(cost - self.bound) - self.rounding, 0.0) / (max(cost, self.bound) or 1.0)
+
+
+def check(
+    lp: WholeLP,
+    w: Array,
+    duals: Sequence[Array],
+    tol: float,
+    residuals: Sequence[Array] | None = None,
+) -> Checked:
+    """Check an answer against the untruncated kernel. `residuals` are those of `w`, if known."""
+    if residuals is None:
+        residuals = [lp.residual(index, w) for index in range(len(lp.blocks))]
+    costs, unmet, rounding, excused = [], [], 0.0, 0.0
+    for index, (block, residual) in enumerate(zip(lp.blocks, residuals, strict=True)):
+        violation = block.violation(residual)
+        broken = np.flatnonzero(violation > 0)
+        noise = rounding_level(lp, block)
+        lo, hi, residual = block.lo[broken], block.hi[broken], residual[broken]
+        costs.append(float(row_costs(residual, lo, hi).sum()))
+        if block.stand_in and violation.max() <= tol * block.unit + noise:
+            excused, costs[-1] = excused + costs[-1], 0.0
+            continue
+        rounding += float(row_costs(residual.clip(-noise, noise), lo, hi).sum())
+        unmet += [index] * block.stand_in
+    objective = sum(costs) + float(np.abs(w[lp.columns.penalised]).sum())
+    bound, correlations = _lower_bound(lp, w, residuals, duals)
+    return Checked(
+        lp, w, residuals, duals, costs, objective, bound, excused, rounding, (*unmet,), correlations
+    )
+
+
+def rounding_level(lp: WholeLP, block: Block) -> float:
+    """Return the size below which a block's residuals are rounding."""
+    data = lp.blocks[0]
+    size = np.abs(data.target).max() * block.unit / data.unit
+    return _RESIDUAL_ROUNDING * float(max(size, block.target.max(), -block.target.min()))
+
+
+def _lower_bound(
+    lp: WholeLP, w: Array, residuals: Sequence[Array], duals: Sequence[Array]
+) -> tuple[float, Array]:
+    """Make the duals feasible, and return their objective and Dᵀu.
+
+    Zero is inside every constraint of the dual, so shrinking is always allowed: first of some
+    rows, to balance b and v, then of all, to bring the penalised columns within [−1, 1].
+    """
+    rows = [np.flatnonzero(u) for u in duals]
+    blocks = zip(lp.blocks, rows, duals, strict=True)
+    clipped = np.concatenate([u[i].clip(block.lo[i], block.hi[i]) for block, i, u in blocks])
+    balanced = _balance(clipped, _unpenalised_columns(lp, rows), data_rows=len(rows[0]))
+    pieces = split(balanced, rows)
+    sums = [lp.column_sums(k, i, u) for k, (i, u) in enumerate(zip(rows, pieces, strict=True))]
+    correlations, magnitudes = np.sum(sums, axis=0)
+    excess = (np.abs(correlations) - DUAL_ROUNDING * magnitudes)[lp.columns.penalised]
+    # target·u = residual·u + w·Dᵀu, a form in which an offset in y cancels exactly.
+    value = sum(float(r[i] @ u) for r, i, u in zip(residuals, rows, pieces, strict=True))
+    value += float(np.delete(w * correlations, lp.columns.b).sum())
+    return max(value / excess.max(initial=1.0), 0.0), correlations
+
+
+def _unpenalised_columns(lp: WholeLP, rows: Sequence[Indices]) -> Array:
+    """Return the columns of b and of each v, as the rows of a matrix."""
+    wanted = ~lp.columns.penalised[lp.columns.centers :]
+    return np.hstack([lp.other_columns(k, i)[:, wanted].T for k, i in enumerate(rows) if len(i)] or [np.zeros((1, 0))])
+
+
+def _balance(u: Array, columns: Array, data_rows: int) -> Array:
+    """Shrink entries of u until b's column sums to 0, and each v's to at most 0."""
+    u = u.copy()
+    for _ in range(_REPAIRS):
+        settled = True
+        for k, column in enumerate(columns):
+            terms = column * u
+            total = terms.sum()
+            if (total if k else abs(total)) <= DUAL_ROUNDING * np.abs(terms).sum():
+                continue
+            settled = False
+            culprits = terms * total > 0
+            if abs(terms[:data_rows][culprits[:data_rows]].sum()) > 2 * abs(total):
+                culprits[data_rows:] = False  # the data rows have no v to upset
+            u[culprits] *= 1 - total / terms[culprits].sum()
+        if settled:
+            return u
+    return np.zeros_like(u)

@@ -1,0 +1,241 @@
+"""A primal-dual interior-point method for dense rows with slopes.
+
+This is the Frisch–Newton method of quantile regression (Portnoy and Koenker, 1997), with
+Mehrotra's predictor and corrector and Gondzio's centrality correctors. Each |αⱼ| and each bound
+vⱼ ≥ 0 is one more row, of the identity, so that every row is treated alike: its dual u lies in
+[lo, hi], and its residual is split into a negative and a positive part.
+
+Arrays of shape (2, rows) hold such pairs. `room` is (u − lo, hi − u), `parts` is the residual's
+(negative, positive) part, and at the optimum room · parts = 0.
+"""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from kblp._dense import Answer, DenseLP, Start, row_costs
+from kblp._inputs import Array
+from kblp._solve.newton import NewtonSystem, StackedRows
+
+_MAX_STEPS = 150
+_TRIAL_STEPS = 10  # a start that is still far from feasible after these is given up for a safer one
+_ENDGAME = 1e-3  # of complementarity: from here on, rounding can matter
+_PATIENCE = 3  # steps without progress, once only rounding can be in the way
+_TO_BOUNDARY = 0.995
+_CORRECTORS = 2
+_SIGN = np.array([[1.0], [-1.0]])
+STATS = []
+_K1, _K2 = 0.3, 0.01
+
+
+@dataclass(frozen=True)
+class _Point:
+    """An iterate, or a direction from one."""
+
+    w: Array
+    u: Array  # kept beside room: lo + room[0] would lose its digits in a wide box
+    room: Array
+    parts: Array
+
+    @property
+    def weights(self) -> Array:
+        """Each row's weight in the Newton matrix."""
+        return np.asarray(1 / (self.parts / self.room).sum(axis=0))
+
+    def moved(self, direction: "_Point", primal: float, dual: float) -> "_Point":
+        return _Point(
+            self.w + primal * direction.w,
+            self.u + dual * direction.u,
+            self.room + dual * direction.room,
+            self.parts + primal * direction.parts,
+        )
+
+    def reach(self, direction: "_Point") -> tuple[float, float]:
+        """Return the longest primal and dual steps, up to 1, that stay inside."""
+        primal = -float((direction.parts / self.parts).min())
+        dual = -float((direction.room / self.room).min())
+        return 1 / max(primal, 1.0), 1 / max(dual, 1.0)
+
+    def products(self, direction: "_Point", primal: float, dual: float) -> Array:
+        return (self.room + dual * direction.room) * (self.parts + primal * direction.parts)
+
+
+class _Best:
+    """The best primal and the best dual so far. Near rounding they come from different steps."""
+
+    def __init__(self, rows: StackedRows) -> None:
+        self._rows = rows
+        self.objective, self.bound = math.inf, 0.0
+        self.u = np.zeros(len(rows.target))
+
+    @property
+    def gap(self) -> float:
+        return 1 - self.bound / self.objective if self.objective else 0.0
+
+    def offer(self, point: _Point, residual: Array, imbalance: Array) -> float:
+        """Keep what is better, and return the complementarity relative to the cost of the fit.
+
+        That cost leaves out unmet knowledge, so the data are fitted even where ν dwarfs C.
+        """
+        rows = self._rows
+        costs = row_costs(residual, rows.lo, rows.hi)
+        objective = float(costs.sum())
+        complementarity = float(np.vdot(point.room, point.parts))
+        if objective < self.objective:
+            self.objective, self.point = objective, point
+        slack = np.where(residual > 0, point.room[1], -point.room[0]) @ residual
+        excess = rows.dual_excess(point.u, imbalance, closely=complementarity < _ENDGAME * objective)
+        bound = (objective - slack - abs(imbalance @ (rows.origin * rows.penalised + point.w))) / (
+            1 + excess
+        )
+        if bound > self.bound:
+            self.bound, self.u = bound, point.u
+        fit = objective - float(costs[rows.lp.data_rows : len(rows.lp.target)].sum())
+        return complementarity / max(fit, 1e-4 * objective, math.ulp(0))
+
+
+def solve_interior(
+    lp: DenseLP, accuracy: float, deadline: float = math.inf, start: Start | None = None
+) -> Answer:
+    """Return the best point found: within a relative gap of `accuracy`, if all goes well."""
+    STATS.append((lp.matrix.shape,[0]))
+    constant = lp.constant_fit()
+    if lp.objective(constant) == 0:
+        return Answer(constant, np.zeros(len(lp.target)))
+    with np.errstate(all="ignore"):  # a step that breaks down is never the best
+        if start is not None:
+            best = _Best(rows := StackedRows(lp, origin=start.w))
+            _iterate(rows, _warm_start(rows, start.duals), best, accuracy, deadline, _TRIAL_STEPS)
+        if start is None or (best.gap > 30 * accuracy and time.monotonic() < deadline):
+            best = _Best(rows := StackedRows(lp, origin=constant))
+            bold = _cold_start(rows, _modest(rows))
+            if not _iterate(rows, bold, best, accuracy, deadline, _TRIAL_STEPS):
+                _iterate(rows, _cold_start(rows, math.inf), best, accuracy, deadline, _MAX_STEPS)
+        w = _sparse(rows, best, allowance=max(accuracy, min(best.gap, 1e-7)))
+    return Answer(w, np.clip(best.u[: len(lp.target)], lp.lo, lp.hi))
+
+
+def _modest(rows: StackedRows) -> float:
+    """Return a likely size for any dual.
+
+    Most knowledge can be met, and then its duals end near those of the data, far below its price.
+    Starting there halves the number of steps.
+    """
+    return 5 * max(float((rows.hi - rows.lo)[: rows.lp.data_rows].max()), 1.0)
+
+
+def _cold_start(rows: StackedRows, radius: float) -> _Point:
+    lo, hi = np.maximum(rows.lo, -radius), np.minimum(rows.hi, radius)
+    return _centred(rows, lo, hi, mu=row_costs(rows.target, lo, hi).mean())
+
+
+def _warm_start(rows: StackedRows, duals: Array) -> _Point:
+    radius = np.maximum(_modest(rows), 2 * np.append(duals, np.zeros(len(rows.bounded))))
+    lo, hi = np.maximum(rows.lo, -radius), np.minimum(rows.hi, radius)
+    stakes = (hi - lo) * np.abs(rows.target)
+    floor = row_costs(rows.target, lo, hi).mean() * _K2
+    return _centred(rows, lo, hi, mu=max(_K1 * float(np.quantile(stakes, 0.7)), floor))
+
+
+def _centred(rows: StackedRows, lo: Array, hi: Array, mu: float) -> _Point:
+    """Return a point with room · parts = mu, whose duals suit the residuals within [lo, hi]."""
+    residual, scale = rows.target, mu / (hi - lo)
+    total = 2 * scale + np.hypot(2 * scale, residual)
+    larger = (total + np.abs(residual)) / 2
+    near, far = mu / larger, (hi - lo) * larger / total
+    u = np.where(residual > 0, hi - near, lo + near)
+    room = np.where(residual > 0, [far, near], [near, far]) + [lo - rows.lo, rows.hi - hi]
+    return _Point(np.zeros(rows.lp.columns.size), u, room, mu / room)
+
+
+def _iterate(
+    rows: StackedRows, point: _Point, best: _Best, accuracy: float, deadline: float, trial: int
+) -> bool:
+    """Step from `point`. Return False if it was a bad start, still infeasible after `trial` steps."""
+    newton = NewtonSystem(rows)
+    primal_left = dual_left = 1.0  # of the starting infeasibility, in exact arithmetic
+    stalled, last_gap, last_unsettled = 0, math.inf, math.inf
+    for step in range(_MAX_STEPS):
+        STATS[-1][1][0] += 1
+        residual = rows.target - rows.times(point.w)
+        imbalance = rows.transposed_times(point.u)
+        unsettled = best.offer(point, residual, imbalance)
+        if max(best.gap, unsettled) <= accuracy or time.monotonic() > deadline:
+            return True
+        if (step == trial and primal_left > 0.1) or not math.isfinite(unsettled):
+            return False
+        closing = best.gap > accuracy and best.gap < last_gap / 2
+        settling = unsettled > accuracy / 1000 and unsettled < last_unsettled / 2
+        ending = unsettled < _ENDGAME and max(primal_left, dual_left) < 1e-10
+        stalled += ending and not closing and not settling
+        if stalled == _PATIENCE:
+            return True
+        last_gap, last_unsettled = best.gap, unsettled
+
+        newton.factorise(point.weights)
+        direction = _direction(newton, point, residual, imbalance, refine=unsettled < _ENDGAME)
+        primal, dual = (_TO_BOUNDARY * length for length in point.reach(direction))
+        point = point.moved(direction, primal, dual)
+        primal_left, dual_left = primal_left * (1 - primal), dual_left * (1 - dual)
+    return False
+
+
+def _direction(newton: NewtonSystem, point: _Point, residual: Array, imbalance: Array, refine: bool) -> _Point:
+    """Return the predictor-corrector direction."""
+    products = point.room * point.parts
+    mismatch = residual + point.parts[0] - point.parts[1]
+
+    def complete(change: Array, dw: Array, du: Array) -> _Point:
+        room = _SIGN * du
+        return _Point(dw, du, room, (change - point.parts * room) / point.room)
+
+    def towards(change: Array) -> _Point:
+        """Return the Newton direction that alters room · parts by `change`."""
+        pull = change / point.room
+        return complete(change, *newton.solve(mismatch + pull[0] - pull[1], -imbalance))
+
+    affine = towards(-products)
+    mu = products.mean()
+    goal = mu * (point.products(affine, *point.reach(affine)).mean() / mu) ** 3
+    change = min(goal, mu) - products - affine.room * affine.parts
+    best = towards(change)
+    lengths = point.reach(best)
+    for _ in range(_CORRECTORS):
+        if min(lengths) > 0.9:
+            break
+        hoped = point.products(best, *(min(1.0, 1.2 * length + 0.2) for length in lengths))
+        push = np.maximum(np.clip(hoped, 0.1 * goal, 10 * goal) - hoped, -10 * goal)
+        trial = towards(change + push)
+        if sum(longer := point.reach(trial)) < 1.01 * sum(lengths):
+            break
+        change, best, lengths = change + push, trial, longer
+    if not refine and not newton.ill_conditioned:
+        return best
+    return complete(change, *newton.refine(best.w, best.u, -imbalance))
+
+
+def _sparse(rows: StackedRows, best: _Best, allowance: float) -> Array:
+    """Zero the coefficients that are on their way to zero, at a relative cost within `allowance`.
+
+    The others move to make up for them, in the Newton metric, which spares the rows that bind.
+    """
+    lp, point = rows.lp, best.point
+    full = rows.origin + point.w
+    full[lp.columns.v] = np.maximum(full[lp.columns.v], 0.0)
+    kernel_rows = slice(len(lp.target), len(lp.target) + lp.columns.centers)
+    size = np.abs(full[: lp.columns.centers])
+    # room · |α| is about mu for every centre: one of the two vanishes, and the other does not.
+    room = point.room[:, kernel_rows].min(axis=0)
+    unit = max(size.max(), np.abs(lp.residual(lp.constant_fit())).mean() / rows.largest_entry)
+    for caution in (1.0, 1e-2, 1e-4):
+        vanishing = np.flatnonzero(size < caution * room * unit)
+        w = full.copy()
+        w[vanishing] = 0.0
+        if lp.objective(w) > best.objective * (1 + allowance):
+            w += rows.make_up_for(full - w, vanishing, point.weights)
+            w[lp.columns.v] = np.maximum(w[lp.columns.v], 0.0)
+        if lp.objective(w) <= best.objective * (1 + allowance):
+            return w
+    return full

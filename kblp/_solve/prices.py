@@ -1,0 +1,174 @@
+"""Hard knowledge, and prices too large for floating point.
+
+Solvers go wrong, often silently, as ν passes 1e10, and the paper uses 1e20. But an LP's answer
+stops changing once a price is high enough. So a hard or huge price gets a moderate stand-in, which
+is raised only while the statement stays unmet. Every LP that a solver sees thus has an optimum.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kblp._errors import InfeasibleKnowledge, SolveError
+from kblp._inputs import Array, format_point
+from kblp._rows import Block, WholeLP
+from kblp._solve.check import Checked
+from kblp._solve.run import OutOfTime, Run
+from kblp._solve.working_set import solve_whole
+
+# All as multiples of the ordinary price: that of a data row or of a coefficient.
+_LARGEST_DIRECT = 1e6  # a ν up to this goes to the solver as it is
+_FIRST_SOFT = 1e4
+_FIRST_HARD = 1e6
+_LAST = 1e12  # beyond this the rounding in Dᵀu rivals the dual's constraints
+_STEP = 1e3
+
+_SOUND_GAP = 1e-3  # close enough to the optimum to tell that a violation is not the solver's fault
+_SETTLED = 1e-3  # a violation that falls by less than this share in one step has settled
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A checked answer, what was done to reach it, and why it may fall short."""
+
+    checked: Checked
+    notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+
+
+def solve_at_true_prices(lp: WholeLP, run: Run, start: Array | None = None) -> Outcome:
+    """Solve an LP in which any price may be huge or infinite."""
+    ordinary = _ordinary_price(lp)
+    huge = [k for k, b in enumerate(lp.blocks) if _LARGEST_DIRECT * ordinary < b.price < math.inf]
+    steps = [_meet_hard(_with_stand_ins(lp, huge, _FIRST_SOFT * ordinary), run, start)]
+    if not huge:
+        return Outcome(steps[0])
+    level = _FIRST_SOFT
+    while _wants_more(steps[-1], run.tol) and (level := level * _STEP) <= _LAST:
+        try:
+            step = _meet_hard(_with_stand_ins(lp, huge, level * ordinary), run, steps[-1].w)
+        except (SolveError, OutOfTime):
+            break
+        if step.priced_gap > run.tol:
+            break
+        steps.append(step)
+    return _least_violation(lp, huge, steps, run.tol)
+
+
+def _ordinary_price(lp: WholeLP) -> float:
+    """Return the larger of a data row's price and that of raising f by 1 through one α."""
+    some = lp.basis.centers[:: 1 + len(lp.basis.centers) // 20]
+    largest = np.abs(replace(lp.basis, centers=some).kernel_part(some)).max()
+    return max(lp.blocks[0].price, 1 / float(largest or 1.0))
+
+
+def _with_stand_ins(lp: WholeLP, huge: list[int], price: float) -> WholeLP:
+    """Cap the huge prices, keeping their order, and their ratios up to one step."""
+    blocks = list(lp.blocks)
+    least = min((blocks[k].price for k in huge), default=math.inf)
+    for k in huge:
+        if (stand_in := price * min(blocks[k].price / least, _STEP)) < blocks[k].price:
+            blocks[k] = blocks[k].at_price(stand_in)
+    return replace(lp, blocks=tuple(blocks))
+
+
+def _wants_more(checked: Checked, tol: float) -> bool:
+    """Tell whether the answer is sound, yet a higher stand-in price could change it."""
+    return checked.priced_gap <= tol and (bool(checked.unmet) or checked.gap > tol)
+
+
+def _meet_hard(lp: WholeLP, run: Run, start: Array | None) -> Checked:
+    """Raise the price of the hard statements until they are met."""
+    hard = [k for k, block in enumerate(lp.blocks) if math.isinf(block.price)]
+    if not hard:
+        return solve_whole(lp, run, start)
+    ordinary = _ordinary_price(lp)
+    softest = max(block.price for block in lp.blocks if math.isfinite(block.price))
+    price = max(_FIRST_HARD * ordinary, 10 * softest)
+    last = max(_LAST * ordinary, _STEP * price)
+    sound = None
+    while price <= 1.5 * last:
+        blocks = tuple(b.at_price(price) if k in hard else b for k, b in enumerate(lp.blocks))
+        try:
+            checked = solve_whole(replace(lp, blocks=blocks), run, start)
+        except SolveError:
+            if sound is None:
+                raise
+            break
+        met = not set(hard) & set(checked.unmet)
+        if met and (checked.gap <= run.tol or checked.priced_gap > run.tol):
+            return checked if sound is None or set(hard) & set(sound.unmet) else min(sound, checked, key=lambda c: c.gap)
+        if run.remaining <= 0:
+            raise OutOfTime
+        if checked.priced_gap > _SOUND_GAP:
+            break
+        sound, start, price = checked, checked.w, price * _STEP
+    if sound is None:
+        broken = _names([lp.blocks[k] for k in hard if k in checked.unmet])
+        raise SolveError(
+            f"the answer of back end {run.solver.name!r} breaks the hard knowledge "
+            f"{', '.join(map(repr, broken))}, and fails its check (gap {checked.priced_gap:.1e})"
+        )
+    if set(hard) & set(sound.unmet):
+        raise _clash(sound, hard)
+    return sound
+
+
+def _clash(checked: Checked, hard: list[int]) -> InfeasibleKnowledge:
+    """Name the hard statements whose duals push against each other, and where."""
+    blocks = checked.lp.blocks
+    force = {k: np.abs(checked.duals[k]).max() * blocks[k].unit for k in hard}
+    names = _names([blocks[k] for k in hard if force[k] >= 1e-4 * max(force.values())])
+    violations = {k: blocks[k].violation(checked.residuals[k]) / blocks[k].unit for k in hard}
+    worst = max(hard, key=lambda k: violations[k].max())
+    point = blocks[worst].points[violations[worst].argmax()]
+    return InfeasibleKnowledge(
+        f"the hard knowledge {' and '.join(map(repr, names))} cannot be met: the best function "
+        f"still misses by {violations[worst].max() * blocks[worst].unit:.3g} at "
+        f"{format_point(point)}. Either it contradicts itself there, or the kernel and centres "
+        "cannot express it. Correct it, add centres in its region, or soften it with nu or weight",
+        names,
+        tuple(map(float, point)),
+    )
+
+
+def _least_violation(lp: WholeLP, huge: list[int], steps: list[Checked], tol: float) -> Outcome:
+    """Choose among the answers at rising stand-in prices, and say what was done."""
+    final = steps[-1]
+    capped = [k for k in huge if final.lp.blocks[k].stand_in]
+    if not capped:
+        return Outcome(final)
+
+    def violation(step: Checked) -> float:
+        shares = (step.costs[k] / step.lp.blocks[k].price * lp.blocks[k].price for k in capped)
+        return sum(shares)
+
+    # The lowest price that does as well as any leaves the most digits for the data.
+    chosen = next(step for step in steps if violation(step) <= (1 + tol / 10) * violation(final))
+    if final.gap <= tol < chosen.gap:
+        chosen = final
+    used, tried = (max(step.lp.blocks[k].price for k in capped) for step in (chosen, final))
+    names = ", ".join(map(repr, _names([lp.blocks[k] for k in capped])))
+    note = f"the nu of {names} means least violation first, and was solved as nu = {used:.0e}"
+    if not chosen.unmet:
+        return Outcome(chosen, (f"{note}, at which it is met, so no higher price can matter",))
+    settled = len(steps) > 1 and violation(steps[-2]) <= (1 + _SETTLED) * violation(final)
+    if not settled:
+        doubt = (
+            f"the violation of {names} may not be the least possible: nu = {tried:.0e} was the "
+            "highest price that passed the check, and the violation had not settled by then"
+        )
+        return Outcome(chosen, (f"{note}; the gap is for that price",), (doubt,))
+    fall = max(violation(steps[-2]) / violation(final) - 1, 0.0)
+    return Outcome(
+        chosen,
+        (
+            f"{note}; the gap is for that price. The last thousandfold rise, to {tried:.0e}, "
+            f"lowered the violation by a relative {fall:.0e}",
+        ),
+    )
+
+
+def _names(blocks: list[Block]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(block.statement.name for block in blocks if block.statement))

@@ -1,0 +1,104 @@
+"""Find where a function breaks a claim the most, by sampling and climbing."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from kblp._basis import Function
+from kblp._inputs import Array
+from kblp._knowledge.region import Region
+from kblp._knowledge.statement import Claim
+
+# Distances are shares of the region's box, so that the features' units do not matter.
+_FIRST_RADIUS = 0.02
+_LAST_RADIUS = 1e-6
+_SAME_PEAK = 2e-4
+_MAX_CLIMB = 40
+_LENGTHS = np.array([0.4, 1.0, 2.5])
+
+
+def find_peaks(
+    f: Function, claim: Claim, region: Region, hints: Array, samples: int, seed: int = 0
+) -> tuple[Array, Array]:
+    """Return local maxima of the violation, worst first, as points (k, d) and values (k,).
+
+    The climbs start from `hints`, which must lie in the region, and from the best of `samples`
+    fresh points.
+    """
+    pool = _with_faces(region, region.sample(samples, seed), seed)
+    width = region.box[:, 1] - region.box[:, 0]
+    scale = np.where(width > 0, width, 1.0)
+    values = claim.violation(f, pool)
+    top = np.argsort(-values)[: 1 + len(pool) // 4]
+    starts = pool[top[_summits(pool[top] / scale)][: 16 + samples // 64]]
+    points, values = _climb(f, claim, region, np.concatenate([starts, hints]))
+    order = np.argsort(-values)
+    repeats = KDTree(points[order] / scale).query_pairs(_SAME_PEAK, output_type="ndarray")
+    order = np.delete(order, repeats.max(axis=1))
+    return points[order], values[order]
+
+
+def _with_faces(region: Region, points: Array, seed: int) -> Array:
+    """Push some points to the faces and corners of the box: violations like them, samples don't."""
+    rng = np.random.default_rng(seed)
+    some = points[: len(points) // 3]
+    low, high = region.box.T
+    pushed = rng.random(some.shape) < rng.random((len(some), 1))
+    trial = np.where(pushed, np.where(some - low < high - some, low, high), some)
+    return np.concatenate([points, np.unique(region.project(some, trial), axis=0)]) if len(some) else points
+
+
+def _summits(ranked: Array) -> Array:
+    """Tell which points, given best first, have no better point among their nearest neighbours."""
+    neighbours = KDTree(ranked).query(ranked, k=[*range(1, 7)])[1]
+    return np.asarray(neighbours.min(axis=1) == np.arange(len(ranked)))
+
+
+def _climb(f: Function, claim: Claim, region: Region, points: Array) -> tuple[Array, Array]:
+    """Climb from every point at once, without derivatives and without leaving the region."""
+    width = region.box[:, 1] - region.box[:, 0]
+    axes = np.diag(width)[width > 0]
+    points, values = points.copy(), claim.violation(f, points)
+    radius, earlier = np.full(len(points), _FIRST_RADIUS), points.copy()
+    scale = np.where(width > 0, width, 1.0)
+
+    def attempt(origins: Array, moves: Array) -> tuple[Array, Array]:
+        inside = np.repeat(origins, moves.shape[1], axis=0)
+        reached = region.project(inside, inside + moves.reshape(inside.shape))
+        return reached.reshape(moves.shape), claim.violation(f, reached).reshape(moves.shape[:2])
+
+    active = np.arange(len(points) if len(axes) else 0)
+    for _ in range(_MAX_CLIMB):
+        if not len(active):
+            break
+        here, value = points[active], values[active]
+        probes, probed = attempt(here, radius[active, None, None] * np.concatenate([axes, -axes]))
+        step = _parabola_step(probes - here[:, None], probed - value[:, None], scale)
+        # Going on in the direction of the last two steps follows a narrow ridge.
+        directions = np.stack([step, step + here - earlier[active]], axis=1)
+        moves = (directions[:, :, None] * _LENGTHS[:, None]).reshape(len(here), -1, len(width))
+        leaps, leaped = attempt(here, moves)
+        options = np.concatenate([here[:, None], probes, leaps], axis=1)
+        heights = np.concatenate([value[:, None], probed, leaped], axis=1)
+        best = (np.arange(len(here)), heights.argmax(axis=1))
+        earlier[active], points[active], values[active] = here, options[best], heights[best]
+        moved = np.abs((points[active] - here) / scale).max(axis=1)
+        radius[active] = np.clip(moved / 2, radius[active] / 8, radius[active] * 2)
+        # Stop once nothing within the radius differs from the height by a noticeable share of it.
+        relief = np.abs(heights - value[:, None]).max(axis=1)
+        rise = values[active] - value
+        flat = (relief < 1e-2 * np.abs(value)) & (rise < 1e-3 * np.abs(value))
+        active = active[(radius[active] > _LAST_RADIUS) & ~flat]
+    return points, values
+
+
+def _parabola_step(offsets: Array, rises: Array, scale: Array) -> Array:
+    """Sum, over the axes, the moves to the top of the parabola through each pair of probes."""
+    (ahead, behind), (up, down) = np.split(offsets, 2, axis=1), np.split(rises, 2, axis=1)
+    reach_ahead, reach_behind = (np.abs(side / scale).sum(axis=2) for side in (ahead, behind))
+    both_free = np.abs(reach_ahead - reach_behind) < 0.1 * reach_ahead
+    slope, bend = (up - down) / 2, -(up + down)
+    top = slope / np.maximum(bend, np.maximum(np.abs(slope) / 4, np.finfo(float).tiny))
+    # Against a boundary, take the better probe if it is an improvement.
+    forward = np.where(both_free, top / 2, (up > 0) & (up >= down))
+    backward = np.where(both_free, -top / 2, (down > 0) & (down > up))
+    return np.asarray((forward[..., None] * ahead + backward[..., None] * behind).sum(axis=1))

@@ -1,0 +1,69 @@
+"""Judge each statement on its whole region: by proof where possible, else by search."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from kblp._fit import Fit
+from kblp._inputs import Array
+from kblp._knowledge.region import Region
+from kblp._report import StatementReport
+from kblp._verify.proof import can_prove, prove
+from kblp._verify.search import find_peaks
+
+_SAMPLES = 2**15
+_MAX_HINTS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """Whether a statement holds on its whole region.
+
+    Attributes
+    ----------
+    name
+        The statement's name.
+    status
+        ``"proved"``: it holds at every point, within the tolerance. ``"violated"``: it fails at
+        `at`. ``"sampled"``: a search found no violation, but a proof was out of reach.
+    worst
+        The largest violation found, never negative, in the claim's units.
+    at
+        Where that is, or where the statement comes closest to failing; shape (d,).
+    """
+
+    name: str
+    status: Literal["proved", "sampled", "violated"]
+    worst: float
+    at: Array
+
+
+def verify(fit: Fit, index: int, tol: float) -> Verdict:
+    """Judge one statement of a fit."""
+    statement, on_mesh = fit.statements[index], fit.report.statements[index]
+    if statement is None:  # its callables were not saved, so the mesh is all that is known
+        status: Literal["sampled", "violated"] = "violated" if on_mesh.worst > tol else "sampled"
+        return Verdict(on_mesh.name, status, on_mesh.worst, on_mesh.at)
+    f, region = fit.function, Region(statement, fit.boxes[index], fit.feature_names)
+    worst, at, proved = -np.inf, on_mesh.at, True
+    for claim in statement.claims:
+        points, heights = find_peaks(f, claim, region, _hints(on_mesh, region), _SAMPLES)
+        if heights[0] > worst:
+            worst, at = float(heights[0]), points[0]
+        if not can_prove(f, claim, region):
+            proved = False
+            continue
+        # Once the statement is known to fail, only a brief look for a worse place is worthwhile.
+        proof = prove(f, claim, region, tol, effort=0.05 if worst > tol else 1.0)
+        proved &= proof.holds
+        if len(proof.points) and proof.worst > worst:
+            worst, at = proof.worst, proof.points[0]
+    if worst > tol:
+        return Verdict(statement.name, "violated", worst, at)
+    return Verdict(statement.name, "proved" if proved else "sampled", max(worst, 0.0), at)
+
+
+def _hints(on_mesh: StatementReport, region: Region) -> Array:
+    points = np.vstack([on_mesh.at, on_mesh.binding[:: 1 + len(on_mesh.binding) // _MAX_HINTS]])
+    return np.asarray(points[region.contains(points)])
