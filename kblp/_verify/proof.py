@@ -1,0 +1,191 @@
+"""Prove a claim at every point of its region, or find where it fails, by branch and bound."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from kblp._basis import Function
+from kblp._inputs import Array, Indices, Mask
+from kblp._knowledge.condition import Condition
+from kblp._knowledge.expression import Expression
+from kblp._knowledge.region import Region
+from kblp._knowledge.statement import Claim
+from kblp._threads import own_threads
+from kblp._verify.bounds import Bounder
+from kblp._verify.series import KernelSum
+from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
+
+_BUDGET = 6e9  # in the units of `Bounder.cost`; about 25 s on one core
+_MANY_AXES = 5  # from here on, only a claim with room to spare can be proved, and that is quick
+_MANY_AXES_SHARE = 0.04
+_LOCATING_SHARE = 0.1  # of the budget, to find the worst point once the claim is known to fail
+_BATCH = 1024
+_ROUND_BOXES = 100  # a round costs at least as much as this many boxes, however few it has
+_PRECISION = 1e-3  # of the worst violation
+_MINOR = 0.01  # violations below this share of the worst are not tracked down
+_MAX_POINTS = 100
+_KEPT_POINTS = 20_000
+_SEPARATION = 0.02  # of the region's box, between points that are reported
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """The outcome of `prove`.
+
+    Attributes
+    ----------
+    holds
+        True if the violation is at most the tolerance at every point of the region.
+    worst
+        The violation at the first of `points`; negative if the claim has room there.
+    points
+        Well-separated points of the region with the largest violations seen, worst first; (k, d).
+    """
+
+    holds: bool
+    worst: float
+    points: Array
+
+
+def can_prove(f: Function, claim: Claim, region: Region) -> bool:
+    """Tell whether the kernel, the claim and the condition all have rigorous bounds."""
+    kind = type(f.basis.kernel)  # a subclass may compute something else
+    fields = [claim.target]
+    fields += [field for term in claim.terms for field in (term.coefficient, *(term.at or ()))]
+    return (
+        kind in (Gaussian, Laplacian, Polynomial, Linear)
+        and not (kind is Laplacian and any(term.axes for term in claim.terms))
+        and isinstance(region.statement.where, Condition | None)
+        and all(isinstance(field, Expression) or not callable(field) for field in fields)
+    )
+
+
+def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: float = 1.0) -> Proof:
+    """Try to show that f breaks the claim by at most `tol` anywhere in the region.
+
+    `can_prove` must allow it. `effort` scales the budget, which counts work and not time.
+    """
+    used = f.alpha != 0
+    kernel = cast(Gaussian | Laplacian | Polynomial, f.basis.kernel)
+    kernels = KernelSum(kernel, f.basis.inner_centers[used], f.alpha[used])
+    # Small pieces first: what they leave of their share of the budget goes to the others.
+    pieces = sorted(region.parts, key=lambda piece: len(piece.free))
+    with own_threads():
+        record = _Record(f, claim, region, tol)
+        record.visit(region.sample(256))
+        budget, holds = effort * _BUDGET, True
+        for done, piece in enumerate(pieces):
+            share = budget / (len(pieces) - done)
+            share *= _MANY_AXES_SHARE if len(piece.free) >= _MANY_AXES else 1.0
+            closed, spent = _branch_and_bound(Bounder(f, kernels, claim, piece), record, share)
+            budget, holds = budget - spent, holds and closed
+    return Proof(holds and record.worst <= tol, record.worst, record.separated())
+
+
+class _Record:
+    """The worst points seen so far."""
+
+    def __init__(self, f: Function, claim: Claim, region: Region, tol: float) -> None:
+        self.f, self.claim, self.region, self.tol = f, claim, region, tol
+        self.points, self.values = np.zeros((0, len(region.box))), np.zeros(0)
+
+    @property
+    def worst(self) -> float:
+        return float(self.values.max(initial=-np.inf))
+
+    def visit(self, points: Array) -> Array:
+        """Note the violation at each point, and return it; −∞ for a point outside the region."""
+        values, inside = np.full(len(points), -np.inf), self.region.contains(points)
+        values[inside] = self.claim.violation(self.f, points[inside])
+        self.points = np.vstack([self.points, points[inside]])
+        self.values = np.append(self.values, values[inside])
+        if len(self.values) > 2 * _KEPT_POINTS:
+            kept = np.argpartition(-self.values, _KEPT_POINTS)[:_KEPT_POINTS]
+            self.points, self.values = self.points[kept], self.values[kept]
+        return values
+
+    def separated(self) -> Array:
+        """Return the worst point, then the worst that is not near it, and so on."""
+        order = np.argsort(-self.values, kind="stable")
+        if self.worst > self.tol:
+            order = order[self.values[order] > 0]
+        points, chosen = self.points[order], list[Array]()
+        near = _SEPARATION * (self.region.box[:, 1] - self.region.box[:, 0])
+        while len(points) and len(chosen) < _MAX_POINTS:
+            chosen.append(points[0])
+            points = points[(np.abs(points - points[0]) > near).any(axis=1)]
+        return np.array(chosen).reshape(-1, len(near))
+
+
+class _Boxes(NamedTuple):
+    low: Array  # (ℓ, k)
+    high: Array
+    upper: Array  # (ℓ,), a bound on the violation
+    seen: Array  # (ℓ,), a violation found in or near the box
+    cut: Indices  # (ℓ,), the axis along which to halve it
+    depth: Indices
+
+    def select(self, rows: Mask | Indices) -> "_Boxes":
+        return _Boxes._make(column[rows] for column in self)
+
+
+def _branch_and_bound(bounder: Bounder, record: _Record, budget: float) -> tuple[bool, float]:
+    """Halve the boxes with the highest bounds until none is above the tolerance.
+
+    Return whether that came about, and the work spent.
+    """
+    low, high = bounder.piece.box[bounder.axes].T[:, None]
+    boxes = _examine(bounder, record, low, high, np.zeros(1, dtype=np.intp))
+    level, spent, deadline, rounds = record.tol, 0.0, budget, 0
+    while True:
+        if (worst := record.worst) > record.tol:
+            deadline = min(deadline, spent + _LOCATING_SHARE * budget)
+            level = max(level, _MINOR * worst)
+            located = (boxes.upper <= (1 + _PRECISION) * worst) & (boxes.upper <= 2 * boxes.seen)
+            boxes = boxes.select(~located)
+        boxes = boxes.select(boxes.upper > level)
+        if not len(boxes.upper):
+            return level == record.tol, spent
+        hopeless = worst <= record.tol and spent + 2 * len(boxes.upper) * bounder.cost > budget
+        if hopeless or spent >= deadline:
+            return False, spent
+
+        order = np.argpartition(-boxes.upper, min(_BATCH, len(boxes.upper) - 1))
+        parents, rest = boxes.select(order[:_BATCH]), boxes.select(order[_BATCH:])
+        if (stuck := parents.cut < 0).any():  # too small to halve: rounding is in the way
+            level = 2 * float(parents.upper[stuck].max()) + np.finfo(float).tiny
+            continue
+        rounds += 1
+        if rounds % 16 == 0:  # not even a single point can be proved, if rounding exceeds tol
+            corner = parents.low[[parents.seen.argmax()]]
+            floor = float(bounder(corner, corner).upper[0])
+            level = 2 * floor if worst <= record.tol and level < floor < np.inf else level
+        children = _examine(bounder, record, *_halve(parents))
+        spent += max(len(children.upper), _ROUND_BOXES) * bounder.cost
+        boxes = _Boxes._make(map(np.concatenate, zip(rest, children, strict=True)))
+
+
+def _halve(boxes: _Boxes) -> tuple[Array, Array, Indices]:
+    cut = boxes.cut[:, None] == np.arange(boxes.low.shape[1])
+    middle = boxes.low / 2 + boxes.high / 2
+    low = np.vstack([boxes.low, np.where(cut, middle, boxes.low)])
+    high = np.vstack([np.where(cut, middle, boxes.high), boxes.high])
+    return low, high, np.tile(boxes.depth + 1, 2)
+
+
+def _examine(bounder: Bounder, record: _Record, low: Array, high: Array, depth: Indices) -> _Boxes:
+    """Bound each box, try its most suspect point, and choose where it would be cut."""
+    upper, suspects, blame = bounder(low, high)
+    seen, doubtful = np.full(len(low), -np.inf), upper > min(record.tol, record.worst)
+    if doubtful.any():
+        seen[doubtful] = record.visit(bounder.piece.pull(suspects[doubtful])[0])
+    # Blame finds a thin ridge quickly, but is only a guess; so some cuts go by width alone.
+    width = (high - low) / np.ptp(bounder.piece.box[bounder.axes], axis=1).clip(min=1e-300)
+    by_width = (depth % (2 * low.shape[1] + 1) == 0) | ~(blame.max(axis=1) > 0)
+    middle = low / 2 + high / 2
+    divisible = (low < middle) & (middle < high)
+    merit = np.where(divisible, np.where(by_width[:, None], width, blame), -1.0)
+    return _Boxes(
+        low, high, upper, seen, np.where(divisible.any(axis=1), merit.argmax(axis=1), -1), depth
+    )
