@@ -56,7 +56,7 @@ class Either:
         """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
         values = np.array([option.columns(points).max(axis=1) for option in self.options])
         least = np.fmin.reduce(values)
-        return np.where(least <= 0, least, values.min(axis=0))
+        return np.asarray(np.where(least <= 0, least, values.min(axis=0)))
 
     def possible(self, boxes: Interval) -> Mask:
         """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""

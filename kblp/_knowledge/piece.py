@@ -147,7 +147,7 @@ def make_piece(constraints: Condition | Field, box: Array) -> Piece | None:
     """Solve a condition's linear equalities for some features. None if they contradict."""
     if not isinstance(constraints, Condition):
         return Piece(box, np.zeros(0, dtype=np.intp), np.zeros((0, len(box) + 1)), constraints)
-    box, tied, ties = box.copy(), [], np.zeros((0, len(box) + 1))
+    box, tied, ties = box.copy(), list[int](), np.zeros((0, len(box) + 1))
     width, size = box[:, 1] - box[:, 0], np.append(np.abs(box).max(axis=1), 1.0)
     rest: list[Part] = []
     for part in constraints.parts:
@@ -155,7 +155,7 @@ def make_piece(constraints: Condition | Field, box: Array) -> Piece | None:
         if given is None:
             rest.append(part)
             continue
-        row = given + given[tied] @ ties
+        row = np.add(given, given[tied] @ ties)
         row[tied] = 0.0
         reach = np.abs(row[:-1]) * width
         if reach.max() <= _NEGLIGIBLE_PIVOT * (np.abs(given[:-1]) * width).max():

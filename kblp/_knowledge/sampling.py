@@ -20,7 +20,7 @@ _ENOUGH = 32  # hits among the population, for rejection to be cheaper than a wa
 _MAX_LEVELS = 250  # each quarters the volume
 _STALLED = 1e-9  # a population whose scores agree this closely has found its minimum
 _COLLAPSED = 1e-9  # of the box's width: a piece this thin is taken to be flat
-_SCAN = 2**18  # points tried where the condition gives no direction
+_SCAN = 2**19  # coordinates drawn to pick the first population; enough to hit 0.01% blindly
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Sampler:
         if self.window is None:
             rng = np.random.default_rng(seed)
             start = self.seeds[np.resize(rng.permutation(len(self.seeds)), n)]
-            return piece.place(_walk(start, self.seeds, _inside(piece), 20 + 8 * size, rng))
+            return piece.place(_walk(start, self.seeds, _inside(piece), 20 + 12 * size, rng))
         low, high = self.window
         draws = n if self.hit_rate == 1 else math.ceil((1.25 * n + 8) / self.hit_rate)
         points = piece.place(low + (high - low) * _sobol(size, draws, seed))
@@ -60,13 +60,11 @@ def explore(piece: Piece) -> Sampler | None:
     if not size:
         return None
     rng = np.random.default_rng(0)
-    unit, log_share = _descend(piece, unit, rng)
+    unit, log_share = _descend(piece, rng)
     if not (hits := inside(unit)).any():
         unit = _snap(piece, unit)
         if not (hits := inside(unit)).any():
-            unit, log_share = _sobol(size, _SCAN, 0), 0.0
-            if not (hits := inside(unit)).any():
-                return None
+            return None
     log_share += math.log(hits.mean())
     seeds = _walk(np.resize(unit[hits], (_POPULATION, size)), unit[hits], inside, 10, rng)
     margin = np.ptp(seeds, axis=0) / 4
@@ -81,11 +79,11 @@ def _inside(piece: Piece) -> Callable[[Array], Mask]:
     return lambda unit: piece.admits(piece.place(unit))
 
 
-def _descend(piece: Piece, unit: Array, rng: np.random.Generator) -> tuple[Array, float]:
+def _descend(piece: Piece, rng: np.random.Generator) -> tuple[Array, float]:
     """Drive a population towards the piece. Return it, and the log of the share that it covers."""
-    log_share = 0.0
+    unit = _sobol(len(piece.free), max(_SCAN // max(len(piece.free), 2), _POPULATION), 0)
     excess = piece.excess(piece.place(unit))
-    typical = np.median(np.abs(np.where(np.isfinite(excess), excess, 0.0)), axis=0)
+    typical = np.median(np.abs(np.nan_to_num(excess[:_POPULATION], posinf=0, neginf=0)), axis=0)
     typical[typical == 0] = 1.0
 
     def score(unit: Array) -> Array:
@@ -94,6 +92,10 @@ def _descend(piece: Piece, unit: Array, rng: np.random.Generator) -> tuple[Array
     def within(level: float) -> Callable[[Array], Mask]:
         return lambda unit: score(unit) <= level
 
+    # All points inside count as equal, so that the first of them stay evenly spread.
+    ranks = np.maximum((excess / typical).max(axis=1), 0.0)
+    log_share = math.log(max(_POPULATION, (ranks == 0).sum()) / len(unit))
+    unit = unit[np.argsort(ranks, kind="stable")[:_POPULATION]]
     for _ in range(_MAX_LEVELS):
         scores = score(unit)
         level = np.sort(scores)[len(scores) // 4]
@@ -127,13 +129,14 @@ def _walk(
     """Take Metropolis steps that keep an even spread even.
 
     A step is a multiple of the difference of two guides, so it fits the piece's size and slant.
+    Half of the steps change one coordinate only, which gets further among corners.
     """
     unit, (count, size) = unit.copy(), unit.shape
     for _ in range(steps):
         first, second = guides[rng.integers(len(guides), size=(2, count))]
         length = 2 / math.sqrt(size) * rng.random((count, 1)) ** 2
-        jitter = 1 + 0.1 * rng.standard_normal((count, size)) * (rng.random((count, 1)) < 0.5)
-        trial = unit + length * jitter * (first - second)
+        axis = rng.integers(2 * size, size=(count, 1))
+        trial = unit + np.where(axis < size, axis == np.arange(size), length) * (first - second)
         taken = ((trial >= 0) & (trial <= 1)).all(axis=1) & allowed(trial)
         unit[taken] = trial[taken]
     return unit

@@ -86,6 +86,7 @@ class Bounder:
                 possible &= ~(limit.span.low > 0)
         suspects = np.tile(self.piece.box[:, 0], (len(low), 1))
         suspects[:, self.axes] = np.clip(middle + radius * np.nan_to_num(u), low, high)
+        upper[np.isnan(upper)] = np.inf  # an overflow must never pass for a bound
         return Bounds(np.where(possible, upper, -np.inf), suspects, blame)
 
     @property
@@ -196,7 +197,10 @@ class Bounder:
 def _truncate(coefficients: Array, powers: Indices, error: Array, span: Interval) -> Taylor:
     """Keep a series' terms up to second order, and count the rest as error."""
     size, degrees = powers.shape[1], powers.sum(axis=1)
-    column = {tuple(np.repeat(np.arange(size), powers[c])): c for c in np.flatnonzero(degrees <= 2)}
+    column = {
+        tuple(np.repeat(range(size), powers[c]).tolist()): int(c)
+        for c in np.flatnonzero(degrees <= 2)
+    }
     curve = np.empty((len(coefficients), size, size))
     for j, k in combinations_with_replacement(range(size), 2):
         curve[:, j, k] = curve[:, k, j] = coefficients[:, column[j, k]] / (1 + (j != k))

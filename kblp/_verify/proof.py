@@ -16,12 +16,13 @@ from kblp._verify.bounds import Bounder
 from kblp._verify.series import KernelSum
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 
-_BUDGET = 6e9  # in the units of `Bounder.cost`; about 25 s on one core
+_BUDGET = 3.5e9  # in the units of `Bounder.cost`; about 25 s on one core
 _MANY_AXES = 5  # from here on, only a claim with room to spare can be proved, and that is quick
 _MANY_AXES_SHARE = 0.04
 _LOCATING_SHARE = 0.1  # of the budget, to find the worst point once the claim is known to fail
 _BATCH = 1024
 _ROUND_BOXES = 100  # a round costs at least as much as this many boxes, however few it has
+_ROUNDS_PER_CHECK = 16
 _PRECISION = 1e-3  # of the worst violation
 _MINOR = 0.01  # violations below this share of the worst are not tracked down
 _MAX_POINTS = 100
@@ -137,7 +138,7 @@ def _branch_and_bound(bounder: Bounder, record: _Record, budget: float) -> tuple
     """
     low, high = bounder.piece.box[bounder.axes].T[:, None]
     boxes = _examine(bounder, record, low, high, np.zeros(1, dtype=np.intp))
-    level, spent, deadline, rounds = record.tol, 0.0, budget, 0
+    level, complete, spent, deadline, rounds = record.tol, True, 0.0, budget, 0
     while True:
         if (worst := record.worst) > record.tol:
             deadline = min(deadline, spent + _LOCATING_SHARE * budget)
@@ -146,21 +147,24 @@ def _branch_and_bound(bounder: Bounder, record: _Record, budget: float) -> tuple
             boxes = boxes.select(~located)
         boxes = boxes.select(boxes.upper > level)
         if not len(boxes.upper):
-            return level == record.tol, spent
+            return complete and worst <= record.tol, spent
         hopeless = worst <= record.tol and spent + 2 * len(boxes.upper) * bounder.cost > budget
         if hopeless or spent >= deadline:
             return False, spent
 
         order = np.argpartition(-boxes.upper, min(_BATCH, len(boxes.upper) - 1))
         parents, rest = boxes.select(order[:_BATCH]), boxes.select(order[_BATCH:])
-        if (stuck := parents.cut < 0).any():  # too small to halve: rounding is in the way
-            level = 2 * float(parents.upper[stuck].max()) + np.finfo(float).tiny
+        if (stuck := parents.cut < 0).any():  # too small to halve, as at a pole
+            complete, boxes = False, boxes.select(np.delete(order, np.flatnonzero(stuck)))
             continue
         rounds += 1
-        if rounds % 16 == 0:  # not even a single point can be proved, if rounding exceeds tol
+        if rounds % _ROUNDS_PER_CHECK == 0:
+            # If rounding keeps even one point from being proved, look only for what exceeds it.
             corner = parents.low[[parents.seen.argmax()]]
-            floor = float(bounder(corner, corner).upper[0])
-            level = 2 * floor if worst <= record.tol and level < floor < np.inf else level
+            (floor,), point, _ = bounder(corner, corner)
+            record.visit(bounder.piece.settle(point))
+            if record.worst <= record.tol and level < floor < np.inf:
+                complete, level = False, 2 * floor
         children = _examine(bounder, record, *_halve(parents))
         spent += max(len(children.upper), _ROUND_BOXES) * bounder.cost
         boxes = _Boxes._make(map(np.concatenate, zip(rest, children, strict=True)))

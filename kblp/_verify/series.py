@@ -61,7 +61,7 @@ class KernelSum:
             if isinstance(self.kernel, Gaussian)
             else size**2
         )
-        return len(self.alpha) * (terms + 12 * size + 2 * self.centers.shape[1])
+        return len(self.alpha) * (terms + 12 * size) + 2 * self.centers.size
 
     @cached_property
     def rates(self) -> Array:
@@ -82,7 +82,7 @@ class KernelSum:
     @cached_property
     def _noise(self) -> float:
         """Rounding in a sum over the centres, relative to the sum of the terms' sizes."""
-        return (len(self.alpha) + 4 * self.centers.shape[1] + _OPERATIONS) * EPS
+        return (len(self.alpha) + 4 * len(self.rates) + _OPERATIONS) * EPS
 
     @cached_property
     def _norm(self) -> float:
@@ -118,7 +118,9 @@ class KernelSum:
             return math.sqrt(2**n * math.factorial(n))
 
         def steepest(n: int) -> Array:
-            return np.minimum(local * crude(n), self._norm * math.sqrt(math.perm(2 * n, n)))
+            return np.asarray(
+                np.minimum(local * crude(n), self._norm * math.sqrt(math.perm(2 * n, n)))
+            )
 
         q, after = len(along), order + 1
         left_out = (

@@ -82,7 +82,8 @@ class Taylor:
 
     def flat(self, span: Interval | Array | float, blame: Array | None = None) -> "Taylor":
         """Return, for the same boxes, the model that knows only a range."""
-        low, high = (np.full(len(self.value), end) for end in _ends(exactly(span)))
+        span = exactly(span)
+        low, high = np.full(len(self.value), span.low), np.full(len(self.value), span.high)
         middle = np.nan_to_num(low / 2 + high / 2, posinf=0.0, neginf=0.0)
         radius = np.maximum(high - middle, middle - low) * (1 + 4 * EPS)
         error = evenly(radius, self.error) if blame is None else shared(radius, blame)
@@ -247,13 +248,9 @@ def _derivatives(kind: str, x: Interval, exponent: float) -> list[Interval]:
 
 def _product(a: Array, b: Array) -> Array:
     """Share Σa·Σb among the axes, half by each factor."""
-    return np.asarray(a * b.sum(axis=1, keepdims=True) + b * a.sum(axis=1, keepdims=True)) / 2
+    return np.asarray((a * b.sum(axis=1, keepdims=True) + b * a.sum(axis=1, keepdims=True)) / 2)
 
 
 def _summit(slope: Array, curve: Array) -> Array:
     """Return the u in [−1, 1] at which slope·u + curve·u² is largest."""
     return np.where(curve < 0, np.clip(slope / (-2 * curve), -1, 1), np.where(slope < 0, -1.0, 1.0))
-
-
-def _ends(span: Interval) -> tuple[Array, Array]:
-    return span.low, span.high
