@@ -1,0 +1,1 @@
+"""scikit-learn estimators: a thin layer over `Problem` that chooses its settings."""

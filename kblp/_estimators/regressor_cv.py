@@ -1,0 +1,165 @@
+"""Regression with knowledge, at settings chosen by cross-validation."""
+
+import sys
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+
+from kblp._errors import InfeasibleKnowledge
+from kblp._estimators.base import Recipe
+from kblp._estimators.regressor import Regressor
+from kblp._estimators.search import Scores, folds_of, search, widths_of
+from kblp._estimators.table import Table
+from kblp._inputs import as_positive
+from kblp._setup import Domain, KnowledgeList
+from kblp.kernels import Kernel
+from kblp_backends import Backend
+
+_FOLD_TOL = 1e-4  # far below the noise in a held-out score
+
+
+class KnowledgeRegressorCV(Regressor):
+    """A `KnowledgeRegressor` that chooses C and the kernel's widths by cross-validation.
+
+    Candidates are scored by squared error, or by pinball loss if `quantile` is not 0.5. In the
+    folds, each statement with no mesh gets one fixed mesh, the same in all of them; the final fit
+    refines it as usual. A candidate that cannot meet the knowledge is skipped.
+
+    Parameters
+    ----------
+    knowledge
+        As in `KnowledgeRegressor`.
+    Cs
+        The values of C to try, or a single one. None is a ladder round the default C.
+    gammas
+        The values of gamma to try, or a single number; ``[[0.1, 2]]`` is one candidate with a
+        width for each of two features. None tries widths that all features share and, for
+        ``"rbf"``, one width per feature from a Gaussian process.
+    cv
+        A number of shuffled folds, a scikit-learn splitter, or (train, test) pairs of indices.
+        A fold trains on at most 500 of its rows; the final fit uses all.
+    n_jobs
+        The number of joblib workers.
+    progress
+        Show progress on standard error.
+    kernel, quantile, linear, domain, centers, max_centers, backend, tol
+        As in `KnowledgeRegressor`.
+
+    Attributes
+    ----------
+    model_ : Model
+        The function fitted to all rows.
+    C_ : float
+    gamma_ : float or ndarray of shape (d,)
+        The values chosen.
+    cv_results_ : dict
+        One entry per candidate under ``params``, ``param_C``, ``param_gamma``,
+        ``split0_test_score``, ..., ``mean_test_score``, ``rank_test_score`` and ``max_gap``. A
+        score is minus the loss, or minus infinity where there was no answer.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 4, 20)[:, None]
+    >>> fitted = KnowledgeRegressorCV("increasing(x1)").fit(X, np.tanh(X[:, 0]))
+    >>> fitted.predict([[1]]).round(2)
+    array([0.76])
+    """
+
+    def __init__(
+        self,
+        knowledge: KnowledgeList = (),
+        *,
+        Cs: ArrayLike | None = None,
+        gammas: ArrayLike | None = None,
+        cv: object = 5,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        kernel: str | Kernel = "rbf",
+        quantile: float = 0.5,
+        linear: bool = True,
+        domain: Domain = None,
+        centers: str | ArrayLike = "auto",
+        max_centers: int = 1000,
+        backend: str | Backend = "auto",
+        tol: float = 1e-6,
+    ) -> None:
+        self.knowledge = knowledge
+        self.Cs = Cs
+        self.gammas = gammas
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.kernel = kernel
+        self.quantile = quantile
+        self.linear = linear
+        self.domain = domain
+        self.centers = centers
+        self.max_centers = max_centers
+        self.backend = backend
+        self.tol = tol
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Score the candidates, and fit the best to all rows.
+
+        Parameters
+        ----------
+        X
+            Points of shape (m, d).
+        y
+            Values of shape (m,).
+        sample_weight
+            How many rows each row counts as, in the fits and in the scores; shape (m,).
+
+        Raises
+        ------
+        InfeasibleKnowledge
+            If no candidate can meet the hard statements.
+        """
+        rows = self._checked(X, y, sample_weight)
+        table = rows.merged()
+        recipe, on_meshes = self._recipes(table, self.quantile)
+        scores = search(
+            replace(on_meshes, tol=max(as_positive(self.tol, "tol"), _FOLD_TOL)),
+            table,
+            folds_of(self.cv, rows),
+            widths_of(self.gammas, recipe, table),
+            self.Cs,
+            self.n_jobs,
+            self.progress,
+        )
+        self._fit_best(recipe, rows, scores)
+        self.cv_results_ = _results(scores)
+        return self
+
+    def _fit_best(self, recipe: Recipe, rows: Table, scores: Scores) -> None:
+        """Fit the best candidate that can meet the knowledge between the mesh points too."""
+        order = np.argsort(scores.losses.mean(axis=1), kind="stable")
+        ranked, table = [scores.settings[k] for k in order], rows.merged()
+        while True:
+            gamma, C = ranked[0]
+            if self.progress:
+                print(f"final fit: C = {C:.3g}, gamma = {np.round(gamma, 5)}", file=sys.stderr)
+            try:
+                return self._keep(recipe.solve(table, gamma, C), rows, gamma, C)
+            except InfeasibleKnowledge:
+                ranked = [other for other in ranked if not np.array_equal(other[0], gamma)]
+                if not ranked:
+                    raise
+
+
+def _results(scores: Scores) -> dict[str, Any]:
+    mean = scores.losses.mean(axis=1)
+    return {
+        "params": [{"C": C, "gamma": gamma} for gamma, C in scores.settings],
+        "param_C": np.array([C for _, C in scores.settings]),
+        "param_gamma": [gamma for gamma, _ in scores.settings],
+        **{f"split{k}_test_score": -losses for k, losses in enumerate(scores.losses.T)},
+        "mean_test_score": -mean,
+        "rank_test_score": rankdata(mean, method="min").astype(int),
+        "max_gap": scores.gaps.max(axis=1),
+    }
