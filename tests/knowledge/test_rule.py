@@ -82,7 +82,7 @@ def test_relations_and_variable_coefficients():
         ("0.5 <= a <= 1 and b > 1", (A >= 0.5) & (A <= 1) & (B >= 1)),
         ("a < 1 or b < 1 and a*b > 1", (A <= 1) | ((B <= 1) & (A * B >= 1))),
         ("not (0.5 < a < 1 or b > 1)", ~(((A > 0.5) & (A < 1)) | (B > 1))),
-        ("a > 1 and log(a - 1) < -1", (A > 1) & (A < 1 + np.exp(-1))),
+        ("a > 1 and log(a - 1) < -1", np.log(np.where(A > 1, A - 1, 1)) < -1),
         ("a < 1 or sqrt(a - 1) > 0.5", (A < 1) | (A > 1.25)),
     ],
 )
@@ -170,8 +170,8 @@ def test_limits(text):
 
 
 def test_any_text_is_a_rule_or_an_input_error():
-    words = "f f a b d( f( a= min( convex( ( ) ) , + - * / ^ 0 2 <= >= == => and or not".split(" ")
-    rng, accepted = random.Random(0), 0
+    vocabulary = "f f a b d( f( a= min( convex( ( ) ) , + - * / ^ 0 2 <= >= == => and or not"
+    words, rng, accepted = vocabulary.split(), random.Random(0), 0
     for _ in range(6000):
         text = [
             "a",
