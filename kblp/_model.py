@@ -1,7 +1,8 @@
 """A fitted function."""
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +11,13 @@ from kblp._basis import Function
 from kblp._fit import Fit
 from kblp._inputs import Array, as_named_points, as_positive
 from kblp._report import Report
+from kblp._storage import read_fit, write_fit
 from kblp._threads import own_threads
 from kblp._verify.verdict import Verdict, verify
 from kblp.kernels import Kernel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Model:
@@ -112,3 +117,55 @@ class Model:
         tol = as_positive(tol, "tol")
         with own_threads():
             return [verify(self._fit, index, tol) for index in range(len(self._fit.statements))]
+
+    def plot(self, ax: "Axes | Iterable[Axes] | None" = None) -> Any:
+        """Draw f with its data and its knowledge.
+
+        One feature gives a curve, with the zones that the knowledge forbids. Two give contours,
+        with the statements' regions. More give one slice per feature, through the data's mean.
+
+        Parameters
+        ----------
+        ax
+            The matplotlib axes to draw on; beyond two features, one per feature. By default a
+            new pyplot figure is made.
+
+        Returns
+        -------
+        Axes, or beyond two features an array of Axes of shape (d,)
+        """
+        from kblp._plotting import plot  # matplotlib is slow to import
+
+        return plot(self._fit, ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one JSON file, for `load`. It holds no code, and not X or y.
+
+        Parameters
+        ----------
+        path
+            The file. If the write fails, an existing file stays as it was.
+        """
+        write_fit(self._fit, path)
+
+
+def load(path: str | os.PathLike[str], *, kernel: Kernel | None = None) -> Model:
+    """Read a model that `Model.save` wrote. Nothing in the file is executed.
+
+    Its predictions are the same to the last bit, and its rules can be verified again. A statement
+    made of callables keeps only its name and its report.
+
+    Parameters
+    ----------
+    path
+        The file.
+    kernel
+        The model's kernel, if that was a callable, a `FeatureMap` or a subclass of your own.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, no model file, or from a newer kblp, or if `kernel` is missing or
+        is not the one that the model was fitted with.
+    """
+    return Model(read_fit(path, kernel))

@@ -1,0 +1,37 @@
+"""Show users' text as it is. Left alone, matplotlib reads $…$ as TeX and hides a leading _."""
+
+from collections.abc import Hashable
+from typing import Any, TypeAlias
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.patches import Patch
+from matplotlib.text import Text
+
+Keys: TypeAlias = dict[Hashable, tuple[Artist, str]]
+"""A legend's samples and their labels, by what they stand for, so that panels can share them."""
+
+_MAX_CHARACTERS = 48
+_MAX_KEYS = 14
+
+
+def set_plain(text: Text, words: str) -> None:
+    """Make `text` show `words` literally, on one line that fits."""
+    line = "".join(c if c.isprintable() else " " for c in words)
+    if len(line) > _MAX_CHARACTERS:
+        line = line[: _MAX_CHARACTERS - 1] + "…"
+    text.set(text=line, parse_math=False, usetex=False)
+
+
+def add_legend(owner: Axes | Figure | SubFigure, keys: Keys, **placement: Any) -> None:
+    """Add a legend, unless there is nothing to explain."""
+    shown = list(keys.values())
+    if len(shown) > _MAX_KEYS:
+        shown[_MAX_KEYS - 1 :] = [(Patch(visible=False), f"and {len(shown) - _MAX_KEYS + 1} more")]
+    if not shown:
+        return
+    samples, labels = zip(*shown, strict=True)
+    legend = owner.legend(samples, ["key"] * len(samples), fontsize="small", **placement)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        set_plain(text, label)
