@@ -31,6 +31,8 @@ class Checked:
         The blocks with a stand-in price that are violated beyond the tolerance.
     correlations
         Dᵀu, one entry per column.
+    rounds_ran_out
+        The number of rounds after which a working set was stopped short, or 0.
     """
 
     lp: WholeLP
@@ -44,6 +46,7 @@ class Checked:
     rounding: float
     unmet: tuple[int, ...]
     correlations: Array
+    rounds_ran_out: int = 0
 
     @property
     def gap(self) -> float:
@@ -134,7 +137,7 @@ def _balance(u: Array, columns: Array, data_rows: int) -> Array:
             if (total if k else abs(total)) <= DUAL_ROUNDING * np.abs(terms).sum():
                 continue
             settled = False
-            culprits = terms * total > 0
+            culprits = np.sign(terms) == np.sign(total)
             if abs(terms[:data_rows][culprits[:data_rows]].sum()) > 2 * abs(total):
                 culprits[data_rows:] = False  # the data rows have no v to upset
             u[culprits] *= 1 - total / terms[culprits].sum()

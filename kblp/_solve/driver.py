@@ -78,6 +78,8 @@ def doubts(outcome: Outcome, run: Run) -> list[str]:
             else f"the answer of back end {run.solver.name!r} may not be optimal"
         )
         found.append(f"the duality gap is {checked.gap:.1e}, above tol = {run.tol:g}: {cause}")
+        if checked.rounds_ran_out:
+            found.insert(0, f"the working set was still growing after {checked.rounds_ran_out} rounds")
     if found and run.remaining <= 0:
         found.insert(0, "the time limit ran out")
     return found

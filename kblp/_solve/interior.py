@@ -23,11 +23,9 @@ _MAX_STEPS = 150
 _TRIAL_STEPS = 10  # a start that is still far from feasible after these is given up for a safer one
 _ENDGAME = 1e-3  # of complementarity: from here on, rounding can matter
 _PATIENCE = 3  # steps without progress, once only rounding can be in the way
-_TO_BOUNDARY = 0.995
 _CORRECTORS = 2
 _SIGN = np.array([[1.0], [-1.0]])
 STATS = []
-_K1, _K2 = 0.3, 0.01
 
 
 @dataclass(frozen=True)
@@ -44,13 +42,12 @@ class _Point:
         """Each row's weight in the Newton matrix."""
         return np.asarray(1 / (self.parts / self.room).sum(axis=0))
 
-    def moved(self, direction: "_Point", primal: float, dual: float) -> "_Point":
-        return _Point(
-            self.w + primal * direction.w,
-            self.u + dual * direction.u,
-            self.room + dual * direction.room,
-            self.parts + primal * direction.parts,
-        )
+    def moved(self, direction: "_Point", primal: float, dual: float, rows: StackedRows) -> "_Point":
+        u, room = self.u + dual * direction.u, self.room + dual * direction.room
+        # Rounding lets the two drift apart. Near a bound room has the digits, and elsewhere u.
+        from_room = np.where(room[0] < room[1], rows.lo + room[0], rows.hi - room[1])
+        u = np.where(room.min(axis=0) < 2 * np.abs(u), from_room, u)
+        return _Point(self.w + primal * direction.w, u, room, self.parts + primal * direction.parts)
 
     def reach(self, direction: "_Point") -> tuple[float, float]:
         """Return the longest primal and dual steps, up to 1, that stay inside."""
@@ -83,6 +80,7 @@ class _Best:
         costs = row_costs(residual, rows.lo, rows.hi)
         objective = float(costs.sum())
         complementarity = float(np.vdot(point.room, point.parts))
+        self.complementarity = complementarity / (objective or 1.0)
         if objective < self.objective:
             self.objective, self.point = objective, point
         slack = np.where(residual > 0, point.room[1], -point.room[0]) @ residual
@@ -113,7 +111,7 @@ def solve_interior(
             bold = _cold_start(rows, _modest(rows))
             if not _iterate(rows, bold, best, accuracy, deadline, _TRIAL_STEPS):
                 _iterate(rows, _cold_start(rows, math.inf), best, accuracy, deadline, _MAX_STEPS)
-        w = _sparse(rows, best, allowance=max(accuracy, min(best.gap, 1e-7)))
+        w = _vertex(rows, best, allowance=max(accuracy, min(best.gap, 1e-7)))
     return Answer(w, np.clip(best.u[: len(lp.target)], lp.lo, lp.hi))
 
 
@@ -134,9 +132,9 @@ def _cold_start(rows: StackedRows, radius: float) -> _Point:
 def _warm_start(rows: StackedRows, duals: Array) -> _Point:
     radius = np.maximum(_modest(rows), 2 * np.append(duals, np.zeros(len(rows.bounded))))
     lo, hi = np.maximum(rows.lo, -radius), np.minimum(rows.hi, radius)
-    stakes = (hi - lo) * np.abs(rows.target)
-    floor = row_costs(rows.target, lo, hi).mean() * _K2
-    return _centred(rows, lo, hi, mu=max(_K1 * float(np.quantile(stakes, 0.7)), floor))
+    # Most rows should be free to change sides. A few very costly ones must not make all so.
+    stakes = float(np.quantile((hi - lo) * np.abs(rows.target), 0.7))
+    return _centred(rows, lo, hi, mu=max(stakes, row_costs(rows.target, lo, hi).mean() / 4) / 2)
 
 
 def _centred(rows: StackedRows, lo: Array, hi: Array, mu: float) -> _Point:
@@ -147,7 +145,13 @@ def _centred(rows: StackedRows, lo: Array, hi: Array, mu: float) -> _Point:
     near, far = mu / larger, (hi - lo) * larger / total
     u = np.where(residual > 0, hi - near, lo + near)
     room = np.where(residual > 0, [far, near], [near, far]) + [lo - rows.lo, rows.hi - hi]
-    return _Point(np.zeros(rows.lp.columns.size), u, room, mu / room)
+    # The dual of v ≥ 0 is the slack of that column's constraint, so its size follows from the rest.
+    lp = rows.lp
+    signed = slice(len(u) - lp.columns.multipliers, len(u))
+    pull = u[: len(lp.target), None] * lp.matrix[:, lp.columns.v]
+    u[signed] = np.clip(np.abs(pull.sum(axis=0)), 0.1 * np.abs(pull).sum(axis=0) + 1e-3, rows.hi[signed] / 2)
+    room[:, signed] = u[signed], rows.hi[signed] - u[signed]
+    return _Point(np.zeros(lp.columns.size), u, room, mu / room)
 
 
 def _iterate(
@@ -166,18 +170,20 @@ def _iterate(
             return True
         if (step == trial and primal_left > 0.1) or not math.isfinite(unsettled):
             return False
-        closing = best.gap > accuracy and best.gap < last_gap / 2
-        settling = unsettled > accuracy / 1000 and unsettled < last_unsettled / 2
-        ending = unsettled < _ENDGAME and max(primal_left, dual_left) < 1e-10
-        stalled += ending and not closing and not settling
+        # In exact arithmetic the gap would now be the complementarity, and both would fall.
+        blocked = accuracy < best.gap > max(last_gap / 2, 10 * best.complementarity)
+        idle = unsettled > 0.9 * last_unsettled and (best.gap <= accuracy or unsettled < 1e-6)
+        spent = unsettled < accuracy or unsettled > last_unsettled / 2
+        stalled += max(primal_left, dual_left) < 1e-10 and ((blocked and spent) or idle)
         if stalled == _PATIENCE:
             return True
         last_gap, last_unsettled = best.gap, unsettled
 
         newton.factorise(point.weights)
         direction = _direction(newton, point, residual, imbalance, refine=unsettled < _ENDGAME)
-        primal, dual = (_TO_BOUNDARY * length for length in point.reach(direction))
-        point = point.moved(direction, primal, dual)
+        # A short step means a poorly centred point, so it stays further from the boundary.
+        primal, dual = (length * (0.9 + 0.095 * length) for length in point.reach(direction))
+        point = point.moved(direction, primal, dual, rows)
         primal_left, dual_left = primal_left * (1 - primal), dual_left * (1 - dual)
     return False
 
@@ -198,8 +204,10 @@ def _direction(newton: NewtonSystem, point: _Point, residual: Array, imbalance: 
 
     affine = towards(-products)
     mu = products.mean()
-    goal = mu * (point.products(affine, *point.reach(affine)).mean() / mu) ** 3
-    change = min(goal, mu) - products - affine.room * affine.parts
+    lengths = point.reach(affine)
+    goal = mu * min(point.products(affine, *lengths).mean() / mu, 1.0) ** 3
+    trust = min(1.0, 2 * min(lengths))  # a predictor that is cut short says little about curvature
+    change = goal - products - trust * affine.room * affine.parts
     best = towards(change)
     lengths = point.reach(best)
     for _ in range(_CORRECTORS):
@@ -216,26 +224,30 @@ def _direction(newton: NewtonSystem, point: _Point, residual: Array, imbalance: 
     return complete(change, *newton.refine(best.w, best.u, -imbalance))
 
 
-def _sparse(rows: StackedRows, best: _Best, allowance: float) -> Array:
-    """Zero the coefficients that are on their way to zero, at a relative cost within `allowance`.
+def _vertex(rows: StackedRows, best: _Best, allowance: float) -> Array:
+    """Finish the limit that the steps approach, at a relative cost within `allowance`.
 
-    The others move to make up for them, in the Newton metric, which spares the rows that bind.
+    The coefficients on their way to zero become zero, and so do the residuals on their way there.
+    The other coefficients move to bring that about, in the Newton metric.
     """
     lp, point = rows.lp, best.point
-    full = rows.origin + point.w
-    full[lp.columns.v] = np.maximum(full[lp.columns.v], 0.0)
-    kernel_rows = slice(len(lp.target), len(lp.target) + lp.columns.centers)
-    size = np.abs(full[: lp.columns.centers])
+
+    def signed(w: Array) -> Array:
+        return np.concatenate([w[: lp.columns.v.start], np.maximum(w[lp.columns.v], 0.0)])
+
+    full = signed(rows.origin + point.w)
+    residual, scale = lp.residual(full), np.abs(lp.residual(lp.constant_fit())).mean()
+    closing = np.where(np.abs(residual) < 1e-6 * scale, residual, 0.0)
     # room · |α| is about mu for every centre: one of the two vanishes, and the other does not.
-    room = point.room[:, kernel_rows].min(axis=0)
-    unit = max(size.max(), np.abs(lp.residual(lp.constant_fit())).mean() / rows.largest_entry)
+    size = np.abs(full[: lp.columns.centers])
+    room = point.room[:, len(lp.target) : len(lp.target) + len(size)].min(axis=0)
+    unit = max(size.max(), scale / rows.largest_entry)
     for caution in (1.0, 1e-2, 1e-4):
         vanishing = np.flatnonzero(size < caution * room * unit)
         w = full.copy()
         w[vanishing] = 0.0
-        if lp.objective(w) > best.objective * (1 + allowance):
-            w += rows.make_up_for(full - w, vanishing, point.weights)
-            w[lp.columns.v] = np.maximum(w[lp.columns.v], 0.0)
+        step = rows.best_match(lp.matrix @ (full - w) + closing, vanishing, point.weights)
+        w = min(w, signed(w + step), key=lp.objective)
         if lp.objective(w) <= best.objective * (1 + allowance):
             return w
     return full

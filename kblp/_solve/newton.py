@@ -1,7 +1,9 @@
 """The linear algebra of the interior-point method."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -11,6 +13,8 @@ from kblp._inputs import EPS, Array, Indices
 from kblp._threads import chunks, over_rows
 
 _BLOCK_ROWS = 1024  # rows scaled at a time: enough for BLAS to reach full speed
+_MAX_REFINEMENTS = 8
+_SMALL_IMBALANCE = 1e-11  # in Dᵀu, whose limit is 1
 _MIN_PIVOT = 1e3 * EPS  # below this share of its diagonal entry, a Cholesky pivot is mostly noise
 
 # One kernel value takes as long as this many entries of a matrix-vector or matrix-matrix product.
@@ -35,7 +39,7 @@ class StackedRows:
         self.lo, self.hi = np.concatenate([lp.lo, lo]), np.concatenate([lp.hi, hi])
         self.target = np.concatenate([lp.residual(origin), -origin[self.bounded]])
 
-    @property
+    @cached_property
     def largest_entry(self) -> float:
         """The largest magnitude in the matrix."""
         return float(max(self.lp.matrix.max(), -self.lp.matrix.min()))
@@ -64,17 +68,19 @@ class StackedRows:
         if closely and excess.max() > 1e-9:
             for rows in chunks(slice(0, len(matrix)), matrix.shape[1]):
                 excess -= DUAL_ROUNDING * (np.abs(u[rows]) @ np.abs(matrix[rows]))
-        return max(float(excess.max()), 0.0)
+        # Restoring the intercept's balance will disturb the other columns.
+        off_balance = max(excess[self.lp.columns.b], 0.0) * self.largest_entry
+        return max(float(excess.max() + off_balance), 0.0)
 
-    def make_up_for(self, lost: Array, fixed: Indices, weights: Array) -> Array:
-        """Return the change, zero in the columns `fixed`, whose rows best match those of `lost`."""
+    def best_match(self, wanted: Array, fixed: Indices, weights: Array) -> Array:
+        """Return the step, zero in the columns `fixed`, that best moves the LP's rows as wanted."""
         lp = self.lp
         kept = np.delete(np.arange(lp.columns.size), fixed)
         columns = replace(lp.columns, centers=lp.columns.centers - len(fixed))
-        rest = StackedRows(replace(lp, matrix=lp.matrix[:, kept], columns=columns), lost[kept])
+        rest = StackedRows(replace(lp, matrix=lp.matrix[:, kept], columns=columns), np.zeros(len(kept)))
         newton = NewtonSystem(rest)
         newton.factorise(np.delete(weights, len(lp.target) + fixed))
-        right = np.concatenate([lp.matrix @ lost, np.zeros(len(rest.bounded))])
+        right = np.concatenate([wanted, np.zeros(len(rest.bounded))])
         change, balance = np.zeros(lp.columns.size), np.zeros(len(kept))
         change[kept] = newton.refine(*newton.solve(right, balance), balance)[0]
         return change
@@ -106,8 +112,12 @@ class NewtonSystem:
 
     def refine(self, dw: Array, du: Array, balance: Array) -> tuple[Array, Array]:
         """Correct a solution for rounding."""
-        for _ in range(3 if self.ill_conditioned else 1):
-            correction = self._divide(self._rows.transposed_times(du) - balance)
+        least = math.inf
+        for _ in range(_MAX_REFINEMENTS):
+            error = self._rows.transposed_times(du) - balance
+            if not _SMALL_IMBALANCE < (size := np.abs(error).max()) < least / 2:
+                break
+            least, correction = size, self._divide(error)
             dw, du = dw + correction, du - self._weights * self._rows.times(correction)
         return dw, du
 

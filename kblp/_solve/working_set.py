@@ -1,7 +1,7 @@
 """Solve the whole LP through a sequence of small ones, generating rows and columns as needed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -99,7 +99,7 @@ class _WorkingSet:
                 shortfall = self._shortfall(objective, correlations)
                 if last or checked.priced_gap <= run.tol / 2 or not shortfall.improvable:
                     run.announce(dense, self.lp.row_count, checked.priced_gap)
-                    return checked
+                    return replace(checked, rounds_ran_out=number * (number == MAX_ROUNDS))
             run.announce(dense, self.lp.row_count, max(shortfall.gap, accuracy))
             if shortfall.rows > max(0.7 * previous, shortfall.columns, run.tol):
                 effort *= 1.5

@@ -1,0 +1,140 @@
+"""Automatic meshes hold between their points. Each is judged by a scan of fresh points."""
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+import kblp
+from kblp._solve import refine
+from tests.cases import BACKENDS, cap, grid, on_tower_data
+from tests.solvers import require
+
+X = np.linspace(0, 6, 25)
+Y = np.sin(X) + 0.3 * X
+SCAN = np.linspace(0, 6, 60_001)
+
+
+def fit(*knowledge, y=Y, kernel=kblp.Gaussian(1), **options):  # noqa: B008
+    return kblp.Problem(X, y, kernel=kernel, C=10, knowledge=knowledge, **options)
+
+
+def test_cap_holds_everywhere_and_is_proved():
+    model = on_tower_data("f >= 4 - x1^2 - x2^2").solve()
+    points = np.random.default_rng(0).uniform(-2.2, 2.2, (300_000, 2))
+    assert (cap(points) - model.predict(points)).max() < 1e-6
+    assert model.objective == pytest.approx(954.033, abs=2e-3)  # just above a 1000² grid's
+    assert model.verify()[0].status == "proved"
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_slope_bound_on_every_back_end(backend):
+    require(backend)
+    values = fit("increasing(x1)").solve(backend).predict(SCAN)
+    assert (np.diff(values) / 1e-4).min() > -1e-6
+
+
+@pytest.mark.parametrize("kernel", [kblp.Gaussian(1), lambda A, B: np.exp(-((A - B.T) ** 2))])
+@pytest.mark.parametrize(("text", "derivative"), [("increasing(x1)", 0), ("convex(x1)", (0, "x1"))])
+def test_callables_and_numerical_derivatives_agree_with_text(kernel, text, derivative):
+    by_callable = fit(kblp.Knowledge(lower=0, derivative=derivative), kernel=kernel).solve()
+    assert by_callable.objective == pytest.approx(fit(text).solve().objective, rel=1e-5)
+    assert by_callable.verify(1e-5)[0].status != "violated"
+
+
+def test_the_laplacian_kernel_refuses_derivatives():
+    with pytest.raises(kblp.InputError, match="no derivative at its centres"):
+        fit("increasing(x1)", kernel=kblp.Laplacian(1)).solve()
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e3, 1e7])
+def test_the_tolerance_follows_the_scale_of_y(scale):
+    model = fit(f"f <= {scale}", y=scale * Y).solve()
+    assert model.predict(SCAN).max() / scale < 1 + 1e-6 * Y.std()
+    assert model.objective / scale == pytest.approx(fit("f <= 1").solve().objective, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "(x1 - 1)^2 + (x2 + 2)^2 <= 0.045^2 => f >= 3",
+        kblp.Knowledge(lower=3, where=lambda P: np.hypot(P[:, 0] - 1, P[:, 1] + 2) - 0.045),
+    ],
+)
+def test_a_tiny_disc(statement):
+    model = on_tower_data(statement, n=10).solve()
+    angle = np.linspace(0, 2 * np.pi, 5000)
+    rim = np.column_stack([1 + 0.045 * np.cos(angle), -2 + 0.045 * np.sin(angle)])
+    assert model.predict(rim).min() == pytest.approx(3, abs=1e-6)
+
+
+def test_anchors():
+    assert fit("x1 == 0 => f == 0.5").solve().predict([0]) == pytest.approx(0.5, abs=1e-8)
+    model = on_tower_data("x1 == 0 => f == 1", n=9).solve()
+    line = np.column_stack([np.zeros(4001), np.linspace(-4, 4, 4001)])
+    assert np.abs(model.predict(line) - 1).max() < 1e-6
+    assert model.verify()[0].status == "proved"
+
+
+def test_a_region_beyond_the_data():
+    problem = fit("7 <= x1 <= 9 => f >= x1 - 4", centers=np.linspace(0, 9, 30))
+    beyond = np.linspace(7, 9, 20_001)
+    assert (problem.solve().predict(beyond) - beyond + 4).min() > -1e-6
+
+
+def test_ten_dimensions():
+    rng = np.random.default_rng(0)
+    points = rng.random((40, 10))
+    y = np.tanh(points @ rng.normal(size=10))
+    bound = np.quantile(y, 0.7)
+    problem = kblp.Problem(
+        points, y, kernel=kblp.Gaussian(0.3), C=10, knowledge=f"f <= {bound}", domain=[(0, 1)] * 10
+    )
+    fresh = np.clip(rng.uniform(-0.5, 1.5, (300_000, 10)), 0, 1)
+    assert problem.solve().predict(fresh).max() < bound + 1e-6 * y.std()
+
+
+def test_a_spike_too_narrow_to_sample_is_met():
+    model = fit("f >= -5 + 8*exp(-((x1 - 2.345678)/3e-6)^2)").solve()
+    assert model.predict([2.345678])[0] == pytest.approx(3, abs=1e-5)
+
+
+def test_a_weight_is_as_strong_on_any_mesh():
+    meshes = [None, kblp.Grid([(0, 6)], 1000), kblp.Sobol([(0, 6)], 50_000)]
+    objectives = [fit(kblp.rule("f <= 0.8", weight=10, mesh=m)).solve().objective for m in meshes]
+    assert objectives == pytest.approx([objectives[-1]] * 3, rel=2e-3)
+
+
+def test_conflicting_rules_are_named():
+    with pytest.raises(kblp.InfeasibleKnowledge) as caught:
+        fit("increasing(x1)", "f <= 9", "x1 == 1 => f >= 2", "x1 == 5 => f <= 1").solve()
+    assert caught.value.statements == ("increasing(x1)", "x1 == 1 => f >= 2", "x1 == 5 => f <= 1")
+
+
+def test_the_refined_mesh_is_exported():
+    problem = fit("concave(x1)", "f <= 1.2")
+    exported = linprog(**problem.to_lp().to_linprog()).fun
+    assert exported == pytest.approx(problem.solve().objective, rel=1e-6)
+
+
+def test_a_leak_that_remains_is_reported(monkeypatch):
+    monkeypatch.setattr(refine, "MAX_REFINEMENTS", 1)
+    with pytest.warns(kblp.AccuracyWarning, match="still broken between mesh points"):
+        model = on_tower_data("f >= 4 - x1^2 - x2^2", n=10).solve()
+    assert model.report.status == "inaccurate"
+
+
+def test_verify_finds_the_leak_of_a_coarse_mesh():
+    coarse = kblp.Grid([(-4, 4)] * 2, 12)
+    knowledge = [
+        kblp.rule("f >= 4 - x1^2 - x2^2", mesh=coarse),
+        kblp.Knowledge(lower=cap, mesh=coarse, name="callable"),
+        kblp.Knowledge(upper=lambda P: 50 + P[:, 0], mesh=coarse),
+    ]
+    model = on_tower_data(*knowledge, n=10).solve()
+    scanned = (cap(grid(500)) - model.predict(grid(500))).max()
+    as_text, as_callable, loose = model.verify()
+    for verdict in (as_text, as_callable):
+        assert verdict.status == "violated"
+        assert scanned <= verdict.worst < 1.01 * scanned
+        assert cap(verdict.at[None]) - model.predict([verdict.at]) == pytest.approx(verdict.worst)
+    assert (as_callable.name, loose.status, loose.worst) == ("callable", "sampled", 0)

@@ -1,0 +1,136 @@
+"""Working sets reach the optimum of the whole LP."""
+
+import logging
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import kblp
+from kblp._solve import working_set
+from tests.cases import (
+    BACKENDS,
+    BOX,
+    cap,
+    grid,
+    is_tower,
+    literal_objective,
+    on_tower_data,
+    random_problem,
+    tower,
+)
+from tests.solvers import require
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_both_methods_match_the_literal_lp(seed):
+    problem, literal = random_problem(seed)
+    optimum = literal_objective(**literal)
+    for method in ("direct", "working-set"):
+        assert problem.solve("interior", method=method).objective == pytest.approx(optimum, rel=1e-6)
+
+
+@pytest.mark.parametrize("backend", BACKENDS[1:])
+@pytest.mark.parametrize("seed", range(40, 46))
+def test_every_back_end_matches_the_literal_lp(backend, seed):
+    require(backend)
+    problem, literal = random_problem(seed, mesh_size=200)
+    optimum = literal_objective(**literal)
+    for method in ("direct", "working-set"):
+        assert problem.solve(backend, method=method).objective == pytest.approx(optimum, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_methods_agree_on_large_sorted_meshes(seed):
+    problem, _ = random_problem(seed, mesh_size=12_000)
+    direct, generated = (problem.solve("interior", method=m) for m in ("direct", "working-set"))
+    assert generated.objective == pytest.approx(direct.objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("backend", ["interior", "highs"])
+def test_knowledge_that_cannot_be_met(backend, caplog):
+    problem = on_tower_data(is_tower(110, weight=400), n=7, mu=0.5)
+    with caplog.at_level(logging.INFO, logger="kblp"):
+        generated = problem.solve(backend, method="working-set")
+    assert generated.objective == pytest.approx(problem.solve(method="direct").objective, rel=1e-6)
+    held = [int(line.split()[5].replace(",", "")) for line in caplog.messages]
+    assert max(held) < 110**2 / 2
+
+
+@pytest.mark.parametrize("nu", [None, 50.0])
+def test_a_violation_confined_to_three_points_is_found(nu):
+    mesh = np.linspace(0, 1, 200_001)
+
+    def spike(P):
+        return np.where(np.abs(P[:, 0] - 0.73) < 6e-6, 1.0, -1.0)
+
+    x = np.linspace(0, 1, 15)
+    kernel, needle = kblp.Gaussian(50), mesh[spike(mesh[:, None]) > 0][:, None]
+    knowledge = kblp.Knowledge(lower=spike, mesh=mesh, nu=nu)
+    model = kblp.Problem(x, 0 * x, kernel=kernel, knowledge=knowledge).solve(method="working-set")
+    optimum = literal_objective(x[:, None], 0 * x, kernel, 1, [(1, needle, np.ones(3), None, nu)])
+    assert model.objective == pytest.approx(optimum, rel=1e-6)
+
+
+def test_a_grid_and_its_points_give_the_same_answer():
+    def solve(mesh):
+        statement = kblp.Knowledge(lower=tower, where=lambda P: P[:, 0] - 2, mesh=mesh, weight=30)
+        X = grid(8)
+        return kblp.Problem(
+            X, cap(X) / 9, kernel=kblp.Gaussian([2, 3]), knowledge=statement, linear=True, standardize=True
+        ).solve(method="working-set")
+
+    assert solve(kblp.Grid(BOX, 90)).objective == pytest.approx(solve(grid(90)).objective, rel=1e-7)
+
+
+def noisy_data(rows):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (rows, 2))
+    return X, np.sin(X[:, 0] * X[:, 1]) + 0.1 * rng.normal(size=rows)
+
+
+def test_generated_columns_match_all_columns():
+    X, y = noisy_data(700)
+    problem = kblp.Problem(X, y, kernel=kblp.Gaussian(0.5), knowledge=kblp.rule("f <= 0.9", mesh=X))
+    direct, generated = (problem.solve(method=m) for m in ("direct", "working-set"))
+    assert generated.objective == pytest.approx(direct.objective, rel=1e-6)
+
+
+def test_large_data_needs_no_square_matrix():
+    X, y = noisy_data(7000)
+    tracemalloc.start()
+    model = kblp.Problem(X, y, kernel=kblp.Gaussian(0.5)).solve()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 7000**2 / 5
+    recomputed = np.abs(model.alpha).sum() + np.abs(model.predict(X) - y).sum()
+    assert model.objective == pytest.approx(recomputed, rel=1e-10)
+
+
+def test_a_start_changes_nothing_but_speed():
+    X, y = noisy_data(400)
+    first, second = (kblp.Problem(X, y, kernel=kblp.Gaussian(1), C=C) for C in (1, 4))
+    warm = second.solve(start=first.solve())
+    assert warm.objective == pytest.approx(second.solve().objective, rel=1e-6)
+
+
+def fine_cap():
+    return on_tower_data(kblp.Knowledge(lower=cap, mesh=kblp.Grid(BOX, 200), nu=1e3), n=10)
+
+
+def test_running_out_of_rounds_is_reported(monkeypatch):
+    optimum = fine_cap().solve().objective
+    monkeypatch.setattr(working_set, "MAX_ROUNDS", 2)
+    with pytest.warns(kblp.AccuracyWarning, match="after 2 rounds"):
+        model = fine_cap().solve("interior", method="working-set")
+    assert model.report.status == "inaccurate"
+    assert model.objective * (1 - model.gap) <= optimum < model.objective
+
+
+def test_progress_is_shown_only_on_request(capfd):
+    fine_cap().solve()
+    assert capfd.readouterr() == ("", "")
+    fine_cap().solve(progress=True)
+    shown = capfd.readouterr()
+    assert not shown.out
+    assert all(word in shown.err for word in ("round 2", "working set", "gap"))
