@@ -101,13 +101,16 @@ class Model:
         """
         return self._function(as_named_points(X, "X", self.feature_names))
 
-    def verify(self, tol: float = 1e-6) -> list[Verdict]:
+    def verify(self, tol: float = 1e-6, *, relative: bool = False) -> list[Verdict]:
         """Check each statement on its whole region, between the mesh points too.
 
         Parameters
         ----------
         tol
             The violation allowed, in the claim's own units.
+        relative
+            Measure `tol` as `Problem.solve` does instead: in standard deviations of y, and for a
+            derivative, per standard deviation of the feature.
 
         Returns
         -------
@@ -116,7 +119,7 @@ class Model:
         """
         tol = as_positive(tol, "tol")
         with own_threads():
-            return [verify(self._fit, index, tol) for index in range(len(self._fit.statements))]
+            return [verify(self._fit, index, tol, relative) for index in range(len(self._fit.statements))]
 
     def plot(self, ax: "Axes | Iterable[Axes] | None" = None) -> Any:
         """Draw f with its data and its knowledge.

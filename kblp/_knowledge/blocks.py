@@ -25,7 +25,7 @@ def statement_blocks(statement: Statement, mesh: Mesh, basis: Basis, C: float) -
     points, grid = _mesh_points(statement, mesh, len(basis.spread))
     blocks = []
     for claim in statement.claims:
-        size = _size(claim, points, basis.spread)
+        size = claim_size(claim, points, basis.spread)
         price = _price(statement, C, len(points)) / (size if basis.standardize else 1)
         block = Block(
             points,
@@ -84,7 +84,7 @@ def _mesh_points(statement: Statement, mesh: Mesh, features: int) -> tuple[Array
     return points[:count], GridPoints(mesh, kept) if isinstance(mesh, Grid) else None
 
 
-def _size(claim: Claim, points: Array, spread: Array) -> float:
+def claim_size(claim: Claim, points: Array, spread: Array) -> float:
     """Return the size of a claim's terms when f has size 1 and varies as the features do."""
     some = points[:: 1 + len(points) // 256]
     size = sum(

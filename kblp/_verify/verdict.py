@@ -7,6 +7,7 @@ import numpy as np
 
 from kblp._fit import Fit
 from kblp._inputs import Array
+from kblp._knowledge.blocks import claim_size
 from kblp._knowledge.region import Region
 from kblp._report import StatementReport
 from kblp._verify.proof import can_prove, prove
@@ -39,27 +40,29 @@ class Verdict:
     at: Array
 
 
-def verify(fit: Fit, index: int, tol: float) -> Verdict:
+def verify(fit: Fit, index: int, tol: float, relative: bool) -> Verdict:
     """Judge one statement of a fit."""
     statement, on_mesh = fit.statements[index], fit.report.statements[index]
     if statement is None:  # its callables were not saved, so the mesh is all that is known
-        status: Literal["sampled", "violated"] = "violated" if on_mesh.worst > tol else "sampled"
-        return Verdict(on_mesh.name, status, on_mesh.worst, on_mesh.at)
+        broken = on_mesh.worst > tol * (fit.y_scale if relative else 1.0)
+        return Verdict(on_mesh.name, "violated" if broken else "sampled", on_mesh.worst, on_mesh.at)
     f, region = fit.function, Region(statement, fit.boxes[index], fit.feature_names)
-    worst, at, proved = -np.inf, on_mesh.at, True
+    findings, proved = [], True  # each finding: is it a violation, its size, and its point
     for claim in statement.claims:
         points, heights = find_peaks(f, claim, region, _hints(on_mesh, region), _SAMPLES)
-        if heights[0] > worst:
-            worst, at = float(heights[0]), points[0]
+        size = claim_size(claim, region.sample(256), f.basis.spread)
+        allowed = tol * size * fit.y_scale if relative else tol
+        findings.append((heights[0] > allowed, float(heights[0]), points[0]))
         if not can_prove(f, claim, region):
             proved = False
             continue
-        # Once the statement is known to fail, only a brief look for a worse place is worthwhile.
-        proof = prove(f, claim, region, tol, effort=0.05 if worst > tol else 1.0)
+        # Once the claim is known to fail, only a brief look for a worse place is worthwhile.
+        proof = prove(f, claim, region, allowed, effort=0.05 if heights[0] > allowed else 1.0)
         proved &= proof.holds
-        if len(proof.points) and proof.worst > worst:
-            worst, at = proof.worst, proof.points[0]
-    if worst > tol:
+        if len(proof.points):
+            findings.append((proof.worst > allowed, proof.worst, proof.points[0]))
+    broken, worst, at = max(findings, key=lambda finding: finding[:2])
+    if broken:
         return Verdict(statement.name, "violated", worst, at)
     return Verdict(statement.name, "proved" if proved else "sampled", max(worst, 0.0), at)
 
