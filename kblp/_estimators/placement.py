@@ -15,7 +15,7 @@ from kblp._knowledge.region import Region, statement_box
 from kblp._knowledge.rule import Rule, rule
 from kblp._mesh import mesh_box
 
-_CENTERS_PER_FEATURE, _CENTER_FEATURES = 64, 3
+_CENTERS_PER_FEATURE, _CENTER_FEATURES = 64, 2
 _MESH_PER_FEATURE, _MESH_FEATURES = 32, 4
 
 
