@@ -1,0 +1,103 @@
+"""The pictures that the examples share. They import matplotlib only when they are drawn."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kblp._inputs import Array, Mask
+from kblp._mesh import Grid
+from kblp._model import Model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LIGHT = np.array([-0.2, -0.7, 0.68])  # from above and the left of the viewer; of length 1
+_CLASS_POINTS = 300
+
+
+def panels(titles: list[str], **options: Any) -> tuple["Figure", list[Any]]:
+    """Return a figure with one titled panel after another. The options are `Figure.subplots`'s."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(12, 4.4), layout="constrained")
+    axes = list(figure.subplots(1, len(titles), **options))
+    for ax, title in zip(axes, titles, strict=True):
+        ax.set_title(title)
+    return figure, axes
+
+
+def lattice(box: Sequence[tuple[float, float]], n: int = 61) -> Array:
+    """Return a grid on a box of two features; shape (n, n, 2)."""
+    return Grid(box, n).points().reshape(n, n, 2)
+
+
+def surfaces(
+    functions: Mapping[str, Callable[[Array], Array]],
+    grid: Array,
+    data: tuple[Array, Array] | None = None,
+) -> "Figure":
+    """Draw the truth and then its fits over a grid (m, n, 2), on one scale."""
+    from matplotlib import colormaps
+    from matplotlib.colors import Normalize
+
+    figure, axes = panels(
+        list(functions), subplot_kw={"projection": "3d", "computed_zorder": False}
+    )
+    heights = np.array([f(grid.reshape(-1, 2)).reshape(grid.shape[:2]) for f in functions.values()])
+    scale = Normalize(heights[0].min(), heights[0].max())
+    for ax, z in zip(axes, heights, strict=True):
+        colors = colormaps["viridis"](scale(_at_faces(z)))
+        colors[..., :3] *= _brightness(np.dstack([grid / np.ptp(grid), z / np.ptp(heights)]))
+        x1, x2 = grid[..., 0], grid[..., 1]
+        ax.plot_surface(x1, x2, z, facecolors=colors, shade=False, rstride=1, cstride=1, lw=0.5)
+        ax.set(xlabel="x1", ylabel="x2", zlim=(heights.min(), heights.max()))
+        ax.set_box_aspect(None, zoom=0.95)
+        ax.locator_params(nbins=5)
+        ax.view_init(elev=27, azim=-58)
+        if data is not None and ax is not axes[0]:
+            ax.plot(*data[0].T, data[1], "o", color="white", markeredgecolor="black", markersize=4)
+    return figure
+
+
+def _at_faces(corners: Array) -> Array:
+    return (corners[1:, 1:] + corners[:-1, :-1]) / 2
+
+
+def _brightness(surface: Array) -> Array:
+    """Light the faces of a surface (m, n, 3). Matplotlib's own shading is too dark to read."""
+    normals = np.cross(surface[1:, 1:] - surface[:-1, :-1], surface[:-1, 1:] - surface[1:, :-1])
+    lengths = np.linalg.norm(normals, axis=2)
+    facing = normals @ _LIGHT / np.where(lengths > 0, lengths, 1.0)
+    return np.asarray(0.72 + 0.28 * facing[..., None])
+
+
+def classes(
+    classifiers: Mapping[str, Callable[[Array], Mask]],
+    box: Sequence[tuple[float, float]],
+    data: tuple[Array, Mask],
+    test: tuple[Array, Mask] | None = None,
+) -> "Figure":
+    """Draw each classifier's two regions, with the data in large dots and a test set in small."""
+    figure, axes = panels(list(classifiers))
+    grid = lattice(box, _CLASS_POINTS)
+    x1, x2 = grid[..., 0], grid[..., 1]
+    for ax, classify in zip(axes, classifiers.values(), strict=True):
+        second = classify(grid.reshape(-1, 2)).reshape(x1.shape)
+        ax.contourf(x1, x2, second, [-0.5, 0.5, 1.5], colors=["#fdebd8", "#b9d5ec"])
+        for dots, size, edge in ((test, 2, "none"), (data, 30, "black")):
+            if dots is not None:
+                ax.scatter(*dots[0].T, size, np.where(dots[1], "#0b5394", "#e67e22"), ec=edge)
+        ax.set(xlabel="x1", ylabel="x2", xlim=box[0], ylim=box[1], aspect="equal")
+    return figure
+
+
+def curves(models: Mapping[str, Model]) -> "Figure":
+    """Draw models of one feature side by side, on one scale."""
+    figure, axes = panels(list(models))
+    for ax, model in zip(axes, models.values(), strict=True):
+        model.plot(ax)
+    # The last model has the knowledge, whose shaded zones end at that panel's limits.
+    for ax in axes:
+        ax.set(xlim=axes[-1].get_xlim(), ylim=axes[-1].get_ylim())
+    return figure

@@ -1,0 +1,177 @@
+import io
+import re
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kblp
+from kblp._examples import EXAMPLES, hyperboloid, lymph_nodes, tower
+
+
+def row(result, label):
+    """Return the numbers that a table prints after a label."""
+    (line,) = re.findall(rf"^  {re.escape(label)}  (.*)$", result.text, re.MULTILINE)
+    return [float(number) for number in re.findall(r"-?\d[\d.]*(?:e-\d+)?", line)]
+
+
+def titles(result):
+    figure = result.draw()
+    assert figure.canvas.manager is None  # so pyplot has no part in it
+    return [ax.get_title() for ax in figure.axes]
+
+
+def test_the_registry_loads_no_example():
+    code = "import sys, kblp._examples; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "pandas", "sklearn", "joblib", "kblp._examples.tower"} & set(loaded)
+
+
+def test_the_tower_comes_out_at_the_papers_price():
+    result = EXAMPLES["tower"].run(None)
+    assert row(result, "without knowledge")[0] == 0.615
+    assert row(result, "with knowledge")[0] == 0.197
+    assert "281.80" in result.text
+    assert titles(result)[0] == "the tower"
+
+
+def test_the_towers_rules_give_the_reference_objectives():
+    """The references are SciPy's linprog on equation 10, with the knowledge f = tower."""
+    assert tower.fit(None).objective == pytest.approx(271.580103, rel=1e-6)
+    assert tower.fit(1e3).objective == pytest.approx(283216.739, rel=1e-6)
+
+
+def test_the_hyperboloids_rule_gives_the_reference_objectives():
+    result = EXAMPLES["hyperboloid"].run(None)
+    assert row(result, "without knowledge") == pytest.approx([4.95, 4.8351, 61.3151523], rel=1e-6)
+    assert row(result, "with knowledge") == pytest.approx([0.131, 0.2023, 39127.1062], rel=1e-6)
+    result.draw().savefig(io.BytesIO(), dpi=40)
+
+
+def test_a_quadratic_kernel_recovers_the_hyperboloid():
+    points = np.random.default_rng(0).uniform(-5, 5, (100, 2))
+    model = hyperboloid.fits()["with knowledge, quadratic kernel"]
+    assert model.predict(points) == pytest.approx(points.prod(axis=1), abs=1e-6)
+
+
+def test_laplaces_equation_fills_in_the_square():
+    result = EXAMPLES["laplace"].run(None)
+    assert row(result, "with knowledge")[1] < 1e-2 < row(result, "without knowledge")[1]
+    assert len(titles(result)) == 3
+
+
+def test_knowledge_completes_the_checkerboard():
+    result = EXAMPLES["checkerboard"].run(None)
+    assert row(result, "without knowledge")[0] < 75 < 85 < row(result, "with knowledge")[0]
+    assert len(titles(result)) == 3
+
+
+def test_the_polar_map_follows_the_spirals():
+    result = EXAMPLES["spirals"].run(None)
+    assert row(result, "Gaussian kernel")[0] < 80 < 98 < row(result, "polar map with knowledge")[0]
+    assert len(titles(result)) == 3
+
+
+def test_engels_curve_is_proved_and_the_line_is_the_published_one(data_file):
+    result = EXAMPLES["engel"].run(data_file("engel.csv"))
+    assert result.text.count("proved") == 3
+    assert "gives 81.482 + 0.56018 * income" in " ".join(result.text.split())
+    assert row(result, "with knowledge")[1] == 0
+    assert titles(result) == ["without knowledge", "with knowledge"]
+
+
+@pytest.fixture(scope="module")
+def patients():
+    rng = np.random.default_rng(0)
+    size = rng.gamma(4, 0.7, 60).round(1)
+    return size, rng.poisson(size).astype(float)
+
+
+def test_the_complete_patients_are_read(data_file):
+    size, nodes = lymph_nodes.read(data_file("wpbc.data"))
+    assert (len(size), (nodes == 0).sum(), size[0], nodes[1]) == (194, 87, 5, 2)
+
+
+def test_the_path_over_C_is_optimal_at_every_C(patients):
+    present = lymph_nodes.split(*patients, seed=0)
+    solve = partial(lymph_nodes.fit, present.size, present.nodes, [present.advice])
+    models = lymph_nodes.path_over(lymph_nodes.CS, solve)
+    assert len(set(models)) < len(models)
+    for C, model in zip(lymph_nodes.CS, models, strict=True):
+        misfit = np.abs(model.predict(present.size) - present.nodes).sum()
+        cost = np.abs(model.alpha).sum() + C * misfit + model.report.knowledge_cost
+        assert cost == pytest.approx(solve(C).objective, rel=1e-6)
+
+
+def test_a_left_out_patient_is_in_no_fit(patients, monkeypatch):
+    size, seen = np.arange(60) / 10, []
+
+    def record(size, nodes, knowledge, seed):
+        seen.append(set(size))
+        return constant
+
+    constant = lymph_nodes.fit(size, np.ones(60), (), 1)
+    monkeypatch.setattr(lymph_nodes, "tuned_fit", record)
+    lymph_nodes.scores(size, patients[1], seed=0)
+    past, *folds = seen
+    present = sorted(set(size) - past)
+    assert len(past) == 12
+    assert folds == [set(present) - {left_out} for left_out in present for _ in range(2)]
+
+
+def test_a_reduced_lymph_node_run(patients, tmp_path, monkeypatch):
+    monkeypatch.setattr(lymph_nodes, "CS", (4.0,))
+    np.savetxt(
+        tmp_path / "few.data", np.column_stack([np.ones((60, 33)), *patients]), delimiter=","
+    )
+    result = lymph_nodes.run(tmp_path / "few.data", splits=1)
+
+    # Least squares has a closed form for the residuals of leaving one out.
+    present = lymph_nodes.split(*patients, seed=0)
+    design = np.vander(present.size, 2)
+    hat = design @ np.linalg.pinv(design)
+    residuals = (present.nodes - hat @ present.nodes) / (1 - np.diag(hat))
+    assert row(result, "least-squares line")[0] == round(np.sqrt(np.mean(residuals**2)), 2)
+    assert row(result, "with knowledge")[-1] == 5.04
+    assert len(titles(result)) == 2
+
+
+def test_a_smaller_gain_is_called_smaller():
+    table = pd.DataFrame(
+        {"without knowledge": [5, 5, 5], "with knowledge": [5, 4.5, 4], "least-squares line": 4.2}
+    )
+    text = " ".join(lymph_nodes.describe(table, 194).split())
+    assert "gain from knowledge 10.0% 0.0% to 20.0% 14.8%" in text
+    assert "gain is smaller" in text
+    assert "on 2 of 3 splits" in text
+
+
+@pytest.mark.parametrize("name", ["engel", "lymph-nodes"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b"\xff\xfe\x00",
+        b"a,b\n1,2\n",
+        b"income,foodexp\n",
+        b"income,foodexp\n" + b"1,\n" * 9,
+        b"income,foodexp\n" + b"1,much\n" * 9,
+        (b"a," * 34 + b"a\n") * 99,
+        (b"1," * 34 + b"1\n") * 99,
+    ],
+    ids=range(8),
+)
+def test_a_wrong_data_file_is_refused(tmp_path, name, content):
+    (tmp_path / "wrong").write_bytes(content)
+    with pytest.raises(kblp.InputError, match=r"wrong is not (engel\.csv|wpbc\.data)"):
+        EXAMPLES[name].run(tmp_path / "wrong")
+
+
+def test_a_path_is_given_exactly_when_data_is_needed(tmp_path):
+    with pytest.raises(kblp.InputError, match=r"wpbc\.data.*UCI"):
+        EXAMPLES["lymph-nodes"].run(None)
+    with pytest.raises(kblp.InputError, match="leave out the path"):
+        EXAMPLES["tower"].run(tmp_path)
