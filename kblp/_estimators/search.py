@@ -21,9 +21,10 @@ from kblp._estimators.widths import feature_gammas
 from kblp._inputs import Array, as_floats, as_positive
 
 _MAX_TRAINING_ROWS, _MAX_TEST_ROWS = 500, 5000
-_PRICE_FACTORS = 4.0 ** np.arange(-2, 5)  # times the default C
-_SHARED_FACTORS = (0.1, 0.5, 2.5)  # times "scale"
-_OWN_FACTORS = (0.5, 1.0, 2.0)  # times the Gaussian process's γ
+# On 30 to 60 rows, ladders three times as fine chose no better.
+_PRICE_FACTORS = np.geomspace(1 / 16, 256, 6)  # times the default C
+_SHARED_FACTORS = (0.25, 2.0)  # times "scale"
+_OWN_FACTORS = (0.5, 2.0)  # times the Gaussian process's γ
 
 
 @dataclass(frozen=True, eq=False)
