@@ -5,11 +5,11 @@ Its dual maximises target·u over lo ≤ u ≤ hi, where matrixᵀu lies in [−
 column, is ≤ 0 for a signed one, and is 0 for the intercept.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._inputs import EPS, Array, Mask
+from kblp._inputs import EPS, Array, Indices, Mask
 
 DUAL_ROUNDING = 4 * EPS
 """matrixᵀu is known only to this share of |matrix|ᵀ|u|, as the kernel's own values are rounded."""
@@ -52,12 +52,16 @@ class Columns:
 
 @dataclass(frozen=True, eq=False)
 class DenseLP:
-    """Rows with slopes lo ≤ 0 ≤ hi. The first `data_rows` fit data, and the rest are knowledge."""
+    """Rows with slopes lo ≤ 0 ≤ hi. The first `data_rows` fit data, and the rest are knowledge.
+
+    `size` is each row's magnitude relative to a data row: a slope has other units than a value.
+    """
 
     matrix: Array  # (rows, columns.size)
     target: Array
     lo: Array
     hi: Array
+    size: Array
     columns: Columns
     data_rows: int
 
@@ -69,6 +73,20 @@ class DenseLP:
         """Return the cost of the coefficients w."""
         loss = row_costs(self.residual(w), self.lo, self.hi).sum()
         return float(loss + np.abs(w[self.columns.penalised]).sum())
+
+    def without(self, centers: Indices) -> "DenseLP":
+        """Return the LP with some kernel columns left out."""
+        columns = replace(self.columns, centers=self.columns.centers - len(centers))
+        return replace(self, matrix=np.delete(self.matrix, centers, axis=1), columns=columns)
+
+    def at_one_size(self) -> tuple["DenseLP", Array]:
+        """Return the same LP with rows of like size, and what each row was divided by."""
+        divisor = 2.0 ** np.round(np.log2(self.size))
+        if (divisor == 1).all():
+            return self, divisor
+        rows = self.matrix / divisor[:, None], self.target / divisor
+        slopes = self.lo * divisor, self.hi * divisor
+        return DenseLP(*rows, *slopes, self.size / divisor, self.columns, self.data_rows), divisor
 
     def constant_fit(self) -> Array:
         """Return the coefficients of the function that is the data's median everywhere."""

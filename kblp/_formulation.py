@@ -142,9 +142,14 @@ def _one_per_row(values: Array, columns: Indices, width: int) -> sparse.csr_arra
 def _stack(blocks: list[list[sparse.csr_array | None]]) -> sparse.csr_array:
     """Join blocks. With None spelled out as empty CSR, SciPy keeps to its fast path."""
     heights = [next(b.shape[0] for b in row if b is not None) for row in blocks]
-    widths = [next(b.shape[1] for b in column if b is not None) for column in zip(*blocks, strict=True)]
+    widths = [
+        next(b.shape[1] for b in column if b is not None) for column in zip(*blocks, strict=True)
+    ]
     filled = [
-        [sparse.csr_array((height, width)) if b is None else b for b, width in zip(row, widths, strict=True)]
+        [
+            sparse.csr_array((height, width)) if b is None else b
+            for b, width in zip(row, widths, strict=True)
+        ]
         for row, height in zip(blocks, heights, strict=True)
     ]
     return sparse.csr_array(sparse.block_array(filled, format="csr"))

@@ -15,7 +15,7 @@ from kblp import _formulation, _setup
 from kblp._basis import Basis
 from kblp._errors import AccuracyWarning, InputError
 from kblp._fit import Fit
-from kblp._inputs import Array, as_named_points, as_points, as_positive, as_vector
+from kblp._inputs import Array, as_named_points, as_number, as_points, as_positive, as_vector
 from kblp._knowledge.blocks import as_in_the_paper, statement_blocks
 from kblp._knowledge.region import Region, statement_box
 from kblp._mesh import mesh_box
@@ -138,6 +138,7 @@ class Problem:
         progress: bool = False,
         options: Mapping[str, object] | None = None,
         start: Model | None = None,
+        margin: float = 0.0,
     ) -> Model:
         """Solve the LP, and check the answer against the untruncated kernel.
 
@@ -160,6 +161,10 @@ class Problem:
             An outside solver's own options.
         start
             A model of a similar problem, such as one with another C. It can only change the speed.
+        margin
+            Impose hard inequalities that have no mesh with this much to spare, measured like
+            `tol`. In many dimensions, 1e-3 makes refinement several times faster, for a slightly
+            higher objective. If the knowledge leaves no room for it, it is dropped.
 
         Warns
         -----
@@ -177,9 +182,13 @@ class Problem:
             raise InputError(f"method must be one of {_METHODS}, not {method!r}")
         if as_positive(tol, "tol") >= 1:
             raise InputError(f"tol is relative, so it must be below 1, not {tol}")
+        if not 0 <= as_number(margin, "margin") < 1:
+            raise InputError(f"margin is relative, so it must lie in [0, 1), not {margin}")
         seconds = math.inf if time_limit is None else as_positive(time_limit, "time_limit")
         solver, *fallbacks = solvers_for(backend, options)
-        run = Run(solver, method, tol, time.monotonic() + seconds, progress)
+        run = Run(
+            solver, method, tol, time.monotonic() + seconds, progress, margin * bool(self._regions)
+        )
         lp = self._compact(self._lp)
         if start is not None and getattr(start, "feature_names", None) != self._names:
             raise InputError(f"start must be a Model of the features {self._names}")

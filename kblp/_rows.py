@@ -1,6 +1,6 @@
 """The whole LP, as blocks of rows that are evaluated on demand and never held all at once."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -31,8 +31,8 @@ class Block:
         None for the data.
     stand_in
         The slopes stand in for a price that is infinite, or too large for a solver.
-    margin
-        What was added to the claim's target.
+    leeway
+        How far the rows let the claim be broken; negative if they keep a margin.
     """
 
     points: Array  # (ℓ, d)
@@ -44,7 +44,7 @@ class Block:
     multipliers: Array | None = None  # (ℓ, k)
     grid: GridPoints | None = None
     stand_in: bool = False
-    margin: float = 0.0
+    leeway: float = 0.0
 
     def __len__(self) -> int:
         return len(self.target)
@@ -83,6 +83,11 @@ class Block:
     def at_price(self, price: float) -> "Block":
         """Return these rows with a stand-in for their price."""
         return replace(self, slopes=slopes_for(self.sense, price), stand_in=True)
+
+    def with_leeway(self, leeway: float) -> "Block":
+        """Return these one-sided rows, loosened by `leeway`."""
+        shift = leeway if self.sense == "<=" else -leeway
+        return replace(self, target=self.target + shift, leeway=self.leeway + leeway)
 
     def values(self, f: Function, rows: Rows = EVERY) -> Array:
         """Return Σ terms for the function f."""
@@ -138,6 +143,10 @@ class WholeLP:
         """The number of rows in all blocks."""
         return sum(map(len, self.blocks))
 
+    def size_of(self, block: Block) -> float:
+        """Return the magnitude of a block's rows, relative to those of the data."""
+        return block.unit / self.blocks[0].unit
+
     def v_of(self, index: int) -> slice:
         """Return where a block's multipliers sit among the coefficients."""
         start = self.columns.v.start + sum(self._multiplier_counts[:index])
@@ -177,7 +186,9 @@ class WholeLP:
         matrix[:, : affine.shape[1]] = affine
         if block.multipliers is not None:
             v = self.v_of(index)
-            matrix[:, v.start - columns.centers : v.stop - columns.centers] = block.multipliers[rows]
+            matrix[:, v.start - columns.centers : v.stop - columns.centers] = block.multipliers[
+                rows
+            ]
         return matrix
 
     def column_sums(self, index: int, rows: Indices, u: Array) -> Array:
@@ -207,7 +218,9 @@ class WholeLP:
         target = np.concatenate([*(block.target[rows] for block, rows in pairs), np.zeros(spare)])
         lo = np.concatenate([*(block.lo[rows] for block, rows in pairs), np.zeros(spare)])
         hi = np.concatenate([*(block.hi[rows] for block, rows in pairs), np.zeros(spare)])
-        return DenseLP(matrix, target, lo, hi, self.columns, data_rows=len(selection[0]))
+        sizes = [*(self.size_of(block) for block in self.blocks), 1.0]
+        row_size = np.repeat(sizes, [*map(len, selection), spare])
+        return DenseLP(matrix, target, lo, hi, row_size, self.columns, data_rows=len(selection[0]))
 
     def entries(self, index: int, rows: Indices, out: Array | None = None) -> Array:
         """Evaluate some rows of a block; shape (len(rows), columns.size)."""
@@ -238,3 +251,8 @@ class WholeLP:
 def split(values: Array, parts: Sequence[Sized]) -> list[Array]:
     """Cut a vector into pieces as long as the parts, dropping what is left over."""
     return np.split(values, np.cumsum([len(part) for part in parts]))[:-1]
+
+
+def names_of(blocks: Iterable[Block]) -> tuple[str, ...]:
+    """Return the names of the blocks' statements, each once."""
+    return tuple(dict.fromkeys(block.statement.name for block in blocks if block.statement))

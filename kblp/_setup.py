@@ -66,7 +66,9 @@ def statements_of(knowledge: KnowledgeList | None, names: tuple[str, ...]) -> tu
     for index, entry in enumerate([knowledge] if single else knowledge):  # type: ignore[arg-type]
         item = rule(entry) if isinstance(entry, str) else entry
         if not isinstance(item, Knowledge | Rule):
-            raise InputError(f"knowledge[{index}] must be a Knowledge, a rule or text, not {item!r}")
+            raise InputError(
+                f"knowledge[{index}] must be a Knowledge, a rule or text, not {item!r}"
+            )
         statements.append(item._bind(names, f"knowledge[{index}]"))
     return tuple(statements)
 

@@ -102,7 +102,9 @@ def random_problem(seed, mesh_size=60):
         upper = {"lower": None, "equal": low}.get(kind, high)
         restrict = bool(rng.random() < 0.6)
         knowledge.append(
-            kblp.Knowledge(lower=lower, upper=upper, where=where, mesh=mesh, nu=nu, restrict=restrict)
+            kblp.Knowledge(
+                lower=lower, upper=upper, where=where, mesh=mesh, nu=nu, restrict=restrict
+            )
         )
         kept = mesh[(where(mesh) <= 0).all(axis=1)] if restrict else mesh
         sides += [

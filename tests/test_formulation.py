@@ -23,7 +23,14 @@ def test_the_blocks_are_those_of_the_paper():
     assert knowledge[:, lp.columns["v"]].ravel().tolist() == [-3.5, -2]
     assert knowledge[:, lp.columns["z"]].tolist() == np.eye(2).tolist()
     assert lp.row_lower[lp.rows["knowledge"]].tolist() == [0.5, 2]
-    for name, cost, lower in [("alpha", 0, -np.inf), ("b", 0, -np.inf), ("s", 2, 0), ("a", 1, 0), ("v", 0, 0), ("z", 7, 0)]:
+    for name, cost, lower in [
+        ("alpha", 0, -np.inf),
+        ("b", 0, -np.inf),
+        ("s", 2, 0),
+        ("a", 1, 0),
+        ("v", 0, 0),
+        ("z", 7, 0),
+    ]:
         assert set(lp.c[lp.columns[name]]) == {cost}
         assert set(lp.col_lower[lp.columns[name]]) == {lower}
 
@@ -35,14 +42,21 @@ def test_every_form_has_the_same_optimum(seed):
     primal, equality = problem.to_lp(), problem.to_lp().to_equality_form()
     assert linprog(**primal.to_linprog()).fun == optimum
     assert -linprog(**problem.to_lp("dual").to_linprog()).fun == optimum
-    assert primal.c @ equality.recover(linprog(equality.c, A_eq=equality.A, b_eq=equality.b).x) == optimum
+    assert (
+        primal.c @ equality.recover(linprog(equality.c, A_eq=equality.A, b_eq=equality.b).x)
+        == optimum
+    )
 
 
 def test_the_linear_term_and_weights_are_exported():
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(20, 2)), rng.integers(0, 3, 20)
     problem = kblp.Problem(
-        X, X @ [3, -2] + np.cos(X[:, 0]), kernel=kblp.Gaussian(1), sample_weight=weights, linear=True
+        X,
+        X @ [3, -2] + np.cos(X[:, 0]),
+        kernel=kblp.Gaussian(1),
+        sample_weight=weights,
+        linear=True,
     )
     lp, model = problem.to_lp(), problem.solve()
     result = linprog(**lp.to_linprog())
@@ -115,7 +129,10 @@ def test_a_feasible_point_that_is_not_optimal_is_refused(tmp_path):
     x = kblp.get_backend("highs").solve(lp).x
     lp.c[:] = cost
     names = [f"{name}_{k}" for name, at in lp.columns.items() for k in range(at.stop - at.start)]
-    lines = [f"{k} {name} {value!r} 0" for k, (name, value) in enumerate(zip(names, x.tolist(), strict=True))]
+    lines = [
+        f"{k} {name} {value!r} 0"
+        for k, (name, value) in enumerate(zip(names, x.tolist(), strict=True))
+    ]
     path.write_text("\n".join([f"Optimal - objective value {cost @ x}", *lines, ""]))
     with pytest.raises(kblp.SolveError, match="is not optimal"):
         problem.read_solution(path)

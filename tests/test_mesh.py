@@ -20,7 +20,10 @@ def test_sobol_points_are_repeatable_distinct_and_even():
     unit = (mesh.points() - [0, 10]) / [2, 1]
     assert np.array_equal(mesh.points(), mesh.points())
     assert len(np.unique(unit, axis=0)) == 70_001
-    assert qmc.discrepancy(unit[:1000]) < qmc.discrepancy(np.random.default_rng(0).random((1000, 2))) / 20
+    assert (
+        qmc.discrepancy(unit[:1000])
+        < qmc.discrepancy(np.random.default_rng(0).random((1000, 2))) / 20
+    )
 
 
 @pytest.mark.parametrize(

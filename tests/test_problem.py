@@ -125,9 +125,12 @@ def knows(**options):
     ("options", "message"),
     [
         ({"X": with_value(X, (3, 1), np.nan)}, "X is NaN in row 3"),
-        ({"X": pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": 1.0}), "y": [1, 2]}, "X is NaN in row 1"),
+        (
+            {"X": pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": 1.0}), "y": [1, 2]},
+            "X is NaN in row 1",
+        ),
         ({"y": with_value(Y, 5, np.inf)}, "y is infinite in row 5"),
-        ({"y": np.ma.masked_array(Y, Y == Y[2])}, "y is NaN in row 2"),
+        ({"y": np.ma.masked_array(Y, Y[2] == Y)}, "y is NaN in row 2"),
         ({"y": Y[:5]}, r"y must have shape \(12,\)"),
         ({"X": X[None]}, "X must have shape"),
         ({"X": [["a", "b"]], "y": [1]}, "X must be .* real numbers"),

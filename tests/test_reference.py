@@ -66,7 +66,9 @@ def test_the_multiplier(backend, restrict, objective, v):
     assert model.report.statements[0].v == pytest.approx([v], abs=1e-3)
 
 
-@pytest.mark.parametrize(("quantile", "line"), [(0.5, (81.482, 0.56018)), (0.75, (62.396, 0.64401))])
+@pytest.mark.parametrize(
+    ("quantile", "line"), [(0.5, (81.482, 0.56018)), (0.75, (62.396, 0.64401))]
+)
 def test_engels_published_quantile_lines(backend, data_file, quantile, line):
     income, food = np.loadtxt(data_file("engel.csv"), delimiter=",", skiprows=1).T
     model = kblp.Problem(income, food, kernel=kblp.Linear(), quantile=quantile).solve(backend)

@@ -61,7 +61,9 @@ def _price(statement: Statement, C: float, points: int) -> float:
     return math.inf if statement.nu is None else float(statement.nu)
 
 
-def _mesh_points(statement: Statement, mesh: Mesh, features: int) -> tuple[Array, GridPoints | None]:
+def _mesh_points(
+    statement: Statement, mesh: Mesh, features: int
+) -> tuple[Array, GridPoints | None]:
     require_memory(
         len(mesh) * (8 * features + _BYTES_PER_ROW * len(statement.claims)),
         f"the mesh of {statement.name!r}, with {len(mesh):,} points,",

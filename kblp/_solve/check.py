@@ -58,6 +58,10 @@ class Checked:
         """The gap of the LP that the solver saw, in which bending a hard row has a price."""
         return min(self.gap, self._distance(self.objective + self.excused))
 
+    def pays(self, index: int) -> bool:
+        """Tell whether the answer prefers paying a block's price to meeting some row of it."""
+        return bool(np.abs(self.duals[index]).max() > 0.9 * self.lp.blocks[index].price)
+
     def _distance(self, cost: float) -> float:
         return max(abs(cost - self.bound) - self.rounding, 0.0) / (max(cost, self.bound) or 1.0)
 
@@ -93,8 +97,7 @@ def check(
 
 def rounding_level(lp: WholeLP, block: Block) -> float:
     """Return the size below which a block's residuals are rounding."""
-    data = lp.blocks[0]
-    size = np.abs(data.target).max() * block.unit / data.unit
+    size = np.abs(lp.blocks[0].target).max() * lp.size_of(block)
     return _RESIDUAL_ROUNDING * float(max(size, block.target.max(), -block.target.min()))
 
 
@@ -123,7 +126,10 @@ def _lower_bound(
 def _unpenalised_columns(lp: WholeLP, rows: Sequence[Indices]) -> Array:
     """Return the columns of b and of each v, as the rows of a matrix."""
     wanted = ~lp.columns.penalised[lp.columns.centers :]
-    return np.hstack([lp.other_columns(k, i)[:, wanted].T for k, i in enumerate(rows) if len(i)] or [np.zeros((1, 0))])
+    return np.hstack(
+        [lp.other_columns(k, i)[:, wanted].T for k, i in enumerate(rows) if len(i)]
+        or [np.zeros((1, 0))]
+    )
 
 
 def _balance(u: Array, columns: Array, data_rows: int) -> Array:

@@ -32,8 +32,9 @@ def solve(
     except OutOfTime:
         raise SolveError(
             f"the time limit ran out before back end {run.solver.name!r} had an answer that "
-            "meets the hard knowledge" if any(np.isinf(b.price) for b in lp.blocks) else
-            f"the time limit ran out before back end {run.solver.name!r} had an answer"
+            "meets the hard knowledge"
+            if any(np.isinf(b.price) for b in lp.blocks)
+            else f"the time limit ran out before back end {run.solver.name!r} had an answer"
         ) from None
     except SolveError as error:
         if not fallbacks:
@@ -79,7 +80,9 @@ def doubts(outcome: Outcome, run: Run) -> list[str]:
         )
         found.append(f"the duality gap is {checked.gap:.1e}, above tol = {run.tol:g}: {cause}")
         if checked.rounds_ran_out:
-            found.insert(0, f"the working set was still growing after {checked.rounds_ran_out} rounds")
+            found.insert(
+                0, f"the working set was still growing after {checked.rounds_ran_out} rounds"
+            )
     if found and run.remaining <= 0:
         found.insert(0, "the time limit ran out")
     return found
@@ -104,16 +107,17 @@ def report(lp: WholeLP, statements: Sequence[Statement], outcome: Outcome, run: 
 def _statement_report(lp: WholeLP, statement: Statement, checked: Checked) -> StatementReport:
     own = {k: block for k, block in enumerate(lp.blocks) if block.statement is statement}
     worst, at, total, cost, binding, v = -np.inf, np.empty(0), 0.0, 0.0, [], []
+    least_price = min(lp.blocks[0].price, 1.0)
     for k, block in own.items():
         violation, duals = block.violation(checked.residuals[k]), checked.duals[k]
         row = violation.argmax()
-        if violation[row] + abs(block.margin) > worst:
-            worst, at = violation[row] + abs(block.margin), block.points[row].copy()
+        if violation[row] + block.leeway > worst:
+            worst, at = violation[row] + block.leeway, block.points[row].copy()
         total += violation[violation > 0].sum()
         if checked.costs[k]:
             cost += checked.costs[k] * block.price / checked.lp.blocks[k].price
         rows = np.flatnonzero(duals)
-        pushing = np.abs(duals[rows]) > _BINDING * min(lp.blocks[0].price, block.price, 1.0)
+        pushing = np.abs(duals[rows]) > _BINDING * min(block.price, least_price / lp.size_of(block))
         touching = np.abs(violation[rows]) <= _BINDING * block.unit
         binding.append(block.points[rows[pushing & touching]])
         if block.multipliers is not None:

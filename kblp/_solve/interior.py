@@ -25,7 +25,6 @@ _ENDGAME = 1e-3  # of complementarity: from here on, rounding can matter
 _PATIENCE = 3  # steps without progress, once only rounding can be in the way
 _CORRECTORS = 2
 _SIGN = np.array([[1.0], [-1.0]])
-STATS = []
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,10 @@ class _Best:
         self.u = np.zeros(len(rows.target))
 
     @property
+    def w(self) -> Array:
+        return self._rows.origin + self.point.w
+
+    @property
     def gap(self) -> float:
         return 1 - self.bound / self.objective if self.objective else 0.0
 
@@ -84,7 +87,9 @@ class _Best:
         if objective < self.objective:
             self.objective, self.point = objective, point
         slack = np.where(residual > 0, point.room[1], -point.room[0]) @ residual
-        excess = rows.dual_excess(point.u, imbalance, closely=complementarity < _ENDGAME * objective)
+        excess = rows.dual_excess(
+            point.u, imbalance, closely=complementarity < _ENDGAME * objective
+        )
         bound = (objective - slack - abs(imbalance @ (rows.origin * rows.penalised + point.w))) / (
             1 + excess
         )
@@ -98,21 +103,27 @@ def solve_interior(
     lp: DenseLP, accuracy: float, deadline: float = math.inf, start: Start | None = None
 ) -> Answer:
     """Return the best point found: within a relative gap of `accuracy`, if all goes well."""
-    STATS.append((lp.matrix.shape,[0]))
-    constant = lp.constant_fit()
-    if lp.objective(constant) == 0:
+    if lp.objective(constant := lp.constant_fit()) == 0:
         return Answer(constant, np.zeros(len(lp.target)))
     with np.errstate(all="ignore"):  # a step that breaks down is never the best
-        if start is not None:
-            best = _Best(rows := StackedRows(lp, origin=start.w))
-            _iterate(rows, _warm_start(rows, start.duals), best, accuracy, deadline, _TRIAL_STEPS)
-        if start is None or (best.gap > 30 * accuracy and time.monotonic() < deadline):
-            best = _Best(rows := StackedRows(lp, origin=constant))
-            bold = _cold_start(rows, _modest(rows))
-            if not _iterate(rows, bold, best, accuracy, deadline, _TRIAL_STEPS):
-                _iterate(rows, _cold_start(rows, math.inf), best, accuracy, deadline, _MAX_STEPS)
-        w = _vertex(rows, best, allowance=max(accuracy, min(best.gap, 1e-7)))
+        rows, best = _approach(lp, accuracy, deadline, start)
+        w = _vertex(rows, best, accuracy, deadline)
     return Answer(w, np.clip(best.u[: len(lp.target)], lp.lo, lp.hi))
+
+
+def _approach(
+    lp: DenseLP, accuracy: float, deadline: float, start: Start | None
+) -> tuple[StackedRows, _Best]:
+    """Follow the central path from the boldest start that works."""
+    if start is not None:
+        best = _Best(rows := StackedRows(lp, origin=start.w))
+        _iterate(rows, _warm_start(rows, start.duals), best, accuracy, deadline, _TRIAL_STEPS)
+        if best.gap <= 30 * accuracy or time.monotonic() > deadline:
+            return rows, best
+    best = _Best(rows := StackedRows(lp, origin=lp.constant_fit()))
+    if not _iterate(rows, _cold_start(rows, _modest(rows)), best, accuracy, deadline, _TRIAL_STEPS):
+        _iterate(rows, _cold_start(rows, math.inf), best, accuracy, deadline, _MAX_STEPS)
+    return rows, best
 
 
 def _modest(rows: StackedRows) -> float:
@@ -149,7 +160,9 @@ def _centred(rows: StackedRows, lo: Array, hi: Array, mu: float) -> _Point:
     lp = rows.lp
     signed = slice(len(u) - lp.columns.multipliers, len(u))
     pull = u[: len(lp.target), None] * lp.matrix[:, lp.columns.v]
-    u[signed] = np.clip(np.abs(pull.sum(axis=0)), 0.1 * np.abs(pull).sum(axis=0) + 1e-3, rows.hi[signed] / 2)
+    u[signed] = np.clip(
+        np.abs(pull.sum(axis=0)), 0.1 * np.abs(pull).sum(axis=0) + 1e-3, rows.hi[signed] / 2
+    )
     room[:, signed] = u[signed], rows.hi[signed] - u[signed]
     return _Point(np.zeros(lp.columns.size), u, room, mu / room)
 
@@ -162,7 +175,6 @@ def _iterate(
     primal_left = dual_left = 1.0  # of the starting infeasibility, in exact arithmetic
     stalled, last_gap, last_unsettled = 0, math.inf, math.inf
     for step in range(_MAX_STEPS):
-        STATS[-1][1][0] += 1
         residual = rows.target - rows.times(point.w)
         imbalance = rows.transposed_times(point.u)
         unsettled = best.offer(point, residual, imbalance)
@@ -188,7 +200,9 @@ def _iterate(
     return False
 
 
-def _direction(newton: NewtonSystem, point: _Point, residual: Array, imbalance: Array, refine: bool) -> _Point:
+def _direction(
+    newton: NewtonSystem, point: _Point, residual: Array, imbalance: Array, refine: bool
+) -> _Point:
     """Return the predictor-corrector direction."""
     products = point.room * point.parts
     mismatch = residual + point.parts[0] - point.parts[1]
@@ -224,8 +238,8 @@ def _direction(newton: NewtonSystem, point: _Point, residual: Array, imbalance: 
     return complete(change, *newton.refine(best.w, best.u, -imbalance))
 
 
-def _vertex(rows: StackedRows, best: _Best, allowance: float) -> Array:
-    """Finish the limit that the steps approach, at a relative cost within `allowance`.
+def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) -> Array:
+    """Finish the limit that the steps approach, at a relative cost within `accuracy`.
 
     The coefficients on their way to zero become zero, and so do the residuals on their way there.
     The other coefficients move to bring that about, in the Newton metric.
@@ -235,19 +249,27 @@ def _vertex(rows: StackedRows, best: _Best, allowance: float) -> Array:
     def signed(w: Array) -> Array:
         return np.concatenate([w[: lp.columns.v.start], np.maximum(w[lp.columns.v], 0.0)])
 
-    full = signed(rows.origin + point.w)
+    full, limit = signed(best.w), best.objective * (1 + max(accuracy, min(best.gap, 1e-7)))
     residual, scale = lp.residual(full), np.abs(lp.residual(lp.constant_fit())).mean()
     closing = np.where(np.abs(residual) < 1e-6 * scale, residual, 0.0)
     # room · |α| is about mu for every centre: one of the two vanishes, and the other does not.
     size = np.abs(full[: lp.columns.centers])
     room = point.room[:, len(lp.target) : len(lp.target) + len(size)].min(axis=0)
     unit = max(size.max(), scale / rows.largest_entry)
-    for caution in (1.0, 1e-2, 1e-4):
+    for caution in (1.0, 1e-3):
         vanishing = np.flatnonzero(size < caution * room * unit)
         w = full.copy()
         w[vanishing] = 0.0
-        step = rows.best_match(lp.matrix @ (full - w) + closing, vanishing, point.weights)
-        w = min(w, signed(w + step), key=lp.objective)
-        if lp.objective(w) <= best.objective * (1 + allowance):
+        lost = lp.matrix @ (full - w)
+        steps = rows.best_matches([lost + closing, lost], vanishing, point.weights)
+        w = min(w, *(signed(w + step) for step in steps), key=lp.objective)
+        if lp.objective(w) > limit and len(vanishing) and time.monotonic() < deadline:
+            # At a very high price, the least violation that this leaves is too much.
+            kept = np.delete(np.arange(len(w)), vanishing)
+            start = Start(w[kept], np.abs(point.u[: len(lp.target)]))
+            _, again = _approach(lp.without(vanishing), accuracy / 10, deadline, start)
+            w[kept] = again.w
+            w = signed(w)
+        if lp.objective(w) <= limit:
             return w
     return full

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -72,18 +71,16 @@ class StackedRows:
         off_balance = max(excess[self.lp.columns.b], 0.0) * self.largest_entry
         return max(float(excess.max() + off_balance), 0.0)
 
-    def best_match(self, wanted: Array, fixed: Indices, weights: Array) -> Array:
-        """Return the step, zero in the columns `fixed`, that best moves the LP's rows as wanted."""
-        lp = self.lp
-        kept = np.delete(np.arange(lp.columns.size), fixed)
-        columns = replace(lp.columns, centers=lp.columns.centers - len(fixed))
-        rest = StackedRows(replace(lp, matrix=lp.matrix[:, kept], columns=columns), np.zeros(len(kept)))
-        newton = NewtonSystem(rest)
-        newton.factorise(np.delete(weights, len(lp.target) + fixed))
-        right = np.concatenate([wanted, np.zeros(len(rest.bounded))])
-        change, balance = np.zeros(lp.columns.size), np.zeros(len(kept))
-        change[kept] = newton.refine(*newton.solve(right, balance), balance)[0]
-        return change
+    def best_matches(self, wanted: list[Array], fixed: Indices, weights: Array) -> list[Array]:
+        """Return the steps, zero in the columns `fixed`, that best move the LP's rows as wanted."""
+        kept = np.delete(np.arange(self.lp.columns.size), fixed)
+        zero = np.zeros(len(kept))
+        newton = NewtonSystem(StackedRows(self.lp.without(fixed), origin=zero))
+        newton.factorise(np.delete(weights, len(self.lp.target) + fixed))
+        steps = np.zeros((len(wanted), self.lp.columns.size))
+        for step, change in zip(steps, wanted, strict=True):
+            step[kept] = newton.refine(*newton.solve(np.append(change, zero[1:]), zero), zero)[0]
+        return list(steps)
 
 
 class NewtonSystem:

@@ -40,11 +40,13 @@ def checked_outside_answer(
     lp = replace(
         exported,
         blocks=tuple(
-            block.at_price(prices[key]) if (key := (block.claim, block.statement)) in prices else block
+            block.at_price(prices[key])
+            if (key := (block.claim, block.statement)) in prices
+            else block
             for block in exported.blocks
         ),
     )
-    w = polish_primal(lp.dense() if prices else dense, x[: lp.columns.size])
+    w = polish_primal((lp.dense() if prices else dense).at_one_size()[0], x[: lp.columns.size])
     duals = np.zeros(len(program.row_lower)) if solution.duals is None else solution.duals
     u = _formulation.from_primal(dense, x, duals).u
     checked = replace(check(lp, w, split(u, lp.blocks), run.tol), bound=own.bound)

@@ -6,13 +6,14 @@ is raised only while the statement stays unmet. Every LP that a solver sees thus
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kblp._errors import InfeasibleKnowledge, SolveError
 from kblp._inputs import Array, format_point
-from kblp._rows import Block, WholeLP
+from kblp._rows import WholeLP, names_of
 from kblp._solve.check import Checked
 from kblp._solve.run import OutOfTime, Run
 from kblp._solve.working_set import solve_whole
@@ -40,20 +41,38 @@ class Outcome:
 def solve_at_true_prices(lp: WholeLP, run: Run, start: Array | None = None) -> Outcome:
     """Solve an LP in which any price may be huge or infinite."""
     ordinary = _ordinary_price(lp)
-    huge = [k for k, b in enumerate(lp.blocks) if _LARGEST_DIRECT * ordinary < b.price < math.inf]
-    steps = [_meet_hard(_with_stand_ins(lp, huge, _FIRST_SOFT * ordinary), run, start)]
-    if not huge:
-        return Outcome(steps[0])
-    level = _FIRST_SOFT
-    while _wants_more(steps[-1], run.tol) and (level := level * _STEP) <= _LAST:
+    huge = {k: p for k, p in enumerate(_prices(lp)) if _LARGEST_DIRECT * ordinary < p < math.inf}
+
+    def solve_at(level: float, start: Array | None) -> Checked:
+        """Cap the huge prices, keeping their order, and their ratios up to one step."""
+        capped = {k: level * ordinary * min(p / min(huge.values()), _STEP) for k, p in huge.items()}
+        stand_ins = {k: price for k, price in capped.items() if price < huge[k]}
+        return _meet_hard(_with_prices(lp, stand_ins), ordinary, run, start)
+
+    steps = [solve_at(level := _FIRST_SOFT, start)]
+    while huge and _wants_more(steps[-1], run.tol) and (level := level * _STEP) <= _LAST:
         try:
-            step = _meet_hard(_with_stand_ins(lp, huge, level * ordinary), run, steps[-1].w)
+            step = solve_at(level, steps[-1].w)
         except (SolveError, OutOfTime):
             break
         if step.priced_gap > run.tol:
             break
         steps.append(step)
-    return _least_violation(lp, huge, steps, run.tol)
+    return _least_violation(lp, list(huge), steps, run.tol)
+
+
+def _prices(lp: WholeLP) -> list[float]:
+    """Return each block's price for a violation of the size of a data row's, so they compare."""
+    return [block.price * lp.size_of(block) for block in lp.blocks]
+
+
+def _with_prices(lp: WholeLP, prices: Mapping[int, float]) -> WholeLP:
+    """Give some blocks stand-in prices, measured as by `_prices`."""
+    blocks = (
+        block.at_price(prices[k] / lp.size_of(block)) if k in prices else block
+        for k, block in enumerate(lp.blocks)
+    )
+    return replace(lp, blocks=tuple(blocks))
 
 
 def _ordinary_price(lp: WholeLP) -> float:
@@ -63,63 +82,52 @@ def _ordinary_price(lp: WholeLP) -> float:
     return max(lp.blocks[0].price, 1 / float(largest or 1.0))
 
 
-def _with_stand_ins(lp: WholeLP, huge: list[int], price: float) -> WholeLP:
-    """Cap the huge prices, keeping their order, and their ratios up to one step."""
-    blocks = list(lp.blocks)
-    least = min((blocks[k].price for k in huge), default=math.inf)
-    for k in huge:
-        if (stand_in := price * min(blocks[k].price / least, _STEP)) < blocks[k].price:
-            blocks[k] = blocks[k].at_price(stand_in)
-    return replace(lp, blocks=tuple(blocks))
-
-
 def _wants_more(checked: Checked, tol: float) -> bool:
     """Tell whether the answer is sound, yet a higher stand-in price could change it."""
     return checked.priced_gap <= tol and (bool(checked.unmet) or checked.gap > tol)
 
 
-def _meet_hard(lp: WholeLP, run: Run, start: Array | None) -> Checked:
+def _meet_hard(lp: WholeLP, ordinary: float, run: Run, start: Array | None) -> Checked:
     """Raise the price of the hard statements until they are met."""
-    hard = [k for k, block in enumerate(lp.blocks) if math.isinf(block.price)]
+    hard = [k for k, price in enumerate(_prices(lp)) if math.isinf(price)]
     if not hard:
         return solve_whole(lp, run, start)
-    ordinary = _ordinary_price(lp)
-    softest = max(block.price for block in lp.blocks if math.isfinite(block.price))
-    price = max(_FIRST_HARD * ordinary, 10 * softest)
-    last = max(_LAST * ordinary, _STEP * price)
-    sound = None
-    while price <= 1.5 * last:
-        blocks = tuple(b.at_price(price) if k in hard else b for k, b in enumerate(lp.blocks))
+    first = max(_FIRST_HARD * ordinary, 10 * max(filter(math.isfinite, _prices(lp))))
+    met: list[Checked] = []
+    broken: list[Checked] = []
+    for price in (first, first * _STEP, first * _STEP**2):
         try:
-            checked = solve_whole(replace(lp, blocks=blocks), run, start)
-        except SolveError:
-            if sound is None:
+            checked = solve_whole(_with_prices(lp, dict.fromkeys(hard, price)), run, start)
+        except (SolveError, OutOfTime):
+            if price == first:
                 raise
             break
-        met = not set(hard) & set(checked.unmet)
-        if met and (checked.gap <= run.tol or checked.priced_gap > run.tol):
-            return checked if sound is None or set(hard) & set(sound.unmet) else min(sound, checked, key=lambda c: c.gap)
-        if run.remaining <= 0:
-            raise OutOfTime
-        if checked.priced_gap > _SOUND_GAP:
+        if run.rough and not any(map(checked.pays, hard)):
+            return checked
+        (broken if set(hard) & set(checked.unmet) else met).append(checked)
+        sound = checked.priced_gap <= max(_SOUND_GAP, run.tol)
+        bent = checked.priced_gap <= run.tol < checked.gap  # met, but only within the tolerance
+        if not sound or run.remaining <= 0 or (met and not bent):
             break
-        sound, start, price = checked, checked.w, price * _STEP
-    if sound is None:
-        broken = _names([lp.blocks[k] for k in hard if k in checked.unmet])
-        raise SolveError(
-            f"the answer of back end {run.solver.name!r} breaks the hard knowledge "
-            f"{', '.join(map(repr, broken))}, and fails its check (gap {checked.priced_gap:.1e})"
-        )
-    if set(hard) & set(sound.unmet):
-        raise _clash(sound, hard)
-    return sound
+        start = checked.w
+    if met:
+        return min(met, key=lambda checked: checked.gap)
+    if run.remaining <= 0:
+        raise OutOfTime
+    if proofs := [checked for checked in broken if checked.priced_gap <= _SOUND_GAP]:
+        raise _clash(proofs[-1], hard)
+    names = names_of(lp.blocks[k] for k in hard if k in broken[0].unmet)
+    raise SolveError(
+        f"the answer of back end {run.solver.name!r} breaks the hard knowledge "
+        f"{', '.join(map(repr, names))}, and fails its check (gap {broken[0].priced_gap:.1e})"
+    )
 
 
 def _clash(checked: Checked, hard: list[int]) -> InfeasibleKnowledge:
     """Name the hard statements whose duals push against each other, and where."""
     blocks = checked.lp.blocks
     force = {k: np.abs(checked.duals[k]).max() * blocks[k].unit for k in hard}
-    names = _names([blocks[k] for k in hard if force[k] >= 1e-4 * max(force.values())])
+    names = names_of([blocks[k] for k in hard if force[k] >= 1e-4 * max(force.values())])
     violations = {k: blocks[k].violation(checked.residuals[k]) / blocks[k].unit for k in hard}
     worst = max(hard, key=lambda k: violations[k].max())
     point = blocks[worst].points[violations[worst].argmax()]
@@ -149,7 +157,8 @@ def _least_violation(lp: WholeLP, huge: list[int], steps: list[Checked], tol: fl
     if final.gap <= tol < chosen.gap:
         chosen = final
     used, tried = (max(step.lp.blocks[k].price for k in capped) for step in (chosen, final))
-    names = ", ".join(map(repr, _names([lp.blocks[k] for k in capped])))
+    first, *others = names_of(lp.blocks[k] for k in capped)
+    names = f"{first!r} and {len(others)} more" if others else repr(first)
     note = f"the nu of {names} means least violation first, and was solved as nu = {used:.0e}"
     if not chosen.unmet:
         return Outcome(chosen, (f"{note}, at which it is met, so no higher price can matter",))
@@ -168,7 +177,3 @@ def _least_violation(lp: WholeLP, huge: list[int], steps: list[Checked], tol: fl
             f"lowered the violation by a relative {fall:.0e}",
         ),
     )
-
-
-def _names(blocks: list[Block]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(block.statement.name for block in blocks if block.statement))

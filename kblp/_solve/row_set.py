@@ -21,18 +21,18 @@ from kblp._rows import WholeLP
 from kblp._solve.check import rounding_level
 from kblp._solve.sampling import Sampler, draw, largest
 
-_NEGLIGIBLE = 1e-9  # of a block's unit: a row violated by less is not worth a round
 _TIGHT = 1e-3  # of the worst violation: a working row with less room than this binds
+_LEAST = 300  # rows; fewer save no time, as Python's overhead takes over
 
-# Numbers of rows, per working column.
-_FIRST = 2.0  # to begin with, from a block that may be met
-_ADDED = 2.0  # in each later round
-_COSTLY = 20.0  # at least, from a costly block
+# A block that can be met.
+_FIRST = 2.0  # rows per working column, to begin with
+_KEPT = 1.5  # rows kept, per row that binds or per column
+_WATCHED = 3.0  # a row with more room than this many worst violations is safe for a round
 
-_BAND = 1.2  # times as many rows as last changed sides are in reach of the next step
-_PK = 1.2
-_B2 = 4.0
-_KEEP = 2.0
+# A costly block.
+_COSTLY = 20.0  # rows per working column, at least
+_BAND = 1.2  # rows in reach of the next step, per row that last changed sides
+_DRAWN = 4.0  # rows worth drawing, per row that last changed sides
 
 
 class RowSet:
@@ -48,7 +48,9 @@ class RowSet:
         Dᵀ·anchor, over every column.
     """
 
-    def __init__(self, lp: WholeLP, index: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, lp: WholeLP, index: int, negligible: float, rng: np.random.Generator
+    ) -> None:
         self._lp, self._index, self._rng = lp, index, rng
         self.block = block = lp.blocks[index]
         self.costly = index == 0 or (block.sense == "==" and not block.stand_in)
@@ -56,7 +58,7 @@ class RowSet:
         self.anchor_sums = np.zeros(lp.columns.size)
         self.rows: Indices = np.arange(0)
         self.chance, self.u = np.ones(0), np.zeros(0)
-        self._negligible = _NEGLIGIBLE * block.unit + rounding_level(lp, block)
+        self._negligible = negligible * block.unit + rounding_level(lp, block)
         self._anchored = self._fresh = False
         self._watched: Indices | None = None  # the rows that may be violated next; None is all
         self._sampler: Sampler | None = None
@@ -88,8 +90,9 @@ class RowSet:
             self._take(np.arange(size))
         elif w is not None:
             self.refresh(w)
-            self._take(largest(self.block.violation(self.residual), count))
-            self.costly = True  # until its residuals say otherwise
+            violation = self.block.violation(self.residual)
+            self._take(largest(-np.abs(violation), max(columns, _LEAST)))
+            self.costly |= np.count_nonzero(violation > self._negligible) > size / 4
             self.choose(working, effort=1.0, may_drop=False)
         elif self.costly:
             self._take(*self._sampler_for(working).anywhere(count))
@@ -146,8 +149,8 @@ class RowSet:
 
         The cube root balances a sample's noise against the band it leaves (Portnoy and Koenker).
         """
-        balanced = _PK * (len(self.block) ** 2 * columns) ** (1 / 3)
-        return int(max(_COSTLY * max(columns, 100), min(balanced, _B2 * crossing)))
+        balanced = 1.2 * (len(self.block) ** 2 * columns) ** (1 / 3)
+        return int(max(_COSTLY * max(columns, 100), min(balanced, _DRAWN * crossing)))
 
     def _sides(self) -> Array:
         lo, hi = self.block.slopes
@@ -178,16 +181,18 @@ class RowSet:
     def _add_violated(self, violation: Array, columns: float, may_drop: bool) -> None:
         """Keep the tightest working rows, and draw from the violated ones."""
         kept, worst = self.rows, max(float(violation.max()), self._negligible)
-        binding = np.count_nonzero(violation[kept] > -_TIGHT * worst)
+        binding = int(np.count_nonzero(violation[kept] > -_TIGHT * worst))
+        paying = int(np.count_nonzero(violation[kept] > self._negligible))
+        binding = min(binding, int(columns) + paying)  # a vertex has no more; the rest are ties
         if may_drop:
-            kept = kept[largest(violation[kept], int(max(_KEEP * binding, columns)))]
+            kept = kept[largest(violation[kept], int(max(_KEPT * max(binding, columns), _LEAST)))]
         wanted = violation > self._negligible * self.block.stand_in
         wanted[kept] = False
         candidates = np.flatnonzero(wanted)
-        count = int(max(_ADDED * columns, binding))
+        count = int(max(columns, binding, _LEAST))
         added = candidates[draw(np.sqrt(violation[candidates]), count, self._rng)]
         self._take(np.union1d(kept, added))
-        near = violation > -3 * worst
+        near = violation > -_WATCHED * worst
         if np.count_nonzero(near) < len(near) / 2:
             self._watched = np.flatnonzero(near)
 

@@ -39,13 +39,20 @@ class Run:
     tol: float = 1e-6
     deadline: float = math.inf
     progress: bool = False
+    margin: float = 0.0
+    rough: bool = False
     rounds: int = 0
     seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     @property
     def accuracy(self) -> float:
         """The gap asked of each dense solve, which leaves most of `tol` for the other errors."""
-        return min(self.tol, 1e-6) / 100
+        return self.tol / 10 if self.rough else min(self.tol, 1e-6) / 100
+
+    @property
+    def negligible(self) -> float:
+        """The violation, relative to a block's unit, that is not worth another round."""
+        return self.tol / 2 if self.rough else min(self.tol, 1e-6) / 1000
 
     @property
     def remaining(self) -> float:
@@ -61,10 +68,21 @@ class Run:
         finally:
             self.seconds[phase] += time.perf_counter() - start
 
+    @contextmanager
+    def tolerating(self, tol: float) -> Iterator[None]:
+        """Solve roughly for a while, for an answer that only points the way."""
+        asked, self.tol, self.rough = self.tol, tol, True
+        try:
+            yield
+        finally:
+            self.tol, self.rough = asked, False
+
     def solve(self, lp: DenseLP, accuracy: float, start: Start | None = None) -> Answer:
         """Hand one dense LP to the solver."""
         self.rounds += 1
-        return self.solver(lp, self, accuracy, start)
+        lp, divisor = lp.at_one_size()
+        answer = self.solver(lp, self, accuracy, start and Start(start.w, start.duals * divisor))
+        return Answer(answer.w, answer.u / divisor)
 
     def announce(self, lp: DenseLP, total_rows: int, gap: float) -> None:
         """Report a finished round."""

@@ -25,7 +25,9 @@ def solvers_for(backend: str | Backend, options: Mapping[str, object] | None) ->
     """Return the solvers to try, in order."""
     if backend in ("auto", Interior.name):
         if options:
-            raise InputError(f'options go to an outside solver, such as backend="highs", not {backend!r}')
+            raise InputError(
+                f'options go to an outside solver, such as backend="highs", not {backend!r}'
+            )
         return [Interior(), General("highs")] if backend == "auto" else [Interior()]
     if isinstance(backend, str):
         try:
@@ -110,4 +112,6 @@ class General:
                 raise SolveError(f"back end {self.name!r} returned missing or non-finite values")
         read = _formulation.from_dual if dual else _formulation.from_primal
         answer = read(lp, np.asarray(x, dtype=float), np.asarray(duals, dtype=float))
-        return Answer(answer.w, Interior()(lp, run, run.accuracy, None).u) if borrow_duals else answer
+        return (
+            Answer(answer.w, Interior()(lp, run, run.accuracy, None).u) if borrow_duals else answer
+        )

@@ -8,13 +8,14 @@ import numpy as np
 from kblp._dense import Answer, DenseLP, Start
 from kblp._inputs import Array, Indices
 from kblp._rows import WholeLP, split
-from kblp._solve import column_set
 from kblp._solve.check import Checked, check
+from kblp._solve.column_set import ColumnSet
 from kblp._solve.row_set import RowSet
 from kblp._solve.run import OutOfTime, Run
 
 MAX_ROUNDS = 100
-_DROPPING_ROUNDS = 25  # after these nothing leaves the working set, so that it cannot cycle
+_ROUGH_ROUNDS = 2  # what these leave undone, the search between mesh points finds anyway
+_DROPPING_ROUNDS = 25  # after these no row leaves the working set, so that it cannot cycle
 
 # Up to these sizes, one dense solve is about as fast as several small ones.
 _DIRECT_ENTRIES = 1_500_000
@@ -62,15 +63,17 @@ class _WorkingSet:
         self.w = np.zeros(lp.columns.size) if start is None else start
         self.share = 1.0  # of their anchors, carried by the rows outside
         alpha = None if start is None else start[: lp.columns.centers]
-        self.centers = column_set.first_centers(lp.columns.centers, alpha, self.rng)
-        self.row_sets = [RowSet(lp, index, self.rng) for index in range(len(lp.blocks))]
+        self.column_set = ColumnSet(lp.columns.centers, alpha, self.rng)
+        self.row_sets = [RowSet(lp, k, run.negligible, self.rng) for k in range(len(lp.blocks))]
         with run.timing("check"):
             for rows in self.row_sets:
-                rows.begin(lp.with_centers(self.centers), start)
+                rows.begin(lp.with_centers(self.column_set.centers), start)
 
     @property
     def columns(self) -> Indices:
-        return np.concatenate([self.centers, np.arange(self.lp.columns.b, self.lp.columns.size)])
+        return np.concatenate(
+            [self.column_set.centers, np.arange(self.lp.columns.b, self.lp.columns.size)]
+        )
 
     def solve(self) -> Checked:
         """Run rounds until the whole LP's gap is closed, or rounds or time run out."""
@@ -93,11 +96,12 @@ class _WorkingSet:
                 if self._looks_done(shortfall):  # but some residuals may be out of date
                     self._refresh()
                     shortfall = self._shortfall(objective, correlations)
+            last |= run.rough and number == _ROUGH_ROUNDS
             if last or (self._looks_done(shortfall) and accuracy == run.accuracy):
                 checked = self._check()
                 correlations = checked.correlations
                 shortfall = self._shortfall(objective, correlations)
-                if last or checked.priced_gap <= run.tol / 2 or not shortfall.improvable:
+                if last or checked.priced_gap <= run.tol or not shortfall.improvable:
                     run.announce(dense, self.lp.row_count, checked.priced_gap)
                     return replace(checked, rounds_ran_out=number * (number == MAX_ROUNDS))
             run.announce(dense, self.lp.row_count, max(shortfall.gap, accuracy))
@@ -105,20 +109,23 @@ class _WorkingSet:
                 effort *= 1.5
             previous = shortfall.rows if number > 1 else math.inf
             accuracy = max(_LOOSE * shortfall.gap, run.accuracy)
-            if self._looks_done(shortfall):
+            if self._looks_done(shortfall) or run.rough:
                 accuracy = run.accuracy
             with run.timing("check"):
                 self._choose(correlations, effort, may_drop=number < _DROPPING_ROUNDS)
 
     def _looks_done(self, shortfall: _Shortfall) -> bool:
-        return shortfall.gap <= self.run.tol / 10 or not shortfall.improvable
+        return (
+            shortfall.gap <= self.run.tol / (2 if self.run.rough else 10)
+            or not shortfall.improvable
+        )
 
     def _restricted(self) -> DenseLP:
         """Return the working rows, then one row for all the anchored rows outside."""
         spare = int(any(rows.summarised for rows in self.row_sets))
         with self.run.timing("kernel"):
             selection = [rows.rows for rows in self.row_sets]
-            dense = self.lp.with_centers(self.centers).dense(selection, spare)
+            dense = self.lp.with_centers(self.column_set.centers).dense(selection, spare)
         weight, start = 0.0, 0
         for rows in self.row_sets:
             part = slice(start, start := start + len(rows.rows))
@@ -157,14 +164,14 @@ class _WorkingSet:
         total = np.zeros(self.lp.columns.size)
         for index, rows in enumerate(self.row_sets):
             change = rows.u - self.share * rows.anchor[rows.rows]
-            moved = np.abs(change) > accuracy
+            moved = np.abs(change) * self.lp.size_of(rows.block) > accuracy
             total += self.share * rows.anchor_sums
             total += self.lp.column_sums(index, rows.rows[moved], change[moved])[0]
         return total
 
     def _shortfall(self, objective: float, correlations: Array) -> _Shortfall:
         regrets, misplaced = zip(*(rows.regret() for rows in self.row_sets), strict=True)
-        excess = column_set.excess(self.centers, correlations[: self.lp.columns.centers]).max()
+        excess = self.column_set.excess(correlations[: self.lp.columns.centers]).max()
         return _Shortfall(
             rows=sum(regrets) / ((objective + sum(regrets)) or 1.0),
             columns=excess / (1 + excess),
@@ -184,8 +191,6 @@ class _WorkingSet:
 
     def _choose(self, correlations: Array, effort: float, may_drop: bool) -> None:
         n = self.lp.columns.centers
-        self.centers = column_set.next_centers(
-            self.centers, self.w[:n], correlations[:n], may_drop, self.rng
-        )
+        self.column_set.choose(self.w[:n], correlations[:n])
         for rows in self.row_sets:
-            rows.choose(self.lp.with_centers(self.centers), effort, may_drop)
+            rows.choose(self.lp.with_centers(self.column_set.centers), effort, may_drop)

@@ -1,5 +1,7 @@
 """Find where a function breaks a claim the most, by sampling and climbing."""
 
+import math
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -12,29 +14,44 @@ from kblp._knowledge.statement import Claim
 _FIRST_RADIUS = 0.02
 _LAST_RADIUS = 1e-6
 _SAME_PEAK = 2e-4
-_MAX_CLIMB = 40
+_MAX_CLIMB = 30
+_MAX_RANKED = 8000
+_ROUGH, _CLOSE = 0.02, 1e-8  # of a peak's height
 _LENGTHS = np.array([0.4, 1.0, 2.5])
 
 
 def find_peaks(
-    f: Function, claim: Claim, region: Region, hints: Array, samples: int, seed: int = 0
+    f: Function,
+    claim: Claim,
+    region: Region,
+    hints: Array,
+    samples: int,
+    seed: int = 0,
+    closely: bool = True,
 ) -> tuple[Array, Array]:
     """Return local maxima of the violation, worst first, as points (k, d) and values (k,).
 
     The climbs start from `hints`, which must lie in the region, and from the best of `samples`
-    fresh points.
+    fresh points. `closely` finds the highest ones to full precision.
     """
     pool = _with_faces(region, region.sample(samples, seed), seed)
-    width = region.box[:, 1] - region.box[:, 0]
-    scale = np.where(width > 0, width, 1.0)
-    values = claim.violation(f, pool)
-    top = np.argsort(-values)[: 1 + len(pool) // 4]
-    starts = pool[top[_summits(pool[top] / scale)][: 16 + samples // 64]]
-    points, values = _climb(f, claim, region, np.concatenate([starts, hints]))
+    scale = widths(region)
+    top = np.argsort(-claim.violation(f, pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
+    starts = pool[top[_summits(pool[top] / scale)][: 2 * math.isqrt(samples)]]
+    points, values = _climb(f, claim, region, np.concatenate([starts, hints]), _ROUGH)
+    if closely:
+        best = np.argsort(-values)[:8]
+        points[best], values[best] = _climb(f, claim, region, points[best], _CLOSE)
     order = np.argsort(-values)
     repeats = KDTree(points[order] / scale).query_pairs(_SAME_PEAK, output_type="ndarray")
     order = np.delete(order, repeats.max(axis=1))
     return points[order], values[order]
+
+
+def widths(region: Region) -> Array:
+    """Return the unit of distance along each feature; shape (d,)."""
+    width = region.box[:, 1] - region.box[:, 0]
+    return np.where(width > 0, width, 1.0)
 
 
 def _with_faces(region: Region, points: Array, seed: int) -> Array:
@@ -44,7 +61,11 @@ def _with_faces(region: Region, points: Array, seed: int) -> Array:
     low, high = region.box.T
     pushed = rng.random(some.shape) < rng.random((len(some), 1))
     trial = np.where(pushed, np.where(some - low < high - some, low, high), some)
-    return np.concatenate([points, np.unique(region.project(some, trial), axis=0)]) if len(some) else points
+    return (
+        np.concatenate([points, np.unique(region.project(some, trial), axis=0)])
+        if len(some)
+        else points
+    )
 
 
 def _summits(ranked: Array) -> Array:
@@ -53,13 +74,15 @@ def _summits(ranked: Array) -> Array:
     return np.asarray(neighbours.min(axis=1) == np.arange(len(ranked)))
 
 
-def _climb(f: Function, claim: Claim, region: Region, points: Array) -> tuple[Array, Array]:
+def _climb(
+    f: Function, claim: Claim, region: Region, points: Array, precision: float
+) -> tuple[Array, Array]:
     """Climb from every point at once, without derivatives and without leaving the region."""
     width = region.box[:, 1] - region.box[:, 0]
     axes = np.diag(width)[width > 0]
     points, values = points.copy(), claim.violation(f, points)
     radius, earlier = np.full(len(points), _FIRST_RADIUS), points.copy()
-    scale = np.where(width > 0, width, 1.0)
+    scale = widths(region)
 
     def attempt(origins: Array, moves: Array) -> tuple[Array, Array]:
         inside = np.repeat(origins, moves.shape[1], axis=0)
@@ -83,10 +106,10 @@ def _climb(f: Function, claim: Claim, region: Region, points: Array) -> tuple[Ar
         earlier[active], points[active], values[active] = here, options[best], heights[best]
         moved = np.abs((points[active] - here) / scale).max(axis=1)
         radius[active] = np.clip(moved / 2, radius[active] / 8, radius[active] * 2)
-        # Stop once nothing within the radius differs from the height by a noticeable share of it.
-        relief = np.abs(heights - value[:, None]).max(axis=1)
-        rise = values[active] - value
-        flat = (relief < 1e-2 * np.abs(value)) & (rise < 1e-3 * np.abs(value))
+        # A climb is over when it gains little, and not because its probes overshoot the peak.
+        relief = np.abs(probed - value[:, None]).max(axis=1)
+        gain = values[active] - value
+        flat = np.maximum(gain, relief / 50) < precision * np.abs(value)
         active = active[(radius[active] > _LAST_RADIUS) & ~flat]
     return points, values
 

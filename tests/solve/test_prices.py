@@ -20,7 +20,9 @@ def floor_and_ceiling(floor_nu=None, ceiling_nu=None):
     """f ≥ 1 up to x = 0.25 and f ≤ 0 from x = −0.25: they clash at five mesh points."""
     return (
         kblp.Knowledge(lower=1, where=lambda P: P - 0.25, mesh=MESH, nu=floor_nu, name="floor"),
-        kblp.Knowledge(upper=0, where=lambda P: -0.25 - P, mesh=MESH, nu=ceiling_nu, name="ceiling"),
+        kblp.Knowledge(
+            upper=0, where=lambda P: -0.25 - P, mesh=MESH, nu=ceiling_nu, name="ceiling"
+        ),
     )
 
 
@@ -56,7 +58,9 @@ def test_the_data_are_still_fitted_beside_a_huge_unavoidable_violation():
 
 @pytest.mark.parametrize(("floor_nu", "ceiling_nu"), [(None, 1e20), (1e20, 1e12), (None, 1e6)])
 def test_the_higher_price_wins(floor_nu, ceiling_nu):
-    floor, ceiling = sine_problem(*floor_and_ceiling(floor_nu, ceiling_nu), mu=12).solve().report.statements
+    floor, ceiling = (
+        sine_problem(*floor_and_ceiling(floor_nu, ceiling_nu), mu=12).solve().report.statements
+    )
     assert floor.worst < 1e-8
     assert ceiling.violation == pytest.approx(5, rel=1e-5)
 

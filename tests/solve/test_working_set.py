@@ -27,7 +27,9 @@ def test_both_methods_match_the_literal_lp(seed):
     problem, literal = random_problem(seed)
     optimum = literal_objective(**literal)
     for method in ("direct", "working-set"):
-        assert problem.solve("interior", method=method).objective == pytest.approx(optimum, rel=1e-6)
+        assert problem.solve("interior", method=method).objective == pytest.approx(
+            optimum, rel=1e-6
+        )
 
 
 @pytest.mark.parametrize("backend", BACKENDS[1:])
@@ -77,7 +79,12 @@ def test_a_grid_and_its_points_give_the_same_answer():
         statement = kblp.Knowledge(lower=tower, where=lambda P: P[:, 0] - 2, mesh=mesh, weight=30)
         X = grid(8)
         return kblp.Problem(
-            X, cap(X) / 9, kernel=kblp.Gaussian([2, 3]), knowledge=statement, linear=True, standardize=True
+            X,
+            cap(X) / 9,
+            kernel=kblp.Gaussian([2, 3]),
+            knowledge=statement,
+            linear=True,
+            standardize=True,
         ).solve(method="working-set")
 
     assert solve(kblp.Grid(BOX, 90)).objective == pytest.approx(solve(grid(90)).objective, rel=1e-7)
