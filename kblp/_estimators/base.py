@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kblp import _setup
 from kblp._estimators.defaults import Gamma, gamma_of, kernel_of, price_of
-from kblp._estimators.placement import Centers, centers_of, place
+from kblp._estimators.placement import Centers, Placed, centers_of, margin_of, place
 from kblp._estimators.table import Table, input_errors
 from kblp._fit import Fit
 from kblp._inputs import Array, as_floats
@@ -34,6 +34,7 @@ class Recipe:
     domain: _setup.Domain
     backend: str | Backend
     tol: float
+    margin: float
 
     def solve(self, table: Table, gamma: Gamma, C: float, start: Model | None = None) -> Model:
         """Fit the rows."""
@@ -51,7 +52,7 @@ class Recipe:
             feature_names=table.feature_names,
             standardize=isinstance(self.kernel, str),  # the user's callables get the user's units
         )
-        return problem.solve(self.backend, tol=self.tol, start=start)
+        return problem.solve(self.backend, tol=self.tol, margin=self.margin, start=start)
 
 
 class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
@@ -65,6 +66,7 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
     max_centers: int
     backend: str | Backend
     tol: float
+    margin: str | float
 
     def _checked(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Table:
         """Check the training rows, and record the features that they have."""
@@ -93,15 +95,13 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
         table = rows.merged()
         width = gamma_of(gamma, table)
         price = price_of(C, self.kernel, width, table)
-        recipe, _ = self._recipes(table, quantile, problem)
+        recipe = self._recipe(table, place(self.knowledge, self.domain, table), quantile, problem)
         self._keep(recipe.solve(table, width, price), rows, width, price)
 
-    def _recipes(
-        self, table: Table, quantile: float, problem: type[Problem] = Problem
-    ) -> tuple[Recipe, Recipe]:
-        """Return the recipe for a fit, and the same on fixed meshes."""
-        placed = place(self.knowledge, self.domain, table)
-        recipe = Recipe(
+    def _recipe(
+        self, table: Table, placed: Placed, quantile: float, problem: type[Problem] = Problem
+    ) -> Recipe:
+        return Recipe(
             problem,
             placed.knowledge,
             self.kernel,
@@ -111,8 +111,8 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
             self.domain,
             self.backend,
             self.tol,
+            margin_of(self.margin, placed),
         )
-        return recipe, replace(recipe, knowledge=placed.on_fixed_meshes())
 
     def _keep(self, model: Model, rows: Table, gamma: Gamma, C: float) -> None:
         """Set the fitted attributes. The model gets back the rows as the user gave them."""

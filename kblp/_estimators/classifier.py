@@ -34,7 +34,7 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
 
     Parameters
     ----------
-    knowledge, kernel, gamma, C, linear, domain, centers, max_centers, backend, tol
+    knowledge, kernel, gamma, C, linear, domain, centers, max_centers, backend, tol, margin
         As in `KnowledgeRegressor`.
 
     Attributes
@@ -67,6 +67,7 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
         max_centers: int = 1000,
         backend: str | Backend = "auto",
         tol: float = 1e-6,
+        margin: str | float = "auto",
     ) -> None:
         self.knowledge = knowledge
         self.kernel = kernel
@@ -78,6 +79,7 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
         self.max_centers = max_centers
         self.backend = backend
         self.tol = tol
+        self.margin = margin
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,14 +9,17 @@ from numpy.typing import ArrayLike
 from kblp import _setup
 from kblp._errors import InputError
 from kblp._estimators.table import Table, at_most
-from kblp._inputs import Array, as_count, as_named_points
+from kblp._inputs import Array, as_count, as_named_points, as_number
 from kblp._knowledge.callables import Knowledge
 from kblp._knowledge.region import Region, statement_box
 from kblp._knowledge.rule import Rule, rule
 from kblp._mesh import mesh_box
+from kblp._solve.leaks import free_features
 
 _CENTERS_PER_FEATURE, _CENTER_FEATURES = 64, 2
 _MESH_PER_FEATURE, _MESH_FEATURES = 32, 4
+# Beyond a few features leaks are slow to chase, and no proof would find the last of them.
+_MARGIN, _FEW_FEATURES = 1e-3, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +78,17 @@ def centers_of(centers: str | ArrayLike, max_centers: int, placed: Placed, table
     return Centers(fixed, from_data=limit - len(fixed))
 
 
+def margin_of(margin: str | float, placed: Placed) -> float:
+    """Return what an estimator's `margin` stands for."""
+    if margin != "auto":
+        return as_number(margin, 'margin, unless it is "auto",')
+    refined = (region for region in placed.regions if region.statement.mesh is None)
+    return _MARGIN if any(free_features(region) > _FEW_FEATURES for region in refined) else 0.0
+
+
 def _inside(region: Region, per_feature: int, most_features: int) -> Array:
     """Return points of a region: more of them the more features vary in it, up to a limit."""
-    free = int((region.box[:, 1] > region.box[:, 0]).sum())
-    count = per_feature * min(max(free, 1), most_features)
+    count = per_feature * min(max(free_features(region), 1), most_features)
     if isinstance(mesh := region.statement.mesh, np.ndarray):
         listed = mesh[region.statement.covers(mesh)]
         return np.asarray(listed[at_most(count, len(listed))])

@@ -66,6 +66,9 @@ class KnowledgeRegressor(Regressor):
         The most candidates that ``"auto"`` and ``"data"`` take. Every row is fitted regardless.
     backend, tol
         As in `Problem.solve`.
+    margin
+        As in `Problem.solve`. ``"auto"`` is 1e-3 if a statement ranges over more than three
+        features, and otherwise 0.
 
     Attributes
     ----------
@@ -99,6 +102,7 @@ class KnowledgeRegressor(Regressor):
         max_centers: int = 1000,
         backend: str | Backend = "auto",
         tol: float = 1e-6,
+        margin: str | float = "auto",
     ) -> None:
         self.knowledge = knowledge
         self.kernel = kernel
@@ -111,6 +115,7 @@ class KnowledgeRegressor(Regressor):
         self.max_centers = max_centers
         self.backend = backend
         self.tol = tol
+        self.margin = margin
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve the LP.

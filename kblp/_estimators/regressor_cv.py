@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 
 from kblp._errors import InfeasibleKnowledge
 from kblp._estimators.base import Recipe
+from kblp._estimators.placement import place
 from kblp._estimators.regressor import Regressor
 from kblp._estimators.search import Scores, folds_of, search, widths_of
 from kblp._estimators.table import Table
@@ -45,7 +46,7 @@ class KnowledgeRegressorCV(Regressor):
         The number of joblib workers.
     progress
         Show progress on standard error.
-    kernel, quantile, linear, domain, centers, max_centers, backend, tol
+    kernel, quantile, linear, domain, centers, max_centers, backend, tol, margin
         As in `KnowledgeRegressor`.
 
     Attributes
@@ -87,6 +88,7 @@ class KnowledgeRegressorCV(Regressor):
         max_centers: int = 1000,
         backend: str | Backend = "auto",
         tol: float = 1e-6,
+        margin: str | float = "auto",
     ) -> None:
         self.knowledge = knowledge
         self.Cs = Cs
@@ -102,6 +104,7 @@ class KnowledgeRegressorCV(Regressor):
         self.max_centers = max_centers
         self.backend = backend
         self.tol = tol
+        self.margin = margin
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Score the candidates, and fit the best to all rows.
@@ -122,9 +125,11 @@ class KnowledgeRegressorCV(Regressor):
         """
         rows = self._checked(X, y, sample_weight)
         table = rows.merged()
-        recipe, on_meshes = self._recipes(table, self.quantile)
+        placed = place(self.knowledge, self.domain, table)
+        recipe = self._recipe(table, placed, self.quantile)
+        fold_tol = max(as_positive(self.tol, "tol"), _FOLD_TOL)
         scores = search(
-            replace(on_meshes, tol=max(as_positive(self.tol, "tol"), _FOLD_TOL)),
+            replace(recipe, knowledge=placed.on_fixed_meshes(), tol=fold_tol),
             table,
             folds_of(self.cv, rows),
             widths_of(self.gammas, recipe, table),

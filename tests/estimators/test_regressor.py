@@ -115,6 +115,15 @@ def test_centres_can_be_capped_or_given():
     assert sorted(given.model_.centers[:, 0]) == sorted(X.dose[:3])
 
 
+@pytest.mark.parametrize(
+    ("features", "margin", "expected"), [(2, "auto", 0), (4, "auto", 1e-3), (4, 0, 0)]
+)
+def test_knowledge_of_many_features_keeps_a_margin(features, margin, expected):
+    X = np.random.default_rng(0).uniform(size=(20, features))
+    fitted = KnowledgeRegressor("f <= -1", margin=margin).fit(X, X[:, 0])
+    assert_allclose(fitted.predict(X), -1 - expected * X[:, 0].std(), atol=1e-6)
+
+
 def test_a_constant_column_is_harmless():
     X, y = trial()
     plain = KnowledgeRegressor("increasing(dose)").fit(X, y)
@@ -178,6 +187,7 @@ def test_it_survives_pickle_a_pipeline_and_a_grid_search():
         ({"C": 0}, "C must be positive"),
         ({"quantile": 1}, "quantile must lie"),
         ({"centers": "all"}, 'centers must be "auto"'),
+        ({"margin": "some"}, "margin, unless"),
         ({"max_centers": 0}, "max_centers must be positive"),
         ({"knowledge": [3]}, r"knowledge\[0\]"),
         ({"knowledge": "increasing(doze)"}, "dose"),
