@@ -29,6 +29,11 @@ class Placed:
     knowledge: tuple[Knowledge | Rule, ...]
     regions: tuple[Region, ...]
 
+    @property
+    def refined(self) -> list[Region]:
+        """The regions whose meshes a solve will refine."""
+        return [r for r in self.regions if r.statement.mesh is None and r.statement.weight is None]
+
     def on_fixed_meshes(self) -> tuple[Knowledge | Rule, ...]:
         """Give each statement that has no mesh one of its own, so that no solve refines it."""
         return tuple(
@@ -82,8 +87,9 @@ def margin_of(margin: str | float, placed: Placed) -> float:
     """Return what an estimator's `margin` stands for."""
     if margin != "auto":
         return as_number(margin, 'margin, unless it is "auto",')
-    refined = (region for region in placed.regions if region.statement.mesh is None)
-    return _MARGIN if any(free_features(region) > _FEW_FEATURES for region in refined) else 0.0
+    return (
+        _MARGIN if any(free_features(region) > _FEW_FEATURES for region in placed.refined) else 0.0
+    )
 
 
 def _inside(region: Region, per_feature: int, most_features: int) -> Array:

@@ -1,6 +1,5 @@
 """Regression with knowledge, at settings chosen by cross-validation."""
 
-import sys
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,12 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
-from kblp._errors import InfeasibleKnowledge
-from kblp._estimators.base import Recipe
+from kblp._estimators.final import choose
 from kblp._estimators.placement import place
 from kblp._estimators.regressor import Regressor
 from kblp._estimators.search import Scores, folds_of, search, widths_of
-from kblp._estimators.table import Table
 from kblp._inputs import as_positive
 from kblp._setup import Domain, KnowledgeList
 from kblp.kernels import Kernel
@@ -27,7 +24,8 @@ class KnowledgeRegressorCV(Regressor):
 
     Candidates are scored by squared error, or by pinball loss if `quantile` is not 0.5. In the
     folds, each statement with no mesh gets one fixed mesh, the same in all of them; the final fit
-    refines it as usual. A candidate that cannot meet the knowledge is skipped.
+    refines it as usual. A candidate that cannot meet the knowledge is skipped, and one that owed
+    its score to leaks between mesh points gives way to the next best.
 
     Parameters
     ----------
@@ -128,33 +126,13 @@ class KnowledgeRegressorCV(Regressor):
         placed = place(self.knowledge, self.domain, table)
         recipe = self._recipe(table, placed, self.quantile)
         fold_tol = max(as_positive(self.tol, "tol"), _FOLD_TOL)
-        scores = search(
-            replace(recipe, knowledge=placed.on_fixed_meshes(), tol=fold_tol),
-            table,
-            folds_of(self.cv, rows),
-            widths_of(self.gammas, recipe, table),
-            self.Cs,
-            self.n_jobs,
-            self.progress,
-        )
-        self._fit_best(recipe, rows, scores)
+        on_meshes = replace(recipe, knowledge=placed.on_fixed_meshes(), tol=fold_tol)
+        folds, widths = folds_of(self.cv, rows), widths_of(self.gammas, recipe, table)
+        scores = search(on_meshes, table, folds, widths, self.Cs, self.n_jobs, self.progress)
+        best = choose(recipe, on_meshes if placed.refined else None, table, scores, self.progress)
+        self._keep(best.model, rows, best.gamma, best.C)
         self.cv_results_ = _results(scores)
         return self
-
-    def _fit_best(self, recipe: Recipe, rows: Table, scores: Scores) -> None:
-        """Fit the best candidate that can meet the knowledge between the mesh points too."""
-        order = np.argsort(scores.losses.mean(axis=1), kind="stable")
-        ranked, table = [scores.settings[k] for k in order], rows.merged()
-        while True:
-            gamma, C = ranked[0]
-            if self.progress:
-                print(f"final fit: C = {C:.3g}, gamma = {np.round(gamma, 5)}", file=sys.stderr)
-            try:
-                return self._keep(recipe.solve(table, gamma, C), rows, gamma, C)
-            except InfeasibleKnowledge:
-                ranked = [other for other in ranked if not np.array_equal(other[0], gamma)]
-                if not ranked:
-                    raise
 
 
 def _results(scores: Scores) -> dict[str, Any]:

@@ -19,12 +19,14 @@ from kblp._estimators.defaults import Gamma, gamma_of, has_width, price_of
 from kblp._estimators.table import Table, at_most, input_errors
 from kblp._estimators.widths import feature_gammas
 from kblp._inputs import Array, as_floats, as_positive
+from kblp._model import Model
 
 _MAX_TRAINING_ROWS, _MAX_TEST_ROWS = 500, 5000
 # On 30 to 60 rows, ladders three times as fine chose no better.
-_PRICE_FACTORS = np.geomspace(1 / 16, 256, 6)  # times the default C
+_PRICE_FACTORS = np.geomspace(1 / 16, 512, 6)  # times the default C
 _SHARED_FACTORS = (0.25, 2.0)  # times "scale"
-_OWN_FACTORS = (0.5, 2.0)  # times the Gaussian process's γ
+# Times the Gaussian process's γ. Its samples are sums of bumps with twice that γ.
+_OWN_FACTORS = (1.0, 3.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,11 +152,13 @@ def _path(recipe: Recipe, fold: Fold, gamma: Gamma, Cs: Sequence[float]) -> Arra
             break  # C has no say in what can be met
         except SolveError:
             continue
-        results[k] = _loss(fold.test, model.predict(fold.test.X), recipe.quantile), model.gap
+        results[k] = loss(model, fold.test, recipe.quantile), model.gap
     return results
 
 
-def _loss(test: Table, predicted: Array, quantile: float) -> float:
+def loss(model: Model, test: Table, quantile: float) -> float:
+    """Return the mean squared error or, away from the median, the mean pinball loss."""
+    predicted = model.predict(test.X)
     if quantile == 0.5:
         return float(mean_squared_error(test.y, predicted, sample_weight=test.weights))
     return float(mean_pinball_loss(test.y, predicted, sample_weight=test.weights, alpha=quantile))
