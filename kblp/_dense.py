@@ -41,13 +41,13 @@ class Columns:
     @property
     def size(self) -> int:
         """The number of coefficients."""
-        return self.affine.stop + self.multipliers
+        return self.centers + 1 + self.linear + self.multipliers
 
     @property
     def penalised(self) -> Mask:
         """Which coefficients cost their absolute value."""
         position = np.arange(self.size)
-        return (position < self.affine.stop) & (position != self.b)
+        return (position <= self.b + self.linear) & (position != self.b)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class DenseLP:
 
     def at_one_size(self) -> tuple["DenseLP", Array]:
         """Return the same LP with rows of like size, and what each row was divided by."""
-        divisor = 2.0 ** np.round(np.log2(self.size))
+        divisor: Array = np.exp2(np.round(np.log2(self.size)))
         if (divisor == 1).all():
             return self, divisor
         rows = self.matrix / divisor[:, None], self.target / divisor

@@ -25,7 +25,7 @@ def as_floats(value: object, name: str) -> Array:
         if raw.dtype.kind == "O" and hasattr(value, "to_numpy"):  # pandas' own missing value
             raw = value.to_numpy(na_value=np.nan)
         if isinstance(value, np.ma.MaskedArray):
-            raw = value.astype(np.float64).filled(np.nan)
+            raw = np.ma.filled(value.astype(np.float64), np.nan)
         return np.asarray(raw, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a dense array of real numbers: {error}") from None

@@ -96,7 +96,8 @@ class Block:
             return combine(self.terms, f, self.points[rows])
         values = self.grid.times(f.basis, f.alpha)[rows]
         if not f.basis.linear:
-            return np.add(values, f.affine[0], out=values)
+            values += f.affine[0]
+            return values
         return values + f.basis.affine_part(self.points[rows]) @ f.affine
 
     def kernel_sums(self, basis: Basis, rows: Indices, u: Array) -> Array:
@@ -200,7 +201,7 @@ class WholeLP:
         return np.hstack([kernel, [u @ other, np.abs(u) @ np.abs(other)]])
 
     def dense(self, selection: Sequence[Indices] | None = None, spare: int = 0) -> DenseLP:
-        """Evaluate the chosen rows of each block, or all rows, followed by `spare` rows of zeros."""
+        """Evaluate the chosen rows of each block, or all rows, then `spare` rows of zeros."""
         count = (self.row_count if selection is None else sum(map(len, selection))) + spare
         size = self.columns.size
         require_memory(

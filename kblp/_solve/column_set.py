@@ -27,7 +27,7 @@ class ColumnSet:
 
     def excess(self, correlations: Array) -> Array:
         """Return by how much each centre left out breaks its constraint in the dual."""
-        excess = np.maximum(np.abs(correlations) - 1, 0.0)
+        excess: Array = np.maximum(np.abs(correlations) - 1, 0.0)
         excess[self.centers] = 0.0
         return excess
 

@@ -41,7 +41,8 @@ def solve(
             raise
         return _fall_back(lp, regions, run, fallbacks, str(error))
     checked = solved[1].checked
-    if checked.priced_gap <= run.tol or not fallbacks or run.remaining <= 0:
+    # With doubts, the limit was the problem's own: a price or a mesh at the edge of precision.
+    if checked.priced_gap <= run.tol or solved[1].doubts or not fallbacks or run.remaining <= 0:
         return solved
     first = run.solver
     try:

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kblp._dense import Answer, DenseLP, Start, row_costs
-from kblp._inputs import Array
-from kblp._solve.newton import NewtonSystem, StackedRows
+from kblp._inputs import EPS, Array
+from kblp._solve.newton import NewtonSystem, Qr, StackedRows, factorise, refined
 
 _MAX_STEPS = 150
 _TRIAL_STEPS = 10  # a start that is still far from feasible after these is given up for a safer one
@@ -155,7 +155,8 @@ def _centred(rows: StackedRows, lo: Array, hi: Array, mu: float) -> _Point:
     larger = (total + np.abs(residual)) / 2
     near, far = mu / larger, (hi - lo) * larger / total
     u = np.where(residual > 0, hi - near, lo + near)
-    room = np.where(residual > 0, [far, near], [near, far]) + [lo - rows.lo, rows.hi - hi]
+    room = np.where(residual > 0, [far, near], [near, far])
+    room += [lo - rows.lo, rows.hi - hi]
     # The dual of v ≥ 0 is the slack of that column's constraint, so its size follows from the rest.
     lp = rows.lp
     signed = slice(len(u) - lp.columns.multipliers, len(u))
@@ -170,8 +171,8 @@ def _centred(rows: StackedRows, lo: Array, hi: Array, mu: float) -> _Point:
 def _iterate(
     rows: StackedRows, point: _Point, best: _Best, accuracy: float, deadline: float, trial: int
 ) -> bool:
-    """Step from `point`. Return False if it was a bad start, still infeasible after `trial` steps."""
-    newton = NewtonSystem(rows)
+    """Step from `point`. Return False for a bad start, still infeasible after `trial` steps."""
+    newton = None
     primal_left = dual_left = 1.0  # of the starting infeasibility, in exact arithmetic
     stalled, last_gap, last_unsettled = 0, math.inf, math.inf
     for step in range(_MAX_STEPS):
@@ -186,12 +187,13 @@ def _iterate(
         blocked = accuracy < best.gap > max(last_gap / 2, 10 * best.complementarity)
         idle = unsettled > 0.9 * last_unsettled and (best.gap <= accuracy or unsettled < 1e-6)
         spent = unsettled < accuracy or unsettled > last_unsettled / 2
-        stalled += max(primal_left, dual_left) < 1e-10 and ((blocked and spent) or idle)
+        feasible = max(primal_left, dual_left) < 1e-10
+        stalled += feasible and ((blocked and spent) or idle)
         if stalled == _PATIENCE:
             return True
         last_gap, last_unsettled = best.gap, unsettled
 
-        newton.factorise(point.weights)
+        newton = factorise(rows, point.weights, after=newton)
         direction = _direction(newton, point, residual, imbalance, refine=unsettled < _ENDGAME)
         # A short step means a poorly centred point, so it stays further from the boundary.
         primal, dual = (length * (0.9 + 0.095 * length) for length in point.reach(direction))
@@ -233,9 +235,9 @@ def _direction(
         if sum(longer := point.reach(trial)) < 1.01 * sum(lengths):
             break
         change, best, lengths = change + push, trial, longer
-    if not refine and not newton.ill_conditioned:
+    if not refine and not isinstance(newton, Qr):
         return best
-    return complete(change, *newton.refine(best.w, best.u, -imbalance))
+    return complete(change, *refined(newton, best.w, best.u, -imbalance))
 
 
 def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) -> Array:
@@ -251,7 +253,9 @@ def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) ->
 
     full, limit = signed(best.w), best.objective * (1 + max(accuracy, min(best.gap, 1e-7)))
     residual, scale = lp.residual(full), np.abs(lp.residual(lp.constant_fit())).mean()
-    closing = np.where(np.abs(residual) < 1e-6 * scale, residual, 0.0)
+    # Aim a hair to the cheap side of zero, or rounding would be charged at a high price.
+    safe = -np.sign(lp.lo + lp.hi) * 4 * EPS * np.abs(lp.target).max()
+    closing = np.where(np.abs(residual) < 1e-6 * scale, residual - safe, 0.0)
     # room · |α| is about mu for every centre: one of the two vanishes, and the other does not.
     size = np.abs(full[: lp.columns.centers])
     room = point.room[:, len(lp.target) : len(lp.target) + len(size)].min(axis=0)
@@ -263,7 +267,11 @@ def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) ->
         lost = lp.matrix @ (full - w)
         steps = rows.best_matches([lost + closing, lost], vanishing, point.weights)
         w = min(w, *(signed(w + step) for step in steps), key=lp.objective)
-        if lp.objective(w) > limit and len(vanishing) and time.monotonic() < deadline:
+        if (
+            limit < lp.objective(w) < 1.01 * limit
+            and len(vanishing)
+            and time.monotonic() < deadline
+        ):
             # At a very high price, the least violation that this leaves is too much.
             kept = np.delete(np.arange(len(w)), vanishing)
             start = Start(w[kept], np.abs(point.u[: len(lp.target)]))

@@ -1,8 +1,10 @@
 """The linear algebra of the interior-point method."""
 
 import math
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import pairwise, starmap
+from operator import iadd
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack
@@ -75,80 +77,96 @@ class StackedRows:
         """Return the steps, zero in the columns `fixed`, that best move the LP's rows as wanted."""
         kept = np.delete(np.arange(self.lp.columns.size), fixed)
         zero = np.zeros(len(kept))
-        newton = NewtonSystem(StackedRows(self.lp.without(fixed), origin=zero))
-        newton.factorise(np.delete(weights, len(self.lp.target) + fixed))
+        rest = StackedRows(self.lp.without(fixed), origin=zero)
+        newton = factorise(rest, np.delete(weights, len(self.lp.target) + fixed))
         steps = np.zeros((len(wanted), self.lp.columns.size))
         for step, change in zip(steps, wanted, strict=True):
-            step[kept] = newton.refine(*newton.solve(np.append(change, zero[1:]), zero), zero)[0]
+            step[kept] = refined(newton, *newton.solve(np.append(change, zero[1:]), zero), zero)[0]
         return list(steps)
 
 
-class NewtonSystem:
-    """Solves D·dw + du/q = right, Dᵀdu = balance, for stacked rows D and weights q."""
+class Cholesky:
+    """Newton steps from the normal equations: one BLAS syrk and one Cholesky factorisation."""
 
-    def __init__(self, rows: StackedRows) -> None:
-        self._rows = rows
-        self.ill_conditioned = False
+    def __init__(self, rows: StackedRows, weights: Array) -> None:
+        self.rows, self._weights = rows, weights
+        matrix, root = rows.lp.matrix, np.sqrt(weights)
 
-    def factorise(self, weights: Array) -> None:
-        """Find the triangular R with RᵀR = DᵀQD.
-
-        Cholesky is three times faster than QR but squares the condition number, so QR takes over
-        once a nearly singular kernel needs it.
-        """
-        self._weights = weights
-        root = np.sqrt(weights)
-        factor = None if self.ill_conditioned else self._cholesky(root)
-        self.ill_conditioned = factor is None
-        self._factor = self._qr(root) if factor is None else factor
-
-    def solve(self, right: Array, balance: Array) -> tuple[Array, Array]:
-        """Return dw and du."""
-        dw = self._divide(self._rows.transposed_times(self._weights * right) - balance)
-        return dw, self._weights * (right - self._rows.times(dw))
-
-    def refine(self, dw: Array, du: Array, balance: Array) -> tuple[Array, Array]:
-        """Correct a solution for rounding."""
-        least = math.inf
-        for _ in range(_MAX_REFINEMENTS):
-            error = self._rows.transposed_times(du) - balance
-            if not _SMALL_IMBALANCE < (size := np.abs(error).max()) < least / 2:
-                break
-            least, correction = size, self._divide(error)
-            dw, du = dw + correction, du - self._weights * self._rows.times(correction)
-        return dw, du
-
-    def _divide(self, vector: Array) -> Array:
-        return np.asarray(lapack.dpotrs(self._factor, vector)[0])
-
-    def _cholesky(self, root: Array) -> Array | None:
-        matrix, bounded = self._rows.lp.matrix, self._rows.bounded
+        def product(start: int, stop: int) -> Array:
+            block = matrix[start:stop] * root[start:stop, None]
+            return block.T @ block  # NumPy sees that both are one array, and calls syrk
 
         def gram(share: slice) -> Array:
-            # NumPy sees that both factors are one array, and calls syrk.
-            products = (block.T @ block for block in _scaled_blocks(matrix, root, share))
-            return sum(products, start=next(products))
+            edges = [*range(share.start, share.stop, _BLOCK_ROWS), share.stop]
+            return reduce(iadd, starmap(product, pairwise(edges)))
 
-        normal, *rest = over_rows(gram, len(matrix), matrix.shape[1] ** 2 // _SYRK_PER_KERNEL)
-        normal = sum(rest, start=normal)
-        normal[bounded, bounded] += root[len(matrix) :] ** 2
+        width = matrix.shape[1] ** 2 // _SYRK_PER_KERNEL
+        normal = reduce(iadd, over_rows(gram, len(matrix), width))
+        normal[rows.bounded, rows.bounded] += weights[len(matrix) :]
         diagonal = normal.diagonal().copy()
-        factor, failed = lapack.dpotrf(normal.T, clean=0, overwrite_a=1)
-        if failed or (factor.diagonal() ** 2 < _MIN_PIVOT * diagonal).any():
-            return None
-        return np.asarray(factor)
+        self._factor, failed = lapack.dpotrf(normal.T, clean=0, overwrite_a=1)
+        self.sound = not failed and (self._factor.diagonal() ** 2 >= _MIN_PIVOT * diagonal).all()
 
-    def _qr(self, root: Array) -> Array:
-        matrix, bounded = self._rows.lp.matrix, self._rows.bounded
-        size = matrix.shape[1]
-        factor = np.zeros((size, size), order="F")
-        factor[bounded, bounded] = root[len(matrix) :]
-        for block in _scaled_blocks(matrix, root, slice(0, len(matrix))):
-            factor = lapack.dtpqrt(0, min(32, size), factor, block, overwrite_a=1)[0]
-        return factor
+    def solve(self, right: Array | None, balance: Array) -> tuple[Array, Array]:
+        """Return dw and du."""
+        pull = -balance
+        if right is not None:
+            pull += self.rows.transposed_times(self._weights * right)
+        dw = np.asarray(lapack.dpotrs(self._factor, pull)[0])
+        return dw, self._weights * ((0.0 if right is None else right) - self.rows.times(dw))
 
 
-def _scaled_blocks(matrix: Array, root: Array, share: slice) -> Iterator[Array]:
-    for start in range(share.start, share.stop, _BLOCK_ROWS):
-        rows = slice(start, min(start + _BLOCK_ROWS, share.stop))
-        yield matrix[rows] * root[rows, None]
+class Qr:
+    """Newton steps from a Householder QR of the weighted rows, for nearly singular kernels.
+
+    It is three times slower than Cholesky. But it does not square the condition number, and du
+    comes from the orthogonal factor, so that Dᵀdu is right however inexact dw is.
+    """
+
+    def __init__(self, rows: StackedRows, weights: Array) -> None:
+        self.rows, self._root = rows, np.sqrt(weights)
+        matrix = rows.lp.matrix
+        count, size = matrix.shape
+        # A last row of zeros stands for the intercept's, so that there are enough rows.
+        stacked = np.zeros((count + size, size), order="F")
+        np.multiply(matrix, self._root[:count, None], out=stacked[:count])
+        stacked[count + np.arange(size - 1), rows.bounded] = self._root[count:]
+        self._reflectors, self._blocks, _ = lapack.dgeqrt(min(32, size), stacked, overwrite_a=1)
+        self._factor = np.asfortranarray(self._reflectors[:size])
+
+    def solve(self, right: Array | None, balance: Array) -> tuple[Array, Array]:
+        """Return dw and du."""
+        turned = np.zeros(len(self._reflectors))
+        if right is not None:
+            turned = self._turn(np.append(self._root * right, 0.0), "T")
+        wanted = lapack.dtrtrs(self._factor, balance, trans=1)[0]
+        dw = lapack.dtrtrs(self._factor, turned[: len(balance)] - wanted)[0]
+        turned[: len(balance)] = wanted
+        return dw, self._root * self._turn(turned, "N")[:-1]
+
+    def _turn(self, vector: Array, trans: Literal["N", "T"]) -> Array:
+        turned = lapack.dgemqrt(self._reflectors, self._blocks, vector[:, None], trans=trans)[0]
+        return np.asarray(turned[:, 0])
+
+
+NewtonSystem: TypeAlias = Cholesky | Qr
+"""Solves D·dw + du/q = right and Dᵀdu = balance, for stacked rows D and weights q."""
+
+
+def factorise(rows: StackedRows, weights: Array, after: NewtonSystem | None = None) -> NewtonSystem:
+    """Use Cholesky until it first proves unsound, and QR from then on."""
+    if not isinstance(after, Qr) and (cholesky := Cholesky(rows, weights)).sound:
+        return cholesky
+    return Qr(rows, weights)
+
+
+def refined(newton: NewtonSystem, dw: Array, du: Array, balance: Array) -> tuple[Array, Array]:
+    """Correct a solution for rounding, for as long as that helps."""
+    least = math.inf
+    for _ in range(_MAX_REFINEMENTS):
+        error = balance - newton.rows.transposed_times(du)
+        if not _SMALL_IMBALANCE < (size := np.abs(error).max()) < least / 2:
+            break
+        more_w, more_u = newton.solve(None, error)
+        least, dw, du = size, dw + more_w, du + more_u
+    return dw, du

@@ -6,8 +6,9 @@ is raised only while the statement stays unmet. Every LP that a solver sees thus
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,8 +23,8 @@ from kblp._solve.working_set import solve_whole
 _LARGEST_DIRECT = 1e6  # a ν up to this goes to the solver as it is
 _FIRST_SOFT = 1e4
 _FIRST_HARD = 1e6
-_LAST = 1e12  # beyond this the rounding in Dᵀu rivals the dual's constraints
-_STEP = 1e3
+_LAST_SOFT = 1e10  # beyond this the rounding in Dᵀu rivals the dual's constraints
+_SOFT_STEP, _STEP = 1e2, 1e3
 
 _SOUND_GAP = 1e-3  # close enough to the optimum to tell that a violation is not the solver's fault
 _SETTLED = 1e-3  # a violation that falls by less than this share in one step has settled
@@ -50,15 +51,21 @@ def solve_at_true_prices(lp: WholeLP, run: Run, start: Array | None = None) -> O
         return _meet_hard(_with_prices(lp, stand_ins), ordinary, run, start)
 
     steps = [solve_at(level := _FIRST_SOFT, start)]
-    while huge and _wants_more(steps[-1], run.tol) and (level := level * _STEP) <= _LAST:
+    while huge and _wants_more(steps[-1], run.tol) and (level := level * _SOFT_STEP) <= _LAST_SOFT:
         try:
             step = solve_at(level, steps[-1].w)
         except (SolveError, OutOfTime):
             break
-        if step.priced_gap > run.tol:
+        better = _violation(lp, huge, step) < (1 - _SETTLED) * _violation(lp, huge, steps[-1])
+        if step.priced_gap > (_SOUND_GAP if better else run.tol):
             break
         steps.append(step)
     return _least_violation(lp, list(huge), steps, run.tol)
+
+
+def _violation(lp: WholeLP, huge: Iterable[int], step: Checked) -> float:
+    """Return what a step's violations of the huge prices cost at their true values."""
+    return sum(step.costs[k] * lp.blocks[k].price / step.lp.blocks[k].price for k in huge)
 
 
 def _prices(lp: WholeLP) -> list[float]:
@@ -148,10 +155,7 @@ def _least_violation(lp: WholeLP, huge: list[int], steps: list[Checked], tol: fl
     if not capped:
         return Outcome(final)
 
-    def violation(step: Checked) -> float:
-        shares = (step.costs[k] / step.lp.blocks[k].price * lp.blocks[k].price for k in capped)
-        return sum(shares)
-
+    violation = partial(_violation, lp, huge)
     # The lowest price that does as well as any leaves the most digits for the data.
     chosen = next(step for step in steps if violation(step) <= (1 + tol / 10) * violation(final))
     if final.gap <= tol < chosen.gap:
@@ -173,7 +177,7 @@ def _least_violation(lp: WholeLP, huge: list[int], steps: list[Checked], tol: fl
     return Outcome(
         chosen,
         (
-            f"{note}; the gap is for that price. The last thousandfold rise, to {tried:.0e}, "
+            f"{note}; the gap is for that price. The last hundredfold rise, to {tried:.0e}, "
             f"lowered the violation by a relative {fall:.0e}",
         ),
     )

@@ -59,7 +59,9 @@ def _with_margin(lp: WholeLP, regions: Mapping[Statement, Region], margin: float
 def _refine(
     lp: WholeLP, regions: Mapping[Statement, Region], run: Run, start: Array | None
 ) -> tuple[WholeLP, Outcome]:
-    growing = {k: regions[b.statement] for k, b in enumerate(lp.blocks) if b.statement in regions}
+    growing = {
+        k: regions[s] for k, b in enumerate(lp.blocks) if (s := b.statement) and s in regions
+    }
     outcome, rough = _solve(lp, run, _ROUGHEST if growing else 0.0, start)
     for number in range(1, MAX_REFINEMENTS + 1):
         added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=False)

@@ -92,7 +92,7 @@ class RowSet:
             self.refresh(w)
             violation = self.block.violation(self.residual)
             self._take(largest(-np.abs(violation), max(columns, _LEAST)))
-            self.costly |= np.count_nonzero(violation > self._negligible) > size / 4
+            self.costly |= int(np.count_nonzero(violation > self._negligible)) > size / 4
             self.choose(working, effort=1.0, may_drop=False)
         elif self.costly:
             self._take(*self._sampler_for(working).anywhere(count))

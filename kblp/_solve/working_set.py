@@ -27,13 +27,15 @@ _LOOSE = 0.01  # of the whole LP's gap: a round that will be superseded need not
 
 def solve_whole(lp: WholeLP, run: Run, start: Array | None = None) -> Checked:
     """Solve and check, by the run's method. `start` holds the coefficients of a similar LP."""
-    limit = _DIRECT_ENTRIES if start is None else _DIRECT_ENTRIES_WARM
+    equalities = [block.sense == "==" for block in lp.blocks]
+    limit = _DIRECT_ENTRIES if start is None or any(equalities[1:]) else _DIRECT_ENTRIES_WARM
     small = lp.row_count * lp.columns.size <= limit and lp.columns.centers <= _DIRECT_CENTERS
     if run.method == "working-set" or (run.method == "auto" and not small):
         return _WorkingSet(lp, run, start).solve()
     with run.timing("kernel"):
         dense = lp.dense()
-    answer = run.solve(dense, run.accuracy)
+    duals = np.repeat(np.where(equalities, np.inf, 0.0), [*map(len, lp.blocks)])
+    answer = run.solve(dense, run.accuracy, None if start is None else Start(start, duals))
     with run.timing("check"):
         checked = check(lp, answer.w, split(answer.u, lp.blocks), run.tol)
     run.announce(dense, lp.row_count, checked.priced_gap)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from kblp._basis import Function
-from kblp._inputs import Array
+from kblp._inputs import Array, Mask
 from kblp._knowledge.region import Region
 from kblp._knowledge.statement import Claim
 
@@ -68,7 +68,7 @@ def _with_faces(region: Region, points: Array, seed: int) -> Array:
     )
 
 
-def _summits(ranked: Array) -> Array:
+def _summits(ranked: Array) -> Mask:
     """Tell which points, given best first, have no better point among their nearest neighbours."""
     neighbours = KDTree(ranked).query(ranked, k=[*range(1, 7)])[1]
     return np.asarray(neighbours.min(axis=1) == np.arange(len(ranked)))
