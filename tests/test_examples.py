@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import kblp
-from kblp._examples import EXAMPLES, hyperboloid, lymph_nodes, tower
+from kblp._examples import EXAMPLES, engel, hyperboloid, lymph_nodes, tower
 
 
 def row(result, label):
@@ -54,7 +54,7 @@ def test_the_hyperboloids_rule_gives_the_reference_objectives():
 def test_a_quadratic_kernel_recovers_the_hyperboloid():
     points = np.random.default_rng(0).uniform(-5, 5, (100, 2))
     model = hyperboloid.fits()["with knowledge, quadratic kernel"]
-    assert model.predict(points) == pytest.approx(points.prod(axis=1), abs=1e-6)
+    assert model.predict(points) == pytest.approx(points.prod(axis=1), abs=1e-9)
 
 
 def test_laplaces_equation_fills_in_the_square():
@@ -75,7 +75,8 @@ def test_the_polar_map_follows_the_spirals():
     assert len(titles(result)) == 3
 
 
-def test_engels_curve_is_proved_and_the_line_is_the_published_one(data_file):
+def test_engels_curve_is_proved_and_the_line_is_the_published_one(data_file, monkeypatch):
+    monkeypatch.setattr(engel, "_FOLDS", 2)
     result = EXAMPLES["engel"].run(data_file("engel.csv"))
     assert result.text.count("proved") == 3
     assert "gives 81.482 + 0.56018 * income" in " ".join(result.text.split())

@@ -180,7 +180,7 @@ def _draw(table: pd.DataFrame, size: Array, nodes: Array) -> "Figure":
         ours = spread.plot(table[method], np.full(len(table), row), "o", color="C0", alpha=0.5)
     published = [float(value) for value in _PUBLISHED.values()]
     theirs = spread.plot(published, range(len(published)), "kx", markersize=9)
-    spread.legend([*ours, *theirs], ["one split", "published"], fontsize="small")
+    spread.legend([*ours, *theirs], ["one split", "published"], loc="lower right", fontsize="small")
     spread.set_yticks(range(len(table.columns)), table.columns)
     spread.set(xlabel="leave-one-out RMSE", ylim=(len(table.columns) - 0.5, -0.5))
     return figure
