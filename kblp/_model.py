@@ -119,7 +119,10 @@ class Model:
         """
         tol = as_positive(tol, "tol")
         with own_threads():
-            return [verify(self._fit, index, tol, relative) for index in range(len(self._fit.statements))]
+            return [
+                verify(self._fit, index, tol, relative)
+                for index in range(len(self._fit.statements))
+            ]
 
     def plot(self, ax: "Axes | Iterable[Axes] | None" = None) -> Any:
         """Draw f with its data and its knowledge.
