@@ -3,30 +3,29 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from kblp import kernels
-from kblp._errors import (
-    AccuracyWarning,
-    BackendUnavailable,
-    InfeasibleKnowledge,
-    InputError,
-    KblpError,
-    SolveError,
-)
-from kblp._knowledge.callables import Knowledge
-from kblp._knowledge.rule import Rule, rule
-from kblp._mesh import Grid, Sobol
-from kblp._model import Model, load
-from kblp._problem import Problem
-from kblp._report import Report, StatementReport
-from kblp._solve.solvers import available_backends
-from kblp._verify.verdict import Verdict
-from kblp.kernels import FeatureMap, Gaussian, Laplacian, Linear, Polynomial
-from kblp_backends import Backend, LinearProgram, MpsWarning, Solution, Status, get_backend
-
 if TYPE_CHECKING:
+    from kblp import kernels
+    from kblp._errors import (
+        AccuracyWarning,
+        BackendUnavailable,
+        InfeasibleKnowledge,
+        InputError,
+        KblpError,
+        SolveError,
+    )
     from kblp._estimators.classifier import KnowledgeClassifier
     from kblp._estimators.regressor import KnowledgeRegressor
     from kblp._estimators.regressor_cv import KnowledgeRegressorCV
+    from kblp._knowledge.callables import Knowledge
+    from kblp._knowledge.rule import Rule, rule
+    from kblp._mesh import Grid, Sobol
+    from kblp._model import Model, load
+    from kblp._problem import Problem
+    from kblp._report import Report, StatementReport
+    from kblp._solve.solvers import available_backends
+    from kblp._verify.verdict import Verdict
+    from kblp.kernels import FeatureMap, Gaussian, Laplacian, Linear, Polynomial
+    from kblp_backends import Backend, LinearProgram, MpsWarning, Solution, Status, get_backend
 
 __all__ = [
     "AccuracyWarning",
@@ -64,20 +63,52 @@ __all__ = [
     "rule",
 ]
 
-# The estimators need scikit-learn, which is slow to import, so they load on first use.
-_ESTIMATORS = {
-    "KnowledgeClassifier": "classifier",
-    "KnowledgeRegressor": "regressor",
-    "KnowledgeRegressorCV": "regressor_cv",
+# Each name loads on first use, so that `kblp --help` waits for none of NumPy, SciPy and the rest.
+_MODULES = {
+    "AccuracyWarning": "kblp._errors",
+    "Backend": "kblp_backends",
+    "BackendUnavailable": "kblp._errors",
+    "FeatureMap": "kblp.kernels",
+    "Gaussian": "kblp.kernels",
+    "Grid": "kblp._mesh",
+    "InfeasibleKnowledge": "kblp._errors",
+    "InputError": "kblp._errors",
+    "KblpError": "kblp._errors",
+    "Knowledge": "kblp._knowledge.callables",
+    "KnowledgeClassifier": "kblp._estimators.classifier",
+    "KnowledgeRegressor": "kblp._estimators.regressor",
+    "KnowledgeRegressorCV": "kblp._estimators.regressor_cv",
+    "Laplacian": "kblp.kernels",
+    "Linear": "kblp.kernels",
+    "LinearProgram": "kblp_backends",
+    "Model": "kblp._model",
+    "MpsWarning": "kblp_backends",
+    "Polynomial": "kblp.kernels",
+    "Problem": "kblp._problem",
+    "Report": "kblp._report",
+    "Rule": "kblp._knowledge.rule",
+    "Sobol": "kblp._mesh",
+    "Solution": "kblp_backends",
+    "SolveError": "kblp._errors",
+    "StatementReport": "kblp._report",
+    "Status": "kblp_backends",
+    "Verdict": "kblp._verify.verdict",
+    "available_backends": "kblp._solve.solvers",
+    "get_backend": "kblp_backends",
+    "kernels": "kblp.kernels",
+    "load": "kblp._model",
+    "rule": "kblp._knowledge.rule",
 }
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
 
-    def __getattr__(name: str) -> type:
-        if name not in _ESTIMATORS:
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
             raise AttributeError(f"module 'kblp' has no attribute {name!r}")
-        return getattr(_import_module(f"kblp._estimators.{_ESTIMATORS[name]}"), name)
+        module = _import_module(_MODULES[name])
+        globals()[name] = module if name == "kernels" else getattr(module, name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_ESTIMATORS})
+    return sorted({*globals(), *_MODULES})

@@ -38,6 +38,12 @@ class Recipe:
 
     def solve(self, table: Table, gamma: Gamma, C: float, start: Model | None = None) -> Model:
         """Fit the rows."""
+        return self.solved(table, gamma, C, start)[1]
+
+    def solved(
+        self, table: Table, gamma: Gamma, C: float, start: Model | None = None
+    ) -> tuple[Problem, Model]:
+        """Fit the rows, and return the problem too, with its meshes as the solve left them."""
         problem = self.problem(
             table.X,
             table.y,
@@ -52,7 +58,7 @@ class Recipe:
             feature_names=table.feature_names,
             standardize=isinstance(self.kernel, str),  # the user's callables get the user's units
         )
-        return problem.solve(self.backend, tol=self.tol, margin=self.margin, start=start)
+        return problem, problem.solve(self.backend, tol=self.tol, margin=self.margin, start=start)
 
 
 class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]

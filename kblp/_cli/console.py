@@ -1,0 +1,115 @@
+"""What the user sees: results, notes, progress and errors. Their own text is never markup."""
+
+import io
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
+
+import typer
+
+VIOLATED, MISTAKE, BUG = 1, 2, 3
+_CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that a terminal would act on, line breaks among them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print lines of plain text."""
+    typer.echo("\n".join(map(visible, text.split("\n"))), err=err)
+
+
+def say_table(rows: list[tuple[str, ...]]) -> None:
+    """Print cells in aligned columns."""
+    from kblp._report import _table
+
+    say("\n".join(_table([[visible(cell) for cell in row] for row in rows])))
+
+
+def note(message: str, label: str = "note") -> None:
+    """Print one line on standard error."""
+    say(f"{label}: {' '.join(message.split())}", err=True)
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Turn a command's warnings and errors into short messages and exit codes."""
+    from kblp._errors import KblpError
+
+    try:
+        with _plain_warnings():
+            yield
+            sys.stdout.flush()
+        return
+    except typer.Exit:
+        raise
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(_CLOSED_PIPE) from None
+    except KblpError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError:
+        message = "the memory ran out; use fewer rows or features"
+    except Exception:  # left alone, it would exit with the code of a violated rule
+        say(f"{traceback.format_exc()}error: this is a bug in kblp", err=True)
+        raise typer.Exit(BUG) from None
+    say(f"error: {message}", err=True)
+    raise typer.Exit(MISTAKE)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Hold warnings back until the progress line has gone, and show each once."""
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            yield
+        finally:
+            for message in dict.fromkeys(str(warning.message) for warning in caught):
+                note(message, "warning")
+
+
+@contextmanager
+def progress(stage: str) -> Iterator[None]:
+    """At a terminal, show one moving line: the stage, or the library's latest line of progress."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    line = Progress(
+        SpinnerColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=Console(file=sys.stderr),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not sys.stderr.isatty(),
+    )
+    task = line.add_task(stage, total=None)
+    with line, redirect_stderr(_Lines(lambda text: line.update(task, description=text))):
+        yield
+
+
+class _Lines(io.StringIO):
+    """A stream that hands each line to a function."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self._show = show
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            self._show(visible(text.strip()))
+        return len(text)

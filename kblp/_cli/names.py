@@ -1,0 +1,31 @@
+"""Match the names that users type with columns, whatever their letter case and spaces."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from kblp._errors import InputError
+
+_MOST_LISTED = 15
+
+
+def tidy(name: str) -> str:
+    """Remove surrounding and repeated spaces."""
+    return " ".join(name.split())
+
+
+def fold(name: str) -> str:
+    """Return the form in which names are compared."""
+    return unicodedata.normalize("NFC", tidy(name).casefold())
+
+
+def listed(names: Sequence[str]) -> str:
+    """Quote the first few names, for a message."""
+    return ", ".join(map(repr, names[:_MOST_LISTED])) + ", ..." * (len(names) > _MOST_LISTED)
+
+
+def find(name: str, known: Sequence[str], failure: str) -> str:
+    """Return the known spelling of a name. `failure` leads the message if there is none."""
+    for candidate in known:
+        if fold(candidate) == fold(name):
+            return candidate
+    raise InputError(f"{failure} {name!r}; choose from {listed(known)}")

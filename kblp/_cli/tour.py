@@ -1,0 +1,42 @@
+"""The work of `demo` and `backends`, which show what kblp can do here."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from kblp._cli import outputs
+from kblp._cli.console import progress, say, say_table
+from kblp._cli.names import find
+from kblp._errors import InputError
+from kblp._examples import EXAMPLES
+from kblp_backends import describe_backends
+
+
+def demo(name: str | None, path: Path | None, plot: Path | None) -> None:
+    """Run an example, or with no name list them."""
+    if name is None:
+        if plot:
+            raise InputError("--plot needs an example, as in: kblp demo tower --plot tower.png")
+        say_table([(key + " PATH" * bool(e.data), e.summary) for key, e in EXAMPLES.items()])
+        return
+    name = find(name, list(EXAMPLES), "there is no example")
+    outputs.check(picture=plot, inputs=[path] if path else [])
+    with progress(f"running {name}"):
+        result = EXAMPLES[name].run(path)
+    say(result.text)
+    if plot:
+        outputs.save_picture(result.draw, plot)
+        say(f"\nwrote {plot}")
+
+
+def backends() -> None:
+    """List each back end with its version, or with how to install it."""
+    rows: list[tuple[str, ...]] = [
+        ("back end", "status", "version"),
+        ("interior", "available", f"{version('kblp')} (built in, and the default)"),
+    ]
+    for info in describe_backends():
+        if info.available:
+            rows.append((info.name, "available", str(info.version)))
+        else:
+            rows.append((info.name, "missing", f"install with: {info.install}"))
+    say_table(rows)
