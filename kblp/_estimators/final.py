@@ -19,7 +19,7 @@ from kblp._estimators.search import Scores, loss
 from kblp._estimators.table import Table
 from kblp._model import Model
 
-_WORTH_A_FIT = 0.9  # a rival's loss must be below this share of the best; less is noise
+_WORTH_A_FIT = 0.75  # a rival must be below this share of the best loss; nearer is noise
 
 
 @dataclass(frozen=True, eq=False)
