@@ -169,6 +169,8 @@ def read_table(file: CsvFile, expected: Sequence[str]) -> Table:
     records = _records(file, lines, separator, start, strict=True)
     head, header = next(records)
     names = _names(file, start, header, expected)
+    if title := [k for k in range(1, start) if lines[k - 1].strip(f"{separator} \n")]:
+        note(f"the header is on line {start}; skipped {_lines(title)} above it")
     body = [row for row, _ in records]
     rows = _full_rows(file, head, [row for row in body if row.filled])
     width = max(row.filled for row in [head, *rows])
@@ -180,8 +182,8 @@ def read_table(file: CsvFile, expected: Sequence[str]) -> Table:
         dtype=str,
         na_filter=False,
     )
-    if title := [k for k in range(1, start) if lines[k - 1].strip(f"{separator} \n")]:
-        note(f"the header is on line {start}; skipped {_lines(title)} above it")
+    if beyond := [row.first for row in rows if row.filled > head.filled]:
+        note(f"there are cells beyond the last named column ({_lines(beyond)})")
     if width == 1:  # here an empty row may be a missing value
         _note_dropped([row.first for row in body if not row.filled], "without a value")
     return Table(file, tuple(header[:width]), names, cells, np.array([row.first for row in rows]))

@@ -1,0 +1,159 @@
+import csv
+import io
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import highspy
+import numpy as np
+import pandas as pd
+import pytest
+
+import kblp
+
+FIT = ("data.csv", "--target", "y", "--C", "10", "--gamma", "0.5")
+AGE = np.arange(1.0, 13)
+DATA = pd.DataFrame({"age": AGE, "y": np.tanh(AGE / 4) + 0.1 * np.sin(3 * AGE)})
+
+
+@pytest.fixture(autouse=True)
+def data(folder):
+    DATA.to_csv("data.csv", index=False)
+
+
+@pytest.fixture
+def model(run):
+    run("fit", *FIT, "--rule", "increasing(age)", "-o", "m.json")
+    return kblp.load("m.json")
+
+
+def test_fit_is_the_estimators_whatever_the_spelling(run):
+    DATA.set_axis([" Leaf  AGE", "Y"], axis=1).to_csv("data.csv", sep=";")
+    Path("rules.txt").write_text("\ufeff# known\n\nincreasing(`leaf age`)  # surely\n", "utf-8")
+    options = "--rules", "rules.txt", "--domain", "LEAF age=0:20", "--quantile", "0.7"
+    result = run("fit", *FIT, *options, "-o", "m.json")
+    expected = kblp.KnowledgeRegressor(
+        "increasing(age)", C=10, gamma=0.5, quantile=0.7, domain={"age": (0, 20)}
+    ).fit(DATA[["age"]], DATA.y)
+    assert kblp.load("m.json").predict(AGE) == pytest.approx(expected.model_.predict(AGE))
+    assert re.search(r"increasing\(`leaf age`\) +proved", result.stdout)
+    assert result.stderr == "note: column 1 has no name, so it is not a feature\n"
+
+
+def test_export_is_the_tuned_fits_program(run):
+    options = (*FIT[:5], "--rule", "increasing(age) and f <= 0.9")
+    assert "--C 10 --gamma" in run("fit", *options, "-o", "m.json").stdout
+    printed = re.search(r"objective +(\S+)", run("export", *options, "-o", "p.mps").stdout)[1]
+    solver = highspy.Highs()
+    solver.silent()
+    solver.readModel("p.mps")
+    solver.run()
+    assert solver.getObjectiveValue() == pytest.approx(float(printed), rel=1e-5)
+    assert kblp.load("m.json").objective == pytest.approx(float(printed), rel=1e-9)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-6, 1e9), (1e6, 1e-9)])
+def test_a_good_fit_verifies_in_any_units(run, x_unit, y_unit):
+    (DATA * [x_unit, y_unit]).to_csv("data.csv", index=False)
+    run("fit", *FIT, "--rule", "increasing(age)", "--rule", "concave(age)", "-o", "m.json")
+    assert run("verify", "m.json").stdout.count("proved") == 2
+
+
+def test_verify_exits_1_for_a_violated_rule(run):
+    soft = kblp.rule("f <= 0.5", weight=1e-3)
+    kblp.Problem(AGE, DATA.y, kernel=kblp.Gaussian(0.1), knowledge=[soft]).solve().save("m.json")
+    assert "violated" in run("verify", "m.json", code=1).stdout
+    assert "proved" in run("verify", "m.json", "--tol", "2").stdout
+
+
+def test_predict_keeps_text_as_text(run, model):
+    Path("new.csv").write_text("id;=note;AGE\n007;=1+1;2.50\n008;x;\n009;-1.5;99\n")
+    result = run("predict", "m.json", "new.csv", "--drop-missing")
+    first, last = map(repr, model.predict([2.5, 99]).tolist())
+    assert list(csv.reader(io.StringIO(result.stdout))) == [
+        ["id", "'=note", "AGE", "prediction"],
+        ["007", "'=1+1", "2.50", first],
+        ["009", "-1.5", "99", last],
+    ]
+    assert "dropped 1 row" in result.stderr
+    assert "line 4 has age = 99" in result.stderr
+    Path("new.csv").write_text(result.stdout)
+    assert "--column" in run("predict", "m.json", "new.csv", code=2).stderr
+    assert "prediction,again" in run("predict", "m.json", "new.csv", "--column", "again").stdout
+
+
+@pytest.mark.usefixtures("model")
+def test_a_closed_pipe_is_quiet():
+    Path("new.csv").write_text("age\n" + "2\n" * 50_000)
+    command = [sys.executable, "-m", "kblp", "predict", "m.json", "new.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"age,prediction\n"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("-o data.csv", "is an input"),
+        ("-o nowhere/m.json", "there is no folder"),
+        ("-o .", "it is a folder"),
+        ("-o a.png --plot a.png", "both name"),
+        ("--plot fit.txt", ".png"),
+        ("--rules rules.txt", "rules.txt, line 3: unknown name 'aeg'"),
+        ("--rules none.txt", "none.txt: No such file"),
+        ("--rule 'y >= 0'", "rules call f"),
+        ("--rule ''", "empty"),
+        ("--rule 'f >= 1' --rule 'f <= 0'", "f <= 0"),
+        ("--domain age=3", "NAME=LOW:HIGH"),
+        ("--domain size=0:1", "no feature 'size'"),
+        ("--features age,AGE", "twice"),
+        ("--features y", "is the target"),
+        ("--gamma wide", "--gamma"),
+        ("--C nan", "--C"),
+        ("--kernel cubic", "kernel must be"),
+        ("--backend gurobi", "backend must be"),
+        ("--quantile 2", "quantile"),
+        ("--encoding klingon", "--encoding"),
+    ],
+)
+def test_mistakes(run, options, message):
+    Path("rules.txt").write_text("f >= 0\n\nincreasing(aeg)\n")
+    result = run("fit", *FIT, *shlex.split(options), code=2)
+    assert result.stderr.startswith("error: ")
+    assert message in result.stderr
+    assert not result.stdout
+
+
+def test_names_are_neither_markup_nor_escapes(run):
+    DATA.rename(columns={"age": "[/red]\x1b[2J"}).to_csv("data.csv", index=False)
+    assert r"y from [/red]\x1b[2J;" in run("fit", *FIT).stdout
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "kblp", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "typer" in imported
+    assert not {"numpy", "rich"}.intersection(imported)
+
+
+def test_every_public_name_loads():
+    assert sorted(kblp._MODULES) == sorted(kblp.__all__)
+    assert all(getattr(kblp, name).__name__.endswith(name) for name in kblp.__all__)
+
+
+def test_the_manual(run):
+    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
+    session = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
+    assert len(steps) == session.count("$ ") > 0
+    for command, shown in steps:
+        if command.startswith("kblp"):
+            printed = run(*shlex.split(command)[1:]).stdout
+        else:
+            printed = subprocess.check_output(command, shell=True, text=True)
+        pattern = ".*".join(map(re.escape, shown.split("...")))
+        assert re.fullmatch(pattern, printed, re.DOTALL), printed
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,100 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kblp import InputError
+from kblp._cli.table import CsvFile, read_table
+
+CLEAN = "leaf age,y\n1,2.5\n-3,4\n"
+
+
+def read(text, names=("leaf age", "y"), **options):
+    Path("t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    table, values = read_table(CsvFile(Path("t.csv"), **options), names).numbers(names)
+    return table.without_total(values).tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (CLEAN, {}),
+        (CLEAN.replace(",", ";"), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace(",", " , "), {}),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+        (CLEAN.replace("\n", "\r"), {}),
+        (CLEAN.replace("\n", "\n\n,\n  \n"), {}),
+        (CLEAN.replace("\n", ",,\n"), {}),
+        ("leaf age,y\n1,2.5,\n-3,4,\n", {}),
+        ('"Best" leaves; 2020, by hand, twice\ny\n\n' + CLEAN, {}),
+        (' Y ,"LEAF\n Age"\n2.5,1\n4,−3', {}),
+        ("leaf age;y\n1;2,5\n-3;4\n", {"decimal": ","}),
+        ('leaf age,y\n1,"2,5"\n-3,4\n', {"decimal": ","}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    ],
+)
+def test_files_as_people_save_them(text, options):
+    assert read(text, **options) == [[1, 2.5], [-3, 4]]
+
+
+@pytest.mark.parametrize("drop", [False, True])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "1,234,5\n", "line 4: this row has 3 cells"),
+        ("leaf age,y,note\n1,2,\n1,234,5,\n", "line 3: this row has 4 cells"),
+        ("leaf age,y\n0,1,2\n1,3,4\n", "line 2: this row has 3 cells"),
+        (CLEAN + '"1,234",5\n', "line 4.*--decimal ,.*thousands"),
+        (CLEAN + "1 234.5,5\n", "line 4.*thousands"),
+        ("leaf age;y\n1;2\n3;4,5\n", "line 3: column 'y'.*--decimal ,"),
+        (CLEAN + '5,"6\n7,8\n', "line 4.*quotes"),
+        ("leaf age,y,Y \n1,2,3\n", "2 columns are called 'y'"),
+        ("leaf age,y\nold,1\nnew,2\n", "'leaf age' has 'old'.*--features"),
+        ("leaf age;z\n1;2\n", "no column 'y'; choose from 'leaf age', 'z'"),
+        ("leaf age,y\n", "no rows"),
+        ("", "no header"),
+        ("é".encode("cp1252") + CLEAN.encode(), "--encoding"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
+    ],
+)
+def test_refusals(text, message, drop):
+    with pytest.raises(InputError, match=message):
+        read(text, drop_missing=drop)
+
+
+@pytest.mark.parametrize("row", ["c,,1", "c,NA,1", "c,inf,1", "c,1e999,1", "c,1", "Total,9,9"])
+def test_bad_rows_are_refused_or_dropped_by_their_real_line(row, capsys):
+    text = f'Title\n\nnote,leaf age,y\n"two\nlines",1,2.5\n\nb,-3,4\n{row}\n'
+    with pytest.raises(InputError, match=r"line 8: .*--drop-missing"):
+        read(text)
+    assert read(text, drop_missing=True) == [[1, 2.5], [-3, 4]]
+    last = capsys.readouterr().err.splitlines()[-1]
+    assert last.startswith("note: dropped 1 row")
+    assert last.endswith("(line 8)")
+
+
+def test_totals_without_a_label():
+    rows = "id,leaf age,y\na,1,2\nb,2,3\nc,3,5\nd,4,7\n"
+    with pytest.raises(InputError, match=r"line 6.*totals"):
+        read(rows + ",10,17\n")
+    assert len(read(rows + ",10,18\n")) == 5
+
+
+def test_one_column(capsys):
+    assert read("y\n1,5\n\n2\n", ["y"], decimal=",") == [[1.5], [2]]
+    assert "dropped 1 row without a value (line 3)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_written_tables_come_back_exactly(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(8, 2)) * 10.0 ** rng.integers(-20, 20, size=(8, 2))
+    notes = ["".join(rng.choice(list('a ,;\t"\n#'), size=rng.integers(6))) for _ in values]
+    with Path("t.csv").open("w", newline="") as file:
+        writer = csv.writer(file, delimiter=",;\t"[seed % 3])
+        writer.writerows([["note", "x", "y"], *zip(notes, *values.T.tolist(), strict=True)])
+    table, found = read_table(CsvFile(Path("t.csv")), ["x"]).numbers(["x", "y"])
+    assert found.tolist() == values.tolist()
+    assert table.cells[0].tolist() == notes
