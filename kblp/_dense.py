@@ -46,8 +46,8 @@ class Columns:
     @property
     def penalised(self) -> Mask:
         """Which coefficients cost their absolute value."""
-        position = np.arange(self.size)
-        return (position <= self.b + self.linear) & (position != self.b)
+        counts = self.centers, 1, self.linear, self.multipliers
+        return np.repeat([True, False, True, False], counts)
 
 
 @dataclass(frozen=True, eq=False)

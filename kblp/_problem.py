@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 
 from kblp import _formulation, _setup
 from kblp._basis import Basis
+from kblp._blocks import as_in_the_paper, statement_blocks
 from kblp._errors import AccuracyWarning, InputError
 from kblp._fit import Fit
 from kblp._inputs import Array, as_named_points, as_number, as_points, as_positive, as_vector
-from kblp._knowledge.blocks import as_in_the_paper, statement_blocks
 from kblp._knowledge.region import Region, statement_box
 from kblp._mesh import mesh_box
 from kblp._model import Model

@@ -96,7 +96,7 @@ def report(lp: WholeLP, statements: Sequence[Statement], outcome: Outcome, run: 
         status="optimal" if not reasons else "time limit" if run.remaining <= 0 else "inaccurate",
         backend=run.solver.name,
         rounds=run.rounds,
-        gap=checked.gap,
+        gap=float(checked.gap),
         complexity=float(np.abs(checked.w[lp.columns.penalised]).sum()),
         data_cost=checked.costs[0],
         statements=tuple(_statement_report(lp, s, checked) for s in statements),
@@ -133,7 +133,7 @@ def _statement_report(lp: WholeLP, statement: Statement, checked: Checked) -> St
         worst=max(float(worst), 0.0),
         at=at,
         violation=float(total),
-        cost=cost,
+        cost=float(cost),
         binding=np.concatenate(binding),
         v=np.concatenate([np.empty(0), *v]),
     )

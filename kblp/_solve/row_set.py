@@ -28,6 +28,7 @@ _LEAST = 300  # rows; fewer save no time, as Python's overhead takes over
 _FIRST = 2.0  # rows per working column, to begin with
 _KEPT = 1.5  # rows kept, per row that binds or per column
 _WATCHED = 3.0  # a row with more room than this many worst violations is safe for a round
+_WATCHED_SHARE = 0.05  # and so are all but this share, until the others are met
 
 # A costly block.
 _COSTLY = 20.0  # rows per working column, at least
@@ -192,8 +193,10 @@ class RowSet:
         count = int(max(columns, binding, _LEAST))
         added = candidates[draw(np.sqrt(violation[candidates]), count, self._rng)]
         self._take(np.union1d(kept, added))
-        near = violation > -_WATCHED * worst
-        if np.count_nonzero(near) < len(near) / 2:
+        some = violation[:: 1 + len(violation) // 10_000]
+        share = min(max(_WATCHED_SHARE, 3 * len(candidates) / len(violation)), 1.0)
+        near = violation >= max(-_WATCHED * worst, np.quantile(some, 1 - share))
+        if np.count_nonzero(near) < len(near) / 2 and len(near) > 4 * len(self.rows):
             self._watched = np.flatnonzero(near)
 
     def _take(self, rows: Indices, chance: Array | float = 1.0) -> None:

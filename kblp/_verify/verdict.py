@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from kblp._blocks import claim_size
 from kblp._fit import Fit
 from kblp._inputs import Array
-from kblp._knowledge.blocks import claim_size
 from kblp._knowledge.region import Region
 from kblp._report import StatementReport
 from kblp._verify.proof import can_prove, prove
