@@ -194,8 +194,8 @@ def export(
 @app.command()
 @reporting()
 def demo(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="The example.")] = None,
-    path: Annotated[Path | None, Argument(metavar="[PATH]", help="Its data, if any.")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME", help="The example.")] = None,
+    path: Annotated[Path | None, Argument(metavar="PATH", help="Its data, if any.")] = None,
     plot: Plot = None,
 ) -> None:
     """Run an example, or list them."""

@@ -30,6 +30,7 @@ _LONGEST_CELL_SHOWN = 40
 _NUMBER = r"\s*[-+−]?(?:[0-9]+(?:[{0}][0-9]*)?|[{0}][0-9]+)(?:[eE][-+]?[0-9]+)?\s*"
 ANY_NUMBER = re.compile(_NUMBER.format(".,"))
 _GROUPED = re.compile(r"\s*[-+−]?[0-9]+(?:[.,'’\s][0-9]{2,3})+(?:[.,][0-9]+)?\s*")
+_NEGATIVE = re.compile(r"\s*(?:\([0-9][0-9.,]*\)|[0-9][0-9.,]*-)\s*")  # as accountants write it
 _UNNAMED = re.compile(r"(?:Unnamed: [0-9]+)?")  # blank, or what pandas makes of a blank
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average):?")
 _SUM_TOLERANCE = 1e-4  # a spreadsheet saves the rounded figures that it shows
@@ -84,10 +85,10 @@ class Table:
         bad = ~np.isfinite(values)
         if bad.any() and not self.file.drop_missing:
             row, k = np.argwhere(bad)[0]
-            rows = counted(int(bad.any(axis=1).sum()), "such row")
-            advice = f"correct it, or drop the {rows} with --drop-missing"
+            rows = counted(int(bad.any(axis=1).sum()), "row")
+            advice = f"correct it, or use --drop-missing to drop {rows}"
             raise self._cell_error(row, places[k], f"where a number is needed; {advice}")
-        kept = ~bad.any(axis=1)
+        kept = np.asarray(~bad.any(axis=1))
         _note_dropped(self.lines[~kept].tolist(), "with a missing or non-numeric cell")
         if not kept.any():
             raise InputError(f"{self.file.path} has no row with all the numbers needed")
@@ -125,7 +126,7 @@ class Table:
                 for cell in cells
             ]
         )
-        # These are numbers to their reader. Dropping them would keep only the round or small ones.
+        # These are numbers to their reader. Dropping them would bias the rest.
         for row in np.flatnonzero(np.isnan(values)).tolist():
             if advice := _notation_advice(cells[row], mark):
                 raise self._cell_error(row, place, advice)
@@ -143,7 +144,9 @@ class Table:
 
 
 def _notation_advice(cell: str, mark: str) -> str | None:
-    """Say what to do about a number with another decimal mark, or with its digits in groups."""
+    """Say what to do about a number that is written in another notation."""
+    if _NEGATIVE.fullmatch(cell):
+        return "which may be a negative number; write those with a leading minus"
     other = "," if mark == "." else "."
     advice = []
     if ANY_NUMBER.fullmatch(cell):

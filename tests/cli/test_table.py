@@ -47,6 +47,7 @@ def test_files_as_people_save_them(text, options):
         ("leaf age,y,note\n1,2,\n1,234,5,\n", "line 3: this row has 4 cells"),
         ("leaf age,y\n0,1,2\n1,3,4\n", "line 2: this row has 3 cells"),
         (CLEAN + '"1,234",5\n', "line 4.*--decimal ,.*thousands"),
+        (CLEAN + "(1.5),5\n", "line 4.*leading minus"),
         (CLEAN + "1 234.5,5\n", "line 4.*thousands"),
         ("leaf age;y\n1;2\n3;4,5\n", "line 3: column 'y'.*--decimal ,"),
         (CLEAN + '5,"6\n7,8\n', "line 4.*quotes"),
