@@ -19,6 +19,7 @@ from kblp._estimators.search import Scores, loss
 from kblp._estimators.table import Table
 from kblp._model import Model
 
+_TIE = 1.03  # well within the standard error of a loss on a few hundred rows
 _WORTH_A_FIT = 0.75  # a rival must be below this share of the best loss; nearer is noise
 
 
@@ -58,10 +59,14 @@ def choose(
 
 
 def _best_of_each_width(scores: Scores) -> list[tuple[float, Gamma, float]]:
-    """Return each width's least held-out loss, the width and its C, best first."""
-    losses = scores.losses.mean(axis=1)
+    """Return each width's best held-out loss, the width and its C, best first.
+
+    Candidates that nearly tie with the winner go by C: a lower one is smoother, so it leaks less.
+    """
+    losses, prices = scores.losses.mean(axis=1), [C for _, C in scores.settings]
+    tied = losses <= _TIE * losses.min()
     best: dict[bytes, tuple[float, Gamma, float]] = {}
-    for k in np.argsort(losses, kind="stable"):
+    for k in np.lexsort([losses, np.where(tied, prices, np.inf)]):
         gamma, C = scores.settings[k]
         best.setdefault(np.asarray(gamma).tobytes(), (float(losses[k]), gamma, C))
     return list(best.values())
