@@ -1,0 +1,48 @@
+from contextlib import ExitStack
+from importlib.metadata import version
+
+import pytest
+
+from benchmarks.worker import Worker
+from kblp_backends import describe_backends
+from tests.conftest import data_file  # noqa: F401
+
+
+def pytest_addoption(parser):
+    parser.addoption("--limit", type=float, default=20, help="seconds allowed to each solver")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "smallest: quick enough to run untimed in CI")
+
+
+def pytest_benchmark_update_machine_info(machine_info):
+    versions = {name: version(name) for name in ("kblp", "numpy", "scipy", "pyomo")}
+    machine_info["versions"] = versions | {b.name: b.version for b in describe_backends()}
+
+
+@pytest.fixture
+def measure(benchmark):
+    """Time a job of `workloads`, assert its objective, and tell whether it finished in time."""
+
+    def measure(label, job, *arguments, objective, limit=300, rounds=1, copies=1):
+        with ExitStack() as stack:
+            workers = [stack.enter_context(Worker(job, arguments)) for _ in range(copies)]
+            results = []
+
+            def once():
+                for worker in workers:
+                    worker.start()
+                results.extend(worker.finish(limit) for worker in workers)
+
+            benchmark.pedantic(once, rounds=rounds)
+        benchmark.extra_info.update(label=label, limit=limit, timed_out=None in results)
+        if None in results:
+            return False
+        benchmark.extra_info.update(results[-1])
+        assert [r["objective"] for r in results] == pytest.approx(
+            [objective] * len(results), rel=1e-6
+        )
+        return True
+
+    return measure
