@@ -17,6 +17,7 @@ from kblp._threads import chunks, each_chunk, over_rows
 
 Rows: TypeAlias = Indices | slice
 EVERY = slice(None)
+_TILE = 2048  # centres
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,11 +108,16 @@ class Block:
             spread[rows] = u
             return np.array([self.grid.transposed_times(basis, x) for x in (spread, abs(spread))])
 
+        if (count := len(basis.centers)) > _TILE:  # so that a chunk of rows still fits the cache
+            tiles = np.array_split(np.arange(count), count // _TILE + 1)
+            return np.hstack([self.kernel_sums(basis.subset(tile), rows, u) for tile in tiles])
+
         def add_up(share: slice) -> Array:
             sums = np.zeros((2, len(basis.centers)))
             for piece in chunks(share, len(basis.centers)):
                 matrix = combine(self.terms, basis.kernel_part, self.points[rows[piece]])
-                sums += [u[piece] @ matrix, np.abs(u[piece]) @ np.abs(matrix)]
+                sums[0] += u[piece] @ matrix
+                sums[1] += np.abs(u[piece]) @ np.abs(matrix)
             return sums
 
         return np.asarray(np.sum(over_rows(add_up, len(rows), len(basis.centers)), axis=0))

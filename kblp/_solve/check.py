@@ -72,8 +72,12 @@ def check(
     duals: Sequence[Array],
     tol: float,
     residuals: Sequence[Array] | None = None,
+    bounded: bool = True,
 ) -> Checked:
-    """Check an answer against the untruncated kernel. `residuals` are those of `w`, if known."""
+    """Check an answer against the untruncated kernel. `residuals` are those of `w`, if known.
+
+    Without `bounded`, the pass over the columns is saved, and the bound is the trivial 0.
+    """
     if residuals is None:
         residuals = [lp.residual(index, w) for index in range(len(lp.blocks))]
     costs, unmet, rounding, excused = [], [], 0.0, 0.0
@@ -89,7 +93,7 @@ def check(
         rounding += float(row_costs(residual.clip(-noise, noise), lo, hi).sum())
         unmet += [index] * block.stand_in
     objective = sum(costs) + float(np.abs(w[lp.columns.penalised]).sum())
-    bound, correlations = _lower_bound(lp, w, residuals, duals)
+    bound, correlations = _lower_bound(lp, w, residuals, duals) if bounded else (0.0, 0 * w)
     return Checked(
         lp, w, residuals, duals, costs, objective, bound, excused, rounding, (*unmet,), correlations
     )

@@ -83,11 +83,15 @@ class RowSet:
         duals[self.rows] = self.u
         return duals
 
+    def resume(self, anchor: Array, anchor_sums: Array) -> None:
+        """Take over the anchors that these rows had in an earlier solve."""
+        self.anchor, self.anchor_sums, self._anchored = anchor, anchor_sums, True
+
     def begin(self, working: WholeLP, w: Array | None) -> None:
         """Choose the first rows, for the columns of `working`, and for an earlier answer if any."""
         size, columns = len(self.block), working.columns.size
         count = self._budget(columns) if self.costly else int(_FIRST * columns)
-        if size <= 2 * count and (w is None or self.costly):
+        if size <= 2 * count and w is None:
             self._take(np.arange(size))
         elif w is not None:
             self.refresh(w)
@@ -166,7 +170,7 @@ class RowSet:
         size, columns, sides = len(self.block), working.columns.size, self._sides()
         moved = np.flatnonzero(sides != self.anchor)
         change = sides[moved] - self.anchor[moved]
-        self.anchor_sums += self._lp.column_sums(self._index, moved, change)[0]
+        self.anchor_sums = self.anchor_sums + self._lp.column_sums(self._index, moved, change)[0]
         crossing = float(len(moved))
         if not self._anchored:  # nothing has crossed yet, so go by the noise of the sample
             crossing, moved = size * math.sqrt(columns / len(self.rows)), moved[:0]

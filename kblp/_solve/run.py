@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from kblp._dense import Answer, DenseLP, Start
+from kblp._inputs import Array
 
 _logger = logging.getLogger("kblp")
 
@@ -42,6 +43,8 @@ class Run:
     margin: float = 0.0
     rough: bool = False
     rounds: int = 0
+    # The data rows' anchors and their column sums, which cost an m × n pass to find afresh.
+    data_anchors: tuple[Array, Array] | None = None
     seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     @property

@@ -67,6 +67,8 @@ class _WorkingSet:
         alpha = None if start is None else start[: lp.columns.centers]
         self.column_set = ColumnSet(lp.columns.centers, alpha, self.rng)
         self.row_sets = [RowSet(lp, k, run.negligible, self.rng) for k in range(len(lp.blocks))]
+        if start is not None and run.data_anchors:
+            self.row_sets[0].resume(*run.data_anchors)
         with run.timing("check"):
             for rows in self.row_sets:
                 rows.begin(lp.with_centers(self.column_set.centers), start)
@@ -101,6 +103,9 @@ class _WorkingSet:
             last |= run.rough and number == _ROUGH_ROUNDS
             if last or (self._looks_done(shortfall) and accuracy == run.accuracy):
                 checked = self._check()
+                if run.rough:
+                    run.announce(dense, self.lp.row_count, max(shortfall.gap, accuracy))
+                    return checked
                 correlations = checked.correlations
                 shortfall = self._shortfall(objective, correlations)
                 if last or checked.priced_gap <= run.tol or not shortfall.improvable:
@@ -189,7 +194,11 @@ class _WorkingSet:
             self._refresh()
             duals = [rows.duals(self.share) for rows in self.row_sets]
             residuals = [rows.residual for rows in self.row_sets]
-            return check(self.lp, self.w, duals, self.run.tol, residuals)
+            if (data := self.row_sets[0]).anchor_sums.any():
+                self.run.data_anchors = data.anchor, data.anchor_sums
+            return check(
+                self.lp, self.w, duals, self.run.tol, residuals, bounded=not self.run.rough
+            )
 
     def _choose(self, correlations: Array, effort: float, may_drop: bool) -> None:
         n = self.lp.columns.centers
