@@ -5,7 +5,6 @@ import pytest
 from benchmarks.report import SIZES, SOLVERS
 from tests.solvers import require
 
-
 # Up to 10,000 points these are the baselines' objectives. Beyond, they are kblp's own, on which
 # grids and arrays, and every back end that gets there, must agree.
 OBJECTIVES = {

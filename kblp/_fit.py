@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from kblp._basis import Function
 from kblp._inputs import Array
 from kblp._knowledge.statement import Statement
@@ -34,3 +36,13 @@ class Fit:
     boxes: tuple[Array, ...]
     report: Report
     data: tuple[Array, Array] | None = None
+
+    @property
+    def imposed_box(self) -> Array | None:
+        """The box (d, 2) beyond which the knowledge was not imposed; None if there is none."""
+        if not self.statements:
+            return None
+        if any(s is not None and s.where is None and s.mesh is None for s in self.statements):
+            return self.domain  # this statement speaks of every point, but holds only here
+        corners = np.hstack([self.domain, *self.boxes])
+        return np.column_stack([corners.min(axis=1), corners.max(axis=1)])

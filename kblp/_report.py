@@ -93,7 +93,7 @@ class Report:
             f"{self.data_cost:.6g} + knowledge {self.knowledge_cost:.6g}"
         )
         phases = ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in self.seconds.items())
-        lines = _table(
+        lines = aligned(
             [
                 ("status", f"{self.status}, gap {self.gap:.1e}"),
                 ("objective", parts),
@@ -103,7 +103,7 @@ class Report:
         )
         if self.statements:
             header = ("statement", "rows", "binding", "worst", "sum z", "cost", "v")
-            lines += ["", *_table([header, *map(_cells, self.statements)])]
+            lines += ["", *aligned([header, *map(_cells, self.statements)])]
         for note in self.notes:
             lines += ["", textwrap.fill(f"Note: {note}.", 100)]
         return "\n".join(lines)
@@ -121,6 +121,7 @@ def _cells(s: StatementReport) -> tuple[str, ...]:
     )
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Lay out rows of cells as lines, with the columns lined up."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

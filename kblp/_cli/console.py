@@ -31,9 +31,9 @@ def say(text: str, *, err: bool = False) -> None:
 
 def say_table(rows: list[tuple[str, ...]]) -> None:
     """Print cells in aligned columns."""
-    from kblp._report import _table
+    from kblp._report import aligned
 
-    say("\n".join(_table([[visible(cell) for cell in row] for row in rows])))
+    say("\n".join(aligned([[visible(cell) for cell in row] for row in rows])))
 
 
 def note(message: str, label: str = "note") -> None:

@@ -47,12 +47,7 @@ def _is_formula(cell: str) -> bool:
 
 
 def _warn_beyond_rules(model: Model, table: Table, points: Array) -> None:
-    low, high = model._fit.domain.T
-    if ((low <= points) & (points <= high)).all():
-        return
-    from kblp._estimators.base import _imposed_box  # scikit-learn is slow to import
-
-    if (box := _imposed_box(model._fit)) is None:
+    if (box := model._fit.imposed_box) is None:
         return
     outside = (points < box[:, 0]) | (points > box[:, 1])
     if outside.any():

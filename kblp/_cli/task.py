@@ -15,7 +15,7 @@ from kblp._cli.table import CsvFile, Table, read_table
 from kblp._errors import InputError
 from kblp._knowledge.expression import Source
 from kblp._knowledge.rule import Rule, rule
-from kblp._knowledge.syntax import _tokenize
+from kblp._knowledge.syntax import tokenize
 
 _COMMENT = re.compile(r"(`[^`]*`)|#.*")  # a quoted name may hold a #
 
@@ -95,7 +95,7 @@ def _rule(place: str, text: str, features: list[str], target: str) -> Rule:
 
 def _respelt(text: str, features: list[str], target: str) -> str:
     source, spellings = Source(text), {fold(name): name for name in features}
-    tokens, parts, end = _tokenize(source), [], 0
+    tokens, parts, end = tokenize(source), [], 0
     for token, after in zip(tokens, [*tokens[1:], *tokens[-1:]], strict=True):
         plain = token.kind == "name" and token.text not in ("f", "pi") and after.operator != "("
         if not (plain or token.kind == "quoted"):

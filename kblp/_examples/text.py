@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from kblp._report import _table
+from kblp._report import aligned
 
 _WIDTH = 88
 
@@ -13,6 +13,6 @@ def page(*parts: str | Sequence[Sequence[str]]) -> str:
     return "\n\n".join(
         textwrap.fill(part, _WIDTH)
         if isinstance(part, str)
-        else textwrap.indent("\n".join(_table(part)), "  ")
+        else textwrap.indent("\n".join(aligned(part)), "  ")
         for part in parts
     )

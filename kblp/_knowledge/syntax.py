@@ -84,7 +84,7 @@ def parse_sides(source: Source) -> tuple[Tree | None, Tree]:
         raise InputError(
             f"the rule has {len(source.text):,} characters; the limit is {MAX_LENGTH:,}"
         )
-    tokens = _tokenize(source)
+    tokens = tokenize(source)
     if not tokens:
         raise InputError("the rule is empty; write a claim such as 'f >= 0'")
     _check_brackets(tokens, source)
@@ -97,7 +97,8 @@ def parse_sides(source: Source) -> tuple[Tree | None, Tree]:
     return Tree(tokens[: arrows[0]], source), Tree(tokens[arrows[0] + 1 :], source)
 
 
-def _tokenize(source: Source) -> list[Token]:
+def tokenize(source: Source) -> list[Token]:
+    """Split a rule into its names, numbers and operators."""
     tokens = []
     for match in _TOKEN.finditer(source.text):
         kind = str(match.lastgroup)

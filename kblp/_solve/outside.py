@@ -47,7 +47,8 @@ def checked_outside_answer(
         ),
     )
     w = polish_primal((lp.dense() if prices else dense).at_one_size()[0], x[: lp.columns.size])
-    duals = np.zeros(len(program.row_lower)) if solution.duals is None else solution.duals
+    # With no duals in the file, every row that holds exactly is reported as binding.
+    duals = np.ones(len(program.row_lower)) if solution.duals is None else solution.duals
     u = _formulation.from_primal(dense, x, duals).u
     checked = replace(check(lp, w, split(u, lp.blocks), run.tol), bound=own.bound)
     if checked.gap > run.tol:
