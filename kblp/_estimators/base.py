@@ -13,7 +13,6 @@ from kblp import _setup
 from kblp._estimators.defaults import Gamma, gamma_of, kernel_of, price_of
 from kblp._estimators.placement import Centers, Placed, centers_of, margin_of, place
 from kblp._estimators.table import Table, input_errors
-from kblp._fit import Fit
 from kblp._inputs import Array, as_floats
 from kblp._model import Model
 from kblp._problem import Problem
@@ -125,7 +124,7 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
         data = rows.X.copy(), rows.y.copy()
         self.model_ = Model(replace(model._fit, target_name=rows.target_name, data=data))
         self.gamma_, self.C_ = gamma, C
-        self._fence = _Fence(_imposed_box(model._fit), rows.feature_names)
+        self._fence = _Fence(model._fit.imposed_box, rows.feature_names)
 
     def _f(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "model_")
@@ -156,13 +155,3 @@ class _Fence:
                 "wider domain. This is said once per fit.",
                 stacklevel=4,
             )
-
-
-def _imposed_box(fit: Fit) -> Array | None:
-    """Return the box (d, 2) beyond which the knowledge was not imposed; None if there is none."""
-    if not fit.statements:
-        return None
-    if any(s is not None and s.where is None and s.mesh is None for s in fit.statements):
-        return fit.domain  # this statement speaks of every point, but holds only here
-    corners = np.hstack([fit.domain, *fit.boxes])
-    return np.column_stack([corners.min(axis=1), corners.max(axis=1)])
