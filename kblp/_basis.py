@@ -47,6 +47,12 @@ class Basis:
         """The centres as the kernel sees them."""
         return self.inner(self.centers)
 
+    @cached_property
+    def kernel_size(self) -> float:
+        """The magnitude of the kernel's values, judged at some of the centres."""
+        some = self.centers[:: 1 + len(self.centers) // 20]
+        return float(np.abs(replace(self, centers=some).kernel_part(some)).max())
+
     def inner(self, points: Array) -> Array:
         """Return the points as the kernel sees them."""
         return (points - self.mean) / self.spread if self.standardize else points

@@ -17,8 +17,7 @@ from kblp._blocks import as_in_the_paper, statement_blocks
 from kblp._errors import AccuracyWarning, InputError
 from kblp._fit import Fit
 from kblp._inputs import Array, as_named_points, as_number, as_points, as_positive, as_vector
-from kblp._knowledge.region import Region, statement_box
-from kblp._mesh import mesh_box
+from kblp._knowledge.region import Region
 from kblp._model import Model
 from kblp._rows import Block, WholeLP
 from kblp._solve import driver
@@ -73,8 +72,8 @@ class Problem:
     --------
     >>> from kblp import Gaussian
     >>> problem = Problem([0, 1, 2], [0, 2, 1], kernel=Gaussian(1), C=10, knowledge=["f <= 1.5"])
-    >>> problem.solve().predict([1]).round(3)
-    array([1.5])
+    >>> problem.solve().verify()[0].status
+    'proved'
     """
 
     def __init__(
@@ -113,18 +112,16 @@ class Problem:
         blocks = [Block(points, values, (C * weights * lo, C * weights * hi), unit=1.0)]
         self._domain, given = _setup.domain_of(points, domain, names)
         self._statements = _setup.statements_of(knowledge, names)
-        self._boxes, self._regions = [], {}
-        for statement in self._statements:
-            if (mesh := statement.mesh) is not None:
-                self._boxes.append(mesh_box(mesh))
-            else:
-                self._boxes.append(statement_box(statement, self._domain, given))
-                mesh = first_mesh(region := Region(statement, self._boxes[-1], names))
+        self._boxes = tuple(_setup.box_of(s, self._domain, given) for s in self._statements)
+        self._regions = {}
+        for statement, box in zip(self._statements, self._boxes, strict=True):
+            if (mesh := statement.mesh) is None:
+                mesh = first_mesh(region := Region(statement, box, names))
                 if statement.weight is None:
                     self._regions[statement] = region
             blocks += statement_blocks(statement, mesh, basis, C)
-        scaled, self._y_scale = _setup.with_units(blocks, float(_setup.moments(values, weights)[1]))
-        self._lp = WholeLP(basis, scaled)
+        self._y_scale = _setup.scale_of(blocks, basis, weights)
+        self._lp = WholeLP(basis, tuple(replace(b, unit=b.unit * self._y_scale) for b in blocks))
         self._refined: WholeLP | None = None if self._regions else self._lp
         self._exported: WholeLP | None = None
 
@@ -164,7 +161,7 @@ class Problem:
         margin
             Impose hard inequalities that have no mesh with this much to spare, measured like
             `tol`. In many dimensions, 1e-3 makes refinement several times faster, for a slightly
-            higher objective. If the knowledge leaves no room for it, it is dropped.
+            higher objective. It shrinks if it would cost over 5%, or leave no room.
 
         Warns
         -----
@@ -254,8 +251,10 @@ class Problem:
     @staticmethod
     def _compact(lp: WholeLP) -> WholeLP:
         """Leave out the rows and columns that cannot change the optimum."""
-        data = _setup.weighted_rows(lp.blocks[0])
-        return WholeLP(_setup.without_repeats(lp.basis), (data, *lp.blocks[1:]))
+        data, *knowledge = lp.blocks
+        return WholeLP(
+            _setup.without_repeats(lp.basis), (data.subset(data.hi > data.lo), *knowledge)
+        )
 
     def _model(self, lp: WholeLP, outcome: Outcome, run: Run) -> Model:
         data = self._lp.blocks[0]
@@ -266,7 +265,7 @@ class Problem:
             domain=self._domain,
             y_scale=self._y_scale,
             statements=self._statements,
-            boxes=tuple(self._boxes),
+            boxes=self._boxes,
             report=driver.report(lp, self._statements, outcome, run),
             data=(data.points, data.target),
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from kblp._basis import Basis, Function
 from kblp._dense import Columns, DenseLP
-from kblp._inputs import Array, Indices
+from kblp._inputs import Array, Indices, Mask
 from kblp._knowledge.statement import VALUE, Claim, Sense, Statement, Term, combine
 from kblp._limits import require_memory
 from kblp._separable import GridPoints
@@ -85,10 +85,21 @@ class Block:
         """Return these rows with a stand-in for their price."""
         return replace(self, slopes=slopes_for(self.sense, price), stand_in=True)
 
+    def subset(self, rows: Indices | Mask) -> "Block":
+        """Keep only some of the rows."""
+        return replace(
+            self,
+            points=self.points[rows],
+            target=self.target[rows],
+            slopes=(self.lo[rows], self.hi[rows]),
+            multipliers=None if self.multipliers is None else self.multipliers[rows],
+            grid=None,
+        )
+
     def with_leeway(self, leeway: float) -> "Block":
-        """Return these one-sided rows, loosened by `leeway`."""
-        shift = leeway if self.sense == "<=" else -leeway
-        return replace(self, target=self.target + shift, leeway=self.leeway + leeway)
+        """Return these one-sided rows, with their leeway set to this."""
+        shift = (leeway - self.leeway) * (1 if self.sense == "<=" else -1)
+        return replace(self, target=self.target + shift, leeway=leeway)
 
     def values(self, f: Function, rows: Rows = EVERY) -> Array:
         """Return Σ terms for the function f."""
@@ -263,3 +274,8 @@ def split(values: Array, parts: Sequence[Sized]) -> list[Array]:
 def names_of(blocks: Iterable[Block]) -> tuple[str, ...]:
     """Return the names of the blocks' statements, each once."""
     return tuple(dict.fromkeys(block.statement.name for block in blocks if block.statement))
+
+
+def quoted(names: Iterable[str]) -> str:
+    """Join statements' names for a message."""
+    return " and ".join(map(repr, names))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._basis import Basis
+from kblp._basis import Basis, Function
 from kblp._errors import InputError
 from kblp._inputs import (
     Array,
@@ -18,8 +18,10 @@ from kblp._inputs import (
     default_names,
 )
 from kblp._knowledge.callables import Knowledge
+from kblp._knowledge.region import statement_box
 from kblp._knowledge.rule import Rule, rule
 from kblp._knowledge.statement import Statement
+from kblp._mesh import mesh_box
 from kblp._rows import Block
 
 KnowledgeList = Iterable[Knowledge | Rule | str] | Knowledge | Rule | str
@@ -100,13 +102,17 @@ def moments(values: Array, weights: Array) -> tuple[Array, Array]:
     return mean, deviation * (np.ptp(values[weights > 0], axis=0) > 0)
 
 
-def with_units(blocks: Sequence[Block], deviation: float) -> tuple[tuple[Block, ...], float]:
-    """Multiply each block's unit by the scale of y, and return that too.
+def scale_of(blocks: Sequence[Block], basis: Basis, weights: Array) -> float:
+    """Return the size of y that tolerances are relative to: its standard deviation.
 
-    It is y's standard deviation. If y is constant, the targets are the only scale there is.
+    If y is constant, it is how far that constant is from meeting the knowledge.
     """
-    scale = deviation or max(np.abs(block.target).max() / block.unit for block in blocks) or 1.0
-    return tuple(replace(block, unit=block.unit * scale) for block in blocks), float(scale)
+    mean, deviation = moments(blocks[0].target, weights)
+    if deviation:
+        return float(deviation)
+    constant = Function(replace(basis.subset(np.arange(0)), linear=False), np.zeros(0), mean[None])
+    misses = (b.violation(b.target - b.values(constant)).max() / b.unit for b in blocks[1:])
+    return float(max([0.0, *misses]) or abs(mean) or 1.0)
 
 
 def without_repeats(basis: Basis) -> Basis:
@@ -114,8 +120,17 @@ def without_repeats(basis: Basis) -> Basis:
     return basis.subset(np.sort(np.unique(basis.centers, axis=0, return_index=True)[1]))
 
 
-def weighted_rows(data: Block) -> Block:
-    """Leave out the data rows whose weight is zero."""
-    rows = data.hi > data.lo
-    slopes = data.lo[rows], data.hi[rows]
-    return replace(data, points=data.points[rows], target=data.target[rows], slopes=slopes)
+def box_of(statement: Statement, domain: Array, given: Mask) -> Array:
+    """Return the box in which a statement should hold; shape (d, 2).
+
+    A mesh marks out a box of its own. A rule's condition, or the user's domain, can add to that.
+    """
+    whole = statement_box(statement, domain, given)
+    if statement.mesh is None:
+        return whole
+    box = mesh_box(statement.mesh)
+    wider = (given | (statement.where is not None)) & (statement.text is not None)
+    box[wider] = np.column_stack([np.minimum(box, whole)[:, 0], np.maximum(box, whole)[:, 1]])[
+        wider
+    ]
+    return box

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 import kblp
@@ -52,6 +53,6 @@ def test_public_names_are_documented(name):
         if not label.startswith("_") and isinstance(member, property | type(examples)):
             assert member.__doc__, label
     runner = doctest.DocTestRunner()
-    for test in doctest.DocTestFinder().find(public, name, globs=PUBLIC | {"kblp": kblp}):
+    for test in doctest.DocTestFinder().find(public, name, globs=PUBLIC | {"kblp": kblp, "np": np}):
         runner.run(test)
     assert not runner.failures

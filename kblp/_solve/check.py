@@ -9,7 +9,9 @@ from kblp._dense import DUAL_ROUNDING, row_costs
 from kblp._inputs import EPS, Array, Indices
 from kblp._rows import Block, WholeLP, split
 
-_RESIDUAL_ROUNDING = 16 * EPS  # of the largest target: no f can be told to fit better than this
+_RESIDUAL_ROUNDING = (
+    16 * EPS
+)  # of y or of the row's target: no f can be told to fit better than this
 _REPAIRS = 50
 
 
@@ -84,10 +86,10 @@ def check(
     for index, (block, residual) in enumerate(zip(lp.blocks, residuals, strict=True)):
         violation = block.violation(residual)
         broken = np.flatnonzero(violation > 0)
-        noise = rounding_level(lp, block)
+        noise = rounding_level(lp, block, block.target[broken])
         lo, hi, residual = block.lo[broken], block.hi[broken], residual[broken]
         costs.append(float(row_costs(residual, lo, hi).sum()))
-        if block.stand_in and violation.max() <= tol * block.unit + noise:
+        if block.stand_in and (violation[broken] <= tol * block.unit + noise).all():
             excused, costs[-1] = excused + costs[-1], 0.0
             continue
         rounding += float(row_costs(residual.clip(-noise, noise), lo, hi).sum())
@@ -99,10 +101,10 @@ def check(
     )
 
 
-def rounding_level(lp: WholeLP, block: Block) -> float:
-    """Return the size below which a block's residuals are rounding."""
+def rounding_level(lp: WholeLP, block: Block, target: Array | float = 0.0) -> Array:
+    """Return the size below which a residual is rounding, in a block's rows with these targets."""
     size = np.abs(lp.blocks[0].target).max() * lp.size_of(block)
-    return _RESIDUAL_ROUNDING * float(max(size, block.target.max(), -block.target.min()))
+    return np.asarray(_RESIDUAL_ROUNDING * np.maximum(size, np.abs(target)))
 
 
 def _lower_bound(

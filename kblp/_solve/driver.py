@@ -1,11 +1,12 @@
 """One solve from end to end: try the back ends, judge the answer, and write the report."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from kblp._errors import SolveError
+from kblp._errors import InfeasibleKnowledge, SolveError
 from kblp._inputs import Array
 from kblp._knowledge.region import Region
 from kblp._knowledge.statement import Statement
@@ -17,6 +18,8 @@ from kblp._solve.refine import refine
 from kblp._solve.run import DenseSolver, OutOfTime, Run
 
 _BINDING = 1e-6  # a row binds if its residual and its dual pass this share of their scales
+_PATIENCE = 5  # with an answer in hand, a better one may take this many times as long
+_HUGE_KERNEL = 1e8
 
 
 def solve(
@@ -26,64 +29,58 @@ def solve(
     fallbacks: Sequence[DenseSolver],
     start: Array | None = None,
 ) -> tuple[WholeLP, Outcome]:
-    """Solve with the run's solver, then with the fallbacks while the answer fails its check."""
-    try:
-        solved = refine(lp, regions, run, start)
-    except OutOfTime:
-        raise SolveError(
-            f"the time limit ran out before back end {run.solver.name!r} had an answer that "
-            "meets the hard knowledge"
-            if any(np.isinf(b.price) for b in lp.blocks)
-            else f"the time limit ran out before back end {run.solver.name!r} had an answer"
-        ) from None
-    except SolveError as error:
-        if not fallbacks:
-            raise
-        return _fall_back(lp, regions, run, fallbacks, str(error))
-    checked = solved[1].checked
-    # With doubts, the limit was the problem's own: a price or a mesh at the edge of precision.
-    if checked.priced_gap <= run.tol or solved[1].doubts or not fallbacks or run.remaining <= 0:
-        return solved
-    first = run.solver
-    try:
-        reason = f"back end {first.name!r} left a gap of {checked.gap:.1e}"
-        other = _fall_back(lp, regions, run, fallbacks, reason)
-        if other[1].checked.gap < checked.gap:
-            return other
-    except SolveError as error:
-        run.say(str(error))
-    run.solver = first
-    return solved
-
-
-def _fall_back(
-    lp: WholeLP,
-    regions: Mapping[Statement, Region],
-    run: Run,
-    fallbacks: Sequence[DenseSolver],
-    reason: str,
-) -> tuple[WholeLP, Outcome]:
-    run.solver = fallbacks[0]
-    run.say(note := f"{reason}, so {run.solver.name!r} took over")
-    lp, outcome = solve(lp, regions, run, fallbacks[1:])
-    return lp, replace(outcome, notes=(note, *outcome.notes))
+    """Solve with the run's solver. While that fails, try without the start, then the fallbacks."""
+    attempts = [(run.solver, start)] * (start is not None)
+    attempts += [(solver, None) for solver in (run.solver, *fallbacks)]
+    answers: list[tuple[WholeLP, Outcome, DenseSolver]] = []
+    notes: list[str] = []
+    failures: list[str] = []
+    deadline, began = run.deadline, time.monotonic()
+    for solver, w in attempts:
+        if solver is not run.solver:
+            notes.append(f"{failures[-1]}, so {solver.name!r} had a turn")
+            run.say(notes[-1])
+        run.solver = solver
+        try:
+            final, outcome = refine(lp, regions, run, w)
+        except OutOfTime:
+            failures.append(f"the time limit ran out before {solver.name!r} had a usable answer")
+        except SolveError as error:
+            failures.append(str(error))
+        except InfeasibleKnowledge:
+            if not answers:  # one that meets the knowledge refutes this
+                raise
+        else:
+            answers.append((final, outcome, solver))
+            # Doubts are the problem's own: a price or a mesh at the edge of precision.
+            if outcome.checked.priced_gap <= run.tol or outcome.doubts:
+                break
+            failures.append(
+                f"back end {solver.name!r} left a gap of {outcome.checked.priced_gap:.1e}"
+            )
+            now = time.monotonic()
+            run.deadline = min(run.deadline, now + _PATIENCE * max(now - began, 2.0))
+        if run.remaining <= 0:
+            break
+    run.deadline = deadline
+    if not answers:
+        raise SolveError("; then ".join(dict.fromkeys(failures)))
+    final, outcome, run.solver = min(answers, key=lambda answer: answer[1].checked.priced_gap)
+    return final, replace(outcome, notes=(*notes, *outcome.notes))
 
 
 def doubts(outcome: Outcome, run: Run) -> list[str]:
     """List the reasons not to call an answer optimal."""
-    found = list(outcome.doubts)
-    checked = outcome.checked
-    if checked.gap > run.tol:
-        cause = (
-            "the hard knowledge is met only within the tolerance, and the exact optimum costs more"
-            if checked.priced_gap <= run.tol
-            else f"the answer of back end {run.solver.name!r} may not be optimal"
-        )
-        found.append(f"the duality gap is {checked.gap:.1e}, above tol = {run.tol:g}: {cause}")
+    found, checked = list(outcome.doubts), outcome.checked
+    if checked.priced_gap > run.tol:
         if checked.rounds_ran_out:
-            found.insert(
-                0, f"the working set was still growing after {checked.rounds_ran_out} rounds"
-            )
+            found.append(f"the working set was still growing after {checked.rounds_ran_out} rounds")
+        found.append(
+            f"the duality gap is {checked.priced_gap:.1e}, above tol = {run.tol:g}, so the answer "
+            f"of back end {run.solver.name!r} may not be optimal"
+        )
+        if checked.lp.basis.kernel_size > _HUGE_KERNEL:
+            found.append("the kernel's values are huge, so try standardize=True")
     if found and run.remaining <= 0:
         found.insert(0, "the time limit ran out")
     return found
@@ -91,17 +88,22 @@ def doubts(outcome: Outcome, run: Run) -> list[str]:
 
 def report(lp: WholeLP, statements: Sequence[Statement], outcome: Outcome, run: Run) -> Report:
     """Describe an answer to `lp`, at its true prices."""
-    checked, reasons = outcome.checked, doubts(outcome, run)
+    checked, reasons, notes = outcome.checked, doubts(outcome, run), list(outcome.notes)
+    if checked.priced_gap <= run.tol < checked.gap:
+        notes.append(
+            "the knowledge is met within the tolerance; to meet it exactly would cost at least "
+            f"{checked.bound:.9g}, if that is possible at all"
+        )
     return Report(
         status="optimal" if not reasons else "time limit" if run.remaining <= 0 else "inaccurate",
         backend=run.solver.name,
         rounds=run.rounds,
-        gap=float(checked.gap),
+        gap=float(checked.priced_gap),
         complexity=float(np.abs(checked.w[lp.columns.penalised]).sum()),
         data_cost=checked.costs[0],
         statements=tuple(_statement_report(lp, s, checked) for s in statements),
         seconds=dict(run.seconds),
-        notes=(*outcome.notes, *reasons),
+        notes=(*notes, *reasons),
     )
 
 
@@ -115,7 +117,7 @@ def _statement_report(lp: WholeLP, statement: Statement, checked: Checked) -> St
         if violation[row] + block.leeway > worst:
             worst, at = violation[row] + block.leeway, block.points[row].copy()
         total += violation[violation > 0].sum()
-        if checked.costs[k]:
+        if checked.costs[k] and not statement.hard:
             cost += checked.costs[k] * block.price / checked.lp.blocks[k].price
         rows = np.flatnonzero(duals)
         pushing = np.abs(duals[rows]) > _BINDING * min(block.price, least_price / lp.size_of(block))

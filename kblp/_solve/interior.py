@@ -254,7 +254,12 @@ def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) ->
     full, limit = signed(best.w), best.objective * (1 + max(accuracy, min(best.gap, 1e-7)))
     residual, scale = lp.residual(full), np.abs(lp.residual(lp.constant_fit())).mean()
     # Aim a hair to the cheap side of zero, or rounding would be charged at a high price.
-    safe = -np.sign(lp.lo + lp.hi) * 4 * EPS * np.abs(lp.target).max()
+    safe = (
+        -np.sign(lp.lo + lp.hi)
+        * 4
+        * EPS
+        * np.abs(lp.target).clip(np.abs(lp.target[: lp.data_rows]).max())
+    )
     closing = np.where(np.abs(residual) < 1e-6 * scale, residual - safe, 0.0)
     # room · |α| is about mu for every centre: one of the two vanishes, and the other does not.
     size = np.abs(full[: lp.columns.centers])

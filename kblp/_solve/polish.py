@@ -36,7 +36,9 @@ def polish_primal(lp: DenseLP, w: Array) -> Array:
 def _fit_rows(lp: DenseLP, w: Array, error: float) -> Array:
     """Move the non-zero coefficients until the rows that nearly hold exactly do so."""
     residual = lp.residual(w)
-    rows = np.abs(residual) <= error * (np.abs(lp.target).mean() + np.abs(lp.matrix) @ np.abs(w))
+    rows = np.abs(residual) <= error * (
+        np.abs(lp.target[: lp.data_rows]).mean() + np.abs(lp.matrix) @ np.abs(w)
+    )
     columns = w != 0
     columns[lp.columns.b] = True
     w = w.copy()

@@ -7,14 +7,17 @@ is raised only while the statement stays unmet. Every LP that a solver sees thus
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate, pairwise
+from operator import mul
 
 import numpy as np
 
 from kblp._errors import InfeasibleKnowledge, SolveError
 from kblp._inputs import Array, format_point
-from kblp._rows import WholeLP, names_of
+from kblp._rows import WholeLP, names_of, quoted
 from kblp._solve.check import Checked
 from kblp._solve.run import OutOfTime, Run
 from kblp._solve.working_set import solve_whole
@@ -26,6 +29,8 @@ _FIRST_HARD = 1e6
 _LAST_SOFT = 1e10  # beyond this the rounding in Dᵀu rivals the dual's constraints
 _SOFT_STEP, _STEP = 1e2, 1e3
 
+_THIN_ROWS = 1000
+_RESOLUTION = 1e-6  # of a block's unit: a smaller miss may be the solver's, whatever tol is
 _SOUND_GAP = 1e-3  # close enough to the optimum to tell that a violation is not the solver's fault
 _SETTLED = 1e-3  # a violation that falls by less than this share in one step has settled
 
@@ -41,12 +46,16 @@ class Outcome:
 
 def solve_at_true_prices(lp: WholeLP, run: Run, start: Array | None = None) -> Outcome:
     """Solve an LP in which any price may be huge or infinite."""
-    ordinary = _ordinary_price(lp)
+    # The price of a data row, or of raising f by 1 through one α.
+    ordinary = max(lp.blocks[0].price, 1 / (lp.basis.kernel_size or 1.0))
+    if any(math.isinf(b.price) and len(b) > 10 * _THIN_ROWS for b in lp.blocks) and start is None:
+        # A contradiction is slow to show on a large mesh, and most show on a part of it too.
+        with suppress(SolveError), run.tolerating(_SOUND_GAP):
+            _meet_hard(_thinned(lp), ordinary, run, None)
     huge = {k: p for k, p in enumerate(_prices(lp)) if _LARGEST_DIRECT * ordinary < p < math.inf}
 
     def solve_at(level: float, start: Array | None) -> Checked:
-        """Cap the huge prices, keeping their order, and their ratios up to one step."""
-        capped = {k: level * ordinary * min(p / min(huge.values()), _STEP) for k, p in huge.items()}
+        capped = {k: level * ordinary * factor for k, factor in _ranks(huge).items()}
         stand_ins = {k: price for k, price in capped.items() if price < huge[k]}
         return _meet_hard(_with_prices(lp, stand_ins), ordinary, run, start)
 
@@ -82,11 +91,21 @@ def _with_prices(lp: WholeLP, prices: Mapping[int, float]) -> WholeLP:
     return replace(lp, blocks=tuple(blocks))
 
 
-def _ordinary_price(lp: WholeLP) -> float:
-    """Return the larger of a data row's price and that of raising f by 1 through one α."""
-    some = lp.basis.centers[:: 1 + len(lp.basis.centers) // 20]
-    largest = np.abs(replace(lp.basis, centers=some).kernel_part(some)).max()
-    return max(lp.blocks[0].price, 1 / float(largest or 1.0))
+def _ranks(prices: Mapping[int, float]) -> dict[int, float]:
+    """Return factors from 1 up that keep the prices' order, and their ratios up to one step."""
+    levels = sorted(set(prices.values()))
+    ratios = (min(higher / lower, _STEP) for lower, higher in pairwise(levels))
+    factors = dict(zip(levels, accumulate(ratios, mul, initial=1.0), strict=False))
+    return {k: factors[price] for k, price in prices.items()}
+
+
+def _thinned(lp: WholeLP) -> WholeLP:
+    """Keep a few rows of each hard block, and of the data. Equal meshes keep the same points."""
+    blocks = []
+    for block in (lp.blocks[0], *(b for b in lp.blocks if math.isinf(b.price))):
+        rows = np.sort(np.random.default_rng(0).permutation(len(block))[:_THIN_ROWS])
+        blocks.append(block.subset(rows))
+    return replace(lp, blocks=tuple(blocks))
 
 
 def _wants_more(checked: Checked, tol: float) -> bool:
@@ -117,8 +136,8 @@ def _meet_hard(lp: WholeLP, ordinary: float, run: Run, start: Array | None) -> C
         if not sound or run.remaining <= 0 or (met and not bent):
             break
         start = checked.w
-    if met:
-        return min(met, key=lambda checked: checked.gap)
+    if met:  # of those that are only within the tolerance, the first has the tamest coefficients
+        return met[-1] if met[-1].gap <= run.tol else met[0]
     if run.remaining <= 0:
         raise OutOfTime
     if proofs := [checked for checked in broken if checked.priced_gap <= _SOUND_GAP]:
@@ -126,26 +145,46 @@ def _meet_hard(lp: WholeLP, ordinary: float, run: Run, start: Array | None) -> C
     names = names_of(lp.blocks[k] for k in hard if k in broken[0].unmet)
     raise SolveError(
         f"the answer of back end {run.solver.name!r} breaks the hard knowledge "
-        f"{', '.join(map(repr, names))}, and fails its check (gap {broken[0].priced_gap:.1e})"
+        f"{quoted(names)}, and fails its check (gap {broken[0].priced_gap:.1e})"
     )
 
 
-def _clash(checked: Checked, hard: list[int]) -> InfeasibleKnowledge:
+def _clash(checked: Checked, hard: list[int]) -> InfeasibleKnowledge | SolveError:
     """Name the hard statements whose duals push against each other, and where."""
     blocks = checked.lp.blocks
     force = {k: np.abs(checked.duals[k]).max() * blocks[k].unit for k in hard}
     names = names_of([blocks[k] for k in hard if force[k] >= 1e-4 * max(force.values())])
     violations = {k: blocks[k].violation(checked.residuals[k]) / blocks[k].unit for k in hard}
     worst = max(hard, key=lambda k: violations[k].max())
+    if violations[worst].max() < _RESOLUTION:
+        return SolveError(f"the hard knowledge {names[0]!r} cannot be met this closely; raise tol")
     point = blocks[worst].points[violations[worst].argmax()]
     return InfeasibleKnowledge(
-        f"the hard knowledge {' and '.join(map(repr, names))} cannot be met: the best function "
+        f"the hard knowledge {quoted(names)} cannot be met: the best function "
         f"still misses by {violations[worst].max() * blocks[worst].unit:.3g} at "
         f"{format_point(point)}. Either it contradicts itself there, or the kernel and centres "
         "cannot express it. Correct it, add centres in its region, or soften it with nu or weight",
         names,
         tuple(map(float, point)),
     )
+
+
+def _out_of_reach(checked: Checked, rise: float) -> bool:
+    """Tell whether a centre, too faint where it is needed, would pay if prices rose this much.
+
+    The violation then stays level from step to step, yet is not the least.
+    """
+    sums = np.zeros((2, checked.lp.columns.size))
+    top = max(
+        block.price
+        for block in checked.lp.blocks
+        if block.stand_in and block.statement and not block.statement.hard
+    )
+    for index, u in enumerate(checked.duals):
+        rows = np.flatnonzero(np.abs(u) > 1e-6 * top)
+        sums += checked.lp.column_sums(index, rows, u[rows])
+    pull, size = np.abs(sums[:, : checked.lp.columns.centers])
+    return bool(((pull > 0.1 * size) & (pull * rise > 1)).any())
 
 
 def _least_violation(lp: WholeLP, huge: list[int], steps: list[Checked], tol: float) -> Outcome:
@@ -166,11 +205,16 @@ def _least_violation(lp: WholeLP, huge: list[int], steps: list[Checked], tol: fl
     note = f"the nu of {names} means least violation first, and was solved as nu = {used:.0e}"
     if not chosen.unmet:
         return Outcome(chosen, (f"{note}, at which it is met, so no higher price can matter",))
+    # Stand-ins that are closer than the true prices can let a cheaper statement outbid a dearer.
+    shrunk = {k: chosen.lp.blocks[k].price / lp.blocks[k].price for k in huge}
+    if any(shrunk[k] < 0.5 * shrunk[j] and chosen.pays(j) for k in chosen.unmet for j in huge):
+        doubt = f"the prices of {names} are too far apart to be told apart; make the dearest hard"
+        return Outcome(chosen, (note,), (doubt,))
     settled = len(steps) > 1 and violation(steps[-2]) <= (1 + _SETTLED) * violation(final)
-    if not settled:
+    if not settled or _out_of_reach(final, max(1 / share for share in shrunk.values())):
         doubt = (
             f"the violation of {names} may not be the least possible: nu = {tried:.0e} was the "
-            "highest price that passed the check, and the violation had not settled by then"
+            "highest price that passed the check, and the violation may fall further beyond it"
         )
         return Outcome(chosen, (f"{note}; the gap is for that price",), (doubt,))
     fall = max(violation(steps[-2]) / violation(final) - 1, 0.0)

@@ -10,23 +10,24 @@ from kblp._errors import InfeasibleKnowledge, SolveError
 from kblp._inputs import Array
 from kblp._knowledge.region import Region
 from kblp._knowledge.statement import Statement, values_of
-from kblp._rows import Block, WholeLP, names_of
+from kblp._rows import Block, WholeLP, names_of, quoted
 from kblp._solve.check import Checked, rounding_level
 from kblp._solve.leaks import find_leaks, free_features
 from kblp._solve.prices import Outcome, solve_at_true_prices
 from kblp._solve.run import OutOfTime, Run
 
 MAX_REFINEMENTS = 150
-_FIXED_POINTS = 2048  # for a statement with a weight, whose cost is a mean over its region
+_FIXED_POINTS = 2048  # for a soft statement, whose cost is a sum over its region
 _FIRST_POINTS = 64  # per free feature
 _FINEST = 1e-9  # of a claim's unit: what the solver can still resolve
 _ROUGH = 0.1  # of the leak: a fit that will be superseded need not be solved any closer
 _ROUGHEST = 0.01
+_MARGIN_COST = 0.05  # of the objective: a margin that costs more shrinks tenfold
 
 
 def first_mesh(region: Region) -> Array:
     """Return the points that an automatic mesh starts with."""
-    if region.statement.weight is not None:
+    if not region.statement.hard:
         return region.sample(_FIXED_POINTS)
     return region.sample(_FIRST_POINTS * max(free_features(region), 1))
 
@@ -36,57 +37,90 @@ def refine(
 ) -> tuple[WholeLP, Outcome]:
     """Solve, growing the meshes of the statements in `regions`. Returns the final LP too."""
     lp = replace(lp, blocks=tuple(b for block in lp.blocks for b in _banded(block, regions, run)))
-    if run.margin:
-        try:
-            tight, outcome = _refine(_with_margin(lp, regions, run.margin), regions, run, start)
-            note = f"hard inequalities with no mesh keep a relative margin of {run.margin:g}"
-            return tight, replace(outcome, notes=(*outcome.notes, note))
-        except InfeasibleKnowledge:
-            run.say("the knowledge leaves no room for a margin, so it is solved without")
-    return _refine(lp, regions, run, start)
-
-
-def _with_margin(lp: WholeLP, regions: Mapping[Statement, Region], margin: float) -> WholeLP:
-    blocks = (
-        b.with_leeway(-margin * b.unit)
-        if b.statement in regions and math.isinf(b.price) and b.sense != "==" and not b.leeway
-        else b
-        for b in lp.blocks
-    )
-    return replace(lp, blocks=tuple(blocks))
-
-
-def _refine(
-    lp: WholeLP, regions: Mapping[Statement, Region], run: Run, start: Array | None
-) -> tuple[WholeLP, Outcome]:
     growing = {
         k: regions[s] for k, b in enumerate(lp.blocks) if (s := b.statement) and s in regions
     }
-    outcome, rough = _solve(lp, run, _ROUGHEST if growing else 0.0, start)
-    for number in range(1, MAX_REFINEMENTS + 1):
-        added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=False)
-        if not added and rough:
-            outcome, rough = _solve(lp, run, 0.0, outcome.checked.w)
-            added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=False)
-        if not added:
-            added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=True)
-        if not added or (number == MAX_REFINEMENTS and not rough) or run.remaining <= 0:
-            break
-        run.say(f"refinement {number}: {sum(map(len, added.values()))} new points, leak {leak:.1e}")
-        blocks = (_grown(b, added[k]) if k in added else b for k, b in enumerate(lp.blocks))
-        finer = replace(lp, blocks=tuple(blocks))
-        roughness = min(_ROUGH * (leak + run.margin), _ROUGHEST) * (number < MAX_REFINEMENTS - 1)
+    if run.margin:
         try:
+            return _refine(_with_margin(lp, growing, run.margin), growing, run, start)
+        except InfeasibleKnowledge:
+            run.say("the knowledge leaves no room for a margin, so it is solved without")
+    return _refine(lp, growing, run, start)
+
+
+def _refine(
+    lp: WholeLP, growing: Mapping[int, Region], run: Run, start: Array | None
+) -> tuple[WholeLP, Outcome]:
+    outcome, rough = _solve(lp, run, _ROUGHEST if growing else 0.0, start)
+    leak, added, doubts = 0.0, dict[int, Array](), []
+    try:
+        for number in range(1, MAX_REFINEMENTS + 1):
+            added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=False)
+            if not added and rough:
+                outcome, rough = _solve(lp, run, 0.0, outcome.checked.w)
+                added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=False)
+            costly = _margin_cost(outcome.checked) > _MARGIN_COST * outcome.checked.objective
+            if not added and not costly:
+                added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=True)
+            if not (added or costly) or number == MAX_REFINEMENTS or run.remaining <= 0:
+                break
+            run.say(
+                f"refinement {number}: {sum(map(len, added.values()))} new points, leak {leak:.1e}"
+            )
+            blocks = (_grown(b, added[k]) if k in added else b for k, b in enumerate(lp.blocks))
+            finer = replace(lp, blocks=tuple(blocks))
+            if costly:
+                finer = _with_margin(
+                    finer, growing, _margin(lp) / 10 * (_margin(lp) > 10 * run.tol)
+                )
+            roughness = min(_ROUGH * (leak + _margin(finer)), _ROUGHEST) * (
+                number < MAX_REFINEMENTS - 1
+            )
             lp, (outcome, rough) = finer, _solve(finer, run, roughness, outcome.checked.w)
-        except OutOfTime:
-            break
-    if leak <= run.tol:
-        return lp, outcome
-    doubt = (
-        f"the knowledge {', '.join(map(repr, names_of(lp.blocks[k] for k in added)))} is still "
-        f"broken between mesh points, by {leak:.1e} of the scale of y, after {number} refinements"
-    )
-    return lp, replace(outcome, doubts=(*outcome.doubts, doubt))
+    except OutOfTime:
+        doubts.append("the automatic mesh was not finished")
+    if any(math.isinf(lp.blocks[k].price) and k not in growing for k in outcome.checked.unmet):
+        raise OutOfTime  # only a rough answer can break these
+
+    notes = list(outcome.notes)
+    if margin := _margin(lp):
+        notes.append(f"hard inequalities with no mesh keep a relative margin of {margin:.0e}")
+    if paying := names_of(
+        lp.blocks[k] for k in growing if _prefers_to_pay(lp, k, outcome.checked, run)
+    ):
+        notes.append(f"{quoted(paying)} is priced at its mesh points, and may be worse between")
+    if leak > run.tol:
+        doubts.append(
+            f"the knowledge {quoted(names_of(lp.blocks[k] for k in added))} is still broken "
+            f"between mesh points, by {leak:.1e} of the scale of y"
+        )
+    return lp, Outcome(outcome.checked, tuple(notes), (*outcome.doubts, *doubts))
+
+
+def _with_margin(lp: WholeLP, growing: Mapping[int, Region], margin: float) -> WholeLP:
+    """Set the margin of the hard inequalities that are refined."""
+    blocks = list(lp.blocks)
+    for k in growing:
+        if math.isinf((b := blocks[k]).price) and b.claim and b.claim.sense != "==":
+            blocks[k] = b.with_leeway(-margin * b.unit)
+    return replace(lp, blocks=tuple(blocks))
+
+
+def _margin(lp: WholeLP) -> float:
+    return max(-block.leeway / block.unit for block in lp.blocks)
+
+
+def _margin_cost(checked: Checked) -> float:
+    """Estimate, from the duals, what the margin adds to the objective."""
+    pairs = zip(checked.lp.blocks, checked.duals, strict=True)
+    return float(sum(-b.leeway * np.abs(u).sum() for b, u in pairs if b.leeway < 0))
+
+
+def _prefers_to_pay(lp: WholeLP, index: int, checked: Checked, run: Run) -> bool:
+    """Tell whether a soft block is broken by choice. More points would only raise its price."""
+    block = lp.blocks[index]
+    broken = block.violation(checked.residuals[index]).max() > run.tol * block.unit
+    return math.isfinite(block.price) and checked.pays(index) and bool(broken)
 
 
 def _solve(lp: WholeLP, run: Run, roughness: float, start: Array | None) -> tuple[Outcome, bool]:
@@ -135,18 +169,13 @@ def _leaks(
     f, added, leak = lp.function(checked.w), {}, 0.0
     for k, region in growing.items():
         block = lp.blocks[k]
-        assert block.claim is not None
+        if block.claim is None or _prefers_to_pay(lp, k, checked, run):
+            continue
         force = np.abs(checked.duals[k])
         strongest = np.argsort(-force)[: 2 * len(f.alpha) + 10]
         strongest = strongest[force[strongest] > 1e-4 * force.max()]
         on_mesh = float(block.violation(checked.residuals[k][strongest]).max(initial=0.0))
-        noise = rounding_level(lp, block)
-        if (
-            math.isfinite(block.price)
-            and checked.pays(k)
-            and on_mesh > run.tol * block.unit + noise
-        ):
-            continue  # it prefers to pay, and more points would only raise its price
+        noise = float(rounding_level(lp, block, block.target[strongest]).max(initial=0.0))
         aim = _aim(block, run, relative=lp.basis.standardize or block.claim.sense == "==")
         aim = max(aim, on_mesh + block.leeway + aim / 4) + noise
         with run.timing("search"):
@@ -161,7 +190,7 @@ def _leaks(
 
 def _grown(block: Block, points: Array) -> Block:
     assert block.claim is not None
-    exact = replace(block, points=points, target=values_of(block.claim.target, points))
+    exact = replace(block, points=points, target=values_of(block.claim.target, points), leeway=0.0)
     target = exact.with_leeway(block.leeway).target
     return replace(
         block,

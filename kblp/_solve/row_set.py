@@ -59,7 +59,7 @@ class RowSet:
         self.anchor_sums = np.zeros(lp.columns.size)
         self.rows: Indices = np.arange(0)
         self.chance, self.u = np.ones(0), np.zeros(0)
-        self._negligible = negligible * block.unit + rounding_level(lp, block)
+        self._negligible = negligible * block.unit + float(rounding_level(lp, block))
         self._anchored = self._fresh = False
         self._watched: Indices | None = None  # the rows that may be violated next; None is all
         self._sampler: Sampler | None = None

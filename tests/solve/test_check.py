@@ -81,7 +81,7 @@ def test_auto_falls_back_to_highs(monkeypatch):
     model = capped().solve()
     assert model.objective == pytest.approx(best, rel=1e-7)
     assert model.report.backend == "highs"
-    assert "took over" in model.report.notes[0]
+    assert "had a turn" in model.report.notes[0]
 
 
 @pytest.mark.parametrize("seed", range(25))

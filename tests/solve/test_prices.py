@@ -106,3 +106,34 @@ def test_an_offset_in_y_moves_only_b(backend):
         return kblp.Problem(X, y, kernel=kblp.Gaussian(2), C=10, knowledge=ceiling).solve(backend)
 
     assert solve(1e7).objective == pytest.approx(solve(0).objective, rel=1e-6)
+
+
+def test_an_idle_price_does_not_blur_the_order_of_two_others():
+    anchors = [kblp.rule("x1 == 1 => f == 1", nu=1e20), kblp.rule("x1 == 1 => f == 0", nu=1e15)]
+    model = sine_problem(*anchors, kblp.rule("f <= 50", nu=1e10, mesh=MESH)).solve()
+    assert model.objective == pytest.approx(1e15, rel=1e-6)
+
+
+def test_a_level_violation_that_a_faint_centre_could_lower_is_doubted():
+    far = kblp.Knowledge(lower=3, mesh=[[7.0]], nu=1e20)  # the kernel is 1e-14 here
+    farther = kblp.Knowledge(upper=0, mesh=[[30.0]], nu=1e20)
+    with pytest.warns(kblp.AccuracyWarning, match="may not be the least"):
+        sine_problem(far, farther).solve()
+
+
+def test_a_huge_idle_bound_does_not_hide_a_conflict():
+    ceiling = kblp.Knowledge(upper=lambda P: np.where(P[:, 0] < 0, 0, 1e20), mesh=MESH)
+    with pytest.raises(kblp.InfeasibleKnowledge):
+        sine_problem(ceiling, kblp.Knowledge(lower=1, mesh=MESH)).solve()
+
+
+def test_a_conflict_on_a_large_mesh():
+    rules = [kblp.rule(text, mesh=kblp.Grid(BOX, 300)) for text in ("f <= 1", "f >= x1/4 + 0.01")]
+    with pytest.raises(kblp.InfeasibleKnowledge) as caught:
+        on_tower_data(*rules, n=8).solve()
+    assert caught.value.point[0] > 3.9
+
+
+def test_a_tolerance_beyond_reach_is_not_called_a_conflict():
+    with pytest.raises(kblp.SolveError, match="raise tol"):
+        sine_problem("x1 >= 2 => f == -0.5").solve("interior", tol=1e-13)

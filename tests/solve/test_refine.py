@@ -138,3 +138,41 @@ def test_verify_finds_the_leak_of_a_coarse_mesh():
         assert scanned <= verdict.worst < 1.01 * scanned
         assert cap(verdict.at[None]) - model.predict([verdict.at]) == pytest.approx(verdict.worst)
     assert (as_callable.name, loose.status, loose.worst) == ("callable", "sampled", 0)
+
+
+def test_a_bound_that_grows_huge_still_holds_where_it_binds():
+    values = fit("f <= exp(6*x1) - 2").solve().predict(SCAN)
+    assert (values - np.exp(6 * SCAN) + 2).max() < 1e-6
+
+
+def test_an_idle_rule_does_not_loosen_another_when_y_is_constant():
+    values = fit("f >= sin(3*x1)", "f <= 1e9", y=0 * X).solve().predict(SCAN)
+    assert (np.sin(3 * SCAN) - values).max() < 1e-6
+
+
+def test_a_margin_leaves_room_to_spare():
+    model = fit("f <= 1").solve(margin=1e-3)
+    assert 1 - 2e-3 * Y.std() < model.predict(SCAN).max() <= 1
+    assert model.objective < 1.01 * fit("f <= 1").solve().objective
+
+
+@pytest.mark.parametrize(
+    ("rules", "options"),
+    [(["f >= 0", "x1 == 3 => f == 0"], {}), (["increasing(x1)"], {"domain": [(0, 12)]})],
+)
+def test_a_margin_that_is_impossible_or_dear_gives_way(rules, options):
+    problem = fit(*rules, **options)
+    assert problem.solve(margin=1e-3).objective < 1.06 * problem.solve().objective
+
+
+def test_a_rules_condition_is_verified_beyond_its_mesh():
+    model = fit(kblp.rule("1 <= x1 <= 5 => f <= 1", mesh=[4.5, 5])).solve()
+    (verdict,) = model.verify()
+    assert verdict.status == "violated"
+    assert 1 <= verdict.at[0] < 4.5
+
+
+def test_verify_can_measure_as_solve_does():
+    model = fit(kblp.rule("f <= 1e-9", mesh=[0, 6]), y=1e-9 * Y).solve()
+    assert model.verify()[0].status == "proved"
+    assert model.verify(relative=True)[0].status == "violated"
