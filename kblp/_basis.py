@@ -7,8 +7,9 @@ import numpy as np
 
 from kblp._errors import InputError
 from kblp._inputs import Array, Indices, Mask, require_finite
+from kblp._kernel_calls import Differentiable, Kernel, evaluate_kernel
 from kblp._threads import each_chunk
-from kblp.kernels import Differentiable, Kernel, Laplacian, _evaluate
+from kblp.kernels import Laplacian
 
 # Fourth-order central differences, as {offset: weight}. With a step of a thousandth of a feature's
 # spread, truncation and rounding both stay near 1e-10 for kernels of ordinary width.
@@ -66,7 +67,7 @@ class Basis:
         if not len(points) or not len(self.centers):
             return np.zeros((len(points), len(self.centers)))
         if not axes:
-            return _evaluate(self.kernel, self.inner(points), self.inner_centers)
+            return evaluate_kernel(self.kernel, self.inner(points), self.inner_centers)
         if isinstance(self.kernel, Laplacian):
             raise InputError(
                 "the Laplacian kernel has no derivative at its centres, so it cannot carry "

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from kblp._basis import Function
 from kblp._fit import Fit
 from kblp._inputs import Array, as_named_points, as_positive
+from kblp._kernel_calls import Kernel
 from kblp._report import Report
 from kblp._storage import read_fit, write_fit
 from kblp._threads import own_threads
 from kblp._verify.verdict import Verdict, verify
-from kblp.kernels import Kernel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -17,6 +17,7 @@ from kblp._blocks import as_in_the_paper, statement_blocks
 from kblp._errors import AccuracyWarning, InputError
 from kblp._fit import Fit
 from kblp._inputs import Array, as_named_points, as_number, as_points, as_positive, as_vector
+from kblp._kernel_calls import Kernel
 from kblp._knowledge.region import Region
 from kblp._model import Model
 from kblp._rows import Block, WholeLP
@@ -27,7 +28,6 @@ from kblp._solve.refine import first_mesh
 from kblp._solve.run import Run
 from kblp._solve.solvers import Interior, solvers_for
 from kblp._threads import own_threads
-from kblp.kernels import Kernel
 from kblp_backends import Backend, LinearProgram
 
 _METHODS = ("auto", "direct", "working-set")

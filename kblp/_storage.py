@@ -13,12 +13,13 @@ from kblp._basis import Basis, Function
 from kblp._errors import InputError
 from kblp._fit import Fit
 from kblp._inputs import Array, as_box
+from kblp._kernel_calls import Kernel
 from kblp._knowledge.condition import Condition
 from kblp._knowledge.rule import rule
 from kblp._knowledge.statement import Statement
 from kblp._mesh import Grid, Mesh, Sobol
 from kblp._report import Report, StatementReport
-from kblp.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial
+from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 from kblp_backends import write_whole
 
 T = TypeVar("T")

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,8 +23,8 @@ from kblp._inputs import (
     as_number,
     as_points,
     as_positive,
-    require_finite,
 )
+from kblp._kernel_calls import Kernel, evaluate_kernel
 
 __all__ = [
     "FeatureMap",
@@ -37,17 +36,7 @@ __all__ = [
     "is_positive_semidefinite",
 ]
 
-Kernel: TypeAlias = Callable[[Array, Array], ArrayLike]
-
 _MAX_EXPLICIT_ENTRIES = 10**8
-
-
-@runtime_checkable
-class Differentiable(Protocol):
-    """A kernel that knows its own derivatives. Others are differentiated numerically."""
-
-    def derivative(self, X: Array, Y: Array, axes: tuple[int, ...]) -> Array:
-        """Differentiate k(x, y) in x along one or two features; shape (m, n)."""
 
 
 @dataclass(frozen=True)
@@ -205,9 +194,9 @@ class FeatureMap:
 def feature_distance(kernel: Kernel, X: ArrayLike, Y: ArrayLike) -> Array:
     """Return the distances in feature space, √(k(x, x) + k(y, y) − 2k(x, y)); shape (m, n)."""
     X, Y = _pair(X, Y)
-    own_x, own_y = ([_evaluate(kernel, p, p)[0, 0] for p in side[:, None]] for side in (X, Y))
+    own_x, own_y = ([evaluate_kernel(kernel, p, p)[0, 0] for p in side[:, None]] for side in (X, Y))
     own = np.add.outer(own_x, own_y)
-    squared = own - 2 * _evaluate(kernel, X, Y)
+    squared = own - 2 * evaluate_kernel(kernel, X, Y)
     if (squared < -math.sqrt(EPS) * np.abs(own)).any():
         raise InputError("kernel is not positive semidefinite here, so it defines no distance")
     return np.asarray(np.sqrt(np.maximum(squared, 0.0)))
@@ -216,22 +205,11 @@ def feature_distance(kernel: Kernel, X: ArrayLike, Y: ArrayLike) -> Array:
 def is_positive_semidefinite(kernel: Kernel, X: ArrayLike) -> bool:
     """Tell whether k(X, X) is symmetric, with no eigenvalue below zero beyond rounding."""
     points = as_points(X, "X")
-    gram = _evaluate(kernel, points, points)
+    gram = evaluate_kernel(kernel, points, points)
     rounding = 100 * EPS * len(gram) * np.abs(gram).max(initial=0.0)
     if np.abs(gram - gram.T).max(initial=0.0) > rounding:
         return False
     return bool(np.linalg.eigvalsh(gram).min(initial=0.0) >= -rounding)
-
-
-def _evaluate(kernel: Kernel, X: Array, Y: Array) -> Array:
-    """Call any kernel, and check what it returns."""
-    values = as_floats(kernel(X, Y), "the kernel's result")
-    if values.shape != (len(X), len(Y)):
-        raise InputError(
-            f"kernel must return shape {(len(X), len(Y))} for {len(X)} points and {len(Y)} "
-            f"centres, but returned shape {values.shape}"
-        )
-    return require_finite(values, "kernel", X)
 
 
 def _pair(X: ArrayLike, Y: ArrayLike) -> tuple[Array, Array]:

@@ -14,9 +14,9 @@ from kblp._estimators.defaults import Gamma, gamma_of, kernel_of, price_of
 from kblp._estimators.placement import Centers, Placed, centers_of, margin_of, place
 from kblp._estimators.table import Table, input_errors
 from kblp._inputs import Array, as_floats
+from kblp._kernel_calls import Kernel
 from kblp._model import Model
 from kblp._problem import Problem
-from kblp.kernels import Kernel
 from kblp_backends import Backend
 
 
@@ -96,12 +96,15 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
         C: str | float,
         quantile: float = 0.5,
         problem: type[Problem] = Problem,
-    ) -> None:
+    ) -> Problem:
+        """Fit at given settings, and return the problem that was solved."""
         table = rows.merged()
         width = gamma_of(gamma, table)
         price = price_of(C, self.kernel, width, table)
         recipe = self._recipe(table, place(self.knowledge, self.domain, table), quantile, problem)
-        self._keep(recipe.solve(table, width, price), rows, width, price)
+        solved, model = recipe.solved(table, width, price)
+        self._keep(model, rows, width, price)
+        return solved
 
     def _recipe(
         self, table: Table, placed: Placed, quantile: float, problem: type[Problem] = Problem

@@ -12,9 +12,9 @@ from kblp._errors import InputError
 from kblp._estimators.base import KnowledgeEstimator
 from kblp._estimators.table import input_errors
 from kblp._inputs import Array
+from kblp._kernel_calls import Kernel
 from kblp._problem import Problem
 from kblp._setup import Domain, KnowledgeList
-from kblp.kernels import Kernel
 from kblp_backends import Backend
 
 

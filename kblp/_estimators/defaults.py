@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from kblp._errors import InputError
 from kblp._estimators.table import Table, at_most
 from kblp._inputs import Array, as_floats, as_positive
-from kblp.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial, _evaluate
+from kblp._kernel_calls import Kernel, evaluate_kernel
+from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 
 Gamma: TypeAlias = float | Array
 
@@ -71,5 +72,7 @@ def price_of(C: str | float, kernel: str | Kernel, gamma: Gamma, table: Table) -
         raise InputError(f'C must be "auto" or a positive number, not {C!r}')
     some = table.X[at_most(_KERNEL_SAMPLE, len(table))]
     some = table.standardized(some) if isinstance(kernel, str) else some
-    size = float(np.median(np.abs(_evaluate(kernel_of(kernel, gamma), some, some)).max(axis=1)))
+    size = float(
+        np.median(np.abs(evaluate_kernel(kernel_of(kernel, gamma), some, some)).max(axis=1))
+    )
     return _PRICE / (math.sqrt(table.weights.sum()) * (size or 1.0))

@@ -6,13 +6,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from kblp._estimators.base import KnowledgeEstimator
-from kblp._estimators.defaults import gamma_of, price_of
-from kblp._estimators.placement import place
 from kblp._inputs import Array
+from kblp._kernel_calls import Kernel
 from kblp._model import Model
 from kblp._problem import Problem
 from kblp._setup import Domain, KnowledgeList
-from kblp.kernels import Kernel
 from kblp_backends import Backend
 
 
@@ -143,7 +141,5 @@ class KnowledgeRegressor(Regressor):
 
     def _solved(self, X: ArrayLike, y: ArrayLike) -> tuple[Problem, Model]:
         """Return the problem that `fit` solves, and its answer, for the command line to export."""
-        table = self._checked(X, y, None).merged()
-        recipe = self._recipe(table, place(self.knowledge, self.domain, table), self.quantile)
-        gamma = gamma_of(self.gamma, table)
-        return recipe.solved(table, gamma, price_of(self.C, self.kernel, gamma, table))
+        problem = self._fit_once(self._checked(X, y, None), self.gamma, self.C, self.quantile)
+        return problem, self.model_

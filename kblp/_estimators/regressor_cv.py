@@ -12,8 +12,8 @@ from kblp._estimators.placement import place
 from kblp._estimators.regressor import Regressor
 from kblp._estimators.search import Scores, folds_of, search, widths_of
 from kblp._inputs import as_positive
+from kblp._kernel_calls import Kernel
 from kblp._setup import Domain, KnowledgeList
-from kblp.kernels import Kernel
 from kblp_backends import Backend
 
 _FOLD_TOL = 1e-4  # far below the noise in a held-out score
