@@ -77,7 +77,8 @@ class DenseLP:
     def without(self, centers: Indices) -> "DenseLP":
         """Return the LP with some kernel columns left out."""
         columns = replace(self.columns, centers=self.columns.centers - len(centers))
-        return replace(self, matrix=np.delete(self.matrix, centers, axis=1), columns=columns)
+        kept = np.delete(np.arange(self.columns.size), centers)
+        return replace(self, matrix=self.matrix.take(kept, axis=1), columns=columns)
 
     def at_one_size(self) -> tuple["DenseLP", Array]:
         """Return the same LP with rows of like size, and what each row was divided by."""

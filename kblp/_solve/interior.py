@@ -24,6 +24,7 @@ _TRIAL_STEPS = 10  # a start that is still far from feasible after these is give
 _ENDGAME = 1e-3  # of complementarity: from here on, rounding can matter
 _PATIENCE = 3  # steps without progress, once only rounding can be in the way
 _CORRECTORS = 2
+_LOOSE = 1e-6  # an answer less accurate than this is too far from its limit to be taken there
 _SIGN = np.array([[1.0], [-1.0]])
 
 
@@ -269,6 +270,8 @@ def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) ->
         vanishing = np.flatnonzero(size < caution * room * unit)
         w = full.copy()
         w[vanishing] = 0.0
+        if accuracy > _LOOSE and lp.objective(w) <= limit:
+            return w
         lost = lp.matrix @ (full - w)
         steps = rows.best_matches([lost + closing, lost], vanishing, point.weights)
         w = min(w, *(signed(w + step) for step in steps), key=lp.objective)

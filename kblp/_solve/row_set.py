@@ -31,9 +31,9 @@ _WATCHED = 3.0  # a row with more room than this many worst violations is safe f
 _WATCHED_SHARE = 0.05  # and so are all but this share, until the others are met
 
 # A costly block.
-_COSTLY = 20.0  # rows per working column, at least
+_COSTLY = 15.0  # rows per working column, at least
 _BAND = 1.2  # rows in reach of the next step, per row that last changed sides
-_DRAWN = 4.0  # rows worth drawing, per row that last changed sides
+_DRAWN = 5.0  # rows worth drawing, per row that last changed sides
 
 
 class RowSet:

@@ -22,7 +22,7 @@ _DIRECT_ENTRIES = 1_500_000
 _DIRECT_ENTRIES_WARM = 50_000
 _DIRECT_CENTERS = 600
 
-_LOOSE = 0.01  # of the whole LP's gap: a round that will be superseded need not be solved closer
+_LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
 
 
 def solve_whole(lp: WholeLP, run: Run, start: Array | None = None) -> Checked:
