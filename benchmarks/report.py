@@ -112,7 +112,9 @@ def plot(cases):
             style = "o-" if solver in SOLVERS[:5] else "s--"
             (line,) = axes.loglog(list(done), list(done.values()), style, label=solver, ms=4)
             for size in runs.keys() - done.keys():
-                last = list(done.items())[-1:]
+                last = [
+                    point for point in list(done.items())[-1:] if point[1] < runs[size]["limit"]
+                ]
                 points = [*last, (size, runs[size]["limit"])]
                 axes.plot(*zip(*points, strict=True), ":", color=line.get_color())
                 axes.plot(size, runs[size]["limit"], "^", mfc="none", color=line.get_color())

@@ -5,8 +5,8 @@ import pytest
 from benchmarks.report import SIZES, SOLVERS
 from tests.solvers import require
 
-# Up to 10,000 points these are the baselines' objectives. Beyond, they are kblp's own, on which
-# grids and arrays, and every back end that gets there, must agree.
+# Where a baseline finishes, it gives these objectives too. The rest, here and below, are kblp's own,
+# certified by their gaps; grids, arrays and every back end that gets there must agree on them.
 OBJECTIVES = {
     "cap": {
         100: 859.072791,
@@ -81,7 +81,7 @@ def test_wide(measure, label, baseline, objective):
 
 
 @pytest.mark.parametrize(
-    ("workload", "objective"), [("sweep", 1), ("cap", 1276.00418), ("tower", 1)]
+    ("workload", "objective"), [("sweep", 1), ("cap", 1276.00418), ("tower", 279969.545)]
 )
 def test_scattered(measure, workload, objective):
     assert measure(f"{workload} scattered", "scattered", workload, objective=objective)
@@ -100,7 +100,7 @@ def test_lymph_nodes(measure, data_file, solver):
 
 
 def test_wind(measure, data_file):
-    assert measure("wind", "wind", data_file("wind.csv"), objective=1)
+    assert measure("wind", "wind", data_file("wind.csv"), objective=37457.294)
 
 
 @pytest.mark.parametrize(("case", "objective"), [("cap", 954.0325), ("3-D", 214.2550)])
