@@ -5,8 +5,8 @@ import pytest
 from benchmarks.report import SIZES, SOLVERS
 from tests.solvers import require
 
-# Where a baseline finishes, it gives these objectives too. The rest, here and below, are kblp's own,
-# certified by their gaps; grids, arrays and every back end that gets there must agree on them.
+# Where a baseline finishes, it gives these objectives too. The rest, here and below, are kblp's
+# own, certified by their gaps. Grids, arrays and every back end that gets there must agree on them.
 OBJECTIVES = {
     "cap": {
         100: 859.072791,

@@ -50,8 +50,8 @@ def solve_at_true_prices(lp: WholeLP, run: Run, start: Array | None = None) -> O
     ordinary = max(lp.blocks[0].price, 1 / (lp.basis.kernel_size or 1.0))
     if any(math.isinf(b.price) and len(b) > 10 * _THIN_ROWS for b in lp.blocks) and start is None:
         # A contradiction is slow to show on a large mesh, and most show on a part of it too.
-        with suppress(SolveError), run.tolerating(_SOUND_GAP):
-            _meet_hard(_thinned(lp), ordinary, run, None)
+        with suppress(SolveError):
+            _meet_hard(_thinned(lp), ordinary, replace(run, tol=_SOUND_GAP, rough=True), None)
     huge = {k: p for k, p in enumerate(_prices(lp)) if _LARGEST_DIRECT * ordinary < p < math.inf}
 
     def solve_at(level: float, start: Array | None) -> Checked:

@@ -1,7 +1,7 @@
 """Automatic meshes: add the worst violations of the fit and solve again, until there are none."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -51,50 +51,48 @@ def refine(
 def _refine(
     lp: WholeLP, growing: Mapping[int, Region], run: Run, start: Array | None
 ) -> tuple[WholeLP, Outcome]:
+    """Solve roughly while there are leaks, then closely, and end on a thorough search."""
     outcome, rough = _solve(lp, run, _ROUGHEST if growing else 0.0, start)
-    leak, added, doubts = 0.0, dict[int, Array](), []
+    doubts = []
     try:
         for number in range(1, MAX_REFINEMENTS + 1):
             added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=False)
             if not added and rough:
                 outcome, rough = _solve(lp, run, 0.0, outcome.checked.w)
                 added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=False)
-            costly = _margin_cost(outcome.checked) > _MARGIN_COST * outcome.checked.objective
-            if not added and not costly:
+            too_dear = _margin_cost(outcome.checked) > _MARGIN_COST * outcome.checked.objective
+            if not added and not too_dear:
                 added, leak = _leaks(lp, growing, outcome.checked, run, number, thorough=True)
-            if not (added or costly) or number == MAX_REFINEMENTS or run.remaining <= 0:
+            if not (added or too_dear) or number == MAX_REFINEMENTS or run.remaining <= 0:
                 break
-            run.say(
-                f"refinement {number}: {sum(map(len, added.values()))} new points, leak {leak:.1e}"
-            )
+            count = sum(map(len, added.values()))
+            run.say(f"refinement {number}: {count} new points, leak {leak:.1e}")
             blocks = (_grown(b, added[k]) if k in added else b for k, b in enumerate(lp.blocks))
-            finer = replace(lp, blocks=tuple(blocks))
-            if costly:
-                finer = _with_margin(
-                    finer, growing, _margin(lp) / 10 * (_margin(lp) > 10 * run.tol)
-                )
-            roughness = min(_ROUGH * (leak + _margin(finer)), _ROUGHEST) * (
-                number < MAX_REFINEMENTS - 1
-            )
+            finer, margin = replace(lp, blocks=tuple(blocks)), _margin(lp)
+            if too_dear:
+                margin = margin / 10 if margin > 10 * run.tol else 0.0
+                finer = _with_margin(finer, growing, margin)
+            last = number + 1 == MAX_REFINEMENTS
+            roughness = 0.0 if last else min(_ROUGH * (leak + margin), _ROUGHEST)
             lp, (outcome, rough) = finer, _solve(finer, run, roughness, outcome.checked.w)
     except OutOfTime:
         doubts.append("the automatic mesh was not finished")
     if any(math.isinf(lp.blocks[k].price) and k not in growing for k in outcome.checked.unmet):
         raise OutOfTime  # only a rough answer can break these
-
-    notes = list(outcome.notes)
-    if margin := _margin(lp):
-        notes.append(f"hard inequalities with no mesh keep a relative margin of {margin:.0e}")
-    if paying := names_of(
-        lp.blocks[k] for k in growing if _prefers_to_pay(lp, k, outcome.checked, run)
-    ):
-        notes.append(f"{quoted(paying)} is priced at its mesh points, and may be worse between")
     if leak > run.tol:
         doubts.append(
             f"the knowledge {quoted(names_of(lp.blocks[k] for k in added))} is still broken "
             f"between mesh points, by {leak:.1e} of the scale of y"
         )
-    return lp, Outcome(outcome.checked, tuple(notes), (*outcome.doubts, *doubts))
+    notes = _notes(lp, growing, outcome.checked, run)
+    return lp, Outcome(outcome.checked, (*outcome.notes, *notes), (*outcome.doubts, *doubts))
+
+
+def _notes(lp: WholeLP, growing: Iterable[int], checked: Checked, run: Run) -> Iterator[str]:
+    if margin := _margin(lp):
+        yield f"hard inequalities with no mesh keep a relative margin of {margin:.0e}"
+    if paying := names_of(lp.blocks[k] for k in growing if _prefers_to_pay(lp, k, checked, run)):
+        yield f"{quoted(paying)} is priced at its mesh points, and may be worse between"
 
 
 def _with_margin(lp: WholeLP, growing: Mapping[int, Region], margin: float) -> WholeLP:

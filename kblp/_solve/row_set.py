@@ -75,7 +75,7 @@ class RowSet:
     @property
     def summarised(self) -> bool:
         """Whether some anchored rows are outside the working set."""
-        return self._anchored and len(self.rows) < len(self.block)
+        return self._anchored and len(self.rows) < len(self.block) and bool(self.anchor.any())
 
     def duals(self, share: float) -> Array:
         """Return a dual for every row, given the share of their anchors that the others carry."""

@@ -122,10 +122,8 @@ class _WorkingSet:
                 self._choose(correlations, effort, may_drop=number < _DROPPING_ROUNDS)
 
     def _looks_done(self, shortfall: _Shortfall) -> bool:
-        return (
-            shortfall.gap <= self.run.tol / (2 if self.run.rough else 10)
-            or not shortfall.improvable
-        )
+        goal = self.run.tol / (2 if self.run.rough else 10)
+        return shortfall.gap <= goal or not shortfall.improvable
 
     def _restricted(self) -> DenseLP:
         """Return the working rows, then one row for all the anchored rows outside."""

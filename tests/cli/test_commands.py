@@ -146,9 +146,9 @@ def test_every_public_name_loads():
 
 def test_the_manual(run):
     page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
-    session = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
-    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
-    assert len(steps) == session.count("$ ") > 0
+    transcript = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", transcript, re.MULTILINE)
+    assert len(steps) == transcript.count("$ ") > 0
     for command, shown in steps:
         if command.startswith("kblp"):
             printed = run(*shlex.split(command)[1:]).stdout

@@ -141,3 +141,11 @@ def test_progress_is_shown_only_on_request(capfd):
     shown = capfd.readouterr()
     assert not shown.out
     assert all(word in shown.err for word in ("round 2", "working set", "gap"))
+
+
+def test_large_separable_classes():
+    X, _ = noisy_data(12_000)
+    X = X[np.abs(X[:, 0]) > 0.3]
+    fitted = kblp.KnowledgeClassifier(C=100, max_centers=30).fit(X, X[:, 0] > 0)
+    assert fitted.score(X, X[:, 0] > 0) == 1
+    assert fitted.model_.report.data_cost < 1e-6
