@@ -49,6 +49,10 @@ class Columns:
         counts = self.centers, 1, self.linear, self.multipliers
         return np.repeat([True, False, True, False], counts)
 
+    def feasible(self, w: Array) -> Array:
+        """Return a copy of w with each negative multiplier raised to zero."""
+        return np.concatenate([w[: self.v.start], np.maximum(w[self.v], 0.0)])
+
 
 @dataclass(frozen=True, eq=False)
 class DenseLP:

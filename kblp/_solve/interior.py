@@ -248,11 +248,8 @@ def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) ->
     The other coefficients move to bring that about, in the Newton metric.
     """
     lp, point = rows.lp, best.point
-
-    def signed(w: Array) -> Array:
-        return np.concatenate([w[: lp.columns.v.start], np.maximum(w[lp.columns.v], 0.0)])
-
-    full, limit = signed(best.w), best.objective * (1 + max(accuracy, min(best.gap, 1e-7)))
+    full = lp.columns.feasible(best.w)
+    limit = best.objective * (1 + max(accuracy, min(best.gap, 1e-7)))
     residual, scale = lp.residual(full), np.abs(lp.residual(lp.constant_fit())).mean()
     # Aim a hair to the cheap side of zero, or rounding would be charged at a high price.
     safe = (
@@ -274,7 +271,7 @@ def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) ->
             return w
         lost = lp.matrix @ (full - w)
         steps = rows.best_matches([lost + closing, lost], vanishing, point.weights)
-        w = min(w, *(signed(w + step) for step in steps), key=lp.objective)
+        w = min(w, *(lp.columns.feasible(w + step) for step in steps), key=lp.objective)
         if (
             limit < lp.objective(w) < 1.01 * limit
             and len(vanishing)
@@ -285,7 +282,7 @@ def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) ->
             start = Start(w[kept], np.abs(point.u[: len(lp.target)]))
             _, again = _approach(lp.without(vanishing), accuracy / 10, deadline, start)
             w[kept] = again.w
-            w = signed(w)
+            w = lp.columns.feasible(w)
         if lp.objective(w) <= limit:
             return w
     return full

@@ -16,7 +16,7 @@ _ERRORS = (1e-11, 1e-9, 1e-7, 1e-5)  # how wrong, relatively, the solver's numbe
 
 def polish(lp: DenseLP, answer: Answer, accuracy: float) -> Answer:
     """Return the answer, with its primal and its dual each replaced if that improves them."""
-    w, u = _signed(lp, answer.w), answer.u.clip(lp.lo, lp.hi)
+    w, u = lp.columns.feasible(answer.w), answer.u.clip(lp.lo, lp.hi)
     w[np.abs(w) * np.abs(lp.matrix).max(axis=0) < 1e-14] = 0.0
     best_w, best_u = w, u
     for error in _ERRORS:
@@ -29,7 +29,7 @@ def polish(lp: DenseLP, answer: Answer, accuracy: float) -> Answer:
 
 def polish_primal(lp: DenseLP, w: Array) -> Array:
     """Return the best of w and its corrections."""
-    w = _signed(lp, w)
+    w = lp.columns.feasible(w)
     return min(w, *(_fit_rows(lp, w, error) for error in _ERRORS), key=lp.objective)
 
 
@@ -43,7 +43,7 @@ def _fit_rows(lp: DenseLP, w: Array, error: float) -> Array:
     columns[lp.columns.b] = True
     w = w.copy()
     w[columns] += _least_squares(lp.matrix[np.ix_(rows, columns)], residual[rows])
-    return _signed(lp, w)
+    return lp.columns.feasible(w)
 
 
 def _fit_columns(lp: DenseLP, w: Array, u: Array, error: float) -> Array:
@@ -66,10 +66,6 @@ def _bound(lp: DenseLP, u: Array) -> float:
     excess = np.abs(correlation := u @ lp.matrix) - lp.columns.penalised
     excess[lp.columns.v] = correlation[lp.columns.v]
     return float(lp.target @ u / (1 + max(excess.max(), 0.0)))
-
-
-def _signed(lp: DenseLP, w: Array) -> Array:
-    return np.concatenate([w[: lp.columns.v.start], np.maximum(w[lp.columns.v], 0.0)])
 
 
 def _least_squares(matrix: Array, right: Array) -> Array:
