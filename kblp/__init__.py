@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kblp import kernels
-    from kblp._errors import (
+    from kblp._estimators.kernel.classifier import KnowledgeClassifier
+    from kblp._estimators.kernel.regressor import KnowledgeRegressor
+    from kblp._estimators.kernel.regressor_cv import KnowledgeRegressorCV
+    from kblp._knowledge.callables import Knowledge
+    from kblp._knowledge.rule import Rule, rule
+    from kblp._model.model import Model, load
+    from kblp._model.verdict import Verdict
+    from kblp._problem import Problem
+    from kblp._solve.dense.solvers import available_backends
+    from kblp._solve.report import Report, StatementReport
+    from kblp._util.errors import (
         AccuracyWarning,
         BackendUnavailable,
         InfeasibleKnowledge,
@@ -13,17 +23,7 @@ if TYPE_CHECKING:
         KblpError,
         SolveError,
     )
-    from kblp._estimators.classifier import KnowledgeClassifier
-    from kblp._estimators.regressor import KnowledgeRegressor
-    from kblp._estimators.regressor_cv import KnowledgeRegressorCV
-    from kblp._knowledge.callables import Knowledge
-    from kblp._knowledge.rule import Rule, rule
-    from kblp._mesh import Grid, Sobol
-    from kblp._model import Model, load
-    from kblp._problem import Problem
-    from kblp._report import Report, StatementReport
-    from kblp._solve.solvers import available_backends
-    from kblp._verify.verdict import Verdict
+    from kblp._util.mesh import Grid, Sobol
     from kblp.kernels import FeatureMap, Gaussian, Laplacian, Linear, Polynomial
     from kblp_backends import Backend, LinearProgram, MpsWarning, Solution, Status, get_backend
 
@@ -65,38 +65,38 @@ __all__ = [
 
 # Each name loads on first use, so that `kblp --help` waits for none of NumPy, SciPy and the rest.
 _MODULES = {
-    "AccuracyWarning": "kblp._errors",
+    "AccuracyWarning": "kblp._util.errors",
     "Backend": "kblp_backends",
-    "BackendUnavailable": "kblp._errors",
+    "BackendUnavailable": "kblp._util.errors",
     "FeatureMap": "kblp.kernels",
     "Gaussian": "kblp.kernels",
-    "Grid": "kblp._mesh",
-    "InfeasibleKnowledge": "kblp._errors",
-    "InputError": "kblp._errors",
-    "KblpError": "kblp._errors",
+    "Grid": "kblp._util.mesh",
+    "InfeasibleKnowledge": "kblp._util.errors",
+    "InputError": "kblp._util.errors",
+    "KblpError": "kblp._util.errors",
     "Knowledge": "kblp._knowledge.callables",
-    "KnowledgeClassifier": "kblp._estimators.classifier",
-    "KnowledgeRegressor": "kblp._estimators.regressor",
-    "KnowledgeRegressorCV": "kblp._estimators.regressor_cv",
+    "KnowledgeClassifier": "kblp._estimators.kernel.classifier",
+    "KnowledgeRegressor": "kblp._estimators.kernel.regressor",
+    "KnowledgeRegressorCV": "kblp._estimators.kernel.regressor_cv",
     "Laplacian": "kblp.kernels",
     "Linear": "kblp.kernels",
     "LinearProgram": "kblp_backends",
-    "Model": "kblp._model",
+    "Model": "kblp._model.model",
     "MpsWarning": "kblp_backends",
     "Polynomial": "kblp.kernels",
     "Problem": "kblp._problem",
-    "Report": "kblp._report",
+    "Report": "kblp._solve.report",
     "Rule": "kblp._knowledge.rule",
-    "Sobol": "kblp._mesh",
+    "Sobol": "kblp._util.mesh",
     "Solution": "kblp_backends",
-    "SolveError": "kblp._errors",
-    "StatementReport": "kblp._report",
+    "SolveError": "kblp._util.errors",
+    "StatementReport": "kblp._solve.report",
     "Status": "kblp_backends",
-    "Verdict": "kblp._verify.verdict",
-    "available_backends": "kblp._solve.solvers",
+    "Verdict": "kblp._model.verdict",
+    "available_backends": "kblp._solve.dense.solvers",
     "get_backend": "kblp_backends",
     "kernels": "kblp.kernels",
-    "load": "kblp._model",
+    "load": "kblp._model.model",
     "rule": "kblp._knowledge.rule",
 }
 

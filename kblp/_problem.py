@@ -11,23 +11,24 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp import _formulation, _setup
-from kblp._basis import Basis
-from kblp._blocks import as_in_the_paper, statement_blocks
-from kblp._errors import AccuracyWarning, InputError
-from kblp._fit import Fit
-from kblp._inputs import Array, as_named_points, as_number, as_points, as_positive, as_vector
-from kblp._kernel_calls import Kernel
-from kblp._knowledge.region import Region
-from kblp._model import Model
-from kblp._rows import Block, WholeLP
+from kblp import _setup
+from kblp._function.kernel_basis import Basis
+from kblp._function.kernel_calls import Kernel
+from kblp._knowledge.regions.region import Region
+from kblp._model.fit import Fit
+from kblp._model.model import Model
+from kblp._program import equation10
+from kblp._program.blocks import as_in_the_paper, statement_blocks
+from kblp._program.whole import Block, WholeLP
 from kblp._solve import driver
+from kblp._solve.dense.solvers import Interior, solvers_for
 from kblp._solve.outside import checked_outside_answer
 from kblp._solve.prices import Outcome
 from kblp._solve.refine import first_mesh
 from kblp._solve.run import Run
-from kblp._solve.solvers import Interior, solvers_for
-from kblp._threads import own_threads
+from kblp._util.errors import AccuracyWarning, InputError
+from kblp._util.inputs import Array, as_named_points, as_number, as_points, as_positive, as_vector
+from kblp._util.threads import own_threads
 from kblp_backends import Backend, LinearProgram
 
 _METHODS = ("auto", "direct", "working-set")
@@ -212,8 +213,8 @@ class Problem:
             raise InputError(f'form must be "primal" or "dual", not {form!r}')
         self._exported = self._refined_lp()
         lp = _written_out(self._exported)
-        _formulation.require_room(lp.row_count + len(lp.blocks[0]), lp.columns)
-        return (_formulation.primal if form == "primal" else _formulation.dual)(lp.dense())
+        equation10.require_room(lp.row_count + len(lp.blocks[0]), lp.columns)
+        return (equation10.primal if form == "primal" else equation10.dual)(lp.dense())
 
     def read_solution(self, path: str | os.PathLike[str]) -> Model:
         """Read an outside solver's answer to the exported primal, and check it.

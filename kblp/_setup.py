@@ -6,9 +6,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._basis import Basis, Function
-from kblp._errors import InputError
-from kblp._inputs import (
+from kblp._function.kernel_basis import Basis, Function
+from kblp._knowledge.callables import Knowledge
+from kblp._knowledge.regions.region import statement_box
+from kblp._knowledge.rule import Rule, rule
+from kblp._knowledge.statement import Statement
+from kblp._program.whole import Block
+from kblp._util.errors import InputError
+from kblp._util.inputs import (
     Array,
     Mask,
     as_box,
@@ -17,12 +22,7 @@ from kblp._inputs import (
     column_names,
     default_names,
 )
-from kblp._knowledge.callables import Knowledge
-from kblp._knowledge.region import statement_box
-from kblp._knowledge.rule import Rule, rule
-from kblp._knowledge.statement import Statement
-from kblp._mesh import mesh_box
-from kblp._rows import Block
+from kblp._util.mesh import mesh_box
 
 KnowledgeList = Iterable[Knowledge | Rule | str] | Knowledge | Rule | str
 Domain = Mapping[str, ArrayLike] | ArrayLike | None

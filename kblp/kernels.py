@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
-from kblp._errors import InputError
-from kblp._inputs import (
+from kblp._function.kernel_calls import Kernel, evaluate_kernel
+from kblp._util.errors import InputError
+from kblp._util.inputs import (
     EPS,
     Array,
     as_count,
@@ -24,7 +25,6 @@ from kblp._inputs import (
     as_points,
     as_positive,
 )
-from kblp._kernel_calls import Kernel, evaluate_kernel
 
 __all__ = [
     "FeatureMap",

@@ -31,7 +31,7 @@ def say(text: str, *, err: bool = False) -> None:
 
 def say_table(rows: list[tuple[str, ...]]) -> None:
     """Print cells in aligned columns."""
-    from kblp._report import aligned
+    from kblp._solve.report import aligned
 
     say("\n".join(aligned([[visible(cell) for cell in row] for row in rows])))
 
@@ -44,7 +44,7 @@ def note(message: str, label: str = "note") -> None:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Turn a command's warnings and errors into short messages and exit codes."""
-    from kblp._errors import KblpError
+    from kblp._util.errors import KblpError
 
     try:
         with _plain_warnings():

@@ -10,12 +10,12 @@ from kblp._cli.console import counted, progress, say, say_table
 from kblp._cli.outputs import save_picture
 from kblp._cli.task import Task
 from kblp._cli.verdicts import FIT_TOL, show_verdicts
-from kblp._errors import InputError
-from kblp._estimators.defaults import has_width
-from kblp._estimators.regressor import KnowledgeRegressor
-from kblp._estimators.regressor_cv import KnowledgeRegressorCV
-from kblp._inputs import as_positive
-from kblp._model import Model
+from kblp._estimators.kernel.defaults import has_width
+from kblp._estimators.kernel.regressor import KnowledgeRegressor
+from kblp._estimators.kernel.regressor_cv import KnowledgeRegressorCV
+from kblp._model.model import Model
+from kblp._util.errors import InputError
+from kblp._util.inputs import as_positive
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from kblp._errors import InputError
+from kblp._util.errors import InputError
 
 _MOST_LISTED = 15
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kblp._cli.console import progress
-from kblp._errors import InputError
+from kblp._util.errors import InputError
 from kblp_backends import write_whole
 
 if TYPE_CHECKING:

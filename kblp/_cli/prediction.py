@@ -10,9 +10,9 @@ import numpy as np
 from kblp._cli.console import counted, note, visible
 from kblp._cli.names import fold
 from kblp._cli.table import ANY_NUMBER, CsvFile, Table, read_table
-from kblp._errors import InputError
-from kblp._inputs import Array
-from kblp._model import Model
+from kblp._model.model import Model
+from kblp._util.errors import InputError
+from kblp._util.inputs import Array
 
 
 def predict(model: Model, file: CsvFile, column: str) -> None:

@@ -19,8 +19,8 @@ import pandas as pd
 
 from kblp._cli.console import counted, note
 from kblp._cli.names import find, fold, tidy
-from kblp._errors import InputError
-from kblp._inputs import Array, Indices
+from kblp._util.errors import InputError
+from kblp._util.inputs import Array, Indices
 
 # A one-column file fits all three. The comma comes last, so that 1,5 then stays in one piece.
 _SEPARATORS = (";", "\t", ",")

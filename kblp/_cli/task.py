@@ -12,10 +12,10 @@ import pandas as pd
 from kblp._cli.console import note
 from kblp._cli.names import find, fold
 from kblp._cli.table import CsvFile, Table, read_table
-from kblp._errors import InputError
-from kblp._knowledge.expression import Source
 from kblp._knowledge.rule import Rule, rule
-from kblp._knowledge.syntax import tokenize
+from kblp._knowledge.text.expression import Source
+from kblp._knowledge.text.syntax import tokenize
+from kblp._util.errors import InputError
 
 _COMMENT = re.compile(r"(`[^`]*`)|#.*")  # a quoted name may hold a #
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from kblp._cli import outputs
 from kblp._cli.console import progress, say, say_table
 from kblp._cli.names import find
-from kblp._errors import InputError
 from kblp._examples import EXAMPLES
+from kblp._util.errors import InputError
 from kblp_backends import describe_backends
 
 

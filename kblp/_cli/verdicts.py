@@ -1,8 +1,8 @@
 """Verify a model's rules, and print the result."""
 
 from kblp._cli.console import progress, say, say_table
-from kblp._inputs import as_positive, format_point
-from kblp._model import Model
+from kblp._model.model import Model
+from kblp._util.inputs import as_positive, format_point
 
 FIT_TOL = 1e-6
 """The relative violation that a fit may leave, and so the one that verification allows."""

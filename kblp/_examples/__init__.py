@@ -6,8 +6,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from kblp._errors import InputError
 from kblp._examples.result import Result
+from kblp._util.errors import InputError
 
 __all__ = ["EXAMPLES", "Example", "Result"]
 

@@ -10,7 +10,7 @@ import kblp
 from kblp._examples.figures import curves
 from kblp._examples.result import Result
 from kblp._examples.text import page
-from kblp._inputs import as_points
+from kblp._util.inputs import as_points
 
 RULES = ("increasing(income)", "concave(income)", "0 <= f <= income")
 _INCOMES = (0, 5000)

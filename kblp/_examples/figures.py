@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kblp._inputs import Array, Mask
-from kblp._mesh import Grid
-from kblp._model import Model
+from kblp._model.model import Model
+from kblp._util.inputs import Array, Mask
+from kblp._util.mesh import Grid
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

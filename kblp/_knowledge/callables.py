@@ -8,8 +8,6 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._errors import InputError
-from kblp._inputs import EPS, Array, as_floats, as_number, format_point, require_finite
 from kblp._knowledge.statement import (
     Claim,
     Field,
@@ -19,7 +17,9 @@ from kblp._knowledge.statement import (
     check_options,
     values_of,
 )
-from kblp._mesh import Grid, Sobol
+from kblp._util.errors import InputError
+from kblp._util.inputs import EPS, Array, as_floats, as_number, format_point, require_finite
+from kblp._util.mesh import Grid, Sobol
 
 UserFunction: TypeAlias = Callable[[Array], ArrayLike]
 

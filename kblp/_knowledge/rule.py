@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._errors import InputError
-from kblp._inputs import as_points, column_names
-from kblp._knowledge.expression import Source
-from kblp._knowledge.parser import parse
 from kblp._knowledge.statement import Statement, bind_mesh, check_options
-from kblp._mesh import Grid, Sobol, mesh_box
+from kblp._knowledge.text.expression import Source
+from kblp._knowledge.text.parser import parse
+from kblp._util.errors import InputError
+from kblp._util.inputs import as_points, column_names
+from kblp._util.mesh import Grid, Sobol, mesh_box
 
 
 @dataclass(frozen=True, eq=False)

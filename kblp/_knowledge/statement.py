@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from kblp._basis import Function
-from kblp._errors import InputError
-from kblp._inputs import Array, Mask, as_named_points, as_positive
-from kblp._mesh import Grid, Mesh, Sobol
+from kblp._function.kernel_basis import Function
+from kblp._util.errors import InputError
+from kblp._util.inputs import Array, Mask, as_named_points, as_positive
+from kblp._util.mesh import Grid, Mesh, Sobol
 
 Field: TypeAlias = Callable[[Array], Array]
 """A function of points (ℓ, d). It returns finite values, or raises InputError."""

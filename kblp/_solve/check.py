@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._dense import DUAL_ROUNDING, row_costs
-from kblp._inputs import EPS, Array, Indices
-from kblp._rows import Block, WholeLP, split
+from kblp._program.dense import DUAL_ROUNDING, row_costs
+from kblp._program.whole import Block, WholeLP, split
+from kblp._util.inputs import EPS, Array, Indices
 
 _RESIDUAL_ROUNDING = (
     16 * EPS

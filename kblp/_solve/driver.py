@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp._errors import InfeasibleKnowledge, SolveError
-from kblp._inputs import Array
-from kblp._knowledge.region import Region
+from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Statement
-from kblp._report import Report, StatementReport
-from kblp._rows import WholeLP
+from kblp._program.whole import WholeLP
 from kblp._solve.check import Checked
 from kblp._solve.prices import Outcome
 from kblp._solve.refine import refine
+from kblp._solve.report import Report, StatementReport
 from kblp._solve.run import DenseSolver, OutOfTime, Run
+from kblp._util.errors import InfeasibleKnowledge, SolveError
+from kblp._util.inputs import Array
 
 _BINDING = 1e-6  # a row binds if its residual and its dual pass this share of their scales
 _PATIENCE = 5  # with an answer in hand, a better one may take this many times as long

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kblp._basis import Function
-from kblp._inputs import Array
-from kblp._knowledge.region import Region
+from kblp._function.kernel_basis import Function
+from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Claim
+from kblp._util.inputs import Array
 from kblp._verify.proof import can_prove, prove
 from kblp._verify.search import find_peaks, widths
 

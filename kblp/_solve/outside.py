@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp import _formulation
-from kblp._errors import SolveError
-from kblp._rows import WholeLP, split
+from kblp._program import equation10
+from kblp._program.whole import WholeLP, split
 from kblp._solve.check import check
-from kblp._solve.polish import polish_primal
+from kblp._solve.dense.polish import polish_primal
 from kblp._solve.prices import Outcome, solve_at_true_prices
 from kblp._solve.run import Run
+from kblp._util.errors import SolveError
 from kblp_backends import Status, read_solution_file
 
 _FILE_DIGITS = 1e-5  # CBC prints 8 digits; a row off by more than this belongs to another LP
@@ -24,9 +24,9 @@ def checked_outside_answer(
 
     The bound is kblp's own, since such files have no duals or too few digits of them.
     """
-    _formulation.require_room(exported.row_count + len(exported.blocks[0]), exported.columns)
+    equation10.require_room(exported.row_count + len(exported.blocks[0]), exported.columns)
     dense = exported.dense()
-    program = _formulation.primal(dense)
+    program = equation10.primal(dense)
     solution = read_solution_file(path, program)
     if solution.status is not Status.OPTIMAL or solution.x is None:
         raise SolveError(f"{path} holds no optimal solution: its solver said {solution.message!r}")
@@ -49,7 +49,7 @@ def checked_outside_answer(
     w = polish_primal((lp.dense() if prices else dense).at_one_size()[0], x[: lp.columns.size])
     # With no duals in the file, every row that holds exactly is reported as binding.
     duals = np.ones(len(program.row_lower)) if solution.duals is None else solution.duals
-    u = _formulation.from_primal(dense, x, duals).u
+    u = equation10.from_primal(dense, x, duals).u
     checked = replace(check(lp, w, split(u, lp.blocks), run.tol), bound=own.bound)
     if checked.gap > run.tol:
         raise SolveError(

@@ -15,12 +15,12 @@ from operator import mul
 
 import numpy as np
 
-from kblp._errors import InfeasibleKnowledge, SolveError
-from kblp._inputs import Array, format_point
-from kblp._rows import WholeLP, names_of, quoted
+from kblp._program.whole import WholeLP, names_of, quoted
 from kblp._solve.check import Checked
 from kblp._solve.run import OutOfTime, Run
-from kblp._solve.working_set import solve_whole
+from kblp._solve.working_set.rounds import solve_whole
+from kblp._util.errors import InfeasibleKnowledge, SolveError
+from kblp._util.inputs import Array, format_point
 
 # All as multiples of the ordinary price: that of a data row or of a coefficient.
 _LARGEST_DIRECT = 1e6  # a ν up to this goes to the solver as it is

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp._errors import InfeasibleKnowledge, SolveError
-from kblp._inputs import Array
-from kblp._knowledge.region import Region
+from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Statement, values_of
-from kblp._rows import Block, WholeLP, names_of, quoted
+from kblp._program.whole import Block, WholeLP, names_of, quoted
 from kblp._solve.check import Checked, rounding_level
 from kblp._solve.leaks import find_leaks, free_features
 from kblp._solve.prices import Outcome, solve_at_true_prices
 from kblp._solve.run import OutOfTime, Run
+from kblp._util.errors import InfeasibleKnowledge, SolveError
+from kblp._util.inputs import Array
 
 MAX_REFINEMENTS = 150
 _FIXED_POINTS = 2048  # for a soft statement, whose cost is a sum over its region

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from kblp._dense import Answer, DenseLP, Start
-from kblp._inputs import Array
+from kblp._program.dense import Answer, DenseLP, Start
+from kblp._util.inputs import Array
 
 _logger = logging.getLogger("kblp")
 

@@ -8,16 +8,16 @@ from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from kblp._basis import Function
-from kblp._inputs import EPS, Array, Indices
-from kblp._knowledge.condition import Comparison, Condition
-from kblp._knowledge.expression import Expression
-from kblp._knowledge.intervals import EVERYTHING, Interval, between, exactly
-from kblp._knowledge.piece import Piece
+from kblp._function.kernel_basis import Function
+from kblp._function.kernel_series import KernelSum, exponents
+from kblp._knowledge.regions.piece import Piece
 from kblp._knowledge.statement import Claim
-from kblp._threads import each_chunk
+from kblp._knowledge.text.condition import Comparison, Condition
+from kblp._knowledge.text.expression import Expression
+from kblp._util.inputs import EPS, Array, Indices
+from kblp._util.intervals import EVERYTHING, Interval, between, exactly
+from kblp._util.threads import each_chunk
 from kblp._verify import taylor
-from kblp._verify.series import KernelSum, exponents
 from kblp._verify.taylor import Taylor, expand
 
 _Formula: TypeAlias = Expression | float

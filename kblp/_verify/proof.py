@@ -5,15 +5,15 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from kblp._basis import Function
-from kblp._inputs import Array, Indices, Mask
-from kblp._knowledge.condition import Condition
-from kblp._knowledge.expression import Expression
-from kblp._knowledge.region import Region
+from kblp._function.kernel_basis import Function
+from kblp._function.kernel_series import KernelSum
+from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Claim
-from kblp._threads import own_threads
+from kblp._knowledge.text.condition import Condition
+from kblp._knowledge.text.expression import Expression
+from kblp._util.inputs import Array, Indices, Mask
+from kblp._util.threads import own_threads
 from kblp._verify.bounds import Bounder
-from kblp._verify.series import KernelSum
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 
 _BUDGET = 3.5e9  # in the units of `Bounder.cost`; about 25 s on one core

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
-from kblp._basis import Function
-from kblp._inputs import Array, Mask
-from kblp._knowledge.region import Region
+from kblp._function.kernel_basis import Function
+from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Claim
+from kblp._util.inputs import Array, Mask
 
 # Distances are shares of the region's box, so that the features' units do not matter.
 _FIRST_RADIUS = 0.02

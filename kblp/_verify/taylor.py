@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._inputs import EPS, Array, Mask
-from kblp._knowledge import intervals
-from kblp._knowledge.expression import Expression, Step
-from kblp._knowledge.intervals import EVERYTHING, Interval, between, exactly
+from kblp._knowledge.text.expression import Expression, Step
+from kblp._util import intervals
+from kblp._util.inputs import EPS, Array, Mask
+from kblp._util.intervals import EVERYTHING, Interval, between, exactly
 
 _ASCENT_SWEEPS = 3
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import kblp
-from kblp._estimators.base import Recipe
-from kblp._estimators.final import choose
-from kblp._estimators.placement import Centers
-from kblp._estimators.search import Scores
-from kblp._estimators.table import Table
+from kblp._estimators.kernel.base import Recipe
+from kblp._estimators.kernel.final import choose
+from kblp._estimators.kernel.placement import Centers
+from kblp._estimators.kernel.search import Scores
+from kblp._estimators.kernel.table import Table
 
 # A spike at x = 0.5, which the knowledge forbids. A narrow kernel fits it between mesh points.
 x = np.linspace(0, 1, 11)[:, None]

@@ -3,9 +3,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from kblp._knowledge.intervals import Interval, exactly
-from kblp._knowledge.narrowing import narrow
+from kblp._knowledge.regions.narrowing import narrow
 from kblp._knowledge.rule import rule
+from kblp._util.intervals import Interval, exactly
 
 FORMULAS = [
     "a*b - a/b",

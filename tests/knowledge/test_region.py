@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from kblp._errors import InputError
-from kblp._inputs import default_names
 from kblp._knowledge.callables import Knowledge
-from kblp._knowledge.region import Region, statement_box
+from kblp._knowledge.regions.region import Region, statement_box
 from kblp._knowledge.rule import rule
+from kblp._util.errors import InputError
+from kblp._util.inputs import default_names
 
 
 def bind(where, d=2, mesh=None):

@@ -9,9 +9,9 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import kblp
-from kblp._dense import Answer
-from kblp._solve import solvers
+from kblp._program.dense import Answer
 from kblp._solve.check import check
+from kblp._solve.dense import solvers
 from tests.cases import BOX, cap, is_tower, literal_objective, on_tower_data, random_problem
 
 
@@ -113,7 +113,7 @@ def test_running_out_of_time_is_reported(monkeypatch, method):
 def test_ctrl_c_stops_the_interior_solver_and_restores_blas(monkeypatch):
     before = threadpool_info()
     monkeypatch.setattr(
-        "kblp._solve.interior._direction", lambda *_, **__: signal.raise_signal(signal.SIGINT)
+        "kblp._solve.dense.interior._direction", lambda *_, **__: signal.raise_signal(signal.SIGINT)
     )
     with pytest.raises(KeyboardInterrupt):
         capped().solve()

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from kblp._basis import Basis, Function
-from kblp._errors import InputError
-from kblp._inputs import default_names
+from kblp._function.kernel_basis import Basis, Function
+from kblp._function.kernel_series import KernelSum
 from kblp._knowledge.callables import Knowledge
-from kblp._knowledge.region import Region
+from kblp._knowledge.regions.region import Region
 from kblp._knowledge.rule import rule
+from kblp._util.errors import InputError
+from kblp._util.inputs import default_names
 from kblp._verify.bounds import Bounder
 from kblp._verify.proof import can_prove, prove
-from kblp._verify.series import KernelSum
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 
 

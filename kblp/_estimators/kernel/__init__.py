@@ -1,0 +1,1 @@
+"""The estimators whose f is a sum of kernel functions."""

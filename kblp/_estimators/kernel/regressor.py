@@ -1,0 +1,145 @@
+"""Regression with knowledge, at given settings."""
+
+from typing import Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from kblp._estimators.kernel.base import KnowledgeEstimator
+from kblp._function.kernel_calls import Kernel
+from kblp._model.model import Model
+from kblp._problem import Problem
+from kblp._setup import Domain, KnowledgeList
+from kblp._util.inputs import Array
+from kblp_backends import Backend
+
+
+class Regressor(RegressorMixin, KnowledgeEstimator):  # type: ignore[misc]
+    """An estimator whose prediction is f itself."""
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Evaluate f. The first point outside the domain of the knowledge gives a warning.
+
+        Parameters
+        ----------
+        X
+            Points of shape (m, d), with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+        """
+        return self._f(X)
+
+
+class KnowledgeRegressor(Regressor):
+    """Kernel regression that obeys what you know.
+
+    It fits f(x) = K(x, centers)·α + w·x + b by minimising ‖α‖₁ + ‖w‖₁ + C·Σ|f(xᵢ) − yᵢ|, subject
+    to the knowledge. Features are standardised inside. Knowledge, `domain`, `centers`, `model_`
+    and predictions are in the units of X and y, so put no scaler in front.
+
+    Parameters
+    ----------
+    knowledge
+        Rules, their text, or `Knowledge` objects. Rules name features by a DataFrame's columns,
+        or else as x1, ..., xd.
+    kernel
+        ``"rbf"``, exp(−γ‖x − x′‖²); ``"laplacian"``, exp(−γ‖x − x′‖); ``"poly"``, (x·x′ + 1/γ)³;
+        or ``"linear"``, all on standardised features. Or a kernel object or callable ``k(X, Y)``,
+        which sees X in its own units and ignores `gamma`.
+    gamma
+        γ: a number, one per feature (for ``"rbf"``), or ``"scale"``, which is one over the number
+        of features that vary. Larger means narrower.
+    C
+        The price of error at one row, against that of a coefficient; it has no unit. Larger
+        follows the data more closely. ``"auto"`` is 30/√m for m rows, over the kernel's size.
+    quantile
+        The quantile of y to fit.
+    linear
+        Whether f has the term w·x, which carries trends and makes monotone fits cheap.
+    domain
+        The box in which statements with no mesh hold: one (low, high) pair per feature, or a dict
+        by name. By default it is the data's range, widened to the limits that a rule names.
+    centers
+        The candidate centres. ``"auto"`` is the data and points inside the regions of the
+        knowledge, ``"data"`` is the data alone, and an array of shape (n, d) is used as it is.
+    max_centers
+        The most candidates that ``"auto"`` and ``"data"`` take. Every row is fitted regardless.
+    backend, tol
+        As in `Problem.solve`.
+    margin
+        As in `Problem.solve`. ``"auto"`` is 1e-3 if a statement ranges over more than three
+        features, and otherwise 0.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted function, with its report and ``verify``.
+    C_ : float
+    gamma_ : float or ndarray of shape (d,)
+        The values used.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [0, 2, 1, 3]
+    >>> fitted = KnowledgeRegressor(["increasing(x1)", "f <= 2.5"]).fit(X, y)
+    >>> fitted.predict([[3]]).round(3)
+    array([2.5])
+    """
+
+    def __init__(
+        self,
+        knowledge: KnowledgeList = (),
+        *,
+        kernel: str | Kernel = "rbf",
+        gamma: str | ArrayLike = "scale",
+        C: str | float = "auto",
+        quantile: float = 0.5,
+        linear: bool = True,
+        domain: Domain = None,
+        centers: str | ArrayLike = "auto",
+        max_centers: int = 1000,
+        backend: str | Backend = "auto",
+        tol: float = 1e-6,
+        margin: str | float = "auto",
+    ) -> None:
+        self.knowledge = knowledge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.C = C
+        self.quantile = quantile
+        self.linear = linear
+        self.domain = domain
+        self.centers = centers
+        self.max_centers = max_centers
+        self.backend = backend
+        self.tol = tol
+        self.margin = margin
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Solve the LP.
+
+        Parameters
+        ----------
+        X
+            Points of shape (m, d).
+        y
+            Values of shape (m,).
+        sample_weight
+            How many rows each row counts as; shape (m,).
+
+        Raises
+        ------
+        InfeasibleKnowledge
+            If the hard statements cannot all be met.
+        """
+        self._fit_once(self._checked(X, y, sample_weight), self.gamma, self.C, self.quantile)
+        return self
+
+    def _solved(self, X: ArrayLike, y: ArrayLike) -> tuple[Problem, Model]:
+        """Return the problem that `fit` solves, and its answer, for the command line to export."""
+        problem = self._fit_once(self._checked(X, y, None), self.gamma, self.C, self.quantile)
+        return problem, self.model_

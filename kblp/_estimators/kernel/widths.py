@@ -1,0 +1,71 @@
+"""One Gaussian width per feature, from the marginal likelihood of a Gaussian process.
+
+Cross-validation cannot search d widths at once, but this likelihood has a cheap gradient.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+
+from kblp import _setup
+from kblp._estimators.kernel.table import Table, at_most
+from kblp._util.inputs import Array
+from kblp._util.threads import own_threads
+
+_MAX_ROWS = 400  # a step costs their cube
+_MAX_STEPS = 60
+_ENOUGH = 1e-6  # a relative gain in likelihood that no longer changes the widths much
+# A normal prior on each log γ, round the usual width, keeps a few rows from settling many widths.
+_PRIOR_DEVIATION = 2.0
+# Bounds on γ and on the variances of the signal and the noise, for standardised X and y. The last
+# two keep the covariance matrix far from singular.
+_BOUNDS = np.log([(1e-5, 1e2), (1e-2, 1e3), (1e-5, 1e1)])
+_FIRST_NOISE = 0.1
+
+
+def feature_gammas(table: Table) -> Array:
+    """Return the most probable γ for each standardised feature; shape (d,)."""
+    some = table[at_most(_MAX_ROWS, len(table))]
+    varying = some.varying
+    usual = 1 / max(int(varying.sum()), 1)
+    gammas = np.full(len(varying), usual)
+    mean, deviation = _setup.moments(some.y, some.weights)
+    if not deviation or not varying.any():
+        return gammas
+    X, y = table.standardized(some.X)[:, varying], (some.y - mean) / deviation
+    with own_threads():
+        result = minimize(
+            _cost,
+            np.log([*gammas[varying], 1.0, _FIRST_NOISE]),
+            args=(X, y, some.weights.mean() / some.weights),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=_BOUNDS[[0] * X.shape[1] + [1, 2]].tolist(),
+            options={"maxiter": _MAX_STEPS, "ftol": _ENOUGH},
+        )
+    # Two digits are more than the data determine, and hide the rounding of a change of units.
+    gammas[varying] = [float(f"{gamma:.2g}") for gamma in np.exp(result.x[:-2])]
+    return gammas
+
+
+def _cost(logs: Array, X: Array, y: Array, noise_factors: Array) -> tuple[float, Array]:
+    """Return minus the log posterior and its gradient, in the logs of (γ..., signal, noise)."""
+    gammas, (signal, noise) = np.exp(logs[:-2]), np.exp(logs[-2:])
+    scaled = X * np.sqrt(gammas)
+    smooth = signal * np.exp(-cdist(scaled, scaled, "sqeuclidean"))
+    noises = noise * noise_factors + np.exp(_BOUNDS[2, 0])
+    factor = cho_factor(smooth + np.diag(noises), lower=True)
+    inverse = cho_solve(factor, np.eye(len(y)))
+    alpha = inverse @ y
+    prior = (logs[:-2] + math.log(X.shape[1])) / _PRIOR_DEVIATION
+    cost = y @ alpha / 2 + np.log(np.diag(factor[0])).sum() + prior @ prior / 2
+
+    by_entry = (inverse - np.outer(alpha, alpha)) / 2  # the gradient in the covariance matrix
+    pull = by_entry * smooth
+    # Σᵢⱼ pullᵢⱼ·(xᵢₖ − xⱼₖ)² for every feature k, without an array of shape (m, m, d).
+    squares = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
+    variances = pull.sum(), noise * np.diag(by_entry) @ noise_factors
+    return float(cost), np.append(prior / _PRIOR_DEVIATION - squares, variances)

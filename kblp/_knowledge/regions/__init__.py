@@ -1,0 +1,1 @@
+"""The set of points at which a statement applies."""

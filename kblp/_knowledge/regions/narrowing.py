@@ -1,0 +1,160 @@
+"""Shrink a box round the points that meet a condition, by interval constraint propagation."""
+
+import numpy as np
+
+from kblp._knowledge.text.condition import ROUNDING, Comparison, Condition, Either
+from kblp._knowledge.text.expression import Step, enclose_step
+from kblp._util import intervals
+from kblp._util.inputs import EPS, Array
+from kblp._util.intervals import EVERYTHING, Interval, between
+
+_SWEEPS = 8  # limits pass along one comparison per sweep; later sweeps gain little
+
+
+def narrow(condition: Condition, box: Array) -> Array | None:
+    """Return a box (d, 2) that holds all that meets the condition, or None if nothing does."""
+    for _ in range(_SWEEPS):
+        before = box
+        for part in condition.parts:
+            found = _either(part, box) if isinstance(part, Either) else _comparison(part, box)
+            if found is None:
+                return None
+            box = found
+        if np.array_equal(before, box):
+            break
+    return box
+
+
+def _either(part: Either, box: Array) -> Array | None:
+    boxes = []
+    for option in part.options:  # one sweep each, or nested `or`s would take exponential time
+        found: Array | None = box
+        for inner in option.parts:
+            if found is not None:
+                found = (
+                    _either(inner, found)
+                    if isinstance(inner, Either)
+                    else _comparison(inner, found)
+                )
+        if found is not None:
+            boxes.append(found)
+    if not boxes:
+        return None
+    return np.column_stack([np.min(boxes, axis=0)[:, 0], np.max(boxes, axis=0)[:, 1]])
+
+
+def _comparison(comparison: Comparison, box: Array) -> Array | None:
+    box, gap = box.copy(), comparison.gap
+    # A plain limit or an anchor is kept exact, where intervals would round it outwards.
+    if (comparison.equal or is_plain_limit(comparison)) and len(gap.features) == 1:
+        row, (axis,) = gap.affine(len(box)), gap.features
+        if row is not None and row[axis]:
+            limit = 0.0 - row[-1] / row[axis]
+            if comparison.equal:
+                box[axis] = np.clip(limit, *box[axis])
+                slack = ROUNDING * max(
+                    abs(limit), np.broadcast_to(comparison.sizes, len(box))[axis]
+                )
+                return box if abs(box[axis, 0] - limit) <= slack else None
+            if row[axis] > 0:
+                box[axis, 1] = min(box[axis, 1], limit)
+            else:
+                box[axis, 0] = max(box[axis, 0], limit)
+            return box if box[axis, 0] <= box[axis, 1] else None
+    return _propagate(comparison, box)
+
+
+def is_plain_limit(comparison: Comparison) -> bool:
+    """Tell whether a bare feature is compared with a number."""
+    return sorted(step.kind for step in comparison.gap.steps) == ["-", "feature", "number"]
+
+
+def _propagate(comparison: Comparison, box: Array) -> Array | None:
+    """Bound every node from the leaves up, then pass what the root allows back down."""
+    slack = np.zeros(len(box))
+    if comparison.equal:
+        size = np.nan_to_num(np.abs(box), posinf=0.0).max(axis=1)
+        slack = ROUNDING * np.maximum(size, comparison.sizes)
+    bounds = Interval(box[:, 0] - slack, box[:, 1] + slack)
+    visited: list[tuple[Step, list[Interval], Interval]] = []
+
+    def record(step: Step, operands: list[Interval]) -> Interval:
+        visited.append((step, operands, enclose_step(step, operands, bounds)))
+        return visited[-1][2]
+
+    comparison.gap.fold(record)
+    wanted = [between(0.0 if comparison.equal else -np.inf, 0.0)]
+    with np.errstate(all="ignore"):
+        for step, operands, value in reversed(visited):
+            allowed = wanted.pop() & value
+            if step.kind == "feature":
+                axis = int(step.value)
+                allowed = between(allowed.low - slack[axis], allowed.high + slack[axis])
+                allowed &= between(*box[axis])
+                box[axis] = allowed.low, allowed.high
+            if allowed.empty:
+                return None
+            wanted += _invert(step, operands, allowed)
+    return box
+
+
+def _invert(step: Step, operands: list[Interval], result: Interval) -> list[Interval]:
+    """Bound the operands, given the result.
+
+    Points where the step is undefined are not cut off on that account: they are to be reported.
+    """
+    # Wide enough for the step's own rounding, so that what passes in floating point is kept.
+    result = result * between(1 - 8 * EPS, 1 + 8 * EPS)
+    match step.kind, operands:
+        case "+", [a, b]:
+            return [result - b, result - a]
+        case "-", [a, b]:
+            return [result + b, a - result]
+        case "*", [a, b]:
+            return [_factor(result, b), _factor(result, a)]
+        case "/", [a, b]:
+            return [result * b if abs(b).low > 0 else EVERYTHING, _factor(a, result)]
+        case "negate", _:
+            return [-result]
+        case "abs", [a]:
+            return [_either_sign(result, a)]
+        case "exp", _:
+            return [intervals.log(result)]
+        case "log", _:
+            return [_open_below(intervals.exp(result))]
+        case "sqrt", _:
+            return [_open_below(intervals.power(result, 2.0))]
+        case "power", [a] if step.value > 0:
+            return [_root(result, step.value, a)]
+        case "min", _:
+            return [between(result.low, np.inf)] * 2
+        case "max", _:
+            return [between(-np.inf, result.high)] * 2
+    return [EVERYTHING] * len(operands)
+
+
+def _factor(product: Interval, other: Interval) -> Interval:
+    return EVERYTHING if abs(product).low == 0 == abs(other).low else product / other
+
+
+def _root(result: Interval, exponent: float, base: Interval) -> Interval:
+    inverse = intervals.reciprocal(intervals.exactly(exponent))
+    size = intervals.raised(abs(result), inverse)
+    if exponent % 2 == 0:
+        return _either_sign(size, base)
+    if exponent % 2 != 1:
+        return _open_below(size)
+    low, high = (
+        intervals.raised(abs(intervals.exactly(end)), inverse) * np.sign(end)
+        for end in (result.low, result.high)
+    )
+    return low | high
+
+
+def _either_sign(size: Interval, value: Interval) -> Interval:
+    positive, negative = size & value, -size & value
+    return negative if positive.empty else positive if negative.empty else positive | negative
+
+
+def _open_below(value: Interval) -> Interval:
+    return value if value.low > 0 else between(-np.inf, value.high)

@@ -1,0 +1,123 @@
+"""A rule's condition: comparisons joined by `and` and `or`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import TypeAlias
+
+import numpy as np
+
+from kblp._knowledge.text.expression import Expression
+from kblp._util.inputs import Array, Mask
+from kblp._util.intervals import Interval
+
+# How far a coordinate may be from meeting an equality, relative to its size. It covers the drift
+# of np.arange over ten thousand steps.
+ROUNDING = 1e-12
+_MAX_ALTERNATIVES = 64
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """gap(x) ≤ 0, or gap(x) = 0 if `equal`.
+
+    `sizes` holds the mesh's largest magnitude per feature, which tells 1e-17 from zero.
+    """
+
+    gap: Expression
+    equal: bool = False
+    sizes: tuple[float, ...] | float = 0.0
+
+    def excess(self, points: Array) -> Array:
+        """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
+        values = self.gap.unchecked(points)
+        if not self.equal:
+            return values
+        slack = ROUNDING * np.maximum(np.abs(points), self.sizes)
+        nearby = self.gap.enclose(Interval(points - slack, points + slack))
+        return np.where(np.isfinite(values), abs(nearby).low, np.abs(values))
+
+    def possible(self, boxes: Interval) -> Mask:
+        """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
+        if not self.equal:
+            return self.gap.enclose(boxes).low <= 0
+        slack = ROUNDING * np.maximum(boxes.magnitude, self.sizes)
+        return abs(self.gap.enclose(Interval(boxes.low - slack, boxes.high + slack))).low <= 0
+
+
+@dataclass(frozen=True)
+class Either:
+    """At least one of the options holds."""
+
+    options: tuple["Condition", ...]
+
+    def excess(self, points: Array) -> Array:
+        """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
+        values = np.array([option.columns(points).max(axis=1) for option in self.options])
+        least = np.fmin.reduce(values)
+        return np.asarray(np.where(least <= 0, least, values.min(axis=0)))
+
+    def possible(self, boxes: Interval) -> Mask:
+        """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
+        return np.asarray(np.any([option.possible(boxes) for option in self.options], axis=0))
+
+
+Part: TypeAlias = Comparison | Either
+
+
+@dataclass(frozen=True)
+class Condition:
+    """All of the parts hold."""
+
+    parts: tuple[Part, ...]
+
+    def __call__(self, points: Array) -> Array:
+        """Return g, which is ≤ 0 in every column inside the region; shape (ℓ, k)."""
+        values = self.columns(points)
+        if (undefined := np.isnan(values).any(axis=1)).any():
+            point = points[undefined.argmax()]
+            gaps = (comparison.gap for comparison in self.comparisons())
+            raise next(g for g in gaps if np.isnan(g.unchecked(point[None]))).undefined_at(point)
+        return np.where(np.isinf(values), np.sign(values), values)
+
+    def columns(self, points: Array) -> Array:
+        """Return each part's excess, NaN where it is undefined and unguarded; shape (ℓ, k)."""
+        values = np.empty((len(self.parts), len(points))).T
+        for k, part in enumerate(self.parts):
+            values[:, k] = part.excess(points)
+        if (undefined := np.isnan(values)).any():
+            # A guard protects its own edge too: x > 0 is closed, but x*log(x) has no value at 0.
+            edges = [isinstance(part, Comparison) and not part.equal for part in self.parts]
+            guarded = ((values > 0) | ((values == 0) & edges)).any(axis=1, keepdims=True)
+            values[undefined & guarded] = np.inf
+        return values
+
+    def possible(self, boxes: Interval) -> Mask:
+        """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
+        possible = np.ones(len(boxes.low), dtype=bool)
+        for part in self.parts:
+            possible &= part.possible(boxes)
+        return possible
+
+    def comparisons(self) -> Iterator[Comparison]:
+        """Yield every comparison, at any depth."""
+        for part in self.parts:
+            if isinstance(part, Comparison):
+                yield part
+            else:
+                for option in part.options:
+                    yield from option.comparisons()
+
+    def alternatives(self) -> list["Condition"]:
+        """Multiply out the `or`s, leaving whole those that would give too many alternatives."""
+        choices: list[list[tuple[Part, ...]]] = []
+        for part in self.parts:
+            choices.append([(part,)])
+            if isinstance(part, Either):
+                ways = [way.parts for option in part.options for way in option.alternatives()]
+                # The first `or` costs no more than its text; only products need the cap.
+                before = prod(map(len, choices))
+                if before == 1 or before * len(ways) <= _MAX_ALTERNATIVES:
+                    choices[-1] = ways
+        return [Condition(sum(choice, ())) for choice in product(*choices)]

@@ -1,0 +1,1 @@
+"""A fitted function, and what can be done with it."""

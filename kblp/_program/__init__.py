@@ -1,0 +1,1 @@
+"""What is minimised: losses, penalties, blocks of rows, and equation 10."""

@@ -1,0 +1,1 @@
+"""Solvers for a program whose rows are all in memory."""

@@ -1,0 +1,172 @@
+"""The linear algebra of the interior-point method."""
+
+import math
+from functools import cached_property, reduce
+from itertools import pairwise, starmap
+from operator import iadd
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy.linalg import lapack
+
+from kblp._program.dense import DUAL_ROUNDING, DenseLP
+from kblp._util.inputs import EPS, Array, Indices
+from kblp._util.threads import chunks, over_rows
+
+_BLOCK_ROWS = 1024  # rows scaled at a time: enough for BLAS to reach full speed
+_MAX_REFINEMENTS = 8
+_SMALL_IMBALANCE = 1e-11  # in Dᵀu, whose limit is 1
+_MIN_PIVOT = 1e3 * EPS  # below this share of its diagonal entry, a Cholesky pivot is mostly noise
+
+# One kernel value takes as long as this many entries of a matrix-vector or matrix-matrix product.
+_GEMV_PER_KERNEL = 16
+_SYRK_PER_KERNEL = 300
+
+
+class StackedRows:
+    """The LP's rows, followed by a row of the identity for each column but the intercept.
+
+    Coefficients are measured from `origin`, so that an offset in y costs no digits.
+    """
+
+    def __init__(self, lp: DenseLP, origin: Array) -> None:
+        self.lp, self.origin = lp, origin
+        self.bounded = np.delete(np.arange(lp.columns.size), lp.columns.b)
+        self.penalised = lp.columns.penalised
+        signed = ~self.penalised[self.bounded]
+        lo, hi = np.where(signed, 0.0, -1.0), np.ones(len(self.bounded))
+        # At this price a negative v never pays, so the bound v ≥ 0 is exact.
+        hi[signed] += 2 * (lp.hi - lp.lo) @ np.abs(lp.matrix[:, lp.columns.v])
+        self.lo, self.hi = np.concatenate([lp.lo, lo]), np.concatenate([lp.hi, hi])
+        self.target = np.concatenate([lp.residual(origin), -origin[self.bounded]])
+
+    @cached_property
+    def largest_entry(self) -> float:
+        """The largest magnitude in the matrix."""
+        return float(max(self.lp.matrix.max(), -self.lp.matrix.min()))
+
+    def times(self, w: Array) -> Array:
+        """Multiply the stacked matrix by w."""
+        matrix = self.lp.matrix
+        shares = over_rows(lambda rows: matrix[rows] @ w, len(matrix), len(w) // _GEMV_PER_KERNEL)
+        return np.concatenate([*shares, w[self.bounded]])
+
+    def transposed_times(self, u: Array) -> Array:
+        """Multiply the stacked matrix's transpose by u."""
+        matrix = self.lp.matrix
+        width = matrix.shape[1] // _GEMV_PER_KERNEL
+        total, *rest = over_rows(lambda rows: u[rows] @ matrix[rows], len(matrix), width)
+        total[self.bounded] += u[len(matrix) :]
+        return sum(rest, start=total)
+
+    def dual_excess(self, u: Array, imbalance: Array, closely: bool) -> float:
+        """Return by how much u breaks |matrixᵀu| ≤ 1. `closely` allows for rounding, at a cost."""
+        matrix = self.lp.matrix
+        correlation = imbalance.copy()
+        correlation[self.bounded] -= u[len(matrix) :]
+        excess = np.abs(correlation) - self.penalised
+        excess[self.lp.columns.v] = 0.0
+        if closely and excess.max() > 1e-9:
+            for rows in chunks(slice(0, len(matrix)), matrix.shape[1]):
+                excess -= DUAL_ROUNDING * (np.abs(u[rows]) @ np.abs(matrix[rows]))
+        # Restoring the intercept's balance will disturb the other columns.
+        off_balance = max(excess[self.lp.columns.b], 0.0) * self.largest_entry
+        return max(float(excess.max() + off_balance), 0.0)
+
+    def best_matches(self, wanted: list[Array], fixed: Indices, weights: Array) -> list[Array]:
+        """Return the steps, zero in the columns `fixed`, that best move the LP's rows as wanted."""
+        kept = np.delete(np.arange(self.lp.columns.size), fixed)
+        zero = np.zeros(len(kept))
+        rest = StackedRows(self.lp.without(fixed), origin=zero)
+        newton = factorise(rest, np.delete(weights, len(self.lp.target) + fixed))
+        steps = np.zeros((len(wanted), self.lp.columns.size))
+        for step, change in zip(steps, wanted, strict=True):
+            step[kept] = refined(newton, *newton.solve(np.append(change, zero[1:]), zero), zero)[0]
+        return list(steps)
+
+
+class Cholesky:
+    """Newton steps from the normal equations: one BLAS syrk and one Cholesky factorisation."""
+
+    def __init__(self, rows: StackedRows, weights: Array) -> None:
+        self.rows, self._weights = rows, weights
+        matrix, root = rows.lp.matrix, np.sqrt(weights)
+
+        def product(start: int, stop: int) -> Array:
+            block = matrix[start:stop] * root[start:stop, None]
+            return block.T @ block  # NumPy sees that both are one array, and calls syrk
+
+        def gram(share: slice) -> Array:
+            edges = [*range(share.start, share.stop, _BLOCK_ROWS), share.stop]
+            return reduce(iadd, starmap(product, pairwise(edges)))
+
+        width = matrix.shape[1] ** 2 // _SYRK_PER_KERNEL
+        normal = reduce(iadd, over_rows(gram, len(matrix), width))
+        normal[rows.bounded, rows.bounded] += weights[len(matrix) :]
+        diagonal = normal.diagonal().copy()
+        self._factor, failed = lapack.dpotrf(normal.T, clean=0, overwrite_a=1)
+        self.sound = not failed and (self._factor.diagonal() ** 2 >= _MIN_PIVOT * diagonal).all()
+
+    def solve(self, right: Array | None, balance: Array) -> tuple[Array, Array]:
+        """Return dw and du."""
+        pull = -balance
+        if right is not None:
+            pull += self.rows.transposed_times(self._weights * right)
+        dw = np.asarray(lapack.dpotrs(self._factor, pull)[0])
+        return dw, self._weights * ((0.0 if right is None else right) - self.rows.times(dw))
+
+
+class Qr:
+    """Newton steps from a Householder QR of the weighted rows, for nearly singular kernels.
+
+    It is three times slower than Cholesky. But it does not square the condition number, and du
+    comes from the orthogonal factor, so that Dᵀdu is right however inexact dw is.
+    """
+
+    def __init__(self, rows: StackedRows, weights: Array) -> None:
+        self.rows, self._root = rows, np.sqrt(weights)
+        matrix = rows.lp.matrix
+        count, size = matrix.shape
+        # A last row of zeros stands for the intercept's, so that there are enough rows.
+        stacked = np.zeros((count + size, size), order="F")
+        np.multiply(matrix, self._root[:count, None], out=stacked[:count])
+        stacked[count + np.arange(size - 1), rows.bounded] = self._root[count:]
+        self._reflectors, self._blocks, _ = lapack.dgeqrt(min(32, size), stacked, overwrite_a=1)
+        self._factor = np.asfortranarray(self._reflectors[:size])
+
+    def solve(self, right: Array | None, balance: Array) -> tuple[Array, Array]:
+        """Return dw and du."""
+        turned = np.zeros(len(self._reflectors))
+        if right is not None:
+            turned = self._turn(np.append(self._root * right, 0.0), "T")
+        wanted = lapack.dtrtrs(self._factor, balance, trans=1)[0]
+        dw = lapack.dtrtrs(self._factor, turned[: len(balance)] - wanted)[0]
+        turned[: len(balance)] = wanted
+        return dw, self._root * self._turn(turned, "N")[:-1]
+
+    def _turn(self, vector: Array, trans: Literal["N", "T"]) -> Array:
+        turned = lapack.dgemqrt(self._reflectors, self._blocks, vector[:, None], trans=trans)[0]
+        return np.asarray(turned[:, 0])
+
+
+NewtonSystem: TypeAlias = Cholesky | Qr
+"""Solves D·dw + du/q = right and Dᵀdu = balance, for stacked rows D and weights q."""
+
+
+def factorise(rows: StackedRows, weights: Array, after: NewtonSystem | None = None) -> NewtonSystem:
+    """Use Cholesky until it first proves unsound, and QR from then on."""
+    if not isinstance(after, Qr) and (cholesky := Cholesky(rows, weights)).sound:
+        return cholesky
+    return Qr(rows, weights)
+
+
+def refined(newton: NewtonSystem, dw: Array, du: Array, balance: Array) -> tuple[Array, Array]:
+    """Correct a solution for rounding, for as long as that helps."""
+    least = math.inf
+    for _ in range(_MAX_REFINEMENTS):
+        error = balance - newton.rows.transposed_times(du)
+        if not _SMALL_IMBALANCE < (size := np.abs(error).max()) < least / 2:
+            break
+        more_w, more_u = newton.solve(None, error)
+        least, dw, du = size, dw + more_w, du + more_u
+    return dw, du

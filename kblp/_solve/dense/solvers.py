@@ -1,0 +1,117 @@
+"""The interior-point method and the general LP back ends, behind one interface."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kblp._program import equation10
+from kblp._program.dense import Answer, DenseLP, Start
+from kblp._solve.dense.interior import solve_interior
+from kblp._solve.dense.polish import polish
+from kblp._solve.run import DenseSolver, OutOfTime, Run
+from kblp._util.errors import InputError, SolveError
+from kblp_backends import Backend, Status, describe_backends, get_backend
+from kblp_backends import available_backends as general_backends
+
+
+def available_backends() -> list[str]:
+    """Return the names that `Problem.solve` accepts as `backend` on this machine."""
+    return [Interior.name, *general_backends()]
+
+
+def solvers_for(backend: str | Backend, options: Mapping[str, object] | None) -> list[DenseSolver]:
+    """Return the solvers to try, in order."""
+    if backend in ("auto", Interior.name):
+        if options:
+            raise InputError(
+                f'options go to an outside solver, such as backend="highs", not {backend!r}'
+            )
+        return [Interior(), General("highs")] if backend == "auto" else [Interior()]
+    if isinstance(backend, str):
+        try:
+            get_backend(backend)
+        except InputError:
+            names = ["auto", Interior.name, *(info.name for info in describe_backends())]
+            raise InputError(f"backend must be one of {names}, not {backend!r}") from None
+    elif not isinstance(backend, Backend):
+        raise InputError(f"backend must be a name or have a solve(lp) method, not {backend!r}")
+    return [General(backend, options)]
+
+
+class Interior:
+    """kblp's own solver."""
+
+    name = "interior"
+
+    def __call__(self, lp: DenseLP, run: Run, accuracy: float, start: Start | None) -> Answer:
+        """Return the best point found by the deadline."""
+        with run.timing("solve"):
+            return solve_interior(lp, accuracy, run.deadline, start)
+
+
+@dataclass(frozen=True)
+class General:
+    """A back end for general LPs, by name or as an object."""
+
+    backend: str | Backend
+    options: Mapping[str, object] | None = None
+
+    @property
+    def name(self) -> str:
+        """What reports call it."""
+        if isinstance(self.backend, str):
+            return self.backend
+        return str(getattr(self.backend, "name", type(self.backend).__name__))
+
+    def __call__(self, lp: DenseLP, run: Run, accuracy: float, start: Start | None) -> Answer:
+        """Solve with the targets brought to order 1, since solvers' tolerances are absolute."""
+        origin = lp.constant_fit()
+        target = lp.residual(origin)
+        paying = np.abs(target[(lp.lo * target > 0) | (lp.hi * target > 0)])
+        if not len(paying):
+            return Answer(origin, np.zeros(len(target)))
+        scale = 2.0 ** math.ceil(math.log2(paying.mean()))
+        scaled = replace(lp, target=target / scale)
+        answer = self._solve(scaled, run)
+        with run.timing("check"):
+            answer = polish(scaled, answer, run.accuracy)
+        return Answer(origin + scale * answer.w, answer.u)
+
+    def _solve(self, lp: DenseLP, run: Run) -> Answer:
+        backend = get_backend(self.backend) if isinstance(self.backend, str) else self.backend
+        dual = getattr(backend, "form", "primal") == "dual"
+        with run.timing("assembly"):
+            equation10.require_room(len(lp.target) + lp.data_rows, lp.columns)
+            program = equation10.dual(lp) if dual else equation10.primal(lp)
+        if run.remaining <= 0:
+            raise OutOfTime
+        given = {"options": self.options} if self.options else {}
+        limit = {"time_limit": run.remaining} if math.isfinite(run.remaining) else {}
+        with run.timing("solve"):
+            solution = backend.solve(program, **given, **limit)  # type: ignore[arg-type]
+        hand_over = solution.seconds.get("hand-over", 0.0)
+        run.seconds["solve"] -= hand_over
+        run.seconds["hand-over"] += hand_over
+
+        if solution.status is Status.TIME_LIMIT:
+            raise OutOfTime
+        if solution.status is not Status.OPTIMAL:
+            raise SolveError(
+                f"back end {self.name!r} stopped with status {solution.status.value!r} "
+                f"({solution.message}). The LP it was given has an optimum, so the cause is "
+                'numerical or an option; try backend="interior"'
+            )
+        x, duals = solution.x, solution.duals
+        borrow_duals = duals is None and not dual
+        if borrow_duals:
+            duals = np.zeros(len(program.row_lower))
+        for values, size in ((x, len(program.c)), (duals, len(program.row_lower))):
+            if values is None or np.shape(values) != (size,) or not np.isfinite(values).all():
+                raise SolveError(f"back end {self.name!r} returned missing or non-finite values")
+        read = equation10.from_dual if dual else equation10.from_primal
+        answer = read(lp, np.asarray(x, dtype=float), np.asarray(duals, dtype=float))
+        return (
+            Answer(answer.w, Interior()(lp, run, run.accuracy, None).u) if borrow_duals else answer
+        )

@@ -1,0 +1,127 @@
+"""What a solve did and found."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kblp._util.inputs import Array
+
+
+@dataclass(frozen=True, eq=False)
+class StatementReport:
+    """How one statement fared on its mesh.
+
+    Attributes
+    ----------
+    name
+        The statement's name.
+    hard
+        Whether it had no price.
+    rows
+        The number of inequalities and equations that imposed it.
+    worst, at
+        Its largest violation at a mesh point, never negative, and that point, of shape (d,).
+    violation
+        The sum of its violations over the mesh: the paper's Σz.
+    cost
+        Its part of the objective, ν·Σz.
+    binding
+        The mesh points at which it holds f in place; shape (k, d).
+    v
+        The paper's multipliers: one per component of g, lower side first. They are zero unless
+        the statement has ``restrict=False``.
+    """
+
+    name: str
+    hard: bool
+    rows: int
+    worst: float
+    at: Array
+    violation: float
+    cost: float
+    binding: Array
+    v: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """What a solve did and found. It prints as a table.
+
+    Attributes
+    ----------
+    status
+        ``"optimal"`` if the check passed; otherwise ``"time limit"`` or ``"inaccurate"``.
+    backend
+        The back end whose answer this is.
+    rounds
+        How many LPs were solved.
+    gap
+        The relative duality gap, over every row and column.
+    complexity, data_cost
+        Two parts of the objective: ‖α‖₁ + ‖w‖₁, and C·Σs.
+    statements
+        A `StatementReport` for each statement, in order.
+    seconds
+        The time spent in each phase.
+    notes
+        What else was done, and why the status is not ``"optimal"``.
+    """
+
+    status: str
+    backend: str
+    rounds: int
+    gap: float
+    complexity: float
+    data_cost: float
+    statements: tuple[StatementReport, ...]
+    seconds: Mapping[str, float]
+    notes: tuple[str, ...]
+
+    @property
+    def knowledge_cost(self) -> float:
+        """The third part of the objective: ν·Σz over all statements."""
+        return sum((statement.cost for statement in self.statements), 0.0)
+
+    @property
+    def objective(self) -> float:
+        """The sum of the three parts."""
+        return self.complexity + self.data_cost + self.knowledge_cost
+
+    def __repr__(self) -> str:
+        parts = (
+            f"{self.objective:.9g} = coefficients {self.complexity:.6g} + data "
+            f"{self.data_cost:.6g} + knowledge {self.knowledge_cost:.6g}"
+        )
+        phases = ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in self.seconds.items())
+        lines = aligned(
+            [
+                ("status", f"{self.status}, gap {self.gap:.1e}"),
+                ("objective", parts),
+                ("back end", f"{self.backend}, {self.rounds} LP{'s' * (self.rounds != 1)}"),
+                ("seconds", phases),
+            ]
+        )
+        if self.statements:
+            header = ("statement", "rows", "binding", "worst", "sum z", "cost", "v")
+            lines += ["", *aligned([header, *map(_cells, self.statements)])]
+        for note in self.notes:
+            lines += ["", textwrap.fill(f"Note: {note}.", 100)]
+        return "\n".join(lines)
+
+
+def _cells(s: StatementReport) -> tuple[str, ...]:
+    return (
+        "".join(c if c.isprintable() else " " for c in s.name),
+        f"{s.rows:,}",
+        f"{len(s.binding):,}",
+        f"{s.worst:.3g}",
+        f"{s.violation:.6g}",
+        "hard" if s.hard else f"{s.cost:.6g}",
+        " ".join(f"{v:.4g}" for v in s.v) or "-",
+    )
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Lay out rows of cells as lines, with the columns lined up."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

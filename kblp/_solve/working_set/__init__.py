@@ -1,0 +1,1 @@
+"""Solve a large program through a sequence of small ones."""

@@ -1,0 +1,48 @@
+"""Which centres a round's LP holds. A centre left out would help if its |Dᵀu| exceeds 1."""
+
+import numpy as np
+
+from kblp._solve.working_set.draws import draw, largest
+from kblp._util.inputs import Array, Indices
+
+_FIRST = 200
+_FEW = 500  # this many centres cost little more than _FIRST, so all of them start
+_ADDED = 0.7  # per centre in use, in each round
+_SPARE = 0.4  # unused centres kept per centre in use: the closest to being wanted
+_LEAST = 60
+
+
+class ColumnSet:
+    """The working centres, as positions among all `count` of them."""
+
+    def __init__(self, count: int, alpha: Array | None, rng: np.random.Generator) -> None:
+        self._rng, self._dropped = rng, np.zeros(count, dtype=bool)
+        used = 0 if alpha is None else np.count_nonzero(alpha)
+        if alpha is not None and used and (count > 1.5 * _FEW or used < count / 4):
+            self._take(np.union1d(np.flatnonzero(alpha), rng.permutation(count)[:_LEAST]))
+        else:
+            self._take(
+                np.sort(rng.permutation(count)[: count if used or count <= _FEW else _FIRST])
+            )
+
+    def excess(self, correlations: Array) -> Array:
+        """Return by how much each centre left out breaks its constraint in the dual."""
+        excess: Array = np.maximum(np.abs(correlations) - 1, 0.0)
+        excess[self.centers] = 0.0
+        return excess
+
+    def choose(self, alpha: Array, correlations: Array) -> None:
+        """Keep the centres in use and those closest to it, and draw from those that would help."""
+        used, excess = np.count_nonzero(alpha), self.excess(correlations)
+        wanted = np.flatnonzero(excess)
+        added = wanted[draw(excess[wanted], int(max(_LEAST, _ADDED * used)), self._rng)]
+        merit = np.where(alpha != 0, np.inf, np.abs(correlations))[self.centers]
+        keep = self._dropped[self.centers]  # each is dropped only once, so rounds cannot cycle
+        keep[largest(merit, int(used + max(_LEAST / 2, _SPARE * used)))] = True
+        self._dropped[self.centers[~keep]] = True
+        self._take(np.union1d(self.centers[keep], added))
+
+    def _take(self, centers: Indices) -> None:
+        # With most of them in, the rest cost less to hold than the rounds to fetch them.
+        count = len(self._dropped)
+        self.centers = np.arange(count) if len(centers) > 0.6 * count - 30 else centers

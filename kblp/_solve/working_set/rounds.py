@@ -1,0 +1,205 @@
+"""Solve the whole LP through a sequence of small ones, generating rows and columns as needed."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kblp._program.dense import Answer, DenseLP, Start
+from kblp._program.whole import WholeLP, split
+from kblp._solve.check import Checked, check
+from kblp._solve.run import OutOfTime, Run
+from kblp._solve.working_set.columns import ColumnSet
+from kblp._solve.working_set.rows import RowSet
+from kblp._util.inputs import Array, Indices
+
+MAX_ROUNDS = 100
+_ROUGH_ROUNDS = 2  # what these leave undone, the search between mesh points finds anyway
+_DROPPING_ROUNDS = 25  # after these no row leaves the working set, so that it cannot cycle
+
+# Up to these sizes, one dense solve is about as fast as several small ones.
+_DIRECT_ENTRIES = 1_500_000
+_DIRECT_ENTRIES_WARM = 50_000
+_DIRECT_CENTERS = 600
+
+_LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
+
+
+def solve_whole(lp: WholeLP, run: Run, start: Array | None = None) -> Checked:
+    """Solve and check, by the run's method. `start` holds the coefficients of a similar LP."""
+    equalities = [block.sense == "==" for block in lp.blocks]
+    limit = _DIRECT_ENTRIES if start is None or any(equalities[1:]) else _DIRECT_ENTRIES_WARM
+    small = lp.row_count * lp.columns.size <= limit and lp.columns.centers <= _DIRECT_CENTERS
+    if run.method == "working-set" or (run.method == "auto" and not small):
+        return _WorkingSet(lp, run, start).solve()
+    with run.timing("kernel"):
+        dense = lp.dense()
+    duals = np.repeat(np.where(equalities, np.inf, 0.0), [*map(len, lp.blocks)])
+    answer = run.solve(dense, run.accuracy, None if start is None else Start(start, duals))
+    with run.timing("check"):
+        checked = check(lp, answer.w, split(answer.u, lp.blocks), run.tol)
+    run.announce(dense, lp.row_count, checked.priced_gap)
+    return checked
+
+
+@dataclass(frozen=True)
+class _Shortfall:
+    """How far a round's answer is from solving the whole LP, in relative terms."""
+
+    rows: float
+    columns: float
+    improvable: bool
+
+    @property
+    def gap(self) -> float:
+        return min(self.rows + self.columns, 1.0)
+
+
+class _WorkingSet:
+    """The rows and centres in hand, and the latest answer on them."""
+
+    def __init__(self, lp: WholeLP, run: Run, start: Array | None) -> None:
+        self.lp, self.run = lp, run
+        self.rng = np.random.default_rng(0)  # the same input gives the same model
+        self.warm = start is not None
+        self.w = np.zeros(lp.columns.size) if start is None else start
+        self.share = 1.0  # of their anchors, carried by the rows outside
+        alpha = None if start is None else start[: lp.columns.centers]
+        self.column_set = ColumnSet(lp.columns.centers, alpha, self.rng)
+        self.row_sets = [RowSet(lp, k, run.negligible, self.rng) for k in range(len(lp.blocks))]
+        if start is not None and run.data_anchors:
+            self.row_sets[0].resume(*run.data_anchors)
+        with run.timing("check"):
+            for rows in self.row_sets:
+                rows.begin(lp.with_centers(self.column_set.centers), start)
+
+    @property
+    def columns(self) -> Indices:
+        return np.concatenate(
+            [self.column_set.centers, np.arange(self.lp.columns.b, self.lp.columns.size)]
+        )
+
+    def solve(self) -> Checked:
+        """Run rounds until the whole LP's gap is closed, or rounds or time run out."""
+        run, effort, previous, number = self.run, 1.0, math.inf, 0
+        accuracy = run.accuracy if self.warm else _LOOSE
+        while True:
+            number += 1
+            dense = self._restricted()
+            try:
+                answer = run.solve(dense, accuracy, self._start(dense))
+            except OutOfTime:
+                if number == 1:
+                    raise
+                return self._check()
+            last = number == MAX_ROUNDS or run.remaining <= 0
+            with run.timing("check"):
+                objective = self._absorb(dense, answer)
+                correlations = self._correlations(accuracy)
+                shortfall = self._shortfall(objective, correlations)
+                if self._looks_done(shortfall):  # but some residuals may be out of date
+                    self._refresh()
+                    shortfall = self._shortfall(objective, correlations)
+            last |= run.rough and number == _ROUGH_ROUNDS
+            if last or (self._looks_done(shortfall) and accuracy == run.accuracy):
+                checked = self._check()
+                if run.rough:
+                    run.announce(dense, self.lp.row_count, max(shortfall.gap, accuracy))
+                    return checked
+                correlations = checked.correlations
+                shortfall = self._shortfall(objective, correlations)
+                if last or checked.priced_gap <= run.tol or not shortfall.improvable:
+                    run.announce(dense, self.lp.row_count, checked.priced_gap)
+                    return replace(checked, rounds_ran_out=number * (number == MAX_ROUNDS))
+            run.announce(dense, self.lp.row_count, max(shortfall.gap, accuracy))
+            if shortfall.rows > max(0.7 * previous, shortfall.columns, run.tol):
+                effort *= 1.5
+            previous = shortfall.rows if number > 1 else math.inf
+            accuracy = max(_LOOSE * shortfall.gap, run.accuracy)
+            if self._looks_done(shortfall) or run.rough:
+                accuracy = run.accuracy
+            with run.timing("check"):
+                self._choose(correlations, effort, may_drop=number < _DROPPING_ROUNDS)
+
+    def _looks_done(self, shortfall: _Shortfall) -> bool:
+        goal = self.run.tol / (2 if self.run.rough else 10)
+        return shortfall.gap <= goal or not shortfall.improvable
+
+    def _restricted(self) -> DenseLP:
+        """Return the working rows, then one row for all the anchored rows outside."""
+        spare = int(any(rows.summarised for rows in self.row_sets))
+        with self.run.timing("kernel"):
+            selection = [rows.rows for rows in self.row_sets]
+            dense = self.lp.with_centers(self.column_set.centers).dense(selection, spare)
+        weight, start = 0.0, 0
+        for rows in self.row_sets:
+            part = slice(start, start := start + len(rows.rows))
+            dense.lo[part], dense.hi[part] = rows.slopes
+            if rows.summarised:
+                inside = rows.anchor[rows.rows]
+                dense.matrix[-1] += rows.anchor_sums[self.columns] - inside @ dense.matrix[part]
+                dense.target[-1] += rows.anchor @ rows.block.target - inside @ dense.target[part]
+                weight += np.abs(rows.anchor).sum()
+        if spare:
+            # Their true cost is never negative. A kink at zero says so, and keeps the LP bounded.
+            dense.hi[-1] = weight
+            dense.matrix[-1] /= weight
+            dense.target[-1] /= weight
+        return dense
+
+    def _start(self, dense: DenseLP) -> Start | None:
+        if not self.warm:
+            return None
+        duals = np.concatenate([np.where(rows.costly, np.inf, rows.u) for rows in self.row_sets])
+        return Start(self.w[self.columns], np.abs(np.append(duals, dense.hi[len(duals) :])))
+
+    def _absorb(self, dense: DenseLP, answer: Answer) -> float:
+        """Take a round's answer as the latest, and return its objective in that round."""
+        self.warm, self.w = True, np.zeros(self.lp.columns.size)
+        self.w[self.columns] = answer.w
+        parts = [rows.rows for rows in self.row_sets]
+        self.share = answer.u[-1] / dense.hi[-1] if len(answer.u) > sum(map(len, parts)) else 1.0
+        pieces = split(answer.u, parts), split(dense.residual(answer.w), parts)
+        for rows, u, residual in zip(self.row_sets, *pieces, strict=True):
+            rows.observe(self.w, u, residual)
+        return dense.objective(answer.w)
+
+    def _correlations(self, accuracy: float) -> Array:
+        """Return Dᵀu, visiting only the rows whose duals have left their anchors."""
+        total = np.zeros(self.lp.columns.size)
+        for index, rows in enumerate(self.row_sets):
+            change = rows.u - self.share * rows.anchor[rows.rows]
+            moved = np.abs(change) * self.lp.size_of(rows.block) > accuracy
+            total += self.share * rows.anchor_sums
+            total += self.lp.column_sums(index, rows.rows[moved], change[moved])[0]
+        return total
+
+    def _shortfall(self, objective: float, correlations: Array) -> _Shortfall:
+        regrets, misplaced = zip(*(rows.regret() for rows in self.row_sets), strict=True)
+        excess = self.column_set.excess(correlations[: self.lp.columns.centers]).max()
+        return _Shortfall(
+            rows=sum(regrets) / ((objective + sum(regrets)) or 1.0),
+            columns=excess / (1 + excess),
+            improvable=any(misplaced) or excess > self.run.accuracy,
+        )
+
+    def _refresh(self) -> None:
+        for rows in self.row_sets:
+            rows.refresh(self.w)
+
+    def _check(self) -> Checked:
+        with self.run.timing("check"):
+            self._refresh()
+            duals = [rows.duals(self.share) for rows in self.row_sets]
+            residuals = [rows.residual for rows in self.row_sets]
+            if (data := self.row_sets[0]).anchor_sums.any():
+                self.run.data_anchors = data.anchor, data.anchor_sums
+            return check(
+                self.lp, self.w, duals, self.run.tol, residuals, bounded=not self.run.rough
+            )
+
+    def _choose(self, correlations: Array, effort: float, may_drop: bool) -> None:
+        n = self.lp.columns.centers
+        self.column_set.choose(self.w[:n], correlations[:n])
+        for rows in self.row_sets:
+            rows.choose(self.lp.with_centers(self.column_set.centers), effort, may_drop)

@@ -1,0 +1,1 @@
+"""What every layer uses: checked inputs, errors, meshes, intervals, threads and limits."""
