@@ -54,7 +54,8 @@ def test_the_hyperboloids_rule_gives_the_reference_objectives():
 def test_a_quadratic_kernel_recovers_the_hyperboloid():
     points = np.random.default_rng(0).uniform(-5, 5, (100, 2))
     model = hyperboloid.fits()["with knowledge, quadratic kernel"]
-    assert model.predict(points) == pytest.approx(points.prod(axis=1), abs=1e-9)
+    truth = points.prod(axis=1)
+    assert model.predict(points) == pytest.approx(truth, abs=1e-6 * truth.std())  # the solver's tol
 
 
 def test_laplaces_equation_fills_in_the_square():

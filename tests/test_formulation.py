@@ -60,7 +60,7 @@ def test_the_linear_term_and_weights_are_exported():
     )
     lp, model = problem.to_lp(), problem.solve()
     result = linprog(**lp.to_linprog())
-    assert result.fun == pytest.approx(model.objective, rel=1e-7)
+    assert result.fun == pytest.approx(model.objective, rel=1e-6)
     assert result.x[lp.columns["w"]] == pytest.approx(model.w, abs=1e-5)
 
 

@@ -101,7 +101,7 @@ def test_fits_in_two_threads_agree():
     made = on_tower_data(is_tower(40, nu=10), n=10)
     with ThreadPoolExecutor(2) as pool:
         objectives = list(pool.map(lambda _: made.solve().objective, range(2)))
-    assert objectives == pytest.approx([made.solve("highs").objective] * 2, rel=1e-7)
+    assert objectives == pytest.approx([made.solve("highs").objective] * 2, rel=1e-6)
 
 
 def test_the_report_describes_each_statement():

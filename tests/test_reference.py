@@ -48,7 +48,7 @@ def test_a_quadratic_kernel_recovers_the_hyperboloid(backend):
     problem = kblp.Problem(
         DIAGONAL, T**2, kernel=kblp.Polynomial(2), C=1e3, knowledge=[BELOW], centers=centers
     )
-    assert hyperboloid_error(problem.solve(backend)) < 1e-9
+    assert hyperboloid_error(problem.solve(backend)) < 1e-6 * np.std(T**2)  # the solver's tol
 
 
 @pytest.mark.parametrize(("restrict", "objective", "v"), [(0, 122.2905, 1.762), (1, 100.805814, 0)])

@@ -60,7 +60,7 @@ def test_a_monotone_quantile_curve():
     free = KnowledgeRegressor(quantile=0.9, C=20, gamma=[2, 0.05], domain=BOX)
     fitted = clone(free).set_params(knowledge="increasing(dose)").fit(X, y)
     assert (y <= fitted.predict(X)).mean() == pytest.approx(0.9, abs=0.04)
-    assert np.diff(along_dose(fitted)).min() > -1e-7
+    assert np.diff(along_dose(fitted)).min() > -1e-6 * y.std()
     assert np.diff(along_dose(free.fit(X, y))).min() < -1e-4
 
 

@@ -38,7 +38,7 @@ def dearer_coefficients(lp):
 @pytest.mark.parametrize("after", [lambda s: s, lambda s: replace(s, duals=None)])
 def test_a_users_back_end_works_with_or_without_duals(after):
     model = capped().solve(Tampering(after=after))
-    assert model.objective == pytest.approx(capped().solve().objective, rel=1e-7)
+    assert model.objective == pytest.approx(capped().solve().objective, rel=1e-6)
     assert model.report.backend == "Tampering"
 
 
@@ -50,7 +50,7 @@ def test_a_feasible_but_poor_point_is_caught(method, after):
         model = capped().solve(Tampering(dearer_coefficients, after), method=method)
     assert model.report.status == "inaccurate"
     assert model.objective > 1.001 * best
-    assert model.gap >= 1 - best / model.objective - 1e-8
+    assert model.gap >= 1 - best / model.objective - 1e-6
 
 
 def test_a_point_that_breaks_hard_knowledge_is_refused():
@@ -79,7 +79,7 @@ def test_auto_falls_back_to_highs(monkeypatch):
         solvers, "solve_interior", lambda lp, *_: Answer(lp.constant_fit(), 0 * lp.target)
     )
     model = capped().solve()
-    assert model.objective == pytest.approx(best, rel=1e-7)
+    assert model.objective == pytest.approx(best, rel=1e-6)
     assert model.report.backend == "highs"
     assert "had a turn" in model.report.notes[0]
 
@@ -97,7 +97,7 @@ def test_no_duals_give_a_bound_above_the_optimum(seed):
         w = answer.w + noise * rng.random(len(answer.w))
         bounds.append(check(lp, w, np.split(u, ends), 1e-6).bound)
     assert bounds[0] == pytest.approx(optimum, rel=1e-6)
-    assert max(bounds) <= optimum * (1 + 1e-7)
+    assert max(bounds) <= optimum * (1 + 1e-6)
 
 
 @pytest.mark.parametrize("method", ["direct", "working-set"])

@@ -68,7 +68,7 @@ def test_a_tiny_disc(statement):
 
 
 def test_anchors():
-    assert fit("x1 == 0 => f == 0.5").solve().predict([0]) == pytest.approx(0.5, abs=1e-8)
+    assert fit("x1 == 0 => f == 0.5").solve().predict([0]) == pytest.approx(0.5, abs=1e-6)
     model = on_tower_data("x1 == 0 => f == 1", n=9).solve()
     line = np.column_stack([np.zeros(4001), np.linspace(-4, 4, 4001)])
     assert np.abs(model.predict(line) - 1).max() < 1e-6

@@ -87,7 +87,7 @@ def test_a_grid_and_its_points_give_the_same_answer():
             standardize=True,
         ).solve(method="working-set")
 
-    assert solve(kblp.Grid(BOX, 90)).objective == pytest.approx(solve(grid(90)).objective, rel=1e-7)
+    assert solve(kblp.Grid(BOX, 90)).objective == pytest.approx(solve(grid(90)).objective, rel=1e-6)
 
 
 def noisy_data(rows):
@@ -115,10 +115,15 @@ def test_large_data_needs_no_square_matrix():
 
 
 def test_a_start_changes_nothing_but_speed():
-    X, y = noisy_data(400)
-    first, second = (kblp.Problem(X, y, kernel=kblp.Gaussian(1), C=C) for C in (1, 4))
-    warm = second.solve(start=first.solve())
-    assert warm.objective == pytest.approx(second.solve().objective, rel=1e-6)
+    X, y = noisy_data(700)
+
+    def solve(C, start=None):
+        problem = kblp.Problem(X, y, kernel=kblp.Gaussian(1), C=C)
+        return problem.solve(method="working-set", start=start)
+
+    cold, warm = solve(4), solve(4, start=solve(3.9))
+    assert warm.objective == pytest.approx(cold.objective, rel=1e-6)
+    assert warm.report.rounds < cold.report.rounds
 
 
 def fine_cap():

@@ -67,6 +67,7 @@ CLAIMS = [
     "f(x1=-x1) == f",
     "d(f(x1=x1^2), x1) <= f(x1=0.5)",
 ]
+WITHOUT_SLOPES = ["f >= 0", "f <= x1", "f(x1=-x1) == f"]
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 7])
@@ -76,7 +77,9 @@ def test_no_point_beats_its_box_for_any_kernel(kernel, d):
     if kernel == Polynomial(12):
         f = Function(f.basis, f.alpha / 10.0 ** (6 + d), f.affine)
     for text in CLAIMS[:3] if d == 7 else CLAIMS:
-        if can_prove(f, *bind(text, d)):
+        smooth_enough = not isinstance(kernel, Laplacian) or text in WITHOUT_SLOPES
+        assert can_prove(f, *bind(text, d)) == smooth_enough
+        if smooth_enough:
             assert_bounds_hold(f, text, d)
 
 
