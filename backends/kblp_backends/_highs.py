@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import highspy
 import numpy as np
+from scipy import sparse
 
 from kblp_backends.backend import DUAL_TOLERANCE, FALLBACK_TOLERANCE, BuiltInBackend
 from kblp_backends.errors import InputError
@@ -29,6 +30,11 @@ SETTINGS = {
     "infinite_cost": inf,
     "infinite_bound": inf,
 }
+QUADRATIC_SETTINGS = {
+    "solver": "choose",
+    # By default HiGHS adds 1e-7 to Q's diagonal, which moves the optimum when a variable is large.
+    "qp_regularization_value": 0.0,
+}
 STATUSES = {
     highspy.HighsModelStatus.kOptimal: Status.OPTIMAL,
     highspy.HighsModelStatus.kInfeasible: Status.INFEASIBLE,
@@ -42,6 +48,7 @@ class Highs(BuiltInBackend):
 
     name = "highs"
     form = "dual"
+    quadratic = True
     fallback: ClassVar = {"solver": "simplex", "dual_feasibility_tolerance": FALLBACK_TOLERANCE}
 
     def version(self) -> str:
@@ -54,7 +61,8 @@ class Highs(BuiltInBackend):
         self, lp: LinearProgram, time_limit: float, options: Mapping[str, object]
     ) -> tuple[Solution, float]:
         highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        for option, value in {**SETTINGS, "time_limit": time_limit, **options}.items():
+        settings = SETTINGS if lp.Q is None else SETTINGS | QUADRATIC_SETTINGS
+        for option, value in {**settings, "time_limit": time_limit, **options}.items():
             _set_option(highs, option, value)
         if _pass_model(highs, lp) == highspy.HighsStatus.kError:
             message = "HiGHS refused the program, as it does if an entry reaches 1e15"
@@ -89,7 +97,15 @@ def _pass_model(highs: Any, lp: LinearProgram) -> Any:
     vectors = (lp.c, lp.col_lower, lp.col_upper, lp.row_lower, lp.row_upper)
     continuous = np.zeros(n, dtype=np.int32)
     # The form that takes arrays is four times faster than filling a HighsLp.
-    return highs.passModel(n, m, A.nnz, *layout, *vectors, A.indptr, A.indices, A.data, continuous)
+    status = highs.passModel(
+        n, m, A.nnz, *layout, *vectors, A.indptr, A.indices, A.data, continuous
+    )
+    if lp.Q is None or status == highspy.HighsStatus.kError:
+        return status
+    Q = sparse.tril(lp.Q, format="csc")
+    return highs.passHessian(
+        n, Q.nnz, highspy.HessianFormat.kTriangular, Q.indptr, Q.indices, Q.data
+    )
 
 
 def _run_interruptibly(highs: highspy.Highs) -> None:

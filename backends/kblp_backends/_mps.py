@@ -54,11 +54,12 @@ def write(
     path: str | os.PathLike[str],
     c: NDArray[np.float64],
     A: sparse.csr_array,
+    Q: sparse.csr_array | None,
     rows: Axis,
     columns: Axis,
 ) -> None:
-    """Write the program with costs `c` and matrix `A` to `path`."""
-    for doubt in _doubts(c, A, rows, columns):
+    """Write the program with costs `c`, matrix `A` and quadratic part `Q` to `path`."""
+    for doubt in chain(_doubts(c, A, rows, columns), _quadratic_doubts(Q, columns)):
         warnings.warn(f"{doubt} Rescale the problem.", MpsWarning, stacklevel=3)
     text = chain(
         # Without FREE, CBC reads short names by fixed positions.
@@ -67,6 +68,7 @@ def write(
         _entries(c, A, rows, columns),
         _right_hand_sides(rows),
         _bounds(columns),
+        _quadratic_part(Q, columns),
         ["ENDATA\n"],
     )
     compress = os.fspath(path).endswith(".gz")
@@ -99,6 +101,16 @@ def _doubts(
         yield f"No entry of row {name} exceeds {SMALL_ENTRY:g}, so HiGHS reads it as empty."
 
 
+def _quadratic_doubts(Q: sparse.csr_array | None, columns: Axis) -> Iterator[str]:
+    diagonal = np.zeros(0) if Q is None else Q.diagonal()
+    if (large := diagonal >= LARGE_ENTRY).any():
+        name = columns.names[large.argmax()]
+        yield f"The curvature of {name} reaches {LARGE_ENTRY:g}, which HiGHS refuses."
+    if (faint := (diagonal > 0) & (diagonal <= SMALL_ENTRY)).any():
+        name = columns.names[faint.argmax()]
+        yield f"The curvature of {name} is at most {SMALL_ENTRY:g}, which HiGHS reads as 0."
+
+
 def _sense(lower: float, upper: float) -> str:
     if lower == upper:
         return "E"
@@ -116,8 +128,20 @@ def _entries(
     listed = np.flatnonzero((c != 0) | (np.bincount(A.indices, minlength=len(c)) == 0))
     costs = sparse.csr_array((c[listed], listed, [0, len(listed)]), shape=(1, len(c)))
     table = sparse.vstack([costs, A], format="csr").tocsc()
-    row_fields = np.array([f" {name} " for name in [OBJECTIVE, *rows.names]], dtype=object)
-    column_fields = np.array([f" {name}" for name in columns.names], dtype=object)
+    yield from _entry_lines(table, [OBJECTIVE, *rows.names], columns.names)
+
+
+def _quadratic_part(Q: sparse.csr_array | None, columns: Axis) -> Iterator[str]:
+    if Q is not None:
+        # The section lists one triangle, and the reader mirrors it.
+        yield "QUADOBJ\n"
+        yield from _entry_lines(sparse.tril(Q, format="csc"), columns.names, columns.names)
+
+
+def _entry_lines(table: sparse.csc_array, rows: list[str], columns: list[str]) -> Iterator[str]:
+    """Yield the lines ``column row value`` of a matrix, many at a time."""
+    row_fields = np.array([f" {name} " for name in rows], dtype=object)
+    column_fields = np.array([f" {name}" for name in columns], dtype=object)
     for start in range(0, table.nnz, CHUNK):
         part = np.arange(start, min(start + CHUNK, table.nnz))
         fields = [""] * (3 * len(part))

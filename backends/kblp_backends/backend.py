@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import ClassVar, Literal, Protocol, runtime_checkable
 
 from kblp_backends.errors import InputError
-from kblp_backends.program import LinearProgram
+from kblp_backends.program import LinearProgram, require_linear
 from kblp_backends.solution import Solution, Status
 
 # A reduced cost of the wrong sign enters the duality gap times the width of its variable's box.
@@ -42,12 +42,15 @@ class BuiltInBackend(ABC):
         Its name in the registry.
     form : {"primal", "dual"}
         The form of kblp's program on which the solver is fastest and right.
+    quadratic : bool
+        Whether it takes a program that has a `Q`.
     fallback : mapping
         Options for a second try after a failure, unless the caller has set one of them.
     """
 
     name: ClassVar[str]
     form: ClassVar[Literal["primal", "dual"]]
+    quadratic: ClassVar[bool] = False
     fallback: ClassVar[Mapping[str, object]]
 
     def solve(
@@ -57,7 +60,7 @@ class BuiltInBackend(ABC):
         time_limit: float | None = None,
         options: Mapping[str, object] | None = None,
     ) -> Solution:
-        """Solve a linear program.
+        """Solve a linear program, or a quadratic one if `quadratic` is true.
 
         Parameters
         ----------
@@ -70,13 +73,16 @@ class BuiltInBackend(ABC):
         Raises
         ------
         InputError
-            For a negative time limit, or an option that the solver refuses.
+            For a negative time limit, an option that the solver refuses, or a quadratic program
+            that it cannot take.
         """
         limit = inf if time_limit is None else time_limit
         if not isinstance(limit, Real) or not float(limit) >= 0:
             raise InputError(f"time_limit is {limit!r}; give a number of seconds >= 0, or None.")
         if not isinstance(options, Mapping | None):
             raise InputError(f"options is {options!r}; give a dict from option name to value.")
+        if not self.quadratic:
+            require_linear(lp, f"The back end {self.name!r}")
         start = perf_counter()
         limit, options = float(limit), options or {}
         solution, solving = self._solve(lp, limit, options)

@@ -1,4 +1,4 @@
-"""A general linear program, and its other standard forms."""
+"""A general linear or quadratic program, and its other standard forms."""
 
 import os
 from dataclasses import dataclass, field
@@ -46,6 +46,8 @@ class EqualityForm:
 class LinearProgram:
     """Minimise ``c @ x`` with ``row_lower <= A @ x <= row_upper``, ``col_lower <= x <= col_upper``.
 
+    With `Q` it is a quadratic program, whose objective is ``c @ x + x @ Q @ x / 2``.
+
     Parameters
     ----------
     c : ndarray of shape (n,)
@@ -56,12 +58,15 @@ class LinearProgram:
         An absent bound is ``-inf`` or ``inf``.
     rows, columns : dict of str to slice, optional
         Named blocks.
+    Q : sparse array of shape (n, n), optional
+        Symmetric and positive semidefinite. One that is all zeros is held as None.
 
     Raises
     ------
     InputError
-        For a wrong shape, a NaN, an infinite coefficient, crossed bounds, or more than
-        2³¹ − 1 rows, columns or entries.
+        For a wrong shape, a NaN, an infinite coefficient, crossed bounds, more than
+        2³¹ − 1 rows, columns or entries, or a `Q` that is not symmetric or has a negative
+        diagonal entry. No other test of definiteness is made.
     """
 
     c: Vector
@@ -72,10 +77,13 @@ class LinearProgram:
     col_upper: Vector
     rows: dict[str, slice] = field(default_factory=dict)
     columns: dict[str, slice] = field(default_factory=dict)
+    Q: sparse.csr_array | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "A", _matrix(self.A))
+        object.__setattr__(self, "A", _matrix("A", self.A))
         m, n = self.A.shape
+        if self.Q is not None:
+            object.__setattr__(self, "Q", _curvature(self.Q, n))
         for name in ("c", "col_lower", "col_upper"):
             object.__setattr__(self, name, _vector(name, getattr(self, name), n, "column"))
         for name in ("row_lower", "row_upper"):
@@ -89,13 +97,20 @@ class LinearProgram:
 
     def __repr__(self) -> str:
         m, n = self.A.shape
-        return f"<LinearProgram: {m:,} rows, {n:,} columns, {self.A.nnz:,} entries>"
+        kind = "" if self.Q is None else ", quadratic"
+        return f"<LinearProgram: {m:,} rows, {n:,} columns, {self.A.nnz:,} entries{kind}>"
+
+    def objective(self, x: ArrayLike) -> float:
+        """Return the cost of the point `x`, of shape (n,)."""
+        x = _vector("x", x, len(self.c), "column")
+        return float(self.c @ x + (0.0 if self.Q is None else x @ (self.Q @ x) / 2))
 
     def to_linprog(self) -> dict[str, Any]:
         """Return the keyword arguments of `scipy.optimize.linprog` for this program.
 
         ``A_ub`` holds the rows with an upper bound and then, negated, those with a lower bound.
         """
+        require_linear(self, "linprog")
         equal, capped, floored = split_rows(self)
         return {
             "c": self.c,
@@ -108,6 +123,7 @@ class LinearProgram:
 
     def to_equality_form(self) -> EqualityForm:
         """Return the same program with only equations and non-negative variables."""
+        require_linear(self, "The equality form")
         m, n = self.A.shape
         # With a variable r for each row, the rows say A·x − r = 0 and only bounds remain.
         equations = sparse.hstack([self.A, -sparse.eye_array(m)], format="csr")
@@ -138,6 +154,8 @@ class LinearProgram:
     def write_mps(self, path: str | os.PathLike[str]) -> None:
         """Write the program in free MPS format, whole or not at all, with every double exact.
 
+        `Q` goes in a QUADOBJ section, which HiGHS reads and GLPK does not.
+
         Parameters
         ----------
         path : str or path-like
@@ -151,7 +169,16 @@ class LinearProgram:
         m, n = self.A.shape
         rows = _mps.Axis(_mps.names(self.rows, m, "R"), self.row_lower, self.row_upper)
         columns = _mps.Axis(_mps.names(self.columns, n, "C"), self.col_lower, self.col_upper)
-        _mps.write(path, self.c, self.A, rows, columns)
+        _mps.write(path, self.c, self.A, self.Q, rows, columns)
+
+
+def require_linear(lp: LinearProgram, taker: str) -> None:
+    """Raise InputError if `lp` has a quadratic part, which `taker` cannot take."""
+    if lp.Q is not None:
+        raise InputError(
+            f"{taker} takes only linear programs, and this one is quadratic. "
+            'The back end "highs" can solve it.'
+        )
 
 
 def split_rows(lp: LinearProgram) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
@@ -164,18 +191,20 @@ def split_rows(lp: LinearProgram) -> tuple[NDArray[np.intp], NDArray[np.intp], N
     )
 
 
-def _matrix(given: Any) -> sparse.csr_array:
+def _matrix(name: str, given: Any) -> sparse.csr_array:
     is_sparse: bool = sparse.issparse(given)
     if not is_sparse or given.ndim != 2 or given.dtype.kind not in "biuf":
-        raise InputError("A must be a real 2-D sparse array, such as scipy.sparse.csr_array(A).")
+        raise InputError(
+            f"{name} must be a real 2-D sparse array, such as scipy.sparse.csr_array({name})."
+        )
     m, n = given.shape
     if max(m, n, given.nnz) > MAX_SIZE:
         raise InputError(
-            f"A has {m:,} rows, {n:,} columns and {given.nnz:,} entries, "
+            f"{name} has {m:,} rows, {n:,} columns and {given.nnz:,} entries, "
             f"but solvers take at most {MAX_SIZE:,} of each."
         )
     if n == 0:
-        raise InputError("A has no columns; a linear program needs at least one variable.")
+        raise InputError(f"{name} has no columns; a linear program needs at least one variable.")
     A: sparse.csr_array = sparse.csr_array(given, dtype=np.float64)
     if not A.has_canonical_format:
         A = A.copy()
@@ -183,8 +212,22 @@ def _matrix(given: Any) -> sparse.csr_array:
     if not np.isfinite(A.data).all():
         entry = np.isfinite(A.data).argmin()
         row = np.searchsorted(A.indptr, entry, side="right") - 1
-        raise InputError(f"A[{row}, {A.indices[entry]}] is {A.data[entry]}; it must be finite.")
+        raise InputError(
+            f"{name}[{row}, {A.indices[entry]}] is {A.data[entry]}; it must be finite."
+        )
     return A
+
+
+def _curvature(given: Any, n: int) -> sparse.csr_array | None:
+    Q = _matrix("Q", given)
+    if Q.shape != (n, n):
+        raise InputError(f"Q has shape {Q.shape}; give a row and a column per variable, {n, n}.")
+    if (Q != Q.T).nnz:
+        raise InputError("Q must be symmetric; (Q + Q.T) / 2 gives the same objective.")
+    if Q.diagonal().min() < 0:
+        j = Q.diagonal().argmin()
+        raise InputError(f"Q[{j}, {j}] is negative; Q must be positive semidefinite.")
+    return Q if Q.data.any() else None
 
 
 def _vector(name: str, given: ArrayLike, size: int, per: str) -> Vector:

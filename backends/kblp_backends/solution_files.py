@@ -74,7 +74,7 @@ def read_solution_file(path: str | os.PathLike[str], lp: LinearProgram) -> Solut
     columns = _mps.names(lp.columns, len(lp.c), "C")
     try:
         parsed = _parse(Path(path).read_text(encoding="utf-8"), rows, columns)
-        _check_fit(parsed, lp.c, len(rows))
+        _check_fit(parsed, lp, len(rows))
     except ValueError as error:
         raise InputError(f"{path} is not a solution of this linear program: {error}.") from None
     if parsed.solution.duals is None:
@@ -194,17 +194,19 @@ def _check_names(found: list[str], expected: list[str]) -> None:
         raise ValueError(f"it lists {len(found)} values where the program has {len(expected)}")
 
 
-def _check_fit(parsed: Parsed, c: Vector, rows: int) -> None:
+def _check_fit(parsed: Parsed, lp: LinearProgram, rows: int) -> None:
     """Catch what names cannot: GLPK writes none, and CBC's file has no mark at its end."""
-    x, duals = parsed.solution.x, parsed.solution.duals
+    x, duals, c = parsed.solution.x, parsed.solution.duals, lp.c
     if x is None:
         return
     if len(x) != len(c):
         raise ValueError(f"it has {len(x)} columns where the program has {len(c)}")
     if duals is not None and len(duals) != rows:
         raise ValueError(f"it has {len(duals)} rows where the program has {rows}")
-    rounding = abs(c) @ (PRINTED_RELATIVE * abs(x) + PRINTED_ABSOLUTE) + PRINTED_ABSOLUTE
-    if not abs(c @ x - parsed.objective) <= rounding:
+    slopes = abs(c) if lp.Q is None else abs(c) + abs(lp.Q) @ abs(x)
+    cost = lp.objective(x)
+    rounding = slopes @ (PRINTED_RELATIVE * abs(x) + PRINTED_ABSOLUTE) + PRINTED_ABSOLUTE
+    if not abs(cost - parsed.objective) <= rounding:
         raise ValueError(
-            f"it states an objective of {parsed.objective:.9g}, but its values cost {c @ x:.9g}"
+            f"it states an objective of {parsed.objective:.9g}, but its values cost {cost:.9g}"
         )
