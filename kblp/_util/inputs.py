@@ -4,9 +4,11 @@ import numbers
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from kblp._util.columns import frame_of, read_column, spelled_number
 from kblp._util.errors import InputError
 
 Array: TypeAlias = NDArray[np.float64]
@@ -18,17 +20,44 @@ EPS = float(np.finfo(np.float64).eps)
 
 def as_floats(value: object, name: str) -> Array:
     """Convert to float64, refusing text, dates and complex numbers."""
+    if (frame := frame_of(value, name)) is not None:
+        return (
+            _stacked(list(frame.iter_columns()), name) if frame.columns else np.empty(frame.shape)
+        )
     try:
         raw = np.asarray(value)
         if raw.dtype.kind in "cmMSU":
             raise TypeError(f"it holds values of type {raw.dtype}")
-        if raw.dtype.kind == "O" and hasattr(value, "to_numpy"):  # pandas' own missing value
-            raw = value.to_numpy(na_value=np.nan)
+        if raw.dtype.kind == "O" and nw.dependencies.is_pandas_like_series(value):
+            raw = value.to_numpy(na_value=np.nan)  # pandas has a missing value of its own
         if isinstance(value, np.ma.MaskedArray):
             raw = np.ma.filled(value.astype(np.float64), np.nan)
         return np.asarray(raw, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a dense array of real numbers: {error}") from None
+
+
+def _stacked(columns: Sequence[Any], name: str) -> Array:
+    """Put a DataFrame's columns of numbers side by side; shape (m, d)."""
+    return np.column_stack([_numbers(raw, f"column {raw.name!r} of {name}") for raw in columns])
+
+
+def _numbers(raw: Any, label: str) -> Array:
+    column = read_column(raw, label)
+    if column.kind in ("numbers", "booleans"):
+        return column.values
+    if column.levels is None:
+        holds, advice = column.kind, "Convert it to a number of days"
+    else:
+        spelled = [spelled_number(level) for level in column.levels]
+        if None not in spelled:
+            return column.recoded([number or 0.0 for number in spelled])
+        holds = f"{column.kind} such as {column.levels[spelled.index(None)]!r:.60}"
+        advice = "Encode it, for instance as one column of 0 and 1 per level"
+    raise InputError(
+        f"{label} holds {holds}, where real numbers are needed. {advice}, "
+        "or use KnowledgeGAM, which takes such features as they are."
+    )
 
 
 def require_finite(values: Array, name: str, points: Array | None = None) -> Array:
@@ -58,19 +87,23 @@ def as_points(value: object, name: str, features: int | None = None) -> Array:
 
 
 def as_named_points(value: object, name: str, feature_names: Sequence[str]) -> Array:
-    """Return points as `as_points` does, taking a DataFrame's columns by name.
-
-    Columns go by position where either side has no names of its own.
-    """
-    columns = column_names(value)
-    if columns is not None:
-        missing = [feature for feature in feature_names if feature not in columns]
-        if not missing:
-            frame: Any = value
-            value = frame[list(feature_names)]
-        elif tuple(feature_names) != default_names(len(feature_names)):
-            raise InputError(f"{name} has no column {missing[0]!r}; its columns are {columns}")
+    """Return points as `as_points` does, taking a DataFrame's columns by name."""
+    if columns := columns_by_name(value, name, feature_names):
+        value = _stacked(columns, name)
     return as_points(value, name, len(feature_names))
+
+
+def columns_by_name(value: object, name: str, feature_names: Sequence[str]) -> list[Any] | None:
+    """Pick a DataFrame's columns, or return None where either side has no names of its own."""
+    frame, columns = frame_of(value, name), column_names(value)
+    if frame is None or columns is None:
+        return None
+    missing = [feature for feature in feature_names if feature not in columns]
+    if not missing:
+        return [frame.get_column(feature) for feature in feature_names]
+    if tuple(feature_names) == default_names(len(feature_names)):
+        return None
+    raise InputError(f"{name} has no column {missing[0]!r}; its columns are {columns}")
 
 
 def as_vector(value: object, name: str, length: int) -> Array:
@@ -113,15 +146,21 @@ def as_box(value: object, name: str) -> Array:
     if box.ndim != 2 or box.shape[1] != 2 or not len(box):
         raise InputError(f"{name} must be one (low, high) pair per feature, not shape {box.shape}")
     require_finite(box, name)
-    for row, (low, high) in enumerate(box):
+    for row, (low, high) in enumerate(box.tolist()):
         if low > high:
             raise InputError(f"{name} has low {low:g} above high {high:g} in row {row}")
+        if high - low == np.inf:
+            raise InputError(
+                f"{name} runs from {low:g} to {high:g} in row {row}, a width that no float holds; "
+                "give the range in which the function will be used"
+            )
     return box.copy()
 
 
 def column_names(value: object) -> list[str] | None:
     """Return a DataFrame's column names, if it has them and they are all text."""
-    columns = list(getattr(value, "columns", ()))
+    frame = frame_of(value)
+    columns = list(getattr(value, "columns", ())) if frame is None else frame.columns
     return columns if columns and all(isinstance(name, str) for name in columns) else None
 
 

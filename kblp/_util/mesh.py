@@ -1,5 +1,6 @@
 """Meshes that produce their points in chunks."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -24,7 +25,10 @@ class _BoxMesh:
         object.__setattr__(self, "bounds", pairs)
         object.__setattr__(self, "n", as_count(n, "n"))
         if (size := self._size()) > MAX_POINTS:
-            raise InputError(f"{self} has {size:,} points; the limit is {MAX_POINTS:,}")
+            raise InputError(
+                f"this {type(self).__name__} has about 10^{math.log10(size):.0f} points; the limit "
+                f"is {MAX_POINTS:,}. Lower n, or in many features use Sobol, whose n is the total."
+            )
 
     def __len__(self) -> int:
         return self._size()
@@ -58,10 +62,12 @@ class Grid(_BoxMesh):
     def chunks(self) -> Iterator[Array]:
         """Yield the points in order, a few tens of thousands at a time."""
         axes = self._axes()
-        shape = [len(axis) for axis in axes]
         for start in range(0, len(self), _CHUNK):
-            indices = np.unravel_index(np.arange(start, min(start + _CHUNK, len(self))), shape)
-            yield np.column_stack([axis[i] for axis, i in zip(axes, indices, strict=True)])
+            rest, columns = np.arange(start, min(start + _CHUNK, len(self))), []
+            for axis in reversed(axes):  # np.unravel_index stops at 64 features
+                rest, index = np.divmod(rest, len(axis))
+                columns.append(axis[index])
+            yield np.column_stack(columns[::-1])
 
     def _axes(self) -> list[Array]:
         return [np.linspace(low, high, self.n if low < high else 1) for low, high in self.bounds]
