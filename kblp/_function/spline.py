@@ -1,0 +1,167 @@
+"""A sum of spline curves, and of surfaces in two or three features."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+
+import numpy as np
+
+from kblp._function.axis import Axis
+from kblp._function.basis import Function, Series, exponents
+from kblp._function.net import Look, Net, Reading, Scope, rounding_of
+from kblp._util.inputs import Array, Indices
+from kblp._util.intervals import EVERYTHING
+from kblp._util.threads import each_chunk
+
+
+@dataclass(frozen=True, eq=False)
+class Spline(Function):
+    """f = intercept + Σ terms. A term is a table of coefficients for its features' B-splines.
+
+    `tables` has an entry for each term: its features in order, and one dimension for each.
+    """
+
+    axes: Sequence[Axis]
+    intercept: float
+    tables: Mapping[Scope, Array]
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return 1 + sum(table.size for table in self.tables.values())
+
+    def __call__(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+        """Evaluate f or a derivative; shape (len(points),)."""
+        return np.asarray(self.terms(points, axes).sum(axis=1) + self.intercept * (not axes))
+
+    def terms(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+        """Evaluate each term, or its derivative; shape (len(points), len(tables))."""
+        values = np.zeros((len(points), len(self.tables)))
+        wanted = {k: scope for k, scope in enumerate(self.tables) if set(axes) <= set(scope)}
+        features = {j for scope in wanted.values() for j in scope}
+
+        def fill(rows: slice) -> None:
+            own = {j: self.axes[j].values(points[rows, j], axes.count(j)) for j in features}
+            for k, scope in wanted.items():
+                table = self.tables[scope]
+                partial = own[scope[0]] @ table.reshape(len(table), -1)
+                for j in scope[1:]:
+                    partial = partial.reshape(len(partial), own[j].shape[1], -1)
+                    partial = np.einsum("pi,pij->pj", own[j], partial)
+                values[rows, k] = partial[:, 0]
+
+        if len(points):
+            widest = max((table.size // len(table) for table in self.tables.values()), default=1)
+            each_chunk(fill, len(points), max(widest // 4, 32))
+        return values
+
+    def net(self, reading: Reading) -> Net:
+        """Return the control values of a reading."""
+        controls, places, images, gains = _controls(tuple(self.axes), reading)
+        vanishing = set(np.flatnonzero(images == 0))
+        tables, sizes = {}, abs(self.intercept * images.prod())
+        for scope, table in self.tables.items():
+            if vanishing <= set(scope):
+                outside = np.delete(images, scope).prod()
+                tables[scope] = outside * transformed(table, [controls[j] for j in scope])
+                sizes += abs(outside) * np.abs(table).max() * gains[list(scope)].prod()
+        rounding = rounding_of(sizes, len(tables))
+        return Net(self.intercept * images.prod(), tables, controls, places, images, rounding)
+
+    def expansion(self, order: int) -> "_SplineSeries":
+        """Return the series that bound f's derivatives."""
+        return _SplineSeries(self)
+
+
+def transformed(table: Array, matrices: Sequence[Array]) -> Array:
+    """Multiply a table by one matrix along each of its dimensions."""
+    for matrix in matrices:
+        table = (matrix @ table.reshape(len(table), -1)).T.reshape(*table.shape[1:], len(matrix))
+    return table
+
+
+@lru_cache(maxsize=256)  # every round of a solve asks again
+def _controls(
+    axes: tuple[Axis, ...], reading: Reading
+) -> tuple[list[Array], list[Array], Array, Array]:
+    """Return each feature's control rows, their places, the image of 1, and the rows' size."""
+    pairs = [_look(*each) for each in zip(axes, reading.looks, reading.box, strict=True)]
+    controls, places = map(list, zip(*pairs, strict=True))
+    images = [sum(look.factor for look in looks if not look.order) for looks in reading.looks]
+    gains = [np.abs(rows).sum(axis=1).max() for rows in controls]
+    return controls, places, np.array(images, dtype=float), np.array(gains)
+
+
+def _look(axis: Axis, looks: tuple[Look, ...], limits: Array) -> tuple[Array, Array]:
+    low, high = np.where(np.isinf(limits), np.clip(limits, *axis.knots[[0, -1]]), limits)
+    first = looks[0]
+    if first.at is not None:
+        rows = (look.factor * axis.values(np.array([look.at]), look.order) for look in looks)
+        return sum(rows, start=np.zeros(1)), np.array([low])
+    controls, places = axis.controls(low, high, first.order)
+    if axis.has_missing and np.isinf(limits).all() and not first.order:
+        controls = np.vstack([controls, axis.values(np.array([math.nan]))])
+        places = np.append(places, math.nan)
+    return first.factor * controls, places
+
+
+@dataclass(frozen=True, eq=False)
+class _SplineSeries:
+    """Each term is a polynomial on the piece that holds a box's middle, and strays past a knot."""
+
+    f: Spline
+
+    @cached_property
+    def rates(self) -> Array:
+        return np.array([len(axis.knots) / (np.ptp(axis.knots) or 1.0) for axis in self.f.axes])
+
+    def order(self, size: int) -> int:
+        return 2
+
+    def cost(self, size: int) -> int:
+        return self.f.size + 2000 * len(self.f.tables) + 4000 * len(self.f.axes)
+
+    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+        powers = exponents(len(axes), 2)
+        column = {tuple(np.repeat(axes, row).tolist()): k for k, row in enumerate(powers)}
+        coefficients, remainder = np.zeros((len(middle), len(powers))), np.zeros(len(middle))
+        coefficients[:, column[()]] = sizes = np.full(len(middle), self.f.intercept * (not along))
+        sizes = np.abs(sizes)
+        local, past, bound = [], [], []
+        for j, axis in enumerate(self.f.axes):
+            series, weights = axis.series(middle[:, j], radius[:, j], along.count(j))
+            local.append(series)
+            past.append(weights)
+            # Both the functions and their series sum, in magnitude, to no more than this.
+            bound.append(np.abs(series).sum(axis=(1, 2)) + weights @ np.abs(axis.jumps).sum(axis=1))
+        for scope, table in self.f.tables.items():
+            if not set(along) <= set(scope):
+                continue
+            polynomial = np.tensordot(local[scope[0]], table, 1)
+            for k, j in enumerate(scope[1:], 1):
+                moved = np.moveaxis(polynomial, k + 1, -1)
+                polynomial = np.moveaxis(np.einsum("b...i,bpi->b...p", moved, local[j]), -1, k + 1)
+            for degrees in product(range(3), repeat=len(scope)):
+                if (key := tuple(np.repeat(scope, degrees).tolist())) in column:
+                    coefficients[:, column[key]] += polynomial[:, *degrees]
+                else:
+                    remainder += np.abs(polynomial[:, *degrees])
+            for k, j in enumerate(scope):
+                others = math.prod(bound[i] for i in scope if i != j)
+                remainder += others * (past[j] @ self._largest_jumps[scope][k])
+            sizes += np.abs(table).max() * math.prod(bound[j] for j in scope)
+        remainder += rounding_of(1.0, 27 * len(self.f.tables)) * sizes
+        return Series(coefficients, remainder, EVERYTHING)
+
+    @cached_property
+    def _largest_jumps(self) -> dict[Scope, list[Array]]:
+        def along(table: Array, k: int, axis: Axis) -> Array:
+            rows = np.moveaxis(table, k, 0).reshape(axis.size, -1)
+            return np.asarray(np.abs(axis.jumps @ rows).max(axis=1))
+
+        return {
+            scope: [along(table, k, self.f.axes[j]) for k, j in enumerate(scope)]
+            for scope, table in self.f.tables.items()
+        }
