@@ -9,9 +9,12 @@ import numpy as np
 
 from kblp._cli.console import counted, note, visible
 from kblp._cli.names import fold
-from kblp._cli.table import ANY_NUMBER, CsvFile, Table, read_table
+from kblp._cli.spelling import ANY_NUMBER
+from kblp._cli.table import CsvFile, Table, read_table
+from kblp._cli.values import read_values
 from kblp._model.model import Model
 from kblp._util.errors import InputError
+from kblp._util.features import Feature
 from kblp._util.inputs import Array
 
 
@@ -24,7 +27,8 @@ def predict(model: Model, file: CsvFile, column: str) -> None:
         raise InputError(
             f"{file.path} already has a column {column!r}; name the new one with --column"
         )
-    table, points = table.numbers(model.feature_names)
+    table, frame = read_values(table, [Feature(name) for name in model.feature_names])
+    points = frame.to_numpy()
     predictions = model.predict(points)
     _warn_beyond_rules(model, table, points)
 
@@ -32,7 +36,7 @@ def predict(model: Model, file: CsvFile, column: str) -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     writer, terminal = csv.writer(sys.stdout, lineterminator="\n"), sys.stdout.isatty()
     writer.writerow(_as_text([*table.header, column], terminal))
-    columns = [_as_text(cells.tolist(), terminal) for _, cells in table.cells.items()]
+    columns = [_as_text(cells, terminal) for cells in table.cells]
     writer.writerows(zip(*columns, predictions.tolist(), strict=True))
 
 

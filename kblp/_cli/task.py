@@ -12,10 +12,12 @@ import pandas as pd
 from kblp._cli.console import note
 from kblp._cli.names import find, fold
 from kblp._cli.table import CsvFile, Table, read_table
+from kblp._cli.values import read_values, without_total
 from kblp._knowledge.rule import Rule, rule
 from kblp._knowledge.text.expression import Source
 from kblp._knowledge.text.syntax import tokenize
 from kblp._util.errors import InputError
+from kblp._util.features import Feature
 
 _COMMENT = re.compile(r"(`[^`]*`)|#.*")  # a quoted name may hold a #
 
@@ -50,10 +52,8 @@ def read_task(
     texts += [entry for path in rule_files for entry in _rules_in(path)]
     knowledge = [_rule(place, text, names, target) for place, text in texts]
     domain = _domain(domains, names)
-    table, values = table.numbers([*names, target])
-    values = table.without_total(values)
-    X, y = pd.DataFrame(values[:, :-1], columns=names), pd.Series(values[:, -1], name=target)
-    return Task(X, y, knowledge, domain)
+    frame = without_total(*read_values(table, [Feature(name) for name in [*names, target]]))
+    return Task(frame[names], frame[target], knowledge, domain)
 
 
 def _features(table: Table, target: str, chosen: list[str]) -> list[str]:
@@ -65,7 +65,7 @@ def _features(table: Table, target: str, chosen: list[str]) -> list[str]:
             raise InputError(f"--features names {max(names, key=names.count)!r} twice")
         return names
     for place in sorted(set(range(len(table.header))).difference(table.names.values())):
-        if table.cells[place].str.strip().ne("").any():
+        if any(map(str.strip, table.cells[place])):
             note(f"column {place + 1} has no name, so it is not a feature")
     if not (names := [name for name in table.names if name != target]):
         raise InputError(f"{table.file.path} has no column but {target!r} to use as a feature")

@@ -128,7 +128,7 @@ def _from_levels(series: nw.Series[Any]) -> Column:
     levels = _sorted_levels(distinct) if order is None else tuple(map(level_text, order))
     position = {level: k for k, level in enumerate(levels)}
     codes = [position[level_text(value)] for value in distinct]
-    values = series.replace_strict(distinct, codes, return_dtype=nw.Int64) if codes else []
+    values: Any = series.replace_strict(distinct, codes, return_dtype=nw.Int64) if codes else []
     kind: Kind = "text" if series.dtype == nw.String else "categories"
     return Column(kind, np.asarray(values, dtype=np.float64), levels, order is not None)
 

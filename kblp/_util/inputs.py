@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import narwhals as nw
 import numpy as np
@@ -29,7 +29,7 @@ def as_floats(value: object, name: str) -> Array:
         if raw.dtype.kind in "cmMSU":
             raise TypeError(f"it holds values of type {raw.dtype}")
         if raw.dtype.kind == "O" and nw.dependencies.is_pandas_like_series(value):
-            raw = value.to_numpy(na_value=np.nan)  # pandas has a missing value of its own
+            raw = cast(Any, value).to_numpy(na_value=np.nan)  # pandas' own missing value
         if isinstance(value, np.ma.MaskedArray):
             raw = np.ma.filled(value.astype(np.float64), np.nan)
         return np.asarray(raw, dtype=np.float64, order="C")
@@ -47,7 +47,7 @@ def _numbers(raw: Any, label: str) -> Array:
     if column.kind in ("numbers", "booleans"):
         return column.values
     if column.levels is None:
-        holds, advice = column.kind, "Convert it to a number of days"
+        holds, advice = str(column.kind), "Convert it to a number of days"
     else:
         spelled = [spelled_number(level) for level in column.levels]
         if None not in spelled:

@@ -43,7 +43,7 @@ def encode(X: object, features: Sequence[Feature]) -> Array:
     if len(columns) != len(features):
         raise InputError(
             f"X must have shape (points, {len(features)}), one column per feature, "
-            f"but has shape {np.shape(X)}"  # type: ignore[arg-type]
+            f"but has {len(columns)} columns"
         )
     table = np.empty((len(features), len(columns[0])))
     for row, feature, raw in zip(table, features, columns, strict=True):

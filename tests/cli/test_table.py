@@ -6,14 +6,27 @@ import pytest
 
 from kblp import InputError
 from kblp._cli.table import CsvFile, read_table
+from kblp._cli.values import guess, read_values, without_total
+from kblp._util.features import Feature
+from kblp._util.tables import describe, encode
 
 CLEAN = "leaf age,y\n1,2.5\n-3,4\n"
 
 
 def read(text, names=("leaf age", "y"), **options):
     Path("t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    table, values = read_table(CsvFile(Path("t.csv"), **options), names).numbers(names)
-    return table.without_total(values).tolist()
+    table = read_table(CsvFile(Path("t.csv"), **options), names)
+    return without_total(*read_values(table, list(map(Feature, names)))).to_numpy().tolist()
+
+
+def read_column(*cells, **options):
+    """Read one column as the GAM does."""
+    Path("t.csv").write_text("x;y\n" + "".join(f"{cell};1\n" for cell in cells))
+    table = read_table(CsvFile(Path("t.csv"), **options), ["y"])
+    columns = [guess(table, "x")]
+    frame = read_values(table, columns, optional=columns)[1]
+    (feature,) = describe(frame)
+    return feature, encode(frame, [feature])[:, 0]
 
 
 @pytest.mark.parametrize(
@@ -27,6 +40,8 @@ def read(text, names=("leaf age", "y"), **options):
         (CLEAN.replace("\n", "\r"), {}),
         (CLEAN.replace("\n", "\n\n,\n  \n"), {}),
         (CLEAN.replace("\n", ",,\n"), {}),
+        ('note,leaf age,y\n\ufeff"a,b",1,2.5\nc,-3,4\n', {}),
+        pytest.param(f"note,leaf age,y\n{'a' * 140_000},1,2.5\nc,-3,4\n", {}, id="long cell"),
         ("leaf age,y\n1,2.5,\n-3,4,\n", {}),
         ('"Best" leaves; 2020, by hand, twice\ny\n\n' + CLEAN, {}),
         (' Y ,"LEAF\n Age"\n2.5,1\n4,−3', {}),
@@ -96,6 +111,44 @@ def test_written_tables_come_back_exactly(seed):
     with Path("t.csv").open("w", newline="") as file:
         writer = csv.writer(file, delimiter=",;\t"[seed % 3])
         writer.writerows([["note", "x", "y"], *zip(notes, *values.T.tolist(), strict=True)])
-    table, found = read_table(CsvFile(Path("t.csv")), ["x"]).numbers(["x", "y"])
-    assert found.tolist() == values.tolist()
-    assert table.cells[0].tolist() == notes
+    table = read_table(CsvFile(Path("t.csv")), ["x"])
+    assert (
+        read_values(table, [Feature("x"), Feature("y")])[1].to_numpy().tolist() == values.tolist()
+    )
+    assert table.cells[0] == notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        (["1.5", "", "NA", "?", "2"], {}, [1.5, np.nan, np.nan, np.nan, 2]),
+        (["TRUE", "false", "NA"], {"levels": ("False", "True")}, [1, 0, np.nan]),
+        (["NA", " EU ", "", "EU"], {"levels": ("EU", "NA")}, [1, 0, np.nan, 0]),
+        (["36 months", "60 months"], {"levels": ("36 months", "60 months")}, [0, 1]),
+        (["1970-01-11", "", "1970/1/2 12:00"], {"date": True}, [10, np.nan, 1.5]),
+        (["1970-01-02T06:00:00+06:00", "1969-12-31T00:00Z"], {"date": True}, [1, -1]),
+    ],
+)
+def test_kinds_of_column(cells, kind, values):
+    feature, found = read_column(*cells)
+    assert feature == Feature("x", **kind)
+    np.testing.assert_array_equal(found, values)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "2", "twelve", "4"], "line 4.*'twelve', where a number.*--category"),
+        (["1", "2", "inf"], "line 4.*'inf'"),
+        (["1,5", "2,5"], "--decimal ,"),
+        (["1,234.5", "2,000.0"], "thousands"),
+        (["01/02/2024", "03/04/2024"], "line 2.*year-month-day"),
+        (["1 Feb 2024", "3 Apr 2024"], "year-month-day"),
+        (["2024-02-28", "2024-02-30"], "line 3.*no valid date"),
+        (["2024-02-28", "2024-02-29", "soon"], "line 4.*a date is needed"),
+        ([f"{k}.5 kg" for k in range(20)], "remove the units"),
+    ],
+)
+def test_no_column_becomes_a_category_by_accident(cells, message):
+    with pytest.raises(InputError, match=message):
+        read_column(*cells)
