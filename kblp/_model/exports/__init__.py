@@ -1,0 +1,1 @@
+"""A model as C source or as an ONNX graph, for programs that have no Python."""

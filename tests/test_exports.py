@@ -1,0 +1,139 @@
+import ctypes
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import kblp
+from kblp._function.axis import Axis
+from kblp._function.spline import Spline
+from kblp._model.exports.c import c_source
+from kblp._model.exports.formula import Formula, KernelFormula, SplineFormula
+from kblp._util.features import UNSEEN, Feature
+
+HOSTILE = ("*/ #error x /*", "a*??/\n/", "end\\", 'q"\r\n\0', "é\u2028%s{0}", "/*/", "???=")
+STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC")
+
+
+def run_c(path, X, outputs=0):
+    if not (compiler := shutil.which("cc")):
+        pytest.skip("there is no C compiler")
+    subprocess.run([compiler, *STRICT, "-x", "c", path, "-o", f"{path}.so", "-lm"], check=True)
+    library, rows = ctypes.CDLL(f"{path}.so"), np.ascontiguousarray(X, dtype=float)
+    library.kblp_predict.restype = ctypes.c_double
+    single = np.array([library.kblp_predict(row.ctypes) for row in rows])
+    if not outputs:
+        return single
+    several = np.empty((len(rows), outputs))
+    for row, out in zip(rows, several, strict=True):
+        library.kblp_predict_quantiles(row.ctypes, out.ctypes)
+    assert np.array_equal(single, several[:, outputs // 2])
+    return several
+
+
+def run_onnx(path, X, outputs=0):
+    pytest.importorskip("onnx").checker.check_model(path, full_check=True)
+    runtime = pytest.importorskip("onnxruntime")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    (result,) = session.run(None, {"X": np.asarray(X, dtype=float)})
+    return result
+
+
+@pytest.fixture(params=["c", "onnx"])
+def exported(request, tmp_path):
+    """Write a formula, and run the file."""
+
+    def run(formula, X):
+        path = tmp_path / "model"
+        if request.param == "c":
+            path.write_text(c_source(formula), encoding="ascii")
+            return run_c(path, X, len(formula.quantiles))
+        pytest.importorskip("onnx")
+        from kblp._model.exports.onnx import onnx_bytes
+
+        path.write_bytes(onnx_bytes(formula))
+        return run_onnx(path, X)
+
+    return run
+
+
+def assert_close(found, expected):
+    assert found.shape == expected.shape
+    assert np.abs(found - expected).max() <= 1e-9 * (expected.std() or 1)
+
+
+def random_axis(rng, knots, degree, has_missing):
+    size = Axis(knots, degree, has_missing, None).size
+    return Axis(knots, degree, has_missing, rng.dirichlet(np.ones(size)))
+
+
+@pytest.mark.parametrize(
+    ("link", "inverse", "quantiles"),
+    [("identity", np.asarray, (0.1, 0.5, 0.9)), ("logit", expit, ()), ("log", np.exp, ())],
+)
+def test_splines_with_gaps_levels_and_points_beyond_the_knots(exported, link, inverse, quantiles):
+    rng = np.random.default_rng(len(link))
+    knots = [1e9 + np.sort(rng.random(7)), np.array([-1e-9, 2e-9]), np.array([3.0])]
+    levels = [np.arange(len(HOSTILE), dtype=float), np.arange(2.0), np.zeros(1)]
+    axes = [random_axis(rng, k, 2, rng.random() < 0.5) for k in knots]
+    axes += [random_axis(rng, k, 1, rng.random() < 0.5) for k in levels]
+    scopes = [(j,) for j in range(6)] + [(0, 1), (0, 3), (2, 5), (3, 4), (0, 1, 4)]
+    splines = [
+        Spline(axes, rng.normal(), {s: rng.normal(size=[axes[j].size for j in s]) for s in scopes})
+        for _ in quantiles or [0]
+    ]
+    choices = [[*k, *(k[0] + (np.ptp(k) or 1) * rng.uniform(-0.3, 1.3, 30))] for k in knots]
+    choices += [[*k, UNSEEN] for k in levels]
+    X = np.column_stack([rng.choice(values, 400) for values in choices])
+    X[rng.random(X.shape) < 0.1] = np.nan
+    features = [Feature(name, HOSTILE if j == 3 else None) for j, name in enumerate(HOSTILE[:6])]
+    formula = Formula(features, HOSTILE[0], link, quantiles, SplineFormula.of(splines))
+    assert_close(exported(formula, X), inverse(np.column_stack([f(X) for f in splines])).squeeze())
+
+
+def test_a_position_that_is_no_level_gets_the_average(exported):
+    axis = Axis(np.arange(2.0), 1, False, np.array([0.25, 0.75]))
+    body = SplineFormula.of([Spline([axis], 1.0, {(0,): np.array([4.0, 8.0])})])
+    X = np.array([0, 1, 2, 0.5, -7, 1e300, np.inf])[:, None]
+    assert exported(Formula([Feature("a")], "y", "identity", (), body), X).tolist() == [
+        5,
+        9,
+        *[8] * 5,
+    ]
+
+
+def test_a_spline_with_no_terms(exported):
+    formula = Formula([Feature("a")], "y", "identity", (), SplineFormula.of([Spline([], -2.0, {})]))
+    assert exported(formula, [[np.nan], [1]]).tolist() == [-2, -2]
+
+
+def test_names_and_levels_can_be_read_back():
+    body = SplineFormula.of([Spline([], 0.0, {})])
+    source = c_source(Formula([Feature("a", HOSTILE)], "y", "identity", (), body))
+    assert tuple(map(json.loads, re.findall(r"^ \* +\d+: (.*)$", source, re.MULTILINE))) == HOSTILE
+
+
+@pytest.mark.parametrize(
+    ("kernel", "options"),
+    [
+        (kblp.Gaussian([0.7, 0.3]), {"standardize": True, "linear": True}),
+        (kblp.Gaussian(1), {"C": 1e-6}),
+        (kblp.Laplacian(0.3), {}),
+        (kblp.Polynomial(3, -0.1), {"standardize": True}),
+        (kblp.Linear(), {}),
+    ],
+)
+def test_kernels(exported, kernel, options):
+    X, new = np.random.default_rng(0).normal([1, 5], [1, 3], (2, 25, 2))
+    y = np.sin(X[:, 0]) + X[:, 1] / 3
+    model = kblp.Problem(X, y, kernel=kernel, **{"C": 10} | options).solve()
+    formula = Formula(
+        [Feature("a"), Feature("b")], "y", "identity", (), KernelFormula.of(model._fit.function)
+    )
+    assert_close(exported(formula, np.vstack([X, new])), model.predict(np.vstack([X, new])))
