@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kblp
-from kblp._util.features import UNSEEN, Feature
+from kblp._util.features import UNSEEN, Feature, spell_point
 from kblp._util.tables import MAX_LEVELS, describe, encode
 
 NAN = np.nan
@@ -71,6 +71,13 @@ def test_levels_that_are_numbers_match_plain_numbers():
     features = describe(pd.DataFrame({"gear": pd.Categorical([10, 2, None])}))
     assert features[0].levels == ("2", "10")
     assert_array_equal(encode([[10.0], [NAN], [2]], features)[:, 0], [1, NAN, 0])
+
+
+def test_a_point_is_spelt_as_it_was_given():
+    features = describe(pd.DataFrame(CELLS))[1:6]
+    assert spell_point([NAN, *ENCODED[0][2:6]], features) == (
+        "(price=missing, city='Oslo', member='True', day=1970-01-11, moment=1970-01-02 12:00:00)"
+    )
 
 
 def test_bins_are_ordered_levels():

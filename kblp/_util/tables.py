@@ -1,7 +1,7 @@
 """Turn a table as users have it into an array of floats, and remember how."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -52,7 +52,20 @@ def encode(X: object, features: Sequence[Feature]) -> Array:
     return np.ascontiguousarray(table.T)
 
 
-def stray_words(levels: Sequence[str]) -> list[str]:
+def positions_of(chosen: Iterable[object], names: Sequence[str]) -> tuple[int, ...]:
+    """Return the positions of features that are given by name or by position."""
+    positions = []
+    for feature in chosen:
+        if isinstance(feature, str) and feature in names:
+            positions.append(names.index(feature))
+        elif isinstance(feature, int | np.integer) and 0 <= feature < len(names):
+            positions.append(int(feature))
+        else:
+            raise InputError(f"there is no feature {feature!r}; choose from {_listed(names)}")
+    return tuple(positions)
+
+
+def _stray_words(levels: Sequence[str]) -> list[str]:
     """Return the words among a column's distinct texts, if over twice as many spell numbers."""
     words = [level for level in levels if spelled_number(level) is None]
     return words if 3 * len(words) < len(levels) else []
@@ -61,7 +74,7 @@ def stray_words(levels: Sequence[str]) -> list[str]:
 def _feature(name: str, column: Column) -> Feature:
     if not column.levels:
         return Feature(name, date=column.kind == "dates")
-    words = stray_words(column.levels) if column.kind == "text" else []
+    words = _stray_words(column.levels) if column.kind == "text" else []
     strays = f"{_label(name)} is text, but spells numbers apart from {_listed(words)}"
     mend = "convert it to numbers, with NaN for a missing value"
     if len(column.levels) > MAX_LEVELS:
