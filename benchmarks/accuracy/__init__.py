@@ -1,0 +1,1 @@
+"""Held-out error of kblp and its peers. docs/accuracy.md says how to run it."""
