@@ -1,0 +1,1 @@
+"""Sums of spline curves, pairs and triples that tune themselves."""

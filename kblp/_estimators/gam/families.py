@@ -1,0 +1,113 @@
+"""What a row costs, as a function of its target y and of f on the link's scale."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from kblp._function.links import IDENTITY, LOG, LOGIT, Link
+from kblp._function.spline import Spline
+from kblp._util.inputs import Array
+
+MAX_LOG_MEAN = 300.0  # a trial step may go far; its cost must be huge, not infinite
+FLATTEST = 1e-10  # keeps a row's curvature above zero where f is far out
+
+
+class Costs(NamedTuple):
+    """Each row's cost, its slope downhill, its curvature, and the mean of that over y."""
+
+    value: Array
+    pull: Array
+    curvature: Array
+    information: Array
+
+
+class Family:
+    """A negative log likelihood, up to a constant and to the factor 1/noise."""
+
+    link: ClassVar[Link] = IDENTITY
+    quadratic: ClassVar[bool] = False
+    longest_step: ClassVar[float] = np.inf  # in f, over which a quadratic can stand for the cost
+
+    def costs(self, y: Array, f: Array, points: Array) -> Costs:
+        """Return the costs of the rows at `points`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian(Family):
+    """Squared error. Where the noise is unequal, its variance is a multiple of exp(`spread`)."""
+
+    spread: Spline | None = None
+    quadratic = True
+
+    def variances(self, points: Array) -> Array:
+        """Return the noise's variance at some points, up to a factor."""
+        return np.ones(len(points)) if self.spread is None else np.exp(self.spread(points))
+
+    def costs(self, y: Array, f: Array, points: Array) -> Costs:
+        """Return the costs of the rows at `points`."""
+        precision = 1 / self.variances(points)
+        return Costs(precision * (y - f) ** 2 / 2, precision * (y - f), precision, precision)
+
+
+class Binomial(Family):
+    """Half the deviance of a proportion, where f is the log odds."""
+
+    link = LOGIT
+    longest_step = 3.0
+
+    def costs(self, y: Array, f: Array, points: Array) -> Costs:
+        """Return the costs of the rows at `points`."""
+        value = np.logaddexp(0, f) - y * f + xlogy(y, y) + xlogy(1 - y, 1 - y)
+        curvature = expit(f) * expit(-f) + FLATTEST
+        return Costs(value, y - expit(f), curvature, curvature)
+
+
+class Poisson(Family):
+    """Half the deviance of a count, where f is the logarithm of its mean."""
+
+    link = LOG
+    longest_step = 2.0
+
+    def costs(self, y: Array, f: Array, points: Array) -> Costs:
+        """Return the costs of the rows at `points`."""
+        mean = np.exp(np.clip(f, -MAX_LOG_MEAN, MAX_LOG_MEAN))
+        curvature = mean + FLATTEST * y
+        return Costs(mean - y - y * f + xlogy(y, y), y - mean, curvature, curvature)
+
+
+@dataclass(frozen=True, eq=False)
+class Pinball(Family):
+    """The pinball loss with its corner rounded, scaled to act as a log likelihood.
+
+    With several levels, the last feature of a point says which. Residuals are measured in units
+    of the standard deviation of `noise`. In those units, `densities` holds the residuals' density
+    at each level's quantile, and `widths` how far each corner is rounded.
+    """
+
+    levels: Array
+    densities: Array
+    widths: Array
+    noise: Gaussian
+
+    def costs(self, y: Array, f: Array, points: Array) -> Costs:
+        """Return the costs of the rows at `points`."""
+        which = np.zeros(len(y), int)
+        if len(self.levels) > 1:
+            points, which = points[:, :-1], points[:, -1].astype(int)
+        level, density, width = self.levels[which], self.densities[which], self.widths[which]
+        unit = np.sqrt(self.noise.variances(points))
+        # With this price the slope's variance equals the mean curvature, as in a likelihood.
+        price, r = density / (level * (1 - level)), (y - f) / unit / width
+        information = price * density / unit**2
+        return Costs(
+            price * width * (level * r + np.logaddexp(0, -r)),
+            price * (level - expit(-r)) / unit,
+            price * expit(r) * expit(-r) / width / unit**2 + 1e-3 * information,
+            information,
+        )
+
+
+FAMILIES: dict[str, Family] = {"gaussian": Gaussian(), "binomial": Binomial(), "poisson": Poisson()}

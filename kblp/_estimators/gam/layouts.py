@@ -1,0 +1,61 @@
+"""What decides a feature's axis and modes. Tuning may change a number's knots, and add breaks."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from kblp._estimators.gam.breaks import Break
+from kblp._estimators.gam.knots import Warp, place_knots, warp_of, with_knots
+from kblp._estimators.gam.modes import Modes, category_modes, numeric_modes, sites
+from kblp._util.inputs import Array
+
+FINEST = 1e-12  # of a feature's size: knots nearer than this differ by rounding alone
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """A category's column (m,). `scale` places its levels from 0 to 1, if they are ordered."""
+
+    x: Array
+    count: int
+    scale: Array | None = None
+
+    @cached_property
+    def modes(self) -> Modes:
+        """The axis and its modes."""
+        return category_modes(self.x, self.count, self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """A numeric column (m,), to be given about `count` knots.
+
+    There is also a knot at each of `edges`: the ends of the domain and of the rules' regions.
+    """
+
+    x: Array
+    edges: Array
+    count: int
+    warp: Warp | None
+    breaks: tuple[Break, ...] = field(default=())
+
+    @classmethod
+    def of(cls, x: Array, edges: Array, count: int) -> "Numbers":
+        """Lay out a column on the scale that suits it."""
+        return cls(x, np.unique(edges), count, warp_of(x[~np.isnan(x)]))
+
+    @cached_property
+    def modes(self) -> Modes:
+        """The axis and its modes."""
+        present = self.x[~np.isnan(self.x)]
+        knots = place_knots(present, self.edges, self.warp, self.count)
+        wanted = np.concatenate([self.edges, *(each.knots(knots) for each in self.breaks)])
+        knots = with_knots(knots, wanted)
+        apart = np.diff(knots) > FINEST * np.abs(knots[1:])
+        knots = np.append(knots[:-1][apart], knots[-1])
+        shapes = [each.shape(sites(knots)) for each in self.breaks]
+        return numeric_modes(self.x, knots, self.warp, shapes)
+
+
+Layout = Levels | Numbers

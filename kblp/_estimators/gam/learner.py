@@ -1,0 +1,157 @@
+"""Choose the knots, the terms, their prior and the noise, by the evidence of a fit without rules.
+
+It fits the curves first. Each round then looks in the residuals for interactions and breaks, adds
+them, tunes again, and drops the interactions that have not earned their place.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kblp._estimators.gam import screening
+from kblp._estimators.gam.breaks import best_break
+from kblp._estimators.gam.layouts import Layout, Numbers
+from kblp._estimators.gam.prior import Columns, Prior, Term
+from kblp._estimators.gam.trial import Sample, Trial, fit
+
+ROUNDS = 3
+STEPS = 5  # of tuning in each round
+MAX_COLUMNS = 1000  # a step takes time near the cube of their number
+VISIBLE = 0.02  # a column's variance over the noise in its coefficient, below which it is left out
+NEW_PAIRS, NEW_TRIPLES = 30, 20  # in each round
+ROWS_PER_TRIPLE = 100
+PROMISE = 1.0  # the log evidence that a term must promise, unless it is among the first pairs
+WORTH = {2: 1.0, 3: 1.0}  # the log evidence that a pair and a triple must bring
+BREAK_GAIN = 6.0  # chance alone gives about 4, at the best of several hundred places
+MAX_KNOTS = 128
+MAX_TABLE = 40_000  # coefficients of a triple, all of which a proof reads and a file holds
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What is settled before tuning.
+
+    The terms in `required` are always kept. With `search`, others are looked for.
+    """
+
+    layouts: tuple[Layout, ...]
+    required: tuple[Term, ...] = ()
+    search: bool = True
+    rounds: int = ROUNDS
+
+
+def first_knots(rows: int, features: int) -> int:
+    """Return how many knots a curve starts with."""
+    return int(np.clip(min(2 * rows**0.38, 400 / features), fewest_knots(features), 40))
+
+
+def fewest_knots(features: int) -> int:
+    """Return how many knots even a straight curve keeps, so that rules can bend it."""
+    return int(np.clip(60 / features, 10, 24))
+
+
+def learn(
+    sample: Sample,
+    plan: Plan,
+    reweigh: Callable[[Trial], Sample] = lambda trial: trial.sample,
+    go_on: Callable[[], bool] = lambda: True,
+) -> tuple[Trial, list[Term]]:
+    """Return the last fit, and the terms to keep.
+
+    `reweigh` may change the rows' costs before a round, and `go_on` may end the rounds early.
+    """
+    layouts = plan.layouts
+    prior = Prior(tuple(layout.modes for layout in layouts), sample.unit)
+    terms = [(j,) for j in range(len(layouts)) if len(prior.modes[j])] + list(plan.required)
+    terms = [term for term in terms if all(len(prior.modes[j]) for j in term)]
+    kept, budget = set(terms), column_budget(sample)
+
+    costs = sample.costs(sample.start)
+    noise = float(np.clip(0.2 * costs.value.sum() / sample.count, *sample.noise_range))
+    columns = likeliest(prior, terms, costs.information.sum() / noise, budget // 2)
+    trial = fit(sample, prior, noise, columns, sample.start, 2 * STEPS)
+    search = plan.search and sum(len(term) == 1 for term in terms) > 1
+    for number in range(plan.rounds):
+        if not go_on():
+            break
+        found = _candidates(trial, terms, first=not number) if search else {}
+        layouts = tuple(_adapted(layout, j, trial) for j, layout in enumerate(layouts))
+        prior = replace(trial.prior, modes=tuple(layout.modes for layout in layouts))
+        prior = prior.resized({term: _start(prior, each) for term, each in found.items()})
+        share = 1.0 if number == plan.rounds - 1 else 0.6
+        columns = likeliest(prior, [*terms, *found], information(trial), int(share * budget))
+        sample = reweigh(trial) if number else sample
+        trial = fit(sample, prior, trial.posterior.noise, columns, trial.f, STEPS)
+        terms = [t for t in (*terms, *found) if t in kept or trial.worths.get(t, 0) > WORTH[len(t)]]
+    return trial, terms
+
+
+def column_budget(sample: Sample) -> int:
+    """Return how many columns a fit may have."""
+    return min(MAX_COLUMNS, 2 * len(sample.rows) + 60)
+
+
+def information(trial: Trial) -> float:
+    """Return the precision with which the sample gives the coefficient of a lone column."""
+    return float(trial.costs.information.sum())
+
+
+def likeliest(prior: Prior, terms: Sequence[Term], precision: float, budget: int) -> Columns:
+    """Return about `budget` columns with the most variance, of those that the data can see.
+
+    Curves get further, so that tuning can tell when one is rougher than it had seemed.
+    """
+    tables = {term: prior.table(term) for term in terms}
+    least = np.log(VISIBLE / precision)
+    visible = np.concatenate([[least], *(table[table > least] for table in tables.values())])
+    least = np.sort(visible)[-budget:][0] - 1e-9  # a tie must not be settled by rounding
+    columns = {
+        term: np.argwhere(table >= (least if len(term) > 1 else min(least - 2, table.max())))
+        for term, table in tables.items()
+    }
+    return {term: picks for term, picks in columns.items() if len(picks)}
+
+
+def _candidates(trial: Trial, terms: list[Term], first: bool) -> dict[Term, screening.Candidate]:
+    """Return the most promising new terms.
+
+    The first pairs need promise nothing: between correlated features the screen misses much.
+    """
+
+    def best(found: Iterable[screening.Candidate], count: int) -> list[screening.Candidate]:
+        new = {each.term: each for each in found if each.term not in terms}
+        ranked = sorted(new.values(), key=lambda each: -round(each.gain, 6))[:count]
+        return [each for each in ranked if first or each.gain > PROMISE]
+
+    def small(each: screening.Candidate) -> bool:
+        return bool(np.prod([trial.prior.modes[j].axis.size for j in each.term]) <= MAX_TABLE)
+
+    found = best(screening.pairs(trial), NEW_PAIRS)
+    if not first and len(trial.f) >= ROWS_PER_TRIPLE:
+        pairs = [term for term in terms if len(term) == 2]
+        parents = sorted(pairs, key=lambda pair: -trial.worths.get(pair, 0))[:NEW_TRIPLES]
+        found += best(filter(small, screening.triples(trial, parents)), NEW_TRIPLES)
+    return {each.term: each for each in found}
+
+
+def _start(prior: Prior, candidate: screening.Candidate) -> float:
+    """Return how far to move a new term's log variance: less if the screen was unsure."""
+    change = candidate.log_variance - prior.table(candidate.term).max()
+    return float(change if candidate.gain > 3 * PROMISE else change / 2)
+
+
+def _adapted(layout: Layout, j: int, trial: Trial) -> Layout:
+    """Give a curve a break if it has one, and about twice as many knots as modes that matter."""
+    prior = trial.prior
+    if not isinstance(layout, Numbers) or not len(prior.modes[j]):
+        return layout
+    variances = np.exp(prior.table((j,)))
+    best = np.argsort(-variances, kind="stable")[:24]
+    curve = prior.modes[j].values[best] * np.sqrt(variances[best, None])
+    gain, found = best_break(layout.x, trial.costs.pull, trial.costs.information, curve)
+    if found and gain > BREAK_GAIN:
+        layout = replace(layout, breaks=(*layout.breaks, found))
+    matter = np.count_nonzero(variances * information(trial) * trial.sample.multiple > 0.5)
+    count = int(np.clip(2 * matter + 4, fewest_knots(len(prior.modes)), MAX_KNOTS))
+    return layout if 0.7 < count / layout.count < 1.4 else replace(layout, count=count)

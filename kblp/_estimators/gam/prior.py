@@ -1,0 +1,137 @@
+"""The prior variance of each column. A column is a product of one mode from each feature of a term.
+
+The logarithm of that variance is a sum of effects: of the term's order, of the term, of each of
+its features, and of how rough each mode is. Every effect has a normal prior of its own. So with
+few rows all terms are treated alike, and with many each gets its own size and smoothness.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from kblp._estimators.gam.modes import Modes
+from kblp._util.inputs import Array, Indices
+
+Term: TypeAlias = tuple[int, ...]
+Columns: TypeAlias = dict[Term, Indices]
+"""For each term, the modes whose products are its columns; shape (p, order)."""
+
+SIZES = (-1.0, -4.0, -7.0)  # the log variance expected of a curve, a pair and a triple
+DECAY = 4.0  # variance is expected to fall as this power of frequency, as in a smoothing spline
+BENDS = np.array([0.0, 0.7, 1.4, 2.1, 2.8])  # the roughnesses at which that power may change
+OWN_MODES = 4  # so many of a feature's smoothest modes have an effect of their own
+SPREADS = {  # the standard deviation of each kind of effect
+    "order": 2.0,
+    "term": 1.5,
+    "feature": 1.8,
+    "interacts": 1.0,
+    "decay": 1.0,
+    "order decay": 0.7,
+    "feature decay": 1.0,
+    "term decay": 0.7,
+    "mode": 0.5,
+    "special": 2.0,
+    "term special": 1.5,
+}
+
+
+class Effect(NamedTuple):
+    """A few numbers that add `loads[mode] @ numbers` to a column's log variance.
+
+    `mode` is the column's mode of the term's feature at `place`.
+    """
+
+    key: tuple[Hashable, ...]
+    place: int
+    loads: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """The features' modes, the size of f, and the effects in units of their spreads.
+
+    An effect that is absent is zero.
+    """
+
+    modes: tuple[Modes, ...]
+    unit: float
+    effects: Mapping[tuple[Hashable, ...], Array] = field(default_factory=dict)
+
+    def profiles(self, term: Term) -> list[Array]:
+        """Return a vector per feature of the term. Their outer sum is the log variances."""
+        profiles = [self.modes[j].bias - DECAY * self.modes[j].roughness for j in term]
+        profiles[0] += SIZES[len(term) - 1] - np.log(len(self.modes)) * (len(term) + 1) / 2
+        profiles[0] += 2 * np.log(self.unit)
+        for key, place, loads in self._effects_on(term):
+            if key in self.effects:
+                profiles[place] += loads @ self.effects[key]
+        return profiles
+
+    def table(self, term: Term) -> Array:
+        """Return the log variance of every product of the term's modes."""
+        return np.asarray(reduce(np.add.outer, self.profiles(term)))
+
+    def log_variances(self, columns: Columns) -> Array:
+        """Return the log variance of each column."""
+        parts = [
+            sum(profile[pick] for profile, pick in zip(self.profiles(term), picks.T, strict=True))
+            for term, picks in columns.items()
+        ]
+        return np.concatenate([np.empty(0), *parts])
+
+    def design(self, columns: Columns) -> tuple[Array, Array, dict[tuple[Hashable, ...], slice]]:
+        """Return the log variances' derivatives (p, h), the effects (h,), and where each is."""
+        slots: dict[tuple[Hashable, ...], slice] = {}
+        blocks, width = [], 0
+        for (term, picks), rows in zip(columns.items(), spans(columns), strict=True):
+            for key, place, loads in self._effects_on(term):
+                if key not in slots:
+                    slots[key] = slice(width, width := width + loads.shape[1])
+                blocks.append((rows, slots[key], loads[picks[:, place]]))
+        design, effects = np.zeros((sum(map(len, columns.values())), width)), np.zeros(width)
+        for rows, slot, block in blocks:
+            design[rows, slot] += block
+        for key, slot in slots.items():
+            effects[slot] = self.effects.get(key, 0.0)
+        return design, effects, slots
+
+    def resized(self, changes: Mapping[Term, float]) -> "Prior":
+        """Add to the log variances of some terms."""
+        moved = {
+            ("term", term): self.effects.get(("term", term), np.zeros(1)) + by / SPREADS["term"]
+            for term, by in changes.items()
+        }
+        return replace(self, effects={**self.effects, **moved})
+
+    def _effects_on(self, term: Term) -> Iterator[Effect]:
+        def effect(kind: str, owner: Hashable, place: int, loads: Array) -> Effect:
+            return Effect((kind, owner), place, SPREADS[kind] * loads)
+
+        ones = np.ones((len(self.modes[term[0]]), 1))
+        yield effect("order", len(term), 0, ones)
+        yield effect("term", term, 0, ones)
+        for place, j in enumerate(term):
+            modes = self.modes[j]
+            roughness, alone = modes.roughness[:, None], np.eye(len(modes))
+            yield effect("feature", j, place, np.ones_like(roughness))
+            if len(term) > 1:
+                yield effect("interacts", j, place, np.ones_like(roughness))
+            if roughness.any():
+                bends = np.maximum(roughness - BENDS, 0)
+                yield effect("decay", None, place, bends)
+                yield effect("feature decay", j, place, bends)
+                yield effect("order decay", len(term), place, roughness)
+                yield effect("term decay", (term, j), place, roughness)
+                yield effect("mode", j, place, np.eye(len(modes), OWN_MODES))
+            for number, mode in enumerate(np.flatnonzero(modes.special)):
+                yield effect("special", (j, number), place, alone[:, [mode]])
+                yield effect("term special", (term, j, number), place, alone[:, [mode]])
+
+
+def spans(columns: Columns) -> list[slice]:
+    """Return where each term's columns lie among all of them."""
+    ends = np.cumsum([len(picks) for picks in columns.values()], dtype=int)
+    return [slice(end - len(picks), end) for end, picks in zip(ends, columns.values(), strict=True)]

@@ -1,0 +1,77 @@
+"""Set up the fit of one quantile or several, from a first fit of the mean."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from kblp._estimators.gam.families import Gaussian, Pinball
+from kblp._estimators.gam.layouts import Levels
+from kblp._estimators.gam.learner import Plan, learn
+from kblp._estimators.gam.rows import TUNING_ROWS, Rows
+from kblp._estimators.gam.samples import sample_of
+from kblp._estimators.gam.spread import noise_of, residuals
+from kblp._estimators.gam.trial import Sample
+from kblp._util.inputs import Array
+
+FENCE = 1.0  # of the range of the middle nine tenths: the first fit sees no y further outside it
+ROUNDING = 0.15  # of the gap between neighbouring quantiles of the residuals
+MAX_TIED = 20  # features whose effect may differ between levels, when no search chooses them
+
+
+def quantile_sample(
+    rows: Rows, levels: Array, plan: Plan, multiple: float, go_on: Callable[[], bool]
+) -> tuple[Sample, Plan]:
+    """Return the sample and the plan for quantiles. Several levels become one more feature."""
+    low, high = np.quantile(rows.y, [0.05, 0.95], method="nearest")
+    reach = FENCE * (high - low) or np.inf
+    tame = sample_of(replace(rows, y=np.clip(rows.y, low - reach, high + reach)), Gaussian())
+    first, _ = learn(tame, replace(plan, rounds=1), go_on=go_on)
+    errors = residuals(first)
+    errors = (
+        errors if np.abs(errors).max() > 1e-6 * tame.unit else np.full(len(rows), 1e-6 * tame.unit)
+    )
+    noise = noise_of(rows, errors, plan.layouts, power=1.0)
+    units = np.sqrt(noise.variances(rows.points))
+    offsets, densities, widths = _shape(errors / units, rows.weights, levels, tame.count * multiple)
+
+    kept = slice(TUNING_ROWS // len(levels))
+    start = (first.f[kept] + offsets[:, None] * units[kept]).ravel()
+    multiple *= rows.weights.sum() / rows.weights[kept].sum()
+    overlap = _overlap(levels) * rows.weights.sum() / tame.count
+    if len(levels) > 1:
+        rows = rows[kept].at_levels(len(levels))
+        plan = _with_level(plan, rows, levels)
+    family = Pinball(levels, densities, widths, noise)
+    return Sample(rows, family, len(rows), (overlap, overlap), start, tame.unit, multiple), plan
+
+
+def _shape(errors: Array, weights: Array, levels: Array, count: float) -> tuple[Array, ...]:
+    """Return the errors' quantiles, their density there, and how far to round the loss's corner."""
+
+    def quantiles(at: Array) -> Array:
+        return np.asarray(np.quantile(errors, at, weights=weights, method="inverted_cdf"))
+
+    tails = np.minimum(levels, 1 - levels)
+    window = np.minimum(0.8 * tails, np.sqrt(tails) * len(errors) ** (-1 / 3))
+    normal = ndtri(levels + window) - ndtri(levels - window)
+    # Ties could make the gap zero, and a few rows could make it anything.
+    gap = np.clip(quantiles(levels + window) - quantiles(levels - window), normal / 4, 4 * normal)
+    widths = ROUNDING * gap * (len(errors) / count) ** (1 / 3)
+    return quantiles(levels), 2 * window / gap, widths
+
+
+def _overlap(levels: Array) -> float:
+    """Return how many times over the levels count a row: the correlations' mean row sum."""
+    log_odds = np.log(levels / (1 - levels))
+    return float(np.exp(-np.abs(log_odds[:, None] - log_odds) / 2).sum() / len(levels))
+
+
+def _with_level(plan: Plan, rows: Rows, levels: Array) -> Plan:
+    """Add the level as a feature. On the scale of normal scores, a shift in spread is straight."""
+    scores, last = ndtri(levels), len(plan.layouts)
+    level = Levels(rows.points[:, -1], len(levels), (scores - scores[0]) / np.ptp(scores))
+    layouts = [replace(each, x=x) for each, x in zip(plan.layouts, rows.points.T, strict=False)]
+    tied = () if plan.search else tuple((j, last) for j in range(min(last, MAX_TIED)))
+    return replace(plan, layouts=(*layouts, level), required=plan.required + tied)

@@ -1,0 +1,103 @@
+"""Training rows, in memory or on a cluster. A fit needs only a sample of them, and sums over all."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from kblp._util.inputs import Array, Indices, Mask
+
+TUNING_ROWS = 20_000  # more would change the few hundred tuned numbers little
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Encoded points (m, d), their targets (m,) and their positive weights (m,)."""
+
+    points: Array
+    y: Array
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Indices | Mask | slice) -> "Rows":
+        return Rows(self.points[rows], self.y[rows], self.weights[rows])
+
+    def chunks(self, size: int) -> Iterator["Rows"]:
+        """Yield the rows, `size` at a time."""
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    def at_levels(self, count: int) -> "Rows":
+        """Repeat the rows for each of `count` levels of one more feature."""
+        level = np.repeat(np.arange(count), len(self))
+        points = np.column_stack([np.tile(self.points, (count, 1)), level])
+        return Rows(points, np.tile(self.y, count), np.tile(self.weights, count))
+
+    def sample(self) -> "Rows":
+        """Merge equal rows, and keep the TUNING_ROWS with the least hashes, in that order.
+
+        So neither the rows' order, nor their partitions, nor writing a row twice instead of
+        doubling its weight can change the sample.
+        """
+        hashes = np.zeros(len(self), np.uint64)
+        for column in (*self.points.T, self.y):
+            hashes += np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64)
+            for odd in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's mixing
+                hashes = (hashes ^ (hashes >> np.uint64(30))) * np.uint64(odd)
+        _, first, place = np.unique(hashes, return_index=True, return_inverse=True)
+        weights = np.bincount(place, self.weights)[:TUNING_ROWS].astype(float)
+        return replace(self[first[:TUNING_ROWS]], weights=weights)
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    """Return all the rows of some parts."""
+    fields = zip(*((part.points, part.y, part.weights) for part in parts), strict=True)
+    return Rows(*map(np.concatenate, fields))
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """A sample of the rows, the total weight, and the range of each feature and then of y.
+
+    `extent` has shape (d + 1, 2), and is NaN for a feature that is always missing.
+    """
+
+    sample: Rows
+    weight: float
+    extent: Array
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Summary":
+        """Summarise some rows."""
+        extent = [
+            [end.reduce(column, initial=np.nan) for end in (np.fmin, np.fmax)]
+            for column in (*rows.points.T, rows.y)
+        ]
+        return cls(rows.sample(), float(rows.weights.sum()), np.array(extent))
+
+    def __add__(self, other: "Summary") -> "Summary":
+        low, high = np.fmin(self.extent, other.extent), np.fmax(self.extent, other.extent)
+        sample = joined([self.sample, other.sample]).sample()
+        return Summary(sample, self.weight + other.weight, np.column_stack([low[:, 0], high[:, 1]]))
+
+
+class Source(Protocol):
+    """Where the rows are."""
+
+    def total(self, measure: Callable[[Rows], T], add: Callable[[T, T], T]) -> T:
+        """Measure each part of the rows, and add up the results."""
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """Rows that are all at hand."""
+
+    parts: Iterable[Rows]
+
+    def total(self, measure: Callable[[Rows], T], add: Callable[[T, T], T]) -> T:
+        """Measure each part of the rows, and add up the results."""
+        return reduce(add, map(measure, self.parts))
