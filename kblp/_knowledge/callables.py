@@ -15,9 +15,11 @@ from kblp._knowledge.statement import (
     Term,
     bind_mesh,
     check_options,
+    derivative_fault,
     values_of,
 )
 from kblp._util.errors import InputError
+from kblp._util.features import Feature
 from kblp._util.inputs import EPS, Array, as_floats, as_number, format_point, require_finite
 from kblp._util.mesh import Grid, Sobol
 
@@ -87,10 +89,15 @@ class Knowledge:
             raise InputError("restrict=False needs a mesh: automatic meshes stay in the region")
         check_options(self.nu, self.weight, self.name)
 
-    def _bind(self, feature_names: tuple[str, ...], default_name: str) -> Statement:
+    def _bind(
+        self, feature_names: tuple[str, ...], default_name: str, features: tuple[Feature, ...] = ()
+    ) -> Statement:
         """Return the statement for a problem with these features."""
         name = self.name or default_name
-        terms = (Term(axes=_axes(self.derivative, feature_names)),)
+        axes = _axes(self.derivative, feature_names)
+        if features and (fault := derivative_fault([features[axis] for axis in axes])):
+            raise InputError(f"derivative of {name!r}: {fault}")
+        terms = (Term(axes=axes),)
         lower = _bound(self.lower, f"lower of {name!r}")
         upper = _bound(self.upper, f"upper of {name!r}")
         where = None if self.where is None else _Condition(self.where, f"where of {name!r}")

@@ -9,6 +9,7 @@ from kblp._knowledge.statement import Statement, bind_mesh, check_options
 from kblp._knowledge.text.expression import Source
 from kblp._knowledge.text.parser import parse
 from kblp._util.errors import InputError
+from kblp._util.features import Feature
 from kblp._util.inputs import as_points, column_names
 from kblp._util.mesh import Grid, Sobol, mesh_box
 
@@ -57,12 +58,15 @@ class Rule:
             mesh = tuple(column_names(mesh) or ()), points.shape, points.tobytes()
         return self.text, mesh, self.nu, self.weight, self.name
 
-    def _bind(self, feature_names: tuple[str, ...], default_name: str) -> Statement:
+    def _bind(
+        self, feature_names: tuple[str, ...], default_name: str, features: tuple[Feature, ...] = ()
+    ) -> Statement:
         """Return the statement for a problem with these features. Its text is its default name."""
         name = self.name or self.text
         mesh = bind_mesh(self.mesh, name, feature_names)
         sizes = 0.0 if mesh is None else tuple(np.abs(mesh_box(mesh)).max(axis=1).tolist())
-        where, claims = parse(Source(self.text, feature_names), sizes)
+        source = Source(self.text, features or tuple(map(Feature, feature_names)))
+        where, claims = parse(source, sizes)
         return Statement(name, claims, where, mesh, self.nu, self.weight, text=self.text)
 
 

@@ -1,6 +1,6 @@
 """The one form that all knowledge takes, whether it came as callables or as text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from kblp._function.kernel_basis import Function
 from kblp._util.errors import InputError
+from kblp._util.features import Feature
 from kblp._util.inputs import Array, Mask, as_named_points, as_positive
 from kblp._util.mesh import Grid, Mesh, Sobol
 
@@ -15,6 +16,7 @@ Field: TypeAlias = Callable[[Array], Array]
 """A function of points (ℓ, d). It returns finite values, or raises InputError."""
 
 Sense: TypeAlias = Literal[">=", "<=", "=="]
+MIRRORED: dict[Sense, Sense] = {"<=": ">=", ">=": "<=", "==": "=="}
 
 
 def values_of(field: Field | float, points: Array) -> Array:
@@ -26,12 +28,14 @@ def values_of(field: Field | float, points: Array) -> Array:
 class Term:
     """coefficient(x) times f, differentiated along `axes` and taken at the point `at`(x).
 
-    `at` has one field or constant per feature; None means x itself.
+    `at` has one field or constant per feature; None means x itself. `linked` marks a term
+    that was written for link(f).
     """
 
     coefficient: Field | float = 1.0
     axes: tuple[int, ...] = ()
     at: tuple[Field | float, ...] | None = None
+    linked: bool = False
 
     def location(self, points: Array) -> Array:
         """Return where f is read for each point; shape (ℓ, d)."""
@@ -100,6 +104,26 @@ class Statement:
         if self.where is None or not len(points):
             return np.ones(len(points), dtype=bool)
         return np.asarray((self.where(points) <= 0).all(axis=1))
+
+
+def is_ordered(feature: Feature) -> bool:
+    """Tell whether a feature's values have an order. False comes before True."""
+    return feature.ordered or feature.levels in (None, ("False", "True"))
+
+
+def derivative_fault(along: Sequence[Feature]) -> str | None:
+    """Say why f has no derivative along these features, if it has none."""
+    if len(along) > 2:
+        return f"this derivative has order {len(along)}; the highest is 2"
+    for feature in along:
+        if not is_ordered(feature):
+            return (
+                f"the levels of {feature.name!r} have no order, so f has no slope along it; make "
+                'it an ordered categorical, or compare two levels, as in f(x="b") >= f(x="a")'
+            )
+        if feature.levels is not None and along.count(feature) > 1:
+            return f"{feature.name!r} is a category, so f has no curvature along it"
+    return None
 
 
 def check_options(nu: float | None, weight: float | None, name: str | None) -> None:

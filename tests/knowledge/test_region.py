@@ -3,6 +3,7 @@ import pytest
 
 from kblp._knowledge.callables import Knowledge
 from kblp._knowledge.regions.region import Region, statement_box
+from kblp._knowledge.regions.splitting import split
 from kblp._knowledge.rule import rule
 from kblp._util.errors import InputError
 from kblp._util.inputs import default_names
@@ -121,3 +122,45 @@ def test_projection_keeps_equalities():
     assert (np.isclose(moved.sum(axis=1), 1) | (moved[:, 0] == 1)).all()
     assert ((moved >= 0) & (moved <= 1)).all()
     assert (moved != inside).any(axis=1).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("where", "is_box"),
+    [
+        ("0.1 <= x1 < 1/2 and x2 == 1", True),
+        ("2*x1 == 1", True),
+        ("x1 == x2", False),
+        ("x1 <= x2", False),
+    ],
+)
+def test_a_piece_knows_whether_it_is_its_box(where, is_box):
+    assert [piece.is_box for piece in region(where).parts] == [is_box]
+
+
+def test_the_pieces_of_a_random_condition_are_its_points():
+    rng = np.random.default_rng(0)
+    points = rng.random((500, 3))
+
+    def condition(depth):
+        if not depth:
+            left = rng.choice(["x1", "x2", "x3", "x1*x2"], p=[0.3, 0.3, 0.3, 0.1])
+            return f"{left} {rng.choice(['<=', '>='])} {rng.integers(1, 10) / 10}"
+        members = (f"({condition(depth - 1)})" for _ in range(rng.integers(2, 5)))
+        return (" or " if depth % 2 else " and ").join(members)
+
+    for depth in [1, 2, 3] * 6:
+        statement = bind(condition(depth), 3)
+        inside = np.zeros(len(points), dtype=bool)
+        for piece in split(statement.where, np.array([[0.0, 1.0]] * 3)):
+            inside |= piece.contains(points)
+        np.testing.assert_array_equal(inside, statement.covers(points))
+
+
+def test_a_staircase_of_clauses_becomes_plain_boxes():
+    found = region(" and ".join(f"(x1 >= {k}/31 or x2 >= 1 - {k}/31)" for k in range(1, 31)))
+    assert [piece.is_box for piece in found.parts] == [True] * 31
+
+
+def test_a_huge_box_is_refused():
+    with pytest.raises(InputError, match="smaller domain"):
+        region("x1 >= 0", box=(-1e308, 1e308))

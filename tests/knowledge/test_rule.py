@@ -132,7 +132,11 @@ def test_names(written):
         ("f >= (a", "never closed", "("),
         ("f >=", "value is missing", ">="),
         ("f >= a.real", "not allowed", "."),
-        ("f >= __import__('os')", "not allowed", "'"),
+        ("f >= __import__('os')", "unknown function", "__import__"),
+        ("a == 'x => f >= 0", "between two quotes", "'"),
+        ("a != 0 => f >= 0", "needs a category", "a != 0"),
+        ("f != 0", "cannot use '!='", "f != 0"),
+        ("link(d(f, a)) >= 0", "link takes f alone", "link(d(f, a))"),
     ],
 )
 def test_errors_point_at_their_place(text, message, place):

@@ -5,68 +5,67 @@ import numpy as np
 from kblp._knowledge.text.condition import ROUNDING, Comparison, Condition, Either
 from kblp._knowledge.text.expression import Step, enclose_step
 from kblp._util import intervals
-from kblp._util.inputs import EPS, Array
+from kblp._util.inputs import EPS, Array, Mask
 from kblp._util.intervals import EVERYTHING, Interval, between
 
 _SWEEPS = 8  # limits pass along one comparison per sweep; later sweeps gain little
 
 
-def narrow(condition: Condition, box: Array) -> Array | None:
+def narrow(condition: Condition, box: Array, sweeps: int = _SWEEPS) -> Array | None:
     """Return a box (d, 2) that holds all that meets the condition, or None if nothing does."""
-    for _ in range(_SWEEPS):
+    for sweep in range(1, sweeps + 1):
         before = box
         for part in condition.parts:
             found = _either(part, box) if isinstance(part, Either) else _comparison(part, box)
             if found is None:
                 return None
             box = found
-        if np.array_equal(before, box):
+        if sweep < sweeps and np.array_equal(before, box):
             break
     return box
 
 
 def _either(part: Either, box: Array) -> Array | None:
-    boxes = []
-    for option in part.options:  # one sweep each, or nested `or`s would take exponential time
-        found: Array | None = box
-        for inner in option.parts:
-            if found is not None:
-                found = (
-                    _either(inner, found)
-                    if isinstance(inner, Either)
-                    else _comparison(inner, found)
-                )
-        if found is not None:
-            boxes.append(found)
-    if not boxes:
-        return None
-    return np.column_stack([np.min(boxes, axis=0)[:, 0], np.max(boxes, axis=0)[:, 1]])
+    # One sweep each, or nested `or`s would take exponential time.
+    boxes = [found for option in part.options if (found := narrow(option, box, 1)) is not None]
+    return hull(np.array(boxes)) if boxes else None
+
+
+def hull(boxes: Array) -> Array:
+    """Return the smallest box (d, 2) round some boxes (n, d, 2)."""
+    return np.column_stack([boxes[..., 0].min(axis=0), boxes[..., 1].max(axis=0)])
+
+
+def intersection(one: Array, other: Array) -> tuple[Array, Mask]:
+    """Intersect boxes (..., d, 2), and tell which of the results hold a point."""
+    low, high = np.maximum(one[..., 0], other[..., 0]), np.minimum(one[..., 1], other[..., 1])
+    return np.stack([low, high], axis=-1), np.asarray((low <= high).all(axis=-1))
 
 
 def _comparison(comparison: Comparison, box: Array) -> Array | None:
-    box, gap = box.copy(), comparison.gap
-    # A plain limit or an anchor is kept exact, where intervals would round it outwards.
-    if (comparison.equal or is_plain_limit(comparison)) and len(gap.features) == 1:
-        row, (axis,) = gap.affine(len(box)), gap.features
-        if row is not None and row[axis]:
-            limit = 0.0 - row[-1] / row[axis]
-            if comparison.equal:
-                box[axis] = np.clip(limit, *box[axis])
-                slack = ROUNDING * max(
-                    abs(limit), np.broadcast_to(comparison.sizes, len(box))[axis]
-                )
-                return box if abs(box[axis, 0] - limit) <= slack else None
-            if row[axis] > 0:
-                box[axis, 1] = min(box[axis, 1], limit)
-            else:
-                box[axis, 0] = max(box[axis, 0], limit)
-            return box if box[axis, 0] <= box[axis, 1] else None
-    return _propagate(comparison, box)
+    """Narrow by one comparison. A limit or an anchor stays exact; intervals would round it."""
+    box, limit = box.copy(), comparison.limit or _solved_anchor(comparison, len(box))
+    if limit is None:
+        return _propagate(comparison, box)
+    axis, number, slope = limit
+    low, high = box[axis]
+    if comparison.equal:
+        box[axis] = nearest = min(max(number, low), high)
+        size = comparison.sizes[axis] if isinstance(comparison.sizes, tuple) else comparison.sizes
+        return box if abs(nearest - number) <= ROUNDING * max(abs(number), size) else None
+    box[axis] = low, high = (low, min(high, number)) if slope > 0 else (max(low, number), high)
+    return box if low <= high else None
 
 
-def is_plain_limit(comparison: Comparison) -> bool:
-    """Tell whether a bare feature is compared with a number."""
-    return sorted(step.kind for step in comparison.gap.steps) == ["-", "feature", "number"]
+def _solved_anchor(comparison: Comparison, features: int) -> tuple[int, float, float] | None:
+    """Write an equality such as 2*x == 1 as `Comparison.limit` would."""
+    if not comparison.equal or len(comparison.gap.features) != 1:
+        return None
+    row, (axis,) = comparison.gap.affine(features), comparison.gap.features
+    if row is None or not row[axis]:
+        return None
+    number = 0.0 - float(row[-1]) / float(row[axis])
+    return (axis, number, 1.0) if np.isfinite(number) else None
 
 
 def _propagate(comparison: Comparison, box: Array) -> Array | None:

@@ -20,7 +20,8 @@ _HALVINGS = 12
 class Piece:
     """The points of `box` at which x[tied] = ties·(x, 1) and the constraints hold.
 
-    `constraints` is a rule's condition without its linear equalities, or the user's callable.
+    `constraints` is a rule's condition without its plain limits and linear equalities, or the
+    user's callable.
     """
 
     box: Array  # (d, 2)
@@ -28,10 +29,17 @@ class Piece:
     ties: Array  # (t, d + 1), zero in the columns of tied features
     constraints: Condition | Field
 
+    @property
+    def is_box(self) -> bool:
+        """Whether the piece is exactly its box: its condition has only plain limits and anchors."""
+        return not len(self.tied) and self.constraints == Condition(())
+
     @cached_property
     def free(self) -> Indices:
         """The features that can be chosen freely."""
-        return np.setdiff1d(np.flatnonzero(self.box[:, 0] < self.box[:, 1]), self.tied)
+        varies = self.box[:, 0] < self.box[:, 1]
+        varies[self.tied] = False
+        return np.flatnonzero(varies)
 
     @cached_property
     def width(self) -> Array:
@@ -70,16 +78,17 @@ class Piece:
 
     def admits(self, points: Array) -> Mask:
         """Tell which settled points are in the piece; shape (ℓ,)."""
-        if not len(points):
-            return np.zeros(0, dtype=bool)
+        if self.is_box or not len(points):
+            return np.ones(len(points), dtype=bool)
         return np.asarray((self.excess(points) <= 0).all(axis=1))
 
     def contains(self, points: Array) -> Mask:
         """Tell which points are in the piece, with equalities met to rounding; shape (ℓ,)."""
-        settled = self.settle(points)
-        near = (np.abs(settled - points) <= 1e3 * EPS * np.abs(self.box).max(axis=1)).all(axis=1)
-        near[near] = self.admits(settled[near])
-        return np.asarray(near)
+        slack = 1e3 * EPS * np.abs(self.box).max(axis=1)
+        near = in_box(points, self.box + slack[:, None] * [-1, 1])
+        settled = self.settle(points[near])
+        near[near] = (np.abs(settled - points[near]) <= slack).all(axis=1) & self.admits(settled)
+        return near
 
     def pull(self, points: Array) -> tuple[Array, Mask]:
         """Move points into the piece by a short way, and tell which of them arrived."""
@@ -143,9 +152,14 @@ class Piece:
         return values, equal
 
 
+def in_box(points: Array, box: Array) -> Mask:
+    """Tell which points (ℓ, d) are in a box (d, 2); shape (ℓ,)."""
+    return np.asarray(((points >= box[:, 0]) & (points <= box[:, 1])).all(axis=1))
+
+
 def make_piece(constraints: Condition | Field, box: Array) -> Piece | None:
     """Solve a condition's linear equalities for some features. None if they contradict."""
-    if not isinstance(constraints, Condition):
+    if not isinstance(constraints, Condition) or not constraints.parts:
         return Piece(box, np.zeros(0, dtype=np.intp), np.zeros((0, len(box) + 1)), constraints)
     box, tied, ties = box.copy(), list[int](), np.zeros((0, len(box) + 1))
     width, size = box[:, 1] - box[:, 0], np.append(np.abs(box).max(axis=1), 1.0)

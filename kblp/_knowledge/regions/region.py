@@ -1,12 +1,14 @@
 """Where a statement applies: the points of a box that meet its condition."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from kblp._knowledge.regions.narrowing import narrow
-from kblp._knowledge.regions.piece import Piece, make_piece
+from kblp._knowledge.regions.narrowing import hull
+from kblp._knowledge.regions.piece import in_box
 from kblp._knowledge.regions.sampling import Sampler, explore
+from kblp._knowledge.regions.splitting import alternatives, split
 from kblp._knowledge.statement import Statement
 from kblp._knowledge.text.condition import ROUNDING, Condition
 from kblp._util.errors import InputError
@@ -15,7 +17,9 @@ from kblp._util.mesh import mesh_chunks
 
 # The share of a sample that is split equally between the pieces, so that none goes without.
 _RESERVED = 1 / 32
+_LARGEST = 1e300  # of a coordinate: sums of widths must not overflow
 _MAX_MESH_POINTS = 2**18
+_OVERLAP_SEEDS = 2**14  # points, over all the pieces, that measure how far they overlap
 
 
 def statement_box(statement: Statement, domain: Array, fixed: Mask) -> Array:
@@ -23,11 +27,8 @@ def statement_box(statement: Statement, domain: Array, fixed: Mask) -> Array:
     box = domain.copy()
     if not isinstance(statement.where, Condition):
         return box
-    named = [step.value for c in statement.where.comparisons() for step in c.gap.steps]
-    for alternative in statement.where.alternatives():
-        limits = narrow(alternative, np.tile([-np.inf, np.inf], (len(box), 1)))
-        if limits is None:
-            continue
+    named = {step.value for c in statement.where.comparisons() for step in c.gap.steps}
+    for limits, _ in alternatives(statement.where, np.full_like(box, np.inf) * [-1, 1]):
         for axis, side in np.argwhere(np.isfinite(limits) & ~fixed[:, None]):
             limit = limits[axis, side]
             # A derived limit was rounded out of the region; the box must reach into it.
@@ -51,8 +52,13 @@ class Region:
     """
 
     def __init__(self, statement: Statement, box: Array, feature_names: Sequence[str]) -> None:
+        if (huge := np.abs(box).max(axis=1) > _LARGEST).any():
+            raise InputError(
+                f"the box of {statement.name!r} reaches beyond ±{_LARGEST:g} along "
+                f"{feature_names[huge.argmax()]}; give a smaller domain, or smaller limits"
+            )
         self.statement = statement
-        self.parts = _split(statement, box)
+        self.parts = split(statement.where, box)
         curved = [comparison.gap for piece in self.parts for comparison in piece.curved]
         if curved and statement.mesh is None:
             raise curved[0].source.error(
@@ -60,21 +66,23 @@ class Region:
                 f"{statement.name!r} has a curved equality in its condition, on which no points "
                 "can be placed automatically; give a mesh of points that meet it",
             )
-        # Narrowing may have cut away points at which the condition is undefined.
-        statement.covers(np.random.default_rng(0).uniform(box[:, 0], box[:, 1], (256, len(box))))
-        samplers = [] if curved else [explore(piece) for piece in self.parts]
-        self._samplers = [sampler for sampler in samplers if sampler is not None]
-        self._listed = np.zeros((0, len(box))) if self._samplers else _mesh_points(statement, box)
-        if not self.parts or not (self._samplers or len(self._listed)):
+        where = statement.where
+        if where and not (
+            isinstance(where, Condition) and all(c.limit for c in where.comparisons())
+        ):
+            # Narrowing may have cut away points at which the condition is undefined.
+            where(np.random.default_rng(0).uniform(box[:, 0], box[:, 1], (256, len(box))))
+        found = not curved and (any(piece.is_box for piece in self.parts) or bool(self._samplers))
+        self._listed = np.zeros((0, len(box))) if found else mesh_points(statement, len(box))
+        if not self.parts or not (found or len(self._listed)):
             limits = zip(feature_names, box, strict=True)
             raise InputError(
                 f"the region of {statement.name!r} is empty: no point was found that meets its "
                 f"condition with {', '.join(f'{x} in [{a:g}, {b:g}]' for x, (a, b) in limits)}; "
                 "check the condition, or widen the box with domain"
             )
-        corners = np.hstack([*self.pieces, self._listed.T])
-        self.box: Array = np.column_stack([corners.min(axis=1), corners.max(axis=1)])
-        self._shares = self._volume_shares()
+        listed = np.stack([self._listed, self._listed], axis=2)
+        self.box: Array = hull(np.concatenate([self.pieces, listed]))
 
     @property
     def pieces(self) -> tuple[Array, ...]:
@@ -83,20 +91,18 @@ class Region:
 
     def contains(self, points: Array) -> Mask:
         """Tell which points (ℓ, d) are in the region; shape (ℓ,)."""
-        inside = np.asarray(((points >= self.box[:, 0]) & (points <= self.box[:, 1])).all(axis=1))
+        inside = in_box(points, self.box)
         inside[inside] = self.statement.covers(points[inside])
         return inside
 
     def sample(self, n: int, seed: int = 0) -> Array:
         """Return about n evenly spread points of the region, fewer if it has fewer."""
-        if not self._samplers:
+        if len(self._listed):
             order = np.random.default_rng(seed).permutation(len(self._listed))
             return self._listed[np.sort(order[:n])]
-        found = []
-        for k, (sampler, share) in enumerate(zip(self._samplers, self._shares, strict=True)):
-            points = sampler.sample(max(1, round(n * share)), seed)
-            found.append(points[~self._in_earlier(k, points)])
-        points = np.concatenate(found)
+        pairs = zip(self._samplers, self._shares, strict=True)
+        drawn = [sampler.sample(max(1, round(n * share)), seed) for sampler, share in pairs]
+        points = np.concatenate(drawn)[self._first_found(drawn)]
         return points[self.contains(points)]
 
     def project(self, inside: Array, trial: Array) -> Array:
@@ -110,26 +116,34 @@ class Region:
         for piece in self.parts:
             alone = len(self.parts) == 1
             rows = np.arange(len(inside)) if alone else np.flatnonzero(piece.contains(inside))
+            if not len(rows):
+                continue
             moved, arrived = piece.pull(trial[rows])
             if not arrived.all():
                 lost = rows[~arrived]
                 moved[~arrived] = piece.advance(inside[lost], piece.settle(trial[lost]))
             away = (((moved - trial[rows]) / width) ** 2).sum(axis=1)
-            better = (away < distance[rows]) & self.contains(moved)
+            better = away < distance[rows]
             best[rows[better]], distance[rows[better]] = moved[better], away[better]
-        return best
+        return np.where(self.contains(best)[:, None], best, inside)
 
-    def _in_earlier(self, k: int, points: Array) -> Mask:
-        """Tell which points of the k-th sampler's piece an earlier one accounts for."""
-        covered, own = np.zeros(len(points), dtype=bool), self._samplers[k].piece
-        for piece in (sampler.piece for sampler in self._samplers[:k]):
-            touches = (piece.box[:, 0] <= own.box[:, 1]) & (own.box[:, 0] <= piece.box[:, 1])
-            if len(piece.free) == len(own.free) and touches.all():
-                covered |= piece.contains(points)
-        return covered
+    @cached_property
+    def _samplers(self) -> list[Sampler]:
+        return [sampler for sampler in map(explore, self.parts) if sampler is not None]
 
-    def _volume_shares(self) -> Array:
-        """Return how many points to draw from each piece, per point wanted."""
+    def _first_found(self, drawn: list[Array]) -> Mask:
+        """Tell which of the samplers' points no earlier piece of their dimension accounts for."""
+        points, counts = np.concatenate(drawn), [len(own) for own in drawn]
+        dimensions = np.repeat([len(sampler.piece.free) for sampler in self._samplers], counts)
+        first = np.ones(len(points), dtype=bool)
+        for sampler, end in zip(self._samplers[:-1], np.cumsum(counts), strict=False):
+            later = end + np.flatnonzero((first & (dimensions == len(sampler.piece.free)))[end:])
+            first[later] = ~sampler.piece.contains(points[later])
+        return first
+
+    @cached_property
+    def _shares(self) -> Array:
+        """How many points to draw from each piece, per point wanted."""
         if len(self._samplers) < 2:
             return np.ones(len(self._samplers))
         width = self.box[:, 1] - self.box[:, 0]
@@ -143,26 +157,16 @@ class Region:
 
         logs = np.array([log_volume(sampler) for sampler in self._samplers])
         volumes = np.exp(logs - logs.max())
-        own = [
-            1 - self._in_earlier(k, sampler.piece.place(sampler.seeds)).mean()
-            for k, sampler in enumerate(self._samplers)
-        ]
+        each = 1 + _OVERLAP_SEEDS // len(volumes)
+        seeds = [sampler.piece.place(sampler.seeds[:each]) for sampler in self._samplers]
+        firsts = np.split(self._first_found(seeds), np.cumsum([len(own) for own in seeds[:-1]]))
+        own = [first.mean() for first in firsts]
         return np.asarray(np.maximum(volumes / (volumes @ own), _RESERVED / len(volumes)))
 
 
-def _split(statement: Statement, box: Array) -> tuple[Piece, ...]:
-    where = statement.where or Condition(())
-    if isinstance(where, Condition):
-        narrowed = [(way, narrow(way, box)) for way in where.alternatives()]
-        pieces = [make_piece(way, tight) for way, tight in narrowed if tight is not None]
-    else:
-        pieces = [make_piece(where, box)]
-    return tuple(piece for piece in pieces if piece is not None)
-
-
-def _mesh_points(statement: Statement, box: Array) -> Array:
+def mesh_points(statement: Statement, features: int) -> Array:
     """Return the points of the statement's own mesh that meet its condition, up to a limit."""
-    found = [np.zeros((0, len(box)))]
+    found = [np.zeros((0, features))]
     for chunk in () if statement.mesh is None else mesh_chunks(statement.mesh):
         found.append(chunk[statement.covers(chunk)])
         if sum(map(len, found)) >= _MAX_MESH_POINTS:

@@ -9,6 +9,7 @@ free features, so it does not depend on their units.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -143,6 +144,15 @@ def _walk(
 
 
 def _sobol(size: int, count: int, seed: int) -> Array:
+    """Return Sobol points (count, size). Short draws cost most in scrambling, so they are kept."""
+    draw = _kept_sobol if count <= 4 * _POPULATION else _draw_sobol
+    return draw(size, (count - 1).bit_length(), seed)[:count].copy()
+
+
+def _draw_sobol(size: int, doublings: int, seed: int) -> Array:
     from scipy.stats import qmc  # slow to import
 
-    return qmc.Sobol(size, rng=seed).random_base2((count - 1).bit_length())[:count]
+    return qmc.Sobol(size, rng=seed).random_base2(doublings)
+
+
+_kept_sobol = lru_cache(maxsize=16)(_draw_sobol)

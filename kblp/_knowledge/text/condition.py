@@ -1,9 +1,8 @@
 """A rule's condition: comparisons joined by `and` and `or`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
-from math import prod
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -15,7 +14,6 @@ from kblp._util.intervals import Interval
 # How far a coordinate may be from meeting an equality, relative to its size. It covers the drift
 # of np.arange over ten thousand steps.
 ROUNDING = 1e-12
-_MAX_ALTERNATIVES = 64
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,21 @@ class Comparison:
     equal: bool = False
     sizes: tuple[float, ...] | float = 0.0
 
+    @cached_property
+    def limit(self) -> tuple[int, float, float] | None:
+        """For a bare feature compared with a number: its position, the number, and gap's slope."""
+        match [(step.kind, step.value) for step in self.gap.steps]:
+            case [("feature", axis), ("number", number), ("-", _)]:
+                return int(axis), number + 0.0, 1.0
+            case [("number", number), ("feature", axis), ("-", _)]:
+                return int(axis), number + 0.0, -1.0
+        return None
+
     def excess(self, points: Array) -> Array:
         """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
+        if self.limit and not self.equal:
+            axis, number, slope = self.limit
+            return slope * (points[:, axis] - number)
         values = self.gap.unchecked(points)
         if not self.equal:
             return values
@@ -109,15 +120,12 @@ class Condition:
                 for option in part.options:
                     yield from option.comparisons()
 
-    def alternatives(self) -> list["Condition"]:
-        """Multiply out the `or`s, leaving whole those that would give too many alternatives."""
-        choices: list[list[tuple[Part, ...]]] = []
-        for part in self.parts:
-            choices.append([(part,)])
-            if isinstance(part, Either):
-                ways = [way.parts for option in part.options for way in option.alternatives()]
-                # The first `or` costs no more than its text; only products need the cap.
-                before = prod(map(len, choices))
-                if before == 1 or before * len(ways) <= _MAX_ALTERNATIVES:
-                    choices[-1] = ways
-        return [Condition(sum(choice, ())) for choice in product(*choices)]
+
+def all_of(members: Sequence[Condition]) -> Condition:
+    """Join conditions by `and`."""
+    return Condition(tuple(part for member in members for part in member.parts))
+
+
+def any_of(members: Sequence[Condition]) -> Condition:
+    """Join conditions by `or`."""
+    return members[0] if len(members) == 1 else Condition((Either(tuple(members)),))

@@ -9,6 +9,7 @@ import numpy as np
 
 from kblp._util import intervals
 from kblp._util.errors import InputError
+from kblp._util.features import Feature
 from kblp._util.inputs import Array, format_point
 from kblp._util.intervals import Interval
 
@@ -49,10 +50,15 @@ _OPERATIONS = FUNCTIONS | {
 
 @dataclass(frozen=True)
 class Source:
-    """A rule's text, and the names of the features once they are known."""
+    """A rule's text, and the features once they are known."""
 
     text: str
-    feature_names: tuple[str, ...] | None = None
+    features: tuple[Feature, ...] | None = None
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """The names of the features, once they are known."""
+        return None if self.features is None else [feature.name for feature in self.features]
 
     def error(self, span: Span, problem: str) -> InputError:
         """Return an error that shows the text, with carets under the span."""
@@ -173,6 +179,11 @@ class Expression:
         return row if np.isfinite(row).all() else None
 
 
+def number(value: float, span: Span, source: Source) -> Expression:
+    """Return a number as an expression."""
+    return Expression((Step("number", span, value),), source)
+
+
 def build(kind: str, span: Span, *operands: Expression) -> Expression:
     """Apply an operation to expressions. Numbers are worked out at once, in floating point."""
     source, constants = operands[0].source, [operand.constant for operand in operands]
@@ -181,7 +192,7 @@ def build(kind: str, span: Span, *operands: Expression) -> Expression:
             value = float(_OPERATIONS[kind].on_numbers(*constants))
         if not np.isfinite(value):
             raise source.error(span, "this number is undefined or too large")
-        return Expression((Step("number", span, value),), source)
+        return number(value, span, source)
     if kind == "^" and constants[1] is not None:
         return Expression((*operands[0].steps, Step("power", span, constants[1])), source)
     if kind == "*" and operands[0] == operands[1]:  # as a square, its bounds are never negative

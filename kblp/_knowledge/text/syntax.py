@@ -21,17 +21,20 @@ _TERMS_PER_GROUP = 100
 _TOKEN = re.compile(
     r"""(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | `(?P<quoted>[^`]+)`
-      | (?P<operator>=>|<=|>=|==|\*\*|[-+*/^(),<>=≤≥⇒−]|(?:and|or|not)\b)
-      | (?P<name>(?:\w|[^\x00-\x7f\s≤≥⇒−])+)
+      | (?P<text>"(?:[^"]|"")*+"|'(?:[^']|'')*+')
+      | (?P<operator>=>|<=|>=|==|!=|\*\*|[-+*/^(),<>=≤≥≠⇒−]|(?:and|or|not)\b)
+      | (?P<name>(?:\w|[^\x00-\x7f\s≤≥≠⇒−])+)
       | (?P<other>\S)""",
     re.VERBOSE,
 )
-_SPELLINGS = {"^": "**", "≤": "<=", "≥": ">=", "⇒": "=>", "−": "-"}
+_SPELLINGS = {"^": "**", "≤": "<=", "≥": ">=", "≠": "!=", "⇒": "=>", "−": "-"}
 _HINTS = {
     "&": "write 'and'",
     "|": "write 'or'",
     "~": "write 'not'",
-    "!": "compare with <=, >= or ==",
+    "!": "write 'not' or '!='",
+    '"': "put a level between two quotes",
+    "'": "put a level between two quotes",
     "`": "put a name between two backticks",
 }
 _ARITHMETIC = ("+", "-", "*", "/", "**")
@@ -39,7 +42,7 @@ _ARITHMETIC = ("+", "-", "*", "/", "**")
 
 @dataclass(frozen=True)
 class Token:
-    """A "number", "name", "quoted" name or "operator", and its place in the text."""
+    """A "number", "name", "quoted" name, "text" in quotes or "operator", and its place."""
 
     kind: str
     text: str
@@ -102,7 +105,10 @@ def tokenize(source: Source) -> list[Token]:
     tokens = []
     for match in _TOKEN.finditer(source.text):
         kind = str(match.lastgroup)
-        token = Token(kind, match[kind], match.span())
+        word = match[kind]
+        if kind == "text":  # inside it, its own quote is doubled
+            word = word[1:-1].replace(2 * word[0], word[0])
+        token = Token(kind, word, match.span())
         if kind == "other" or (kind == "name" and not token.text.isidentifier()):
             hint = _HINTS.get(token.text, "if it belongs to a name, put the name in backticks")
             raise source.error(token.span, f"{token.text!r} is not allowed in a rule; {hint}")

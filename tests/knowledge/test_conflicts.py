@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+
+from kblp._knowledge.callables import Knowledge
+from kblp._knowledge.conflicts import require_no_conflict
+from kblp._knowledge.regions.overlaps import shared_points
+from kblp._knowledge.regions.region import Region
+from kblp._knowledge.rule import rule
+from kblp._util.errors import InfeasibleKnowledge
+from kblp._util.features import Feature
+from kblp._util.mesh import Grid
+
+NAMES, BOX = ("a", "b"), np.array([[0.0, 1.0]] * 2)
+SOUND = ["increasing(a)", "-100 <= f <= 100", "a + b <= 0.2 => f <= 50 + a"]
+
+
+def regions_of(knowledge):
+    items = (rule(item) if isinstance(item, str) else item for item in knowledge)
+    statements = [item._bind(NAMES, "callable") for item in items]
+    return statements, {s: Region(s, BOX, NAMES) for s in statements if s.mesh is None}
+
+
+def conflict(knowledge):
+    try:
+        require_no_conflict(*regions_of(knowledge), [*map(Feature, NAMES)], lambda *_: 1e-6)
+    except InfeasibleKnowledge as error:
+        return error
+    return None
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ["a <= 0.001 => f <= 30", "b >= 0.999 => f >= 40"],
+        ["a <= 0.5 => f >= 2", "a >= 0.5 and b == 0.3 => -2*f == 0"],
+        ["a^2 + b^2 <= 0.5 => f >= 1", "a + b >= 0.99999 => f <= 0"],
+        ["a == b => f >= 1", "a + 3*b == 1 => f <= 0"],
+        ["f >= 1e-4 - (a - 0.3)^2 - (b - 0.6)^2", "f <= 0"],
+        ["d(f, a) >= d(f, b) + 1", "a >= 0.9 => 3*d(f, b) >= 3*d(f, a)"],
+        [rule("f >= 1", mesh=Grid(BOX, 101)), "a == 0.5 and b >= 0.995 => f <= 0"],
+        [rule("f >= 1", mesh=Grid(BOX, 101)), rule("f <= 0", mesh=[[0.123, 0.0], [0.5, -0.0]])],
+        [Knowledge(lower=1, where=lambda X: 1.999 - X.sum(axis=1)), "a >= b => f <= 0"],
+        ["a <= f <= 0.999"],
+    ],
+)
+def test_a_plain_conflict_is_named_with_a_point_of_both_regions(pair):
+    error, statements = conflict([*SOUND, *pair]), regions_of(pair)[0]
+    assert error.statements == tuple(statement.name for statement in statements)
+    assert all(statement.covers(np.array([error.point])) for statement in statements)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ["a <= 0.5 => f >= 2", "a >= 0.500001 => f <= 0"],
+        ["f >= 1.000001", "f <= 1"],
+        ["f >= 1", rule("f <= 0", weight=1)],
+        ["f >= a", "f <= a"],
+        ["f == a*b"],
+        ["f >= 1", "d(f, b) <= 0"],
+        ["f(a=0) >= 1", "f(a=1) <= 0"],
+        ["d(f, a) + d(f, b) >= 1", "d(f, a) + 2*d(f, b) <= 0"],
+        ["a^2 + b^2 <= 0.5 => f >= 1", "a + b >= 1.00001 => f <= 0"],
+        [rule("f >= 1", mesh=Grid(BOX, 3)), "0.1 <= a <= 0.4 => f <= 0"],
+        [rule("f >= 1", mesh=Grid(BOX, 3)), rule("f <= 0", mesh=[[0.5, 0.25]])],
+    ],
+)
+def test_no_false_conflict_is_named(pair):
+    assert conflict([*SOUND, *pair]) is None
+
+
+def test_random_boxes_conflict_just_when_a_scan_says_so():
+    rng, outcomes = np.random.default_rng(0), []
+    a, b = Grid([(0, 8)] * 2, 9).points().T
+    for _ in range(40):
+        rules, floor, ceiling = [], np.full(81, -np.inf), np.full(81, np.inf)
+        for _ in range(4):
+            (a0, a1), (b0, b1) = np.sort(rng.integers(9, size=(2, 2)))
+            low, inside = rng.integers(4), (a0 <= a) & (a <= a1) & (b0 <= b) & (b <= b1)
+            rules += [f"{a0}/8 <= a <= {a1}/8 and {b0}/8 <= b <= {b1}/8 => {low} <= f <= {low} + 1"]
+            floor[inside] = np.maximum(floor[inside], low)
+            ceiling[inside] = np.minimum(ceiling[inside], low + 1)
+        outcomes.append((floor > ceiling).any())
+        assert (conflict(rules) is not None) == outcomes[-1]
+    assert 5 < sum(outcomes) < 35
+
+
+def test_regions_that_barely_overlap_share_a_point():
+    conditions = ["a <= 0.001", "b >= 0.999", "a + b <= 0.00001", "a >= 0.9 and b <= 0.1"]
+    regions = list(regions_of(f"{where} => f >= 0" for where in conditions)[1].values())
+    shared = shared_points(regions)
+    assert [len(points) for points in shared] == [2, 1, 1, 0]
+    for region, points in zip(regions, shared, strict=True):
+        assert region.contains(points).all()
+    assert sorted(shared[0].tolist()) == sorted(np.vstack(shared[1:]).tolist())
