@@ -1,18 +1,19 @@
-"""GLPK's ``glpsol``, through Pyomo."""
+"""GLPK's ``glpsol``."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from math import ceil, frexp
+from math import frexp
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
-from kblp_backends._process import last_words, program_version, run
-from kblp_backends._pyomo import INPUT, PyomoBackend, flags
+from kblp_backends._command_line import CommandLineBackend, flags
+from kblp_backends._process import Workspace, program_version
+from kblp_backends.backend import Timed
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram
-from kblp_backends.solution import Solution, Status
+from kblp_backends.solution import Status
 from kblp_backends.solution_files import parse_glpk
 
 # With presolve or scaling, GLPK calls wrong answers optimal when entries span many decades.
@@ -22,11 +23,10 @@ SETTINGS = {"nopresol": True, "noscale": True, "dual": True, "flip": True, "std"
 # glpsol has no option for its tolerance on reduced costs, so small costs are multiplied until
 # the largest nears 2**COST_EXPONENT. Beyond 1000, GLPK would scale them down again.
 COST_EXPONENT = 10
-# GLPK holds its time limit in milliseconds, in a 32-bit integer.
-LONGEST_LIMIT = 2**31 // 1000
+FORMATS = {".lp": "--lp", ".mps": "--freemps"}
 
 
-class Glpk(PyomoBackend):
+class Glpk(CommandLineBackend):
     """GLPK's simplex method."""
 
     name = "glpk"
@@ -37,29 +37,25 @@ class Glpk(PyomoBackend):
     def version(self) -> str | None:
         return program_version("glpsol", "--version")
 
-    def _solve(
-        self, lp: LinearProgram, time_limit: float, options: Mapping[str, object]
-    ) -> tuple[Solution, float]:
+    def _solve(self, lp: LinearProgram, deadline: float, options: Mapping[str, object]) -> Timed:
         shift = max(COST_EXPONENT - frexp(abs(lp.c).max())[1], 0)
-        found, seconds = super()._solve(replace(lp, c=np.ldexp(lp.c, shift)), time_limit, options)
+        found, seconds = super()._solve(replace(lp, c=np.ldexp(lp.c, shift)), deadline, options)
         if found.duals is not None:
             found = replace(found, duals=np.ldexp(found.duals, -shift))
         return found, seconds
 
     def _run(
-        self, folder: Path, time_limit: float, options: Mapping[str, object]
-    ) -> tuple[Solution, float]:
-        limit = {"tmlim": ceil(min(time_limit, LONGEST_LIMIT))}
-        words = flags({**SETTINGS, **limit, **options}, "--")
-        answer = folder / "answer"
-        finished, seconds = run(["glpsol", "--lp", INPUT, "-w", answer.name, *words], folder)
-        log = finished.stdout.decode(errors="replace")
+        self, space: Workspace, file: Path, deadline: float, options: Mapping[str, object]
+    ) -> Timed:
+        answer = space.folder / "answer"
+        files = [FORMATS[file.suffix], file.name, "-w", answer.name]
+        finished = space.run(["glpsol", *files, *flags({**SETTINGS, **options}, "--")], deadline)
         # glpsol prints its banner only once it has accepted the command line.
-        if finished.returncode == 1 and "GLPK LP/MIP Solver" not in log:
-            raise InputError(f"options: GLPK refuses {dict(options)}: {last_words(finished)}")
-        if finished.returncode or not answer.exists():
-            return Solution(Status.FAILED, message=last_words(finished)), seconds
+        if finished.code == 1 and "GLPK LP/MIP Solver" not in finished.log:
+            raise InputError(f"options: GLPK refuses {dict(options)}: {finished.last_words()}")
+        if finished.code != 0 or not answer.exists():
+            return finished.without_answer()
         found = parse_glpk(answer.read_text().splitlines()).solution
-        if found.status is Status.FAILED and "TIME LIMIT EXCEEDED" in log:
+        if found.status is Status.FAILED and "TIME LIMIT EXCEEDED" in finished.log:
             found = replace(found, status=Status.TIME_LIMIT, message="TIME LIMIT EXCEEDED")
-        return found, seconds
+        return found, finished.seconds

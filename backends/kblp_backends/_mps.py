@@ -4,7 +4,7 @@ import gzip
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from io import BytesIO
@@ -24,9 +24,13 @@ INFINITE = 1e20
 LARGE_ENTRY = 1e15
 # Readers drop entries this small. That is harmless beside entries of ordinary size.
 SMALL_ENTRY = 1e-9
+# Neither GLPK nor CBC keeps a smaller entry of an MPS file.
+UNREAD_ENTRY = 1e-14
 # Lines formatted at a time: enough to hide each call's overhead, in a few megabytes.
 CHUNK = 2**16
 PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
+
+Bounds = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
@@ -61,16 +65,8 @@ def write(
     """Write the program with costs `c`, matrix `A` and quadratic part `Q` to `path`."""
     for doubt in chain(_doubts(c, A, rows, columns), _quadratic_doubts(Q, columns)):
         warnings.warn(f"{doubt} Rescale the problem.", MpsWarning, stacklevel=3)
-    text = chain(
-        # Without FREE, CBC reads short names by fixed positions.
-        [f"NAME kblp FREE\nROWS\n N {OBJECTIVE}\n"],
-        (f" {_sense(lower, upper)} {name}\n" for name, lower, upper in rows),
-        _entries(c, A, rows, columns),
-        _right_hand_sides(rows),
-        _bounds(columns),
-        _quadratic_part(Q, columns),
-        ["ENDATA\n"],
-    )
+    entries = _entry_lines(_with_costs(c, A), [OBJECTIVE, *rows.names], columns.names)
+    text = _sections(OBJECTIVE, rows, columns, entries, _quadratic_part(Q, columns))
     compress = os.fspath(path).endswith(".gz")
     with (
         write_whole(path) as file,
@@ -78,6 +74,33 @@ def write(
         gzip.GzipFile("", "wb", 1, file, mtime=0) if compress else nullcontext(file) as stream,
     ):
         stream.writelines(piece.encode("ascii") for piece in text)
+
+
+def numbered_text(
+    c: NDArray[np.float64], A: sparse.csr_array, row_bounds: Bounds, column_bounds: Bounds
+) -> Iterator[str]:
+    """Yield a file whose rows and columns are named by number, which is the fastest to write.
+
+    The lines of a Matrix Market file, which compiled code formats, are then those of MPS.
+    """
+    m, n = A.shape
+    rows = Axis([str(i) for i in range(2, m + 2)], *row_bounds)
+    columns = Axis([str(j) for j in range(1, n + 1)], *column_bounds)
+    A = A.copy()
+    A.data[abs(A.data) < UNREAD_ENTRY] = 0
+    A.eliminate_zeros()
+    return _sections("1", rows, columns, _numbered_lines(_with_costs(c, A).T.tocoo()), [])
+
+
+def _sections(
+    objective: str, rows: Axis, columns: Axis, entries: Iterable[str], quadratic: Iterable[str]
+) -> Iterator[str]:
+    # Without FREE, CBC reads short names by fixed positions.
+    yield f"NAME kblp FREE\nROWS\n N {objective}\n"
+    yield from (f" {_sense(lower, upper)} {name}\n" for name, lower, upper in rows)
+    yield "COLUMNS\n"
+    yield from chain(entries, _right_hand_sides(rows), _bounds(columns), quadratic)
+    yield "ENDATA\n"
 
 
 def _doubts(
@@ -120,15 +143,11 @@ def _sense(lower: float, upper: float) -> str:
     return "G" if abs(lower) <= abs(upper) else "L"
 
 
-def _entries(
-    c: NDArray[np.float64], A: sparse.csr_array, rows: Axis, columns: Axis
-) -> Iterator[str]:
-    yield "COLUMNS\n"
+def _with_costs(c: NDArray[np.float64], A: sparse.csr_array) -> sparse.csc_array:
     # The costs are a first row. A column exists only if a line mentions it, so empty ones keep a 0.
     listed = np.flatnonzero((c != 0) | (np.bincount(A.indices, minlength=len(c)) == 0))
     costs = sparse.csr_array((c[listed], listed, [0, len(listed)]), shape=(1, len(c)))
-    table = sparse.vstack([costs, A], format="csr").tocsc()
-    yield from _entry_lines(table, [OBJECTIVE, *rows.names], columns.names)
+    return sparse.vstack([costs, A], format="csr").tocsc()
 
 
 def _quadratic_part(Q: sparse.csr_array | None, columns: Axis) -> Iterator[str]:
@@ -147,18 +166,28 @@ def _entry_lines(table: sparse.csc_array, rows: list[str], columns: list[str]) -
         fields = [""] * (3 * len(part))
         fields[0::3] = column_fields[np.searchsorted(table.indptr, part, "right") - 1].tolist()
         fields[1::3] = row_fields[table.indices[part]].tolist()
-        fields[2::3] = _exact_lines(table.data[part])
+        fields[2::3] = _market_lines(table.data[part, None]).splitlines(keepends=True)
         yield "".join(fields)
 
 
-def _exact_lines(values: NDArray[np.float64]) -> list[str]:
-    """Return a line for each value, with the fewest digits that give it back exactly."""
-    # SciPy's compiled Matrix Market writer does this several times faster than repr.
+def _numbered_lines(table: sparse.coo_array) -> Iterator[str]:
+    for start in range(0, table.nnz, CHUNK):
+        part = slice(start, start + CHUNK)
+        piece = sparse.coo_array((table.data[part], (table.row[part], table.col[part])))
+        yield " " + _market_lines(piece).replace("\n", "\n ").removesuffix(" ")
+
+
+def _market_lines(matrix: NDArray[np.float64] | sparse.coo_array) -> str:
+    """Return the entries' lines of a Matrix Market file, with the fewest digits that are exact."""
+    # SciPy's compiled writer is several times faster than repr.
     from scipy.io import mmwrite
 
-    text = BytesIO()
-    mmwrite(text, values[:, None], symmetry="general")
-    return text.getvalue().decode("ascii").splitlines(keepends=True)[-len(values) :]
+    file = BytesIO()
+    mmwrite(file, matrix, symmetry="general")
+    file.seek(0)
+    while file.readline().startswith(b"%"):  # the comments, and then the line of sizes
+        pass
+    return file.read().decode("ascii")
 
 
 def _right_hand_sides(rows: Axis) -> Iterator[str]:

@@ -1,34 +1,109 @@
-"""Running a solver as a child process that cannot outlive the call."""
+"""Running a solver as a child process that outlives neither its deadline nor its parent."""
 
+import os
+import pickle
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 
+from kblp_backends.backend import OUT_OF_TIME, POLL, Timed
+from kblp_backends.solution import Solution, Status
 
-def run(
-    command: Sequence[str], folder: Path | None = None, stdin: bytes = b""
-) -> tuple[subprocess.CompletedProcess[bytes], float]:
-    """Run `command` in `folder`. Return its captured output, and the seconds it took."""
-    start = perf_counter()
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe) as child:
-        try:
-            output = child.communicate(stdin)
-        finally:
-            # On Ctrl-C, subprocess.run would not wait for the child that it kills.
-            child.kill()
-            child.wait()
-    return subprocess.CompletedProcess(command, child.returncode, *output), perf_counter() - start
+# A process that is killed cannot clean up, but the system closes its pipes. This shell waits for
+# that, removes the folder, and kills its own process group, which the solver has joined.
+WATCHDOG = 'read line; rm -rf -- "$1"; kill -s KILL 0'
+PYTHON_CHILD = """
+import pathlib, pickle, sys
+sys.path[:] = sys.argv[1:]
+solve = pickle.loads(pathlib.Path("task").read_bytes())
+pathlib.Path("answer").write_bytes(pickle.dumps(solve()))
+"""
 
 
-def last_words(finished: subprocess.CompletedProcess[bytes]) -> str:
-    """Describe how a process ended, for when it left no answer."""
-    lines = (finished.stdout + finished.stderr).decode(errors="replace").strip().splitlines()
-    return f"{' / '.join(lines[-3:])} (exit code {finished.returncode})"
+@dataclass(frozen=True)
+class Finished:
+    """How a child ended. `code` is None if it was killed at its deadline."""
+
+    code: int | None
+    log: str
+    seconds: float
+
+    def last_words(self) -> str:
+        """Describe the end, for when it left no answer."""
+        return f"{' / '.join(self.log.strip().splitlines()[-3:])} (exit code {self.code})"
+
+    def without_answer(self) -> Timed:
+        """Return the outcome of a solver that wrote no answer."""
+        failed = Solution(Status.FAILED, message=self.last_words())
+        return OUT_OF_TIME if self.code is None else failed, self.seconds
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A temporary folder, and the process group of the children that run in it."""
+
+    folder: Path
+    group: int | None
+
+    def run(self, command: Sequence[str], deadline: float) -> Finished:
+        """Run `command` until it ends, or until `perf_counter` reaches `deadline`."""
+        start = perf_counter()
+        with subprocess.Popen(
+            command,
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=self.group,
+        ) as child:
+            try:
+                while (remaining := deadline - perf_counter()) > 0:
+                    with suppress(subprocess.TimeoutExpired):
+                        log = child.communicate(None, min(remaining, POLL))[0]
+                        text = log.decode(errors="replace")
+                        return Finished(child.returncode, text, perf_counter() - start)
+            finally:
+                child.kill()
+                child.wait()
+        return Finished(None, "", perf_counter() - start)
+
+
+@contextmanager
+def workspace() -> Iterator[Workspace]:
+    """Make a workspace. On POSIX it is cleared away even if this process is killed."""
+    with TemporaryDirectory(prefix="kblp-") as folder:
+        if os.name != "posix":
+            yield Workspace(Path(folder), None)
+            return
+        command = ["/bin/sh", "-c", WATCHDOG, "kblp-watchdog", folder]
+        plain = {"PATH": os.defpath}
+        with subprocess.Popen(command, stdin=subprocess.PIPE, env=plain, process_group=0) as dog:
+            try:
+                yield Workspace(Path(folder), dog.pid)
+            finally:
+                dog.kill()
+                dog.wait()
+
+
+def solve_in_child(solve: Callable[[], Timed], deadline: float) -> Timed:
+    """Call `solve`, which must pickle, in a new Python, which unlike a thread can be killed."""
+    paths = [str(Path(entry).absolute()) for entry in sys.path]
+    with workspace() as space:
+        (space.folder / "task").write_bytes(pickle.dumps(solve))
+        finished = space.run([sys.executable, "-P", "-c", PYTHON_CHILD, *paths], deadline)
+        if finished.code != 0:
+            return finished.without_answer()
+        print(finished.log, end="")  # empty, unless an option has asked for the solver's log
+        answer: Timed = pickle.loads((space.folder / "answer").read_bytes())
+    return answer
 
 
 def program_version(program: str, flag: str) -> str | None:
@@ -39,6 +114,6 @@ def program_version(program: str, flag: str) -> str | None:
 
 @cache
 def _printed_version(path: str, flag: str) -> str:
-    finished, _ = run([path, flag])
-    number = re.search(rb"\d+(\.\d+)+", finished.stdout)
+    printed = subprocess.run([path, flag], stdin=subprocess.DEVNULL, capture_output=True).stdout
+    number = re.search(rb"\d+(\.\d+)+", printed)
     return number[0].decode() if number else "unknown"

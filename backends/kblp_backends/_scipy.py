@@ -1,9 +1,8 @@
 """SciPy's ``linprog``."""
 
-import pickle
-import sys
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from threading import Lock
 from time import perf_counter
 from typing import Any, ClassVar
@@ -12,33 +11,34 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from kblp_backends._process import last_words, run
-from kblp_backends.backend import DUAL_TOLERANCE, FALLBACK_TOLERANCE, BuiltInBackend
+from kblp_backends._process import solve_in_child
+from kblp_backends.backend import (
+    DUAL_TOLERANCE,
+    FALLBACK_TOLERANCE,
+    BuiltInBackend,
+    Timed,
+    seconds_until,
+)
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, split_rows
 from kblp_backends.solution import Solution, Status
 
-SETTINGS = {"method": "highs-ipm", "presolve": False, "dual_feasibility_tolerance": DUAL_TOLERANCE}
-# linprog does not document these options of HiGHS. It passes them on, with a warning.
-# The back end "highs" sets the same ones, and says why.
-PASSED_ON = {
+SETTINGS = {
+    "method": "highs-ipm",
+    "presolve": False,
+    "dual_feasibility_tolerance": DUAL_TOLERANCE,
+    # linprog does not document the rest. It passes them on to HiGHS, with a warning.
+    # The back end "highs" sets the same ones, and says why.
     "simplex_scale_strategy": 0,
     "small_matrix_value": 1e-12,
     "infinite_cost": np.inf,
     "infinite_bound": np.inf,
 }
+PASSED_ON = "Unrecognized options.*passed to HiGHS"
 METHODS = ("highs", "highs-ds", "highs-ipm")
 # Nothing can interrupt linprog, so a program whose rows times entries exceed this is solved in a
 # child process. A smaller one is solved in about the time that the child takes to start.
 IN_PROCESS_WORK = 5e7
-CHILD = """
-import os, pickle, sys
-sys.path[:] = sys.argv[1:]
-from scipy.optimize import linprog
-with open(os.dup(1), "wb") as answer:
-    os.dup2(2, 1)  # Keep the solver's log out of the answer.
-    pickle.dump(linprog(**pickle.load(sys.stdin.buffer)), answer)
-"""
 # Python's warning filters are shared by all threads.
 _FILTERS = Lock()
 
@@ -53,55 +53,54 @@ class Scipy(BuiltInBackend):
     def version(self) -> str:
         return scipy.__version__
 
-    def _solve(
-        self, lp: LinearProgram, time_limit: float, options: Mapping[str, object]
-    ) -> tuple[Solution, float]:
-        # Slow to import, and not needed to list the back ends.
-        from scipy.optimize import OptimizeWarning, linprog
-
-        settings: dict[str, Any] = {**SETTINGS, "time_limit": time_limit, **options}
-        method = settings.pop("method")
+    def _solve(self, lp: LinearProgram, deadline: float, options: Mapping[str, object]) -> Timed:
+        settings = {**SETTINGS, "time_limit": seconds_until(deadline), **options}
         if options:
-            _check_options(method, settings)
-        unranged = _without_ranges(lp)
-        arguments = unranged.to_linprog()
-        arguments.update(method=method, options=settings | PASSED_ON)
-        if lp.A.shape[0] * lp.A.nnz <= IN_PROCESS_WORK:
-            with _FILTERS, warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Unrecognized options", OptimizeWarning)
-                start = perf_counter()
-                result: Any = linprog(**arguments)
-                seconds = perf_counter() - start
-        else:
-            command = [sys.executable, "-P", "-c", CHILD, *map(str, sys.path)]
-            finished, seconds = run(command, stdin=pickle.dumps(arguments))
-            if finished.returncode:
-                return Solution(Status.FAILED, message=last_words(finished)), seconds
-            result = pickle.loads(finished.stdout)
-
-        status = _status(result)
-        if status is not Status.OPTIMAL:
-            return Solution(status, message=result.message), seconds
-        equal, capped, floored = split_rows(unranged)
-        duals = np.zeros(lp.A.shape[0])
-        duals[equal] = result.eqlin.marginals
-        duals[capped] = result.ineqlin.marginals[: len(capped)]
-        duals[floored] = -result.ineqlin.marginals[len(capped) :]
-        return Solution(status, result.x[: len(lp.c)], duals, result.message), seconds
+            _check(settings)
+        solve = partial(_solve_here, lp, settings)
+        small = lp.A.shape[0] * lp.A.nnz <= IN_PROCESS_WORK
+        return solve() if small else solve_in_child(solve, deadline)
 
 
-def _check_options(method: Any, settings: Any) -> None:
-    """Try the options on a trivial program, since linprog only warns of a bad one."""
+def _solve_here(lp: LinearProgram, settings: dict[str, Any]) -> Timed:
+    unranged = _without_ranges(lp)
+    result, seconds = _linprog(unranged.to_linprog(), settings)
+    status = _status(result)
+    if status is not Status.OPTIMAL:
+        return Solution(status, message=result.message), seconds
+    equal, capped, floored = split_rows(unranged)
+    duals = np.zeros(lp.A.shape[0])
+    duals[equal] = result.eqlin.marginals
+    duals[capped] = result.ineqlin.marginals[: len(capped)]
+    duals[floored] = -result.ineqlin.marginals[len(capped) :]
+    return Solution(status, result.x[: len(lp.c)], duals, result.message), seconds
+
+
+def _linprog(
+    arguments: dict[str, Any], settings: dict[str, Any], strict: bool = False
+) -> tuple[Any, float]:
+    """Return linprog's result and its seconds. If `strict`, its warnings are raised."""
+    # Slow to import, and not needed to list the back ends.
     from scipy.optimize import OptimizeWarning, linprog
 
-    if method not in METHODS:
-        raise InputError(f"options: method is {method!r}; choose from {METHODS}.")
+    options: Any = dict(settings)
+    method = options.pop("method")
     with _FILTERS, warnings.catch_warnings():
-        warnings.simplefilter("error", OptimizeWarning)
-        try:
-            linprog([1.0], method=method, options=settings)
-        except (OptimizeWarning, TypeError, ValueError) as error:
-            raise InputError(f"options: linprog refuses them: {error}") from None
+        if strict:
+            warnings.simplefilter("error", OptimizeWarning)
+        warnings.filterwarnings("ignore", PASSED_ON, OptimizeWarning)
+        start = perf_counter()
+        return linprog(**arguments, method=method, options=options), perf_counter() - start
+
+
+def _check(settings: dict[str, Any]) -> None:
+    """Try the settings on a trivial program, since linprog only warns of a bad one."""
+    if settings["method"] not in METHODS:
+        raise InputError(f"options: method is {settings['method']!r}; choose from {METHODS}.")
+    try:
+        _linprog({"c": [1.0]}, settings, strict=True)
+    except (Warning, TypeError, ValueError) as error:
+        raise InputError(f"options: linprog refuses them: {error}") from None
 
 
 def _without_ranges(lp: LinearProgram) -> LinearProgram:

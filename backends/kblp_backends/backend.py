@@ -8,6 +8,9 @@ from numbers import Real
 from time import perf_counter
 from typing import ClassVar, Literal, Protocol, runtime_checkable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, require_linear
 from kblp_backends.solution import Solution, Status
@@ -17,6 +20,12 @@ from kblp_backends.solution import Solution, Status
 DUAL_TOLERANCE = 1e-9
 # When the row duals are huge, rounding alone exceeds that, and HiGHS gives no answer.
 FALLBACK_TOLERANCE = 1e-6
+# The longest single wait, in seconds. On Windows, Ctrl-C is noticed only between waits.
+POLL = 0.1
+OUT_OF_TIME = Solution(Status.TIME_LIMIT, message="Time limit reached")
+
+Timed = tuple[Solution, float]
+"""An answer, and the seconds spent in the solver."""
 
 
 @runtime_checkable
@@ -66,7 +75,7 @@ class BuiltInBackend(ABC):
         ----------
         lp : LinearProgram
         time_limit : float, optional
-            Seconds that the solver may take, not counting the hand-over.
+            Seconds on the clock for the whole call, hand-over included.
         options : mapping, optional
             The solver's own options, which override the back end's settings.
 
@@ -84,13 +93,15 @@ class BuiltInBackend(ABC):
         if not self.quadratic:
             require_linear(lp, f"The back end {self.name!r}")
         start = perf_counter()
-        limit, options = float(limit), options or {}
-        solution, solving = self._solve(lp, limit, options)
+        deadline, options = start + float(limit), options or {}
+        # Free rows get no further: HiGHS before 1.16 misplaces other rows' bounds beside one.
+        bounded = bounded_rows(lp)
+        lp = lp if bounded.all() else _only_rows(lp, bounded)
+        solution, solving = self._solve(lp, deadline, options)
         if solution.status is Status.FAILED and self.fallback.keys().isdisjoint(options):
-            solution, more = self._solve(
-                lp, max(limit - solving, 0.0), {**self.fallback, **options}
-            )
+            solution, more = self._solve(lp, deadline, {**self.fallback, **options})
             solving += more
+        solution = with_free_rows(solution, bounded)
         hand_over = perf_counter() - start - solving
         return replace(solution, seconds={"hand-over": hand_over, "solve": solving})
 
@@ -99,7 +110,29 @@ class BuiltInBackend(ABC):
         """Return the solver's version, or None if it is not installed."""
 
     @abstractmethod
-    def _solve(
-        self, lp: LinearProgram, time_limit: float, options: Mapping[str, object]
-    ) -> tuple[Solution, float]:
-        """Return the answer, and the seconds spent in the solver. No limit is ``inf``."""
+    def _solve(self, lp: LinearProgram, deadline: float, options: Mapping[str, object]) -> Timed:
+        """Solve `lp`, which has no free rows, before `perf_counter` reaches `deadline`."""
+
+
+def seconds_until(deadline: float) -> float:
+    """Return the time that is left, or 0."""
+    return max(deadline - perf_counter(), 0.0)
+
+
+def bounded_rows(lp: LinearProgram) -> NDArray[np.bool_]:
+    """Mark the rows that have a bound. The others are free."""
+    return np.isfinite(lp.row_lower) | np.isfinite(lp.row_upper)
+
+
+def with_free_rows(solution: Solution, bounded: NDArray[np.bool_]) -> Solution:
+    """Give a dual of 0 to each free row, which the solver never saw."""
+    if solution.duals is None:
+        return solution
+    duals = np.zeros(len(bounded))
+    duals[bounded] = solution.duals
+    return replace(solution, duals=duals)
+
+
+def _only_rows(lp: LinearProgram, kept: NDArray[np.bool_]) -> LinearProgram:
+    lower, upper = lp.row_lower[kept], lp.row_upper[kept]
+    return replace(lp, A=lp.A[np.flatnonzero(kept)], row_lower=lower, row_upper=upper, rows={})

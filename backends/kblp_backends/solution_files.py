@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from kblp_backends import _mps
+from kblp_backends.backend import bounded_rows, with_free_rows
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, Vector
 from kblp_backends.solution import Solution, Status
@@ -42,13 +43,17 @@ GLPK_STATUSES = {
 
 @dataclass(frozen=True)
 class Parsed:
-    """A solution in the file's own numbering, and the objective that the file states."""
+    """A solution in the file's own order, with the objective and any names that it states."""
 
     solution: Solution
     objective: float = np.nan
+    rows: list[str] | None = None
+    columns: list[str] | None = None
 
 
-def read_solution_file(path: str | os.PathLike[str], lp: LinearProgram) -> Solution:
+def read_solution_file(
+    path: str | os.PathLike[str], lp: LinearProgram, *, extended: bool = False
+) -> Solution:
     """Read an outside solver's answer to the file from ``lp.write_mps``.
 
     Parameters
@@ -56,6 +61,10 @@ def read_solution_file(path: str | os.PathLike[str], lp: LinearProgram) -> Solut
     path : str or path-like
         Written by ``glpsol -w``, ``cbc -solution``, or HiGHS in its default style.
     lp : LinearProgram
+    extended : bool, default False
+        Whether rows or columns were added to the file before it was solved. Their values are left
+        out, and the objective is not compared. GLPK's answer has no names, so there they must
+        come after those of `lp`. CBC's must be written with ``-printingOptions all``.
 
     Returns
     -------
@@ -69,19 +78,21 @@ def read_solution_file(path: str | os.PathLike[str], lp: LinearProgram) -> Solut
         If the file is of another kind, is damaged, or does not fit `lp`.
     """
     # All three solvers discard rows that have no bounds.
-    bounded = np.isfinite(lp.row_lower) | np.isfinite(lp.row_upper)
+    bounded = bounded_rows(lp)
     rows = np.array(_mps.names(lp.rows, len(bounded), "R"))[bounded].tolist()
     columns = _mps.names(lp.columns, len(lp.c), "C")
     try:
-        parsed = _parse(Path(path).read_text(encoding="utf-8"), rows, columns)
-        _check_fit(parsed, lp, len(rows))
+        parsed = _parse(Path(path).read_text(encoding="utf-8"), None if extended else columns)
+        x, duals = parsed.solution.x, parsed.solution.duals
+        if x is not None:
+            x = _ours("columns", x, parsed.columns, columns, extended)
+        if duals is not None:
+            duals = _ours("rows", duals, parsed.rows, rows, extended)
+        if x is not None and not extended:
+            _check_objective(parsed.objective, lp, x)
     except ValueError as error:
         raise InputError(f"{path} is not a solution of this linear program: {error}.") from None
-    if parsed.solution.duals is None:
-        return parsed.solution
-    duals = np.zeros(len(bounded))
-    duals[bounded] = parsed.solution.duals
-    return replace(parsed.solution, duals=duals)
+    return with_free_rows(replace(parsed.solution, x=x, duals=duals), bounded)
 
 
 def parse_glpk(lines: list[str]) -> Parsed:
@@ -100,7 +111,8 @@ def parse_glpk(lines: list[str]) -> Parsed:
 
     labels = [f"i {i + 1}" for i in range(m)] + [f"j {j + 1}" for j in range(n)]
     fields = [line.split() for line in body[1:-1]]
-    _check_names([" ".join(words[:2]) for words in fields], labels)
+    if [" ".join(words[:2]) for words in fields] != labels:
+        raise ValueError("its lines are out of order")
     if any(len(words) != 3 + len(header[3].split()) for words in fields):
         raise ValueError("a line has the wrong number of values")
     x = _numbers([words[-2] for words in fields[m:]])
@@ -114,7 +126,8 @@ def cbc_status(first_line: str) -> tuple[Status, str]:
     return STATUS_WORDS.get(words, Status.FAILED), words
 
 
-def _parse(text: str, rows: list[str], columns: list[str]) -> Parsed:
+def _parse(text: str, columns: list[str] | None) -> Parsed:
+    """Parse a file of any kind. `columns` names all the columns that it can have, if known."""
     lines = text.strip().splitlines() or [""]
     if lines[0].startswith(("c Problem:", "s bas ", "s ipt ")):
         return parse_glpk(lines)
@@ -124,14 +137,14 @@ def _parse(text: str, rows: list[str], columns: list[str]) -> Parsed:
     if not text.endswith("\n"):
         raise ValueError("its last line is cut short")
     if header is None:
-        return _parse_highs(lines, rows, columns)
-    return Parsed(_parse_cbc(lines, rows, columns), float(header[2]))
+        return _parse_highs(lines)
+    return _parse_cbc(lines, float(header[2]), columns)
 
 
-def _parse_cbc(lines: list[str], rows: list[str], columns: list[str]) -> Solution:
+def _parse_cbc(lines: list[str], objective: float, columns: list[str] | None) -> Parsed:
     status, message = cbc_status(lines[0])
     if status is not Status.OPTIMAL:
-        return Solution(status, message=message)
+        return Parsed(Solution(status, message=message))
     # A line has an index, a name, a value and a dual; "**" marks a value outside its bounds.
     fields = [line.removeprefix("**").split() for line in lines[1:]]
     if any(len(words) != 4 for words in fields):
@@ -142,16 +155,21 @@ def _parse_cbc(lines: list[str], rows: list[str], columns: list[str]) -> Solutio
 
     # Under -printingOptions all the rows come first, and the numbering starts again after them.
     if indices.count(0) == 2:
-        _check_names(names, rows + columns)
-        duals = _numbers([words[3] for words in fields[: len(rows)]])
-        return Solution(status, values[len(rows) :], duals, message)
-    _check_names(names, [columns[j] if 0 <= j < len(columns) else "nothing" for j in indices])
+        m = indices.index(0, 1)
+        duals = _numbers([words[3] for words in fields[:m]])
+        return Parsed(Solution(status, values[m:], duals, message), objective, names[:m], names[m:])
+    # Otherwise zeros are left out, so only the objective tells a whole file from a cut one.
+    if columns is None:
+        raise ValueError("it does not list every value; run cbc with -printingOptions all")
+    for j, name in zip(indices, names, strict=True):
+        if not 0 <= j < len(columns) or columns[j] != name:
+            raise ValueError(f"the program has no column {name!r} at position {j}")
     x = np.zeros(len(columns))
     x[indices] = values
-    return Solution(status, x, None, message)
+    return Parsed(Solution(status, x, None, message), objective)
 
 
-def _parse_highs(lines: list[str], rows: list[str], columns: list[str]) -> Parsed:
+def _parse_highs(lines: list[str]) -> Parsed:
     remaining = iter(lines[1:])
 
     def after(start: str) -> str:
@@ -160,23 +178,20 @@ def _parse_highs(lines: list[str], rows: list[str], columns: list[str]) -> Parse
                 return line.removeprefix(start)
         raise ValueError("it is cut short")
 
-    def table(title: str, names: list[str]) -> Vector:
-        if (count := int(after(f"# {title} "))) != len(names):
-            raise ValueError(f"it has {count} {title.lower()} where the program has {len(names)}")
-        pairs = [after("").partition(" ") for _ in names]
-        _check_names([name for name, _, _ in pairs], names)
-        return _numbers([value for _, _, value in pairs])
+    def table(title: str) -> tuple[list[str], Vector]:
+        pairs = [after("").partition(" ") for _ in range(int(after(f"# {title} ")))]
+        return [name for name, _, _ in pairs], _numbers([value for _, _, value in pairs])
 
     message = after("")
     status = STATUS_WORDS.get(message, Status.FAILED)
     if status is not Status.OPTIMAL:
         return Parsed(Solution(status, message=message))
     objective = float(after("Objective "))
-    x = table("Columns", columns)
-    table("Rows", rows)
+    columns, x = table("Columns")
+    table("Rows")
     after("# Dual solution values")
-    duals = None if after("") == "None" else table("Rows", rows)
-    return Parsed(Solution(status, x, duals, message), objective)
+    rows, duals = (None, None) if after("") == "None" else table("Rows")
+    return Parsed(Solution(status, x, duals, message), objective, rows, columns)
 
 
 def _numbers(words: list[str]) -> Vector:
@@ -186,27 +201,24 @@ def _numbers(words: list[str]) -> Vector:
     return numbers
 
 
-def _check_names(found: list[str], expected: list[str]) -> None:
-    for name, wanted in zip(found, expected, strict=False):
-        if name != wanted:
-            raise ValueError(f"it has {name!r} where the program has {wanted}")
-    if len(found) != len(expected):
-        raise ValueError(f"it lists {len(found)} values where the program has {len(expected)}")
+def _ours(
+    axis: str, values: Vector, names: list[str] | None, wanted: list[str], extended: bool
+) -> Vector:
+    """Pick the values of the program's own rows or columns: by name, or else by position."""
+    if len(values) < len(wanted) or (len(values) > len(wanted) and not extended):
+        raise ValueError(f"it has {len(values)} {axis} where the program has {len(wanted)}")
+    if names is None:
+        return values[: len(wanted)]
+    by_name = dict(zip(names, values.tolist(), strict=True))
+    if missing := [name for name in wanted if name not in by_name]:
+        raise ValueError(f"it has no value for {missing[0]}")
+    return np.array([by_name[name] for name in wanted])
 
 
-def _check_fit(parsed: Parsed, lp: LinearProgram, rows: int) -> None:
+def _check_objective(stated: float, lp: LinearProgram, x: Vector) -> None:
     """Catch what names cannot: GLPK writes none, and CBC's file has no mark at its end."""
-    x, duals, c = parsed.solution.x, parsed.solution.duals, lp.c
-    if x is None:
-        return
-    if len(x) != len(c):
-        raise ValueError(f"it has {len(x)} columns where the program has {len(c)}")
-    if duals is not None and len(duals) != rows:
-        raise ValueError(f"it has {len(duals)} rows where the program has {rows}")
-    slopes = abs(c) if lp.Q is None else abs(c) + abs(lp.Q) @ abs(x)
-    cost = lp.objective(x)
+    slopes = abs(lp.c) if lp.Q is None else abs(lp.c) + abs(lp.Q) @ abs(x)
     rounding = slopes @ (PRINTED_RELATIVE * abs(x) + PRINTED_ABSOLUTE) + PRINTED_ABSOLUTE
-    if not abs(cost - parsed.objective) <= rounding:
-        raise ValueError(
-            f"it states an objective of {parsed.objective:.9g}, but its values cost {cost:.9g}"
-        )
+    cost = lp.objective(x)
+    if not abs(cost - stated) <= rounding:
+        raise ValueError(f"it states an objective of {stated:.9g}, but its values cost {cost:.9g}")

@@ -8,17 +8,23 @@ splits rows over threads of its own, which sleep when idle.
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
+from kblp._util.workers import Workers, finish
+
 T = TypeVar("T")
 
 _CHUNK_ENTRIES = 100_000  # 0.8 MB of kernel values: stays in cache, yet dwarfs Python's overhead
+
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+"""In a worker, the event by which `over_rows` says that it no longer wants the result."""
 
 
 class _Shared:
@@ -29,10 +35,12 @@ class _Shared:
 
     def reset(self) -> None:
         self.lock = threading.Lock()
-        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="kblp")
+        self.pool = Workers(os.cpu_count() or 1)
         self.users = 0
-        self.limits = ExitStack()
         self.cores = 1
+        self.keeper = Workers(1)
+        self.kept = ExitStack()
+        self.keeping = False
 
 
 _shared = _Shared()
@@ -50,20 +58,46 @@ def own_threads() -> Iterator[int]:
     """Hold BLAS to one thread, and yield the number of threads that it was allowed before.
 
     So OMP_NUM_THREADS, threadpoolctl and joblib's workers limit kblp as they limit NumPy.
+
+    A limit is the whole process's in some libraries and each thread's in others, so only the
+    thread that set it can restore it. If other users remain then, a keeper thread sets it again.
     """
+    mine = ExitStack()
     with _shared.lock:
         if not _shared.users:
-            allowed = [library["num_threads"] for library in _blas().info()]
-            _shared.cores = min(allowed, default=os.cpu_count() or 1)
-            _shared.limits.enter_context(_blas().limit(limits=1))
+            _shared.cores = _allowed()
+        lowered = _lower(mine)
         _shared.users += 1
     try:
         yield _shared.cores
     finally:
         with _shared.lock:
             _shared.users -= 1
-            if not _shared.users:
-                _shared.limits.close()
+            mine.close()
+            if (lowered and _shared.users) or (_shared.keeping and not _shared.users):
+                finish(_shared.keeper.submit(_keep))
+
+
+def _allowed() -> int:
+    if counts := [library.num_threads or 1 for library in _blas().lib_controllers]:
+        return min(counts)
+    # Some libraries cannot be asked, such as Apple's Accelerate.
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return (int(asked) if asked.isdecimal() else 0) or os.cpu_count() or 1
+
+
+def _lower(until: ExitStack) -> bool:
+    """Limit each library that is not on one thread yet. Return whether there was any."""
+    busy = [lib.filepath for lib in _blas().lib_controllers if (lib.num_threads or 1) > 1]
+    if busy:
+        until.enter_context(_blas().select(filepath=busy).limit(limits=1))
+    return bool(busy)
+
+
+def _keep() -> None:
+    """In the keeper's thread, hold the limit if there are users, and let it go if not."""
+    _shared.kept.close()
+    _shared.keeping = bool(_shared.users) and _lower(_shared.kept)
 
 
 def over_rows(work: Callable[[slice], T], rows: int, width: int) -> list[T]:
@@ -71,22 +105,35 @@ def over_rows(work: Callable[[slice], T], rows: int, width: int) -> list[T]:
 
     `width` is the cost of a row, in kernel entries; a small job stays on the calling thread.
     """
-    if rows * width < 2 * _CHUNK_ENTRIES or threading.current_thread().name.startswith("kblp_"):
+    if rows * width < 2 * _CHUNK_ENTRIES or _abandoned.get() is not None:
         return [work(slice(0, rows))]
+    abandoned = threading.Event()
+
+    def in_worker(share: slice) -> T:
+        _abandoned.set(abandoned)
+        with own_threads():
+            return work(share)
+
     with own_threads() as cores:
         count = min(cores, rows, rows * width // _CHUNK_ENTRIES)
         first, *rest = (slice(rows * k // count, rows * (k + 1) // count) for k in range(count))
-        futures = [_shared.pool.submit(work, share) for share in rest]
+        futures = [_shared.pool.submit(partial(in_worker, share)) for share in rest]
         try:
-            return [work(first), *(future.result() for future in futures)]
+            result = work(first)
+            finish(*futures)
         finally:
-            wait(futures)
+            abandoned.set()
+            finish(*futures)
+        return [result, *(future.result() for future in futures)]
 
 
 def chunks(share: slice, width: int) -> Iterator[slice]:
     """Cut a share of the rows into pieces whose kernel values fit the cache."""
     step = max(8, _CHUNK_ENTRIES // max(width, 1))
+    abandoned = _abandoned.get()
     for start in range(share.start, share.stop, step):
+        if abandoned and abandoned.is_set():
+            raise CancelledError
         yield slice(start, min(start + step, share.stop))
 
 

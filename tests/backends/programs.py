@@ -1,5 +1,8 @@
 """Programs for the LP layer's tests, and a check of optimality that trusts no solver."""
 
+from functools import cache
+
+import clarabel
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -9,7 +12,7 @@ from kblp_backends import LinearProgram, Status
 inf = np.inf
 
 
-def program(c, A, rows, columns, **blocks):
+def program(c, A, rows, columns, /, **blocks):
     """Build a program from a dense matrix and lists of (lower, upper) pairs."""
     A = sparse.csr_array(np.array(A, dtype=float).reshape(len(rows), len(c)))
     bounds = (*np.reshape(rows, (-1, 2)).T, *np.reshape(columns, (-1, 2)).T)
@@ -38,6 +41,16 @@ def random_program(seed, m=14, n=18):
     *columns, reduced = around(x)
     blocks = {"data": slice(0, m // 2)}, {"alpha": slice(0, 3), "b": slice(3, 4)}
     return LinearProgram(A.T @ duals + reduced, sparse.csr_array(A), *rows, *columns, *blocks)
+
+
+@cache
+def slow_program():
+    """Small to hand over, but minutes of work: the factors of a random sparse matrix fill in."""
+    rng = np.random.default_rng(0)
+    m, n = 6000, 12000
+    A = sparse.random_array((m, n), density=8 / m, rng=rng, data_sampler=rng.normal, format="csr")
+    b = A @ rng.random(n)
+    return LinearProgram(rng.normal(size=n), A, b, b, np.zeros(n), np.ones(n))
 
 
 def grid(n):
@@ -73,6 +86,36 @@ def hyperboloid():
     t = np.arange(-5.0, 6)
     X, mesh = np.c_[t, t], np.c_[t, -t]
     return kernel_dual(X, t**2 / 25, mesh, -(t**2) / 25, mu=2**-10, C=1e4, nu=1e6, lower=False)
+
+
+def kernel_least_squares(seed, *, mu, C, nu, rows=25, points=40):
+    """Make the primal of a squared-loss fit with the 1-norm penalty, and f >= -0.3 on a mesh."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-3, 3, (rows + points, 2))
+    y = np.sin(X[:rows, 0]) * np.cos(X[:rows, 1]) + 0.1 * rng.normal(size=rows)
+    K = np.exp(-mu * cdist(X, X[:rows], "sqeuclidean"))
+    A = np.hstack([K, -K, np.ones((len(X), 1)), np.eye(len(X))])
+    sizes = [2 * rows, 1, rows, points]  # alpha's two signs, b, residuals, slacks
+    bounds = [*zip(y, y, strict=True), *[(-0.3, inf)] * points]
+    boxes = np.repeat([(0, inf), (-inf, inf), (-inf, inf), (0, inf)], sizes, axis=0)
+    Q = sparse.diags_array(np.repeat([0.0, 0, C, 0], sizes))
+    return program(np.repeat([1, 0, 0, nu], sizes), A, bounds, boxes, Q=Q)
+
+
+def clarabel_optimum(lp):
+    A = sparse.vstack([lp.A, sparse.eye_array(len(lp.c))], format="csr")
+    lower, upper = np.append(lp.row_lower, lp.col_lower), np.append(lp.row_upper, lp.col_upper)
+    equal = lower == upper
+    capped, floored = np.isfinite(upper) & ~equal, np.isfinite(lower) & ~equal
+    rows = sparse.vstack([A[equal], A[capped], -A[floored]], format="csc")
+    sides = np.concatenate([upper[equal], upper[capped], -lower[floored]])
+    cones = [clarabel.ZeroConeT(equal.sum()), clarabel.NonnegativeConeT(len(sides) - equal.sum())]
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    Q = sparse.triu(lp.Q, format="csc")
+    found = clarabel.DefaultSolver(Q, lp.c, rows, sides, cones, settings).solve()
+    assert str(found.status) == "Solved"
+    return found.obj_val
 
 
 def errors(lp, solution):

@@ -1,19 +1,12 @@
 """What every registered back end must do."""
 
-import os
-import signal
-import subprocess
-import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
 
-from kblp_backends import Backend, InputError, LinearProgram, Status, describe_backends
+from kblp_backends import Backend, InputError, Status, describe_backends
 from tests.backends.programs import (
     INFEASIBLE,
     UNBOUNDED,
@@ -24,6 +17,7 @@ from tests.backends.programs import (
     inf,
     program,
     random_program,
+    slow_program,
     tower,
 )
 from tests.solvers import require
@@ -44,19 +38,12 @@ CRIPPLING = {
 }
 
 
-@pytest.fixture(params=[info.name for info in describe_backends()])
-def backend(request):
-    return require(request.param)
-
-
-@cache
-def slow_program():
-    """Small to hand over, but minutes of work: the factors of a random sparse matrix fill in."""
-    rng = np.random.default_rng(0)
-    m, n = 6000, 12000
-    A = sparse.random_array((m, n), density=6 / m, rng=rng, data_sampler=rng.normal, format="csr")
-    b = A @ rng.random(n)
-    return LinearProgram(rng.normal(size=n), A, b, b, np.zeros(n), np.ones(n))
+@pytest.fixture(params=[*(info.name for info in describe_backends()), "glpk direct", "cbc direct"])
+def backend(request, monkeypatch):
+    name, _, route = request.param.partition(" ")
+    if route:
+        monkeypatch.setattr("kblp_backends._command_line.PYOMO_ENTRIES", 0)
+    return require(name)
 
 
 def test_describes_itself(backend):
@@ -109,6 +96,12 @@ def test_degenerate_shapes(backend, lp):
     assert_optimal(lp, backend.solve(lp))
 
 
+def test_a_free_row_leaves_the_others_their_bounds(backend):
+    solution = backend.solve(program([-1], [1, 1, 1], [(-inf, inf), (1, 2), (-inf, 5)], [(0, 9)]))
+    assert_allclose(solution.x, [2])
+    assert_allclose(solution.duals, [0, -1, 0], atol=1e-12)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_random_programs_are_solved_to_full_precision(backend, seed):
     lp = random_program(seed)
@@ -145,10 +138,8 @@ def test_entries_near_underflow(backend):
 
 def test_huge_cost_is_not_called_infeasible(backend):
     solution = backend.solve(program([1e20, 1], [[1, 1]], [(2, inf)], [(0, 9), (0, 1)]))
-    if backend.name == "cbc":
-        assert solution.status is Status.FAILED
-    else:
-        assert solution.x == pytest.approx([1, 1])
+    gave_up = backend.name == "cbc" and solution.status is Status.FAILED  # as 2.10.8 does
+    assert gave_up or solution.x == pytest.approx([1, 1])
 
 
 def test_huge_entry_is_not_called_infeasible(backend):
@@ -195,38 +186,12 @@ def test_bad_options_are_refused(backend):
             backend.solve(UNBOUNDED, options=options)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_ctrl_c_stops_the_solver(backend, monkeypatch):
-    children = []
-    solving = threading.Event()
-    threads = set(threading.enumerate())
-
-    class Recorded(subprocess.Popen):
-        def communicate(self, *arguments):
-            children.append(self)
-            solving.set()
-            return super().communicate(*arguments)
-
-    def interrupt():
-        while not solving.wait(0.3) and set(threading.enumerate()) <= threads:
-            pass
-        os.kill(os.getpid(), signal.SIGINT)
-
-    monkeypatch.setattr(subprocess, "Popen", Recorded)
-    lp = slow_program()
-    interrupter = threading.Thread(target=interrupt, daemon=True)
-    threads.add(interrupter)
-    # A test run started in the background inherits a SIGINT that is ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    interrupter.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            backend.solve(lp)
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    assert all(child.returncode == -signal.SIGKILL for child in children)
-    assert set(threading.enumerate()) <= threads
-    assert backend.solve(random_program(0)).status is Status.OPTIMAL
+@pytest.mark.parametrize("option", ["infinite_cost", "small_matrix_value"])
+def test_options_override_the_settings_that_scipy_passes_on(option):
+    lp, scipy = program([1, 1e16], [[1e-5, 1]], [(1, inf)], [(0, 1e3), (0, 1)]), require("scipy")
+    assert scipy.solve(lp).x == pytest.approx([1e3, 0.99])
+    value = {"infinite_cost": 1e15, "small_matrix_value": 1e-3}[option]
+    assert scipy.solve(lp, options={option: value}).x != pytest.approx([1e3, 0.99])
 
 
 def test_scipy_gives_the_same_answer_in_a_child_process(monkeypatch):

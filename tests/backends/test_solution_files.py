@@ -89,3 +89,33 @@ def test_other_files_are_refused(content, tmp_path):
     (tmp_path / "other").write_bytes(content)
     with pytest.raises(InputError, match="other"):
         read_solution_file(tmp_path / "other", UNBOUNDED)
+
+
+@pytest.mark.parametrize("solver", WITH_DUALS)
+def test_rows_and_columns_of_the_users_own_are_left_out(solver, tmp_path):
+    lp = program([1, 2], [[1, 1], [1, 0]], [(3, inf), (-inf, inf)], [(0, 9)] * 2)
+    # The user caps the first variable at 1, plus up to 0.5 more at a price.
+    rows = [(3, inf), (-inf, inf), (-inf, 1)]
+    theirs = program([1, 2, 0.5], [1, 1, 0, 1, 0, 0, 1, 0, -1], rows, [(0, 9), (0, 9), (0, 0.5)])
+    path = solve_outside(solver, theirs, tmp_path)
+    solution = read_solution_file(path, lp, extended=True)
+    assert solution.x == pytest.approx([1.5, 1.5], abs=1e-6)
+    assert solution.duals == pytest.approx([2, 0], abs=1e-6)
+    with pytest.raises(InputError, match="3 columns where the program has 2"):
+        read_solution_file(path, lp)
+    with pytest.raises(InputError, match="3 columns where the program has 18"):
+        read_solution_file(path, random_program(0), extended=True)
+
+
+@pytest.mark.parametrize("solver", ["cbc", "highs"])
+def test_named_additions_may_come_first(solver, tmp_path):
+    lp = program([1], [1], [(3, inf)], [(0, 9)], rows={"a": slice(1)}, columns={"x": slice(1)})
+    names = {"rows": {"a": slice(1, 2)}, "columns": {"x": slice(1, 2)}}
+    theirs = program([1, 1], [1, 0, 0, 1], [(5, inf), (3, inf)], [(0, 9)] * 2, **names)
+    assert read_solution_file(solve_outside(solver, theirs, tmp_path), lp, extended=True).x == [3]
+
+
+def test_an_extended_answer_must_list_every_value(tmp_path):
+    lp = random_program(0)
+    with pytest.raises(InputError, match="printingOptions all"):
+        read_solution_file(solve_outside("cbc short", lp, tmp_path), lp, extended=True)

@@ -1,0 +1,131 @@
+"""A solver stops when it is told to, and leaves nothing behind."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import replace
+
+import psutil
+import pytest
+from scipy import sparse
+
+from kblp_backends import Status, _mps
+from tests.backends.programs import kernel_least_squares, random_program, slow_program
+from tests.solvers import require
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+
+HOST = """
+import sys
+from kblp_backends._process import workspace
+with workspace() as space:
+    space.run([sys.executable, "-S", "-c", "open('started', 'w'); import time; time.sleep(99)"], 99)
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.fixture
+def nothing_left(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    children, threads = set(psutil.Process().children()), set(threading.enumerate())
+    yield children, threads
+    assert set(psutil.Process().children()) <= children
+    assert set(threading.enumerate()) <= threads
+    assert not list(tmp_path.iterdir())
+
+
+def slow_quadratic():
+    return replace(slow_program(), Q=sparse.eye_array(len(slow_program().c)))
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "options"),
+    [
+        *[(name, slow_program, {}) for name in ("highs", "scipy", "glpk", "cbc")],
+        ("highs", slow_program, {"solver": "pdlp", "kkt_tolerance": 1e-10}),
+        ("highs", slow_quadratic, {}),
+    ],
+)
+def test_ctrl_c_stops_the_solver(name, make, options, nothing_left):
+    backend, lp, (children, threads) = require(name), make(), nothing_left
+
+    def solving():
+        # A worker thread, or a solver beside its watchdog.
+        more_threads = set(threading.enumerate()) - threads - {interrupter}
+        return more_threads or len(set(psutil.Process().children()) - children) == 2
+
+    def interrupt():
+        wait_until(solving)
+        time.sleep(0.1)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    interrupter = threading.Thread(target=interrupt, daemon=True)
+    # A test run started in the background inherits a SIGINT that is ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupter.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            backend.solve(lp, options=options)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    interrupter.join()
+    assert backend.solve(random_program(0)).status is Status.OPTIMAL
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_a_killed_host_takes_its_solver_and_its_folder_along(name, tmp_path):
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", HOST], env=environment) as host:
+        wait_until(lambda: list(tmp_path.glob("*/started")))
+        children = psutil.Process(host.pid).children()
+        host.send_signal(getattr(signal, name))
+    wait_until(lambda: not any(map(alive, children)))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["glpk", "cbc"])
+def test_the_time_limit_counts_seconds_in_which_the_solver_waits(name, nothing_left, monkeypatch):
+    """A solver that gets no processor time is stopped all the same."""
+    backend = require(name)
+
+    class Starved(subprocess.Popen):
+        def communicate(self, *arguments):
+            self.send_signal(signal.SIGSTOP)
+            return super().communicate(*arguments)
+
+    monkeypatch.setattr(subprocess, "Popen", Starved)
+    assert backend.solve(slow_program(), time_limit=0.5).status is Status.TIME_LIMIT
+
+
+def test_the_time_limit_cuts_a_hand_over_short(nothing_left, monkeypatch):
+    def endless(*_):
+        while True:
+            time.sleep(0.01)
+            yield "* a comment\n"
+
+    monkeypatch.setattr(_mps, "numbered_text", endless)
+    assert require("glpk").solve(slow_program(), time_limit=0.05).status is Status.TIME_LIMIT
+
+
+@pytest.mark.parametrize("work", [1e99, 0], ids=["here", "in a child"])
+def test_the_time_limit_stops_a_quadratic_program(work, nothing_left, monkeypatch):
+    monkeypatch.setattr("kblp_backends._highs.IN_PROCESS_WORK", work)
+    lp = kernel_least_squares(0, mu=0.5, C=1e4, nu=1e6, rows=150, points=400)
+    assert require("highs").solve(lp, time_limit=0.05).status is Status.TIME_LIMIT
