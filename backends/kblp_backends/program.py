@@ -222,7 +222,7 @@ def _curvature(given: Any, n: int) -> sparse.csr_array | None:
     Q = _matrix("Q", given)
     if Q.shape != (n, n):
         raise InputError(f"Q has shape {Q.shape}; give a row and a column per variable, {n, n}.")
-    if (Q != Q.T).nnz:
+    if (Q - Q.T).count_nonzero():
         raise InputError("Q must be symmetric; (Q + Q.T) / 2 gives the same objective.")
     if Q.diagonal().min() < 0:
         j = Q.diagonal().argmin()
