@@ -8,7 +8,7 @@ may miss one, which is then left to the solver.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -30,7 +30,7 @@ Tolerance: TypeAlias = Callable[[Claim, Array], float]
 _ROUNDING = 1e-13  # factors are matched to 14 digits
 _SAMPLES = 32  # per bound, at which all the bounds on the same terms are compared
 _SEARCH = 2**13  # one search of an overlap takes about as long as testing this many mesh points
-_BUDGET = 200 * _SEARCH  # about a second
+_BUDGET = 100 * _SEARCH  # under a second
 
 
 def require_no_conflict(
@@ -46,11 +46,13 @@ def require_no_conflict(
     groups: dict[object, list[_Bound]] = defaultdict(list)
     for k, statement in enumerate(statement for statement in statements if statement.hard):
         place = regions[statement] if statement.mesh is None else _Mesh(statement, len(features))
+        sample = cache(partial(place.sample, _SAMPLES))
         for claim in statement.claims:
             terms, factor = _normalised(claim)
             signs = {">=": [1], "<=": [-1], "==": [1, -1]}[claim.sense]
             groups[terms] += [
-                _Bound(k, place, claim, s / abs(factor), s * factor > 0, tolerance) for s in signs
+                _Bound(k, place, sample, claim, s / abs(factor), s * factor > 0, tolerance)
+                for s in signs
             ]
     categories = [k for k, feature in enumerate(features) if feature.levels is not None]
     for bounds in groups.values():
@@ -99,6 +101,7 @@ class _Bound:
 
     order: int  # of the statement, among the user's
     place: Region | _Mesh
+    sample: Callable[[], Array]
     claim: Claim
     scale: float
     lower: bool
@@ -106,7 +109,7 @@ class _Bound:
 
     @cached_property
     def slack(self) -> float:
-        return abs(self.scale) * self.tolerance(self.claim, self.place.sample(_SAMPLES))
+        return abs(self.scale) * self.tolerance(self.claim, self.sample())
 
     @property
     def highest(self) -> float:
@@ -153,7 +156,7 @@ def _trials(bounds: list[_Bound]) -> Iterator[tuple[list[_Bound], Array]]:
     pairs = [(bounds[j], bounds[k]) for j, k in np.argwhere(doubtful)]
     pairs = [(low, high) for low, high in pairs if low.claim is not high.claim]
     if suspects := list(dict.fromkeys(bound for pair in pairs for bound in pair)):
-        yield suspects, np.concatenate([bound.place.sample(_SAMPLES) for bound in suspects])
+        yield suspects, np.concatenate([bound.sample() for bound in suspects])
     plain = {bound: _is_plain(bound) for bound in suspects}
     work = 0
     for low, high in sorted(pairs, key=lambda pair: -plain[pair[0]] - plain[pair[1]]):

@@ -80,7 +80,8 @@ class _Bound:
         return float(value) if self.link.low < mean < self.link.high else None
 
     def __call__(self, points: Array) -> Array:
-        return self._forward(values_of(self.target, points) / self.factor, points)
+        with np.errstate(over="ignore"):
+            return self._forward(values_of(self.target, points) / self.factor, points)
 
     def _forward(self, means: Array, points: Array | None) -> Array:
         low, high = self.link.low, self.link.high

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from kblp._knowledge.statement import Sense, derivative_fault
 from kblp._knowledge.text.expression import FUNCTIONS, Expression, Source, Span, Step, build
-from kblp._knowledge.text.syntax import MAX_DEPTH, TOO_DEEP, Tree
+from kblp._knowledge.text.syntax import MAX_DEPTH, MAX_LENGTH, TOO_DEEP, Tree
 from kblp._knowledge.text.words import as_days, level_position, unknown
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
@@ -20,6 +20,7 @@ SHAPES: dict[str, tuple[int, Sense]] = {
     "concave": (2, "<="),
 }
 """The order of each shape's derivative, and how that compares with zero."""
+_MAX_STEPS = 2 * MAX_LENGTH  # more than any text has, unless a long factor multiplies a long sum
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 
 
@@ -63,6 +64,10 @@ class FormulaReader:
         total = self._sum(node, depth + 1)
         for link in reversed(chain):
             total = self._binary(total, link, self._sum(link.right, depth + 1))
+            if sum(len(value.steps) for value in total.values()) > _MAX_STEPS:
+                raise self._error(
+                    link, "this is too long once multiplied out; write it more simply"
+                )
         return total
 
     def _binary(self, left: Sum, node: ast.BinOp, right: Sum) -> Sum:
