@@ -94,8 +94,11 @@ class Knowledge:
     ) -> Statement:
         """Return the statement for a problem with these features."""
         name = self.name or default_name
-        axes = _axes(self.derivative, feature_names)
-        if features and (fault := derivative_fault([features[axis] for axis in axes])):
+        axes, features = (
+            _axes(self.derivative, feature_names),
+            features or tuple(map(Feature, feature_names)),
+        )
+        if fault := derivative_fault([features[axis] for axis in axes]):
             raise InputError(f"derivative of {name!r}: {fault}")
         terms = (Term(axes=axes),)
         lower = _bound(self.lower, f"lower of {name!r}")
@@ -113,8 +116,6 @@ class Knowledge:
 
 def _axes(derivative: object, feature_names: tuple[str, ...]) -> tuple[int, ...]:
     features = derivative if isinstance(derivative, list | tuple) else [derivative]
-    if len(features) > 2:
-        raise InputError(f"derivative names {len(features)} features; the highest order is 2")
     axes = []
     for feature in features:
         if isinstance(feature, numbers.Integral) and 0 <= int(feature) < len(feature_names):

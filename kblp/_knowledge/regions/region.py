@@ -7,7 +7,7 @@ import numpy as np
 
 from kblp._knowledge.regions.narrowing import hull
 from kblp._knowledge.regions.piece import in_box
-from kblp._knowledge.regions.sampling import Sampler, explore
+from kblp._knowledge.regions.sampling import Footprint, explore
 from kblp._knowledge.regions.splitting import alternatives, split
 from kblp._knowledge.statement import Statement
 from kblp._knowledge.text.condition import ROUNDING, Condition
@@ -72,7 +72,7 @@ class Region:
         ):
             # Narrowing may have cut away points at which the condition is undefined.
             where(np.random.default_rng(0).uniform(box[:, 0], box[:, 1], (256, len(box))))
-        found = not curved and (any(piece.is_box for piece in self.parts) or bool(self._samplers))
+        found = not curved and (any(piece.is_box for piece in self.parts) or bool(self._footprints))
         self._listed = np.zeros((0, len(box))) if found else mesh_points(statement, len(box))
         if not self.parts or not (found or len(self._listed)):
             limits = zip(feature_names, box, strict=True)
@@ -100,8 +100,8 @@ class Region:
         if len(self._listed):
             order = np.random.default_rng(seed).permutation(len(self._listed))
             return self._listed[np.sort(order[:n])]
-        pairs = zip(self._samplers, self._shares, strict=True)
-        drawn = [sampler.sample(max(1, round(n * share)), seed) for sampler, share in pairs]
+        pairs = zip(self._footprints, self._shares, strict=True)
+        drawn = [footprint.sample(max(1, round(n * share)), seed) for footprint, share in pairs]
         points = np.concatenate(drawn)[self._first_found(drawn)]
         return points[self.contains(points)]
 
@@ -128,37 +128,39 @@ class Region:
         return np.where(self.contains(best)[:, None], best, inside)
 
     @cached_property
-    def _samplers(self) -> list[Sampler]:
-        return [sampler for sampler in map(explore, self.parts) if sampler is not None]
+    def _footprints(self) -> list[Footprint]:
+        return [footprint for footprint in map(explore, self.parts) if footprint is not None]
 
     def _first_found(self, drawn: list[Array]) -> Mask:
-        """Tell which of the samplers' points no earlier piece of their dimension accounts for."""
+        """Tell which of the pieces' points no earlier piece of their dimension accounts for."""
         points, counts = np.concatenate(drawn), [len(own) for own in drawn]
-        dimensions = np.repeat([len(sampler.piece.free) for sampler in self._samplers], counts)
+        dimensions = np.repeat(
+            [len(footprint.piece.free) for footprint in self._footprints], counts
+        )
         first = np.ones(len(points), dtype=bool)
-        for sampler, end in zip(self._samplers[:-1], np.cumsum(counts), strict=False):
-            later = end + np.flatnonzero((first & (dimensions == len(sampler.piece.free)))[end:])
-            first[later] = ~sampler.piece.contains(points[later])
+        for footprint, end in zip(self._footprints[:-1], np.cumsum(counts), strict=False):
+            later = end + np.flatnonzero((first & (dimensions == len(footprint.piece.free)))[end:])
+            first[later] = ~footprint.piece.contains(points[later])
         return first
 
     @cached_property
     def _shares(self) -> Array:
         """How many points to draw from each piece, per point wanted."""
-        if len(self._samplers) < 2:
-            return np.ones(len(self._samplers))
+        if len(self._footprints) < 2:
+            return np.ones(len(self._footprints))
         width = self.box[:, 1] - self.box[:, 0]
-        dimension = max(len(sampler.piece.free) for sampler in self._samplers)
+        dimension = max(len(footprint.piece.free) for footprint in self._footprints)
 
-        def log_volume(sampler: Sampler) -> float:
-            piece = sampler.piece
+        def log_volume(footprint: Footprint) -> float:
+            piece = footprint.piece
             if len(piece.free) < dimension:
                 return -np.inf
-            return sampler.log_share + float(np.log(piece.width / width[piece.free]).sum())
+            return footprint.log_share + float(np.log(piece.width / width[piece.free]).sum())
 
-        logs = np.array([log_volume(sampler) for sampler in self._samplers])
+        logs = np.array([log_volume(footprint) for footprint in self._footprints])
         volumes = np.exp(logs - logs.max())
         each = 1 + _OVERLAP_SEEDS // len(volumes)
-        seeds = [sampler.piece.place(sampler.seeds[:each]) for sampler in self._samplers]
+        seeds = [footprint.piece.place(footprint.seeds[:each]) for footprint in self._footprints]
         firsts = np.split(self._first_found(seeds), np.cumsum([len(own) for own in seeds[:-1]]))
         own = [first.mean() for first in firsts]
         return np.asarray(np.maximum(volumes / (volumes @ own), _RESERVED / len(volumes)))

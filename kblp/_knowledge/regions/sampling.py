@@ -25,7 +25,7 @@ _SCAN = 2**19  # coordinates drawn to pick the first population; enough to hit 0
 
 
 @dataclass(frozen=True, eq=False)
-class Sampler:
+class Footprint:
     """What is known of where a piece lies in the unit cube of its free features."""
 
     piece: Piece
@@ -50,14 +50,14 @@ class Sampler:
         return points if len(points) else piece.place(self.seeds[:n])
 
 
-def explore(piece: Piece) -> Sampler | None:
+def explore(piece: Piece) -> Footprint | None:
     """Find a piece in its box. None if no point of it turns up."""
     size, inside = len(piece.free), _inside(piece)
     unit = _sobol(size, _POPULATION, 0) if size else np.zeros((1, 0))
     hits = inside(unit)
     if hits.all() or hits.sum() >= _ENOUGH:
         cube = np.array([np.zeros(size), np.ones(size)])
-        return Sampler(piece, unit[hits], math.log(hits.mean()), cube, float(hits.mean()))
+        return Footprint(piece, unit[hits], math.log(hits.mean()), cube, float(hits.mean()))
     if not size:
         return None
     rng = np.random.default_rng(0)
@@ -72,8 +72,8 @@ def explore(piece: Piece) -> Sampler | None:
     low, high = window = np.clip([seeds.min(axis=0) - margin, seeds.max(axis=0) + margin], 0, 1)
     hits = inside(low + (high - low) * _sobol(size, _POPULATION, 0))
     if hits.sum() < _ENOUGH:
-        return Sampler(piece, seeds, log_share)
-    return Sampler(piece, seeds, log_share, window, float(hits.mean()))
+        return Footprint(piece, seeds, log_share)
+    return Footprint(piece, seeds, log_share, window, float(hits.mean()))
 
 
 def _inside(piece: Piece) -> Callable[[Array], Mask]:
