@@ -1,14 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LIMIT ?= 20
+TESTS ?= tests
+CORETYPE ?= Haswell
 
-.PHONY: demo test lint bench bench-long bench-smoke bench-report
+# One process for each core, and one BLAS thread in each.
+CORES = $$($(1)/python -c 'import joblib; print(joblib.cpu_count())')
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+	$(1)/pytest -p no:benchmark --numprocesses $(CORES) --dist loadfile
+
+.PHONY: demo test test-lowest test-blas lint bench bench-long bench-smoke bench-report
 
 demo: .venv/ready
 	$(BIN)/kblp demo tower --plot tower.png
 
 test: .venv/ready
-	$(BIN)/pytest
+	$(call PYTEST,$(BIN)) $(TESTS)
+
+# With each dependency at the lowest version that pyproject.toml allows.
+test-lowest: .venv-lowest/ready
+	$(call PYTEST,.venv-lowest/bin) $(TESTS)
+
+# With other rounding: another of OpenBLAS's sets of kernels, and work split over threads.
+test-blas: .venv/ready
+	OPENBLAS_CORETYPE=$(CORETYPE) $(BIN)/pytest $(TESTS)
 
 lint: .venv/ready
 	$(BIN)/ruff check
@@ -31,4 +46,10 @@ bench-report: .venv/ready
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv-lowest/ready: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	grep -oE '[a-z-]+>=[0-9.]+' $< | sed 's/>=/==/' >.venv-lowest/floors.txt
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/floors.txt --editable '.[test]'
 	touch $@

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
+from dataclasses import replace
 from functools import partial
 from math import inf
 from threading import Event, Thread
@@ -13,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from kblp_backends._process import solve_in_child
+from kblp_backends._segments import ROUNDS, Segments, is_diagonal
 from kblp_backends.backend import (
     DUAL_TOLERANCE,
     FALLBACK_TOLERANCE,
@@ -23,7 +25,7 @@ from kblp_backends.backend import (
     seconds_until,
 )
 from kblp_backends.errors import InputError
-from kblp_backends.program import MAX_SIZE, LinearProgram
+from kblp_backends.program import MAX_SIZE, LinearProgram, Vector
 from kblp_backends.solution import Solution, Status
 
 SETTINGS = {
@@ -45,22 +47,30 @@ QUADRATIC_SETTINGS = {
     # By default HiGHS adds 1e-7 to Q's diagonal, which moves the optimum when a variable is large.
     "qp_regularization_value": 0.0,
 }
-# The active-set method for quadratic programs can cycle. Runs that ended took under 10 steps for
-# each row and column.
-STEPS_EACH = 100
-# Nothing interrupts that method's search for a first point, so a quadratic program whose rows times
-# entries exceed this is solved in a child process. So is any program under PDLP.
-IN_PROCESS_WORK = 2e6
+# HiGHS's active-set method for quadratic programs can cycle. Runs that ended took under 10 steps
+# for each row and column.
+STEPS_EACH = 20
+# Once rows times entries exceed this, that method often stalls, at times where nothing can
+# interrupt it. A larger program goes to `_by_segments` if it can, and else to a child process.
+ACTIVE_SET_WORK = 2e6
 STATUSES = {
     highspy.HighsModelStatus.kOptimal: Status.OPTIMAL,
     highspy.HighsModelStatus.kInfeasible: Status.INFEASIBLE,
     highspy.HighsModelStatus.kUnbounded: Status.UNBOUNDED,
     highspy.HighsModelStatus.kTimeLimit: Status.TIME_LIMIT,
 }
+REFUSED = (
+    Solution(
+        Status.FAILED, message="HiGHS refused the program, as it does if an entry reaches 1e15"
+    ),
+    0.0,
+)
+
+Settings = Mapping[str, object]
 
 
 class Highs(BuiltInBackend):
-    """HiGHS's interior-point method, with crossover to a vertex; its active-set method for a QP."""
+    """HiGHS's interior-point method, with crossover to a vertex."""
 
     name = "highs"
     form = "dual"
@@ -78,24 +88,57 @@ class Highs(BuiltInBackend):
         )
 
     def _solve(self, lp: LinearProgram, deadline: float, options: Mapping[str, object]) -> Timed:
-        settings: dict[str, object] = {**SETTINGS, "time_limit": seconds_until(deadline)}
-        if lp.Q is not None:
-            steps = min(STEPS_EACH * sum(lp.A.shape), MAX_SIZE)
-            settings |= {**QUADRATIC_SETTINGS, "qp_iteration_limit": steps}
-        settings |= options
-        large_quadratic = lp.Q is not None and lp.A.shape[0] * lp.A.nnz > IN_PROCESS_WORK
-        if large_quadratic or settings["solver"] == "pdlp":
-            _configured(settings)  # so that a bad option is refused here
-            return solve_in_child(partial(_solve_here, lp, settings), deadline)
-        return _solve_here(lp, settings, deadline)
+        if lp.Q is None:
+            settings = {**SETTINGS, **options}
+            solve = _in_child if settings["solver"] == "pdlp" else _here  # PDLP heeds no interrupt
+            return solve(lp, settings, deadline)
+
+        steps = min(STEPS_EACH * sum(lp.A.shape), MAX_SIZE)
+        settings = {**SETTINGS, **QUADRATIC_SETTINGS, "qp_iteration_limit": steps, **options}
+        small = lp.A.shape[0] * lp.A.nnz <= ACTIVE_SET_WORK
+        if not is_diagonal(lp.Q) or settings["solver"] == "qpasm":
+            return (_here if small else _in_child)(lp, settings, deadline)
+        first, seconds = _here(lp, settings, deadline) if small else (None, 0.0)
+        if first and first.status in (Status.OPTIMAL, Status.TIME_LIMIT):
+            return first, seconds
+        found, more = _by_segments(lp, lp.Q.diagonal(), {**SETTINGS, **options}, deadline)
+        return first if first and found.status is Status.FAILED else found, seconds + more
 
 
-def _solve_here(lp: LinearProgram, settings: Mapping[str, object], deadline: float = inf) -> Timed:
-    highs = _configured(settings)
-    if _pass_model(highs, lp) == highspy.HighsStatus.kError:
-        message = "HiGHS refused the program, as it does if an entry reaches 1e15"
-        return Solution(Status.FAILED, message=message), 0.0
+def _here(lp: LinearProgram, settings: Settings, deadline: float = inf) -> Timed:
+    highs = _configured(settings, deadline)
+    return _run(highs, deadline) if _load(highs, lp) else REFUSED
 
+
+def _in_child(lp: LinearProgram, settings: Settings, deadline: float) -> Timed:
+    _configured(settings, deadline)  # so that a bad option is refused here
+    return solve_in_child(partial(_here, lp, settings), deadline)
+
+
+def _by_segments(lp: LinearProgram, diagonal: Vector, settings: Settings, deadline: float) -> Timed:
+    """Solve a quadratic program whose Q is `diagonal` with the simplex method, round by round."""
+    segments = Segments(lp, diagonal)
+    highs = _configured({**settings, "solver": "simplex"}, deadline)
+    if not _load(highs, segments.program):
+        return REFUSED
+    (m, n), centre, seconds = lp.A.shape, np.zeros(len(segments.curved)), 0.0
+    for _ in range(ROUNDS):
+        found, more = _run(highs, deadline)
+        seconds += more
+        if found.status is Status.UNBOUNDED:  # perhaps only because the last segment is straight
+            break
+        if found.x is None or found.duals is None:
+            return found, seconds
+        if segments.settled(centre, found.x, found.duals):
+            return replace(found, x=found.x[:n], duals=found.duals[:m]), seconds
+        centre = segments.centre(found.x)
+        highs.changeColsCost(len(centre), segments.curved.astype(np.int32), segments.costs(centre))
+        for row, side in zip(segments.links, centre.tolist(), strict=True):
+            highs.changeRowBounds(row, side, side)
+    return Solution(Status.FAILED, message="The linear stand-ins did not settle"), seconds
+
+
+def _run(highs: highspy.Highs, deadline: float) -> Timed:
     start = perf_counter()
     _run_interruptibly(highs, deadline)
     seconds = perf_counter() - start
@@ -110,9 +153,9 @@ def _solve_here(lp: LinearProgram, settings: Mapping[str, object], deadline: flo
     return Solution(status, np.array(found.col_value), np.array(found.row_dual), message), seconds
 
 
-def _configured(settings: Mapping[str, object]) -> highspy.Highs:
+def _configured(settings: Settings, deadline: float) -> highspy.Highs:
     highs = highspy.Highs()  # type: ignore[no-untyped-call]
-    for option, value in settings.items():
+    for option, value in {"time_limit": seconds_until(deadline), **settings}.items():
         _set_option(highs, option, value)
     return highs
 
@@ -126,7 +169,8 @@ def _set_option(highs: highspy.Highs, option: str, value: Any) -> None:
         raise InputError(f"options: HiGHS refuses {option}={value!r}. Check its name and value.")
 
 
-def _pass_model(highs: Any, lp: LinearProgram) -> Any:
+def _load(highs: Any, lp: LinearProgram) -> bool:
+    """Pass `lp` to HiGHS. Return whether it was accepted."""
     m, n = lp.A.shape
     A = lp.A.tocsc()
     layout = (highspy.MatrixFormat.kColwise, highspy.ObjSense.kMinimize, 0.0)
@@ -136,12 +180,10 @@ def _pass_model(highs: Any, lp: LinearProgram) -> Any:
     status = highs.passModel(
         n, m, A.nnz, *layout, *vectors, A.indptr, A.indices, A.data, continuous
     )
-    if lp.Q is None or status == highspy.HighsStatus.kError:
-        return status
-    Q = sparse.tril(lp.Q, format="csc")
-    return highs.passHessian(
-        n, Q.nnz, highspy.HessianFormat.kTriangular, Q.indptr, Q.indices, Q.data
-    )
+    if lp.Q is not None and status != highspy.HighsStatus.kError:
+        Q, triangle = sparse.tril(lp.Q, format="csc"), highspy.HessianFormat.kTriangular
+        status = highs.passHessian(n, Q.nnz, triangle, Q.indptr, Q.indices, Q.data)
+    return bool(status != highspy.HighsStatus.kError)
 
 
 def _run_interruptibly(highs: highspy.Highs, deadline: float) -> None:
@@ -161,6 +203,7 @@ def _run_interruptibly(highs: highspy.Highs, deadline: float) -> None:
 
     for callback in highs.callbacks:
         if callback.callback_type.name.endswith("Interrupt"):
+            callback.clear()  # of an earlier round
             callback.subscribe(poll)
     # An executor would refuse the work once the main thread has ended.
     worker = Thread(target=run)

@@ -8,6 +8,7 @@ from scipy import sparse
 from kblp_backends import InputError, MpsWarning, describe_backends, get_backend, read_solution_file
 from tests.backends.outside import solve_outside
 from tests.backends.programs import (
+    INFEASIBLE,
     clarabel_optimum,
     inf,
     kernel_least_squares,
@@ -24,7 +25,7 @@ def random_quadratic(seed):
 
 @pytest.mark.parametrize("work", [inf, 0], ids=["here", "in a child"])
 def test_a_solution_by_hand(work, monkeypatch):
-    monkeypatch.setattr("kblp_backends._highs.IN_PROCESS_WORK", work)
+    monkeypatch.setattr("kblp_backends._highs.ACTIVE_SET_WORK", work)
     Q = sparse.csr_array([[2, 1], [1, 4]])
     lp = program([0, 0], [1, 1], [(4, inf)], [(-inf, inf)] * 2, Q=Q)
     solution = get_backend("highs").solve(lp)
@@ -35,10 +36,35 @@ def test_a_solution_by_hand(work, monkeypatch):
 
 @pytest.mark.parametrize("mu", [0.05, 0.5, 4])
 @pytest.mark.parametrize(("C", "nu"), [(1, 1e2), (1e2, 1e4), (1e4, 1e6)])
-def test_kernel_programs_reach_clarabels_optimum(mu, C, nu):
+@pytest.mark.parametrize("work", [inf, 0], ids=["active set", "segments"])
+def test_kernel_programs_reach_clarabels_optimum(mu, C, nu, work, monkeypatch):
+    monkeypatch.setattr("kblp_backends._highs.ACTIVE_SET_WORK", work)
     lp = kernel_least_squares(0, mu=mu, C=C, nu=nu)
     found = lp.objective(get_backend("highs").solve(lp).x)
     assert found == pytest.approx(clarabel_optimum(lp), rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_segments_take_over_when_the_active_set_method_gives_up(seed):
+    curvature = np.random.default_rng(seed).choice([0, 0.01, 1, 100], size=18)
+    lp, highs = replace(random_program(seed), Q=sparse.diags_array(curvature)), get_backend("highs")
+    exact = highs.solve(lp, options={"solver": "qpasm"})
+    assert highs.solve(lp, options={"solver": "qpasm", "qp_iteration_limit": 1}).x is None
+    found = highs.solve(lp, options={"qp_iteration_limit": 1})
+    assert lp.objective(found.x) == pytest.approx(lp.objective(exact.x), rel=1e-10)
+    assert_allclose(found.duals, exact.duals, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("lp", "status"),
+    [
+        (INFEASIBLE, "infeasible"),
+        (program([0, -1], [1, 1], [(0, inf)], [(0, inf)] * 2), "unbounded"),
+    ],
+)
+def test_a_program_without_an_optimum_says_so(lp, status):
+    solution = get_backend("highs").solve(replace(lp, Q=sparse.diags_array([1.0, 0.0])))
+    assert (solution.status.value, solution.x) == (status, None)
 
 
 def test_a_large_variable_is_not_shrunk():

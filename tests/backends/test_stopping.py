@@ -14,16 +14,15 @@ import pytest
 from scipy import sparse
 
 from kblp_backends import Status, _mps
-from tests.backends.programs import kernel_least_squares, random_program, slow_program
+from tests.backends.programs import random_program, slow_program
 from tests.solvers import require
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
 HOST = """
-import sys
 from kblp_backends._process import workspace
 with workspace() as space:
-    space.run([sys.executable, "-S", "-c", "open('started', 'w'); import time; time.sleep(99)"], 99)
+    space.run(["sh", "-c", "touch started; exec sleep 99"], deadline=float("inf"))
 """
 
 
@@ -61,6 +60,7 @@ def slow_quadratic():
         *[(name, slow_program, {}) for name in ("highs", "scipy", "glpk", "cbc")],
         ("highs", slow_program, {"solver": "pdlp", "kkt_tolerance": 1e-10}),
         ("highs", slow_quadratic, {}),
+        ("highs", slow_quadratic, {"solver": "qpasm"}),
     ],
 )
 def test_ctrl_c_stops_the_solver(name, make, options, nothing_left):
@@ -124,8 +124,7 @@ def test_the_time_limit_cuts_a_hand_over_short(nothing_left, monkeypatch):
     assert require("glpk").solve(slow_program(), time_limit=0.05).status is Status.TIME_LIMIT
 
 
-@pytest.mark.parametrize("work", [1e99, 0], ids=["here", "in a child"])
-def test_the_time_limit_stops_a_quadratic_program(work, nothing_left, monkeypatch):
-    monkeypatch.setattr("kblp_backends._highs.IN_PROCESS_WORK", work)
-    lp = kernel_least_squares(0, mu=0.5, C=1e4, nu=1e6, rows=150, points=400)
-    assert require("highs").solve(lp, time_limit=0.05).status is Status.TIME_LIMIT
+@pytest.mark.parametrize("options", [{}, {"solver": "qpasm"}], ids=["segments", "active set"])
+def test_the_time_limit_stops_a_quadratic_program(options, nothing_left):
+    solution = require("highs").solve(slow_quadratic(), time_limit=0.05, options=options)
+    assert solution.status is Status.TIME_LIMIT
