@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kblp._model.model import Model, load
     from kblp._model.verdict import Verdict
     from kblp._problem import Problem
+    from kblp._program.losses import Huber
     from kblp._solve.dense.solvers import available_backends
     from kblp._solve.report import Report, StatementReport
     from kblp._util.errors import (
@@ -34,6 +35,7 @@ __all__ = [
     "FeatureMap",
     "Gaussian",
     "Grid",
+    "Huber",
     "InfeasibleKnowledge",
     "InputError",
     "KblpError",
@@ -71,6 +73,7 @@ _MODULES = {
     "FeatureMap": "kblp.kernels",
     "Gaussian": "kblp.kernels",
     "Grid": "kblp._util.mesh",
+    "Huber": "kblp._program.losses",
     "InfeasibleKnowledge": "kblp._util.errors",
     "InputError": "kblp._util.errors",
     "KblpError": "kblp._util.errors",

@@ -1,44 +1,40 @@
 """Data, a kernel and knowledge: the public way in."""
 
-import math
 import os
-import time
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kblp import _setup
-from kblp._function.kernel_basis import Basis
+from kblp._function.kernel_basis import KernelBasis
 from kblp._function.kernel_calls import Kernel
-from kblp._knowledge.regions.region import Region
-from kblp._model.fit import Fit
+from kblp._function.kernel_norm import surely_semidefinite
 from kblp._model.model import Model
-from kblp._program import equation10
-from kblp._program.blocks import as_in_the_paper, statement_blocks
-from kblp._program.whole import Block, WholeLP
-from kblp._solve import driver
-from kblp._solve.dense.solvers import Interior, solvers_for
-from kblp._solve.outside import checked_outside_answer
-from kblp._solve.prices import Outcome
-from kblp._solve.refine import first_mesh
-from kblp._solve.run import Run
+from kblp._program.cost import PENALTIES
+from kblp._program.data import Observed, moments_of
+from kblp._program.losses import Huber, Squared, loss_of
+from kblp._program.program import Program
+from kblp._solve import findings
+from kblp._solve.exchange import Export, checked_answer
+from kblp._solve.ridge import ridge
+from kblp._solve.settings import Settings
+from kblp._task import Sample, Task
 from kblp._util.errors import AccuracyWarning, InputError
-from kblp._util.inputs import Array, as_named_points, as_number, as_points, as_positive, as_vector
+from kblp._util.features import Feature
+from kblp._util.inputs import Array, as_floats, as_named_points, as_points, as_positive, as_vector
 from kblp._util.threads import own_threads
-from kblp_backends import Backend, LinearProgram
-
-_METHODS = ("auto", "direct", "working-set")
+from kblp_backends import Backend, Solution
 
 
 class Problem:
     """Fit f(x) = K(x, centers)·α + b to data and knowledge, by the LP of Mangasarian and Wild.
 
     The LP minimises ‖α‖₁ + C·Σ|f(xᵢ) − yᵢ| + ν·Σz, where z is the knowledge's violation at each
-    mesh point. Nothing is scaled and no centre is added unless an argument says so.
+    mesh point. Another loss or penalty makes it a quadratic program.
+    Nothing is scaled and no centre is added unless an argument says so.
 
     Parameters
     ----------
@@ -68,6 +64,12 @@ class Problem:
     standardize
         Let the kernel, the linear term and the prices of slopes see each feature in standard
         deviations from its mean. All arguments and results stay in the user's units.
+    loss
+        With r = y − f, a row costs C·|r| under ``"absolute"``, which fits a median; C·r²/2 under
+        ``"squared"``, which fits a mean; or as `Huber` says.
+    penalty
+        ``"l1"`` is ‖α‖₁ + ‖w‖₁, which uses few centres. ``"l2"`` is αᵀKα/2 + ‖w‖²/2, and needs a
+        positive semidefinite kernel. With the squared loss that is kernel ridge regression.
 
     Examples
     --------
@@ -92,39 +94,28 @@ class Problem:
         domain: _setup.Domain = None,
         feature_names: Sequence[str] | None = None,
         standardize: bool = False,
+        loss: Literal["absolute", "squared"] | Huber = "absolute",
+        penalty: Literal["l1", "l2"] = "l1",
     ) -> None:
-        points = as_points(X, "X").copy()
-        if not len(points):
-            raise InputError("X has no rows; a fit needs at least one data point")
-        values = as_vector(y, "y", len(points)).copy()
-        self._names = names = _setup.names_of(X, feature_names, points.shape[1])
-        self._target_name = name if isinstance(name := getattr(y, "name", None), str) else "y"
+        sample = _sample_of(X, y, sample_weight, feature_names)
+        names = tuple(feature.name for feature in sample.features)
         if not callable(kernel) or isinstance(kernel, type):
             raise InputError(f"kernel must be a callable such as Gaussian(mu=1), not {kernel!r}")
-        chosen = points if centers is None else as_named_points(centers, "centers", names).copy()
+        if not isinstance(penalty, str) or penalty not in PENALTIES:
+            raise InputError(f'penalty must be "l1" or "l2", not {penalty!r}')
+        chosen = sample.X if centers is None else as_named_points(centers, "centers", names).copy()
         if not len(chosen):
             raise InputError("centers has no rows; leave it out to use the rows of X")
-        C, weights = as_positive(C, "C"), _setup.weights_of(sample_weight, len(points))
-        mean, deviation = _setup.moments(points, weights)
+        mean, deviation = moments_of(sample.X, sample.weights)
         spread = np.where(deviation > 0, deviation, 1.0)
-        basis = Basis(kernel, chosen, bool(linear), mean, spread, bool(standardize))
-
-        lo, hi = self._loss_slopes(values, quantile)
-        blocks = [Block(points, values, (C * weights * lo, C * weights * hi), unit=1.0)]
-        self._domain, given = _setup.domain_of(points, domain, names)
-        self._statements = _setup.statements_of(knowledge, names)
-        self._boxes = tuple(_setup.box_of(s, self._domain, given) for s in self._statements)
-        self._regions = {}
-        for statement, box in zip(self._statements, self._boxes, strict=True):
-            if (mesh := statement.mesh) is None:
-                mesh = first_mesh(region := Region(statement, box, names))
-                if statement.weight is None:
-                    self._regions[statement] = region
-            blocks += statement_blocks(statement, mesh, basis, C)
-        self._y_scale = _setup.scale_of(blocks, basis, weights)
-        self._lp = WholeLP(basis, tuple(replace(b, unit=b.unit * self._y_scale) for b in blocks))
-        self._refined: WholeLP | None = None if self._regions else self._lp
-        self._exported: WholeLP | None = None
+        self._basis = KernelBasis(kernel, chosen, bool(linear), mean, spread, bool(standardize))
+        self._data = Observed(
+            sample.X, sample.y, sample.weights, loss_of(loss, quantile), as_positive(C, "C")
+        )
+        self._task = Task(self._basis, self._data, sample, knowledge, domain, penalty=penalty)
+        self._exported: Program | None = None
+        if penalty == "l2" and not surely_semidefinite(self._basis):
+            self._task.whitened  # noqa: B018  (it refuses a kernel that is not)
 
     def solve(
         self,
@@ -176,104 +167,104 @@ class Problem:
         SolveError
             If the back end gives no answer, or one that breaks hard knowledge.
         """
-        if method not in _METHODS:
-            raise InputError(f"method must be one of {_METHODS}, not {method!r}")
-        if as_positive(tol, "tol") >= 1:
-            raise InputError(f"tol is relative, so it must be below 1, not {tol}")
-        if not 0 <= as_number(margin, "margin") < 1:
-            raise InputError(f"margin is relative, so it must lie in [0, 1), not {margin}")
-        seconds = math.inf if time_limit is None else as_positive(time_limit, "time_limit")
-        solver, *fallbacks = solvers_for(backend, options)
-        run = Run(
-            solver, method, tol, time.monotonic() + seconds, progress, margin * bool(self._regions)
-        )
-        lp = self._compact(self._lp)
-        if start is not None and getattr(start, "feature_names", None) != self._names:
-            raise InputError(f"start must be a Model of the features {self._names}")
-        w = None if start is None else lp.coefficients(start._function)
-        with own_threads():
-            lp, outcome = driver.solve(lp, self._regions, run, fallbacks, w)
-        self._refined = replace(self._lp, blocks=(self._lp.blocks[0], *lp.blocks[1:]))
-        if doubts := driver.doubts(outcome, run):
-            warnings.warn("; ".join(doubts), AccuracyWarning, stacklevel=2)
-        return self._model(lp, outcome, run)
+        settings = Settings(backend, method, tol, time_limit, progress, options, margin)
+        return self._solve(settings, start)
 
-    def to_lp(self, form: Literal["primal", "dual"] = "primal") -> LinearProgram:
-        """Return the whole LP as sparse matrices, at its true prices.
+    def to_lp(self, form: Literal["primal", "dual"] = "primal") -> Export:
+        """Return the whole program as sparse matrices, at its true prices.
 
-        Automatic meshes are exported as the last solve refined them. If there was none, one runs.
+        Automatic meshes are exported as the last solve refined them. If there was none, one runs;
+        should it find that the rules conflict, it warns, and the program that shows it is returned.
 
         Parameters
         ----------
         form
             ``"primal"`` is the paper's equation 10. ``"dual"`` is its dual, written as a
             minimisation, whose optimum is therefore minus the primal's.
-        """
-        if form not in ("primal", "dual"):
-            raise InputError(f'form must be "primal" or "dual", not {form!r}')
-        self._exported = self._refined_lp()
-        lp = _written_out(self._exported)
-        equation10.require_room(lp.row_count + len(lp.blocks[0]), lp.columns)
-        return (equation10.primal if form == "primal" else equation10.dual)(lp.dense())
 
-    def read_solution(self, path: str | os.PathLike[str]) -> Model:
-        """Read an outside solver's answer to the exported primal, and check it.
+        Returns
+        -------
+        LinearProgram
+            Its `Q` is None unless the loss or the penalty is curved. Its `statements` give each
+            statement's `name`, its `rows` as a slice, and the `points` of those rows.
+        """
+        exported = self._task.to_lp(form)
+        self._exported = self._task.refined()
+        return exported
+
+    def read_solution(
+        self,
+        path: str | os.PathLike[str] | Solution | ArrayLike,
+        *,
+        tol: float = 1e-6,
+        edited: bool = False,
+    ) -> Model:
+        """Turn an outside solver's answer to the exported primal into a checked model.
 
         Parameters
         ----------
         path
-            A file from ``glpsol -w``, ``cbc -solution`` or HiGHS's ``writeSolution``.
+            A file from ``glpsol -w``, ``cbc -solution`` or HiGHS's ``writeSolution``; or a
+            `Solution`, or the values of the columns.
+        tol
+            As in `solve`.
+        edited
+            Whether you changed the costs, or added rows or columns after kblp's. The answer must
+            still obey this problem's rows, but may cost more; its report's gap says how much.
+
+        Warns
+        -----
+        AccuracyWarning
+            If values that were not read from a file are not optimal, unless `edited` is set.
 
         Raises
         ------
         InputError
             If the file is no solution file, or its LP has another shape.
         SolveError
-            If its answer is not optimal for this problem.
+            If the answer breaks this problem's rows, or if an unedited file's is not optimal.
         """
-        exported = self._exported or self._refined_lp()
-        lp, run = _written_out(exported), Run(Interior())
+        run, _ = Settings(tol=tol).begin(quadratic=False)
         with own_threads():
-            outcome = checked_outside_answer(path, lp, self._compact(exported), run)
-        model = self._model(lp, outcome, run)
-        report = replace(model.report, backend="solution file")
-        return Model(replace(model._fit, report=report))
+            solved = checked_answer(path, self._exported or self._task.refined(), run, edited)
+        if not edited and (doubts := findings.doubts(solved.outcome, run)):
+            warnings.warn("; ".join(doubts), AccuracyWarning, stacklevel=2)
+        return self._task.model_of(solved, run)
 
-    def _loss_slopes(self, y: Array, quantile: float) -> tuple[Array | float, Array | float]:
-        """Return the slopes of a data row's cost in y − f, at C = 1."""
-        return _setup.pinball_slopes(quantile)
-
-    def _refined_lp(self) -> WholeLP:
-        if self._refined is None:
-            self.solve()
-        assert self._refined is not None
-        return self._refined
-
-    @staticmethod
-    def _compact(lp: WholeLP) -> WholeLP:
-        """Leave out the rows and columns that cannot change the optimum."""
-        data, *knowledge = lp.blocks
-        return WholeLP(
-            _setup.without_repeats(lp.basis), (data.subset(data.hi > data.lo), *knowledge)
-        )
-
-    def _model(self, lp: WholeLP, outcome: Outcome, run: Run) -> Model:
-        data = self._lp.blocks[0]
-        fit = Fit(
-            function=lp.function(outcome.checked.w),
-            feature_names=self._names,
-            target_name=self._target_name,
-            domain=self._domain,
-            y_scale=self._y_scale,
-            statements=self._statements,
-            boxes=self._boxes,
-            report=driver.report(lp, self._statements, outcome, run),
-            data=(data.points, data.target),
-        )
-        return Model(fit)
+    def _solve(self, settings: Settings, start: Model | None = None, warn: bool = True) -> Model:
+        task, basis, data = self._task, self._basis, self._data
+        names = tuple(feature.name for feature in task.sample.features)
+        if start is not None and getattr(start, "feature_names", None) != names:
+            raise InputError(f"start must be a Model of the features {names}")
+        plain_ridge = isinstance(data.loss, Squared) and task.penalty.curved and not task.statements
+        own_choice = settings.backend in ("auto", "interior") and settings.method == "auto"
+        if plain_ridge and own_choice and basis.centers is data.X:
+            kept, (run, _) = np.flatnonzero(data.weights), settings.begin(quadratic=True)
+            with own_threads():
+                found = ridge(
+                    basis.subset(kept), data.y[kept], data.price * data.weights[kept], run
+                )
+            if found is not None:
+                return task.model(*found, settings.tol)
+        return task.solve(settings, start, warn)
 
 
-def _written_out(lp: WholeLP) -> WholeLP:
-    """Give every side of every statement its own rows and its own v, as the paper does."""
-    data, *knowledge = lp.blocks
-    return replace(lp, blocks=(data, *(side for b in knowledge for side in as_in_the_paper(b))))
+def _sample_of(
+    X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, names: Sequence[str] | None
+) -> Sample:
+    points = as_points(X, "X").copy()
+    if not len(points):
+        raise InputError("X has no rows; a fit needs at least one data point")
+    weights = _setup.weights_of(sample_weight, len(points))
+    features = tuple(map(Feature, _setup.names_of(X, names, points.shape[1])))
+    target = name if isinstance(name := getattr(y, "name", None), str) else "y"
+    return Sample(points, _values_of(y, weights), weights, features, target)
+
+
+def _values_of(y: ArrayLike, weights: Array) -> Array:
+    """Check y. A row without weight needs no value, and gets that of another."""
+    values = as_floats(y, "y").copy()
+    if values.size == len(weights):
+        flat = values.reshape(-1)
+        flat[(weights == 0) & ~np.isfinite(flat)] = np.nan_to_num(flat[weights.argmax()])
+    return as_vector(values, "y", len(weights))

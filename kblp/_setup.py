@@ -1,29 +1,31 @@
-"""Check a problem's arguments, and turn them into rows."""
+"""Check a problem's arguments."""
 
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._function.kernel_basis import Basis, Function
+from kblp._function.basis import Basis
 from kblp._knowledge.callables import Knowledge
 from kblp._knowledge.regions.region import statement_box
 from kblp._knowledge.rule import Rule, rule
 from kblp._knowledge.statement import Statement
-from kblp._program.whole import Block
+from kblp._program.block import Block
+from kblp._program.data import moments_of
 from kblp._util.errors import InputError
+from kblp._util.features import Feature
 from kblp._util.inputs import (
     Array,
     Mask,
     as_box,
-    as_number,
     as_vector,
     column_names,
     default_names,
 )
 from kblp._util.mesh import mesh_box
 
+moments = moments_of
 KnowledgeList = Iterable[Knowledge | Rule | str] | Knowledge | Rule | str
 Domain = Mapping[str, ArrayLike] | ArrayLike | None
 
@@ -42,9 +44,15 @@ def names_of(X: object, given: Sequence[str] | None, features: int) -> tuple[str
     return tuple(map(str, names))
 
 
-def domain_of(X: Array, domain: Domain, names: tuple[str, ...]) -> tuple[Array, Mask]:
+def domain_of(
+    X: Array, domain: Domain, names: tuple[str, ...], features: Sequence[Feature] = ()
+) -> tuple[Array, Mask]:
     """Return the box (d, 2), and which of its ranges the user gave rather than the data."""
-    box, given = np.column_stack([X.min(axis=0), X.max(axis=0)]), np.zeros(len(names), dtype=bool)
+    box = np.nan_to_num(np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)]))
+    given = np.zeros(len(names), dtype=bool)
+    for k, feature in enumerate(features):
+        if feature.levels is not None:
+            box[k] = 0, max(len(feature.levels) - 1, 0)
     if isinstance(domain, Mapping):
         for name, pair in domain.items():
             if name not in names:
@@ -59,7 +67,9 @@ def domain_of(X: Array, domain: Domain, names: tuple[str, ...]) -> tuple[Array, 
     return box, given
 
 
-def statements_of(knowledge: KnowledgeList | None, names: tuple[str, ...]) -> tuple[Statement, ...]:
+def statements_of(
+    knowledge: KnowledgeList | None, names: tuple[str, ...], features: tuple[Feature, ...] = ()
+) -> tuple[Statement, ...]:
     """Bind the knowledge to the features. One statement need not be in a list."""
     if knowledge is None:
         return ()
@@ -71,7 +81,7 @@ def statements_of(knowledge: KnowledgeList | None, names: tuple[str, ...]) -> tu
             raise InputError(
                 f"knowledge[{index}] must be a Knowledge, a rule or text, not {item!r}"
             )
-        statements.append(item._bind(names, f"knowledge[{index}]"))
+        statements.append(item._bind(names, f"knowledge[{index}]", features))
     return tuple(statements)
 
 
@@ -79,6 +89,8 @@ def weights_of(sample_weight: ArrayLike | None, rows: int) -> Array:
     """Return one weight per data row."""
     if sample_weight is None:
         return np.ones(rows)
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(rows, sample_weight)
     weights = as_vector(sample_weight, "sample_weight", rows)
     if (weights < 0).any():
         row = int(weights.argmin())
@@ -88,36 +100,11 @@ def weights_of(sample_weight: ArrayLike | None, rows: int) -> Array:
     return weights
 
 
-def pinball_slopes(quantile: float) -> tuple[float, float]:
-    """Return the slopes of twice the pinball loss, which is |r| at the median."""
-    if not 0 < as_number(quantile, "quantile") < 1:
-        raise InputError(f"quantile must lie strictly between 0 and 1, not {quantile}")
-    return 2 * (quantile - 1), 2 * quantile
-
-
-def moments(values: Array, weights: Array) -> tuple[Array, Array]:
-    """Return the weighted mean and standard deviation of each column; a constant's is exactly 0."""
-    mean = np.average(values, axis=0, weights=weights)
-    deviation = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
-    return mean, deviation * (np.ptp(values[weights > 0], axis=0) > 0)
-
-
-def scale_of(blocks: Sequence[Block], basis: Basis, weights: Array) -> float:
-    """Return the size of y that tolerances are relative to: its standard deviation.
-
-    If y is constant, it is how far that constant is from meeting the knowledge.
-    """
-    mean, deviation = moments(blocks[0].target, weights)
-    if deviation:
-        return float(deviation)
-    constant = Function(replace(basis.subset(np.arange(0)), linear=False), np.zeros(0), mean[None])
-    misses = (b.violation(b.target - b.values(constant)).max() / b.unit for b in blocks[1:])
-    return float(max([0.0, *misses]) or abs(mean) or 1.0)
-
-
-def without_repeats(basis: Basis) -> Basis:
-    """Keep the first of equal centres: the optimum is the same, and α stays sparse."""
-    return basis.subset(np.sort(np.unique(basis.centers, axis=0, return_index=True)[1]))
+def scale_of_constant(blocks: Sequence[Block], basis: Basis, y: float) -> float:
+    """Return the scale of a constant y: how far it is from meeting the knowledge."""
+    w = y * (np.arange(basis.size + 1 + basis.linear) == basis.size)
+    misses = (b.violation(b.target - b.values(basis, w)).max() / b.unit for b in blocks)
+    return float(max([0.0, *misses]) or abs(y) or 1.0)
 
 
 def box_of(statement: Statement, domain: Array, given: Mask) -> Array:

@@ -71,7 +71,7 @@ def literal_objective(X, y, kernel, C, sides=(), centers=None, quantile=0.5):
     return result.fun
 
 
-def random_problem(seed, mesh_size=60):
+def random_problem(seed, mesh_size=60, **options):
     """Return a Problem with every kind of knowledge in play, and the literal LP's arguments."""
     rng = np.random.default_rng(seed)
     d, m = rng.integers(1, 4), rng.integers(3, 40)
@@ -110,5 +110,6 @@ def random_problem(seed, mesh_size=60):
         sides += [
             (sign, kept, h(kept), where(kept), nu) for sign, h in ((1, lower), (-1, upper)) if h
         ]
-    problem = kblp.Problem(X, y, kernel=kernel, C=C, knowledge=knowledge, quantile=quantile)
+    options = {"quantile": quantile} | options
+    problem = kblp.Problem(X, y, kernel=kernel, C=C, knowledge=knowledge, **options)
     return problem, {"X": X, "y": y, "kernel": kernel, "C": C, "sides": sides, "quantile": quantile}

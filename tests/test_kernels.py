@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise
 
 import kblp
-from kblp._function.kernel_basis import Basis
+from kblp._function.kernel_basis import KernelBasis
 from kblp.kernels import feature_distance, is_positive_semidefinite
 
 RNG = np.random.default_rng(0)
@@ -48,7 +48,7 @@ def test_indefinite_and_asymmetric_kernels_are_recognised(kernel):
 @pytest.mark.parametrize("standardize", [False, True])
 def test_analytic_derivatives_match_differences(kernel, axes, standardize):
     analytic, numerical = (
-        Basis(k, Y, False, MU, 2 * MU, standardize).kernel_part(X, axes)
+        KernelBasis(k, Y, False, MU, 2 * MU, standardize).curved(X, axes)
         for k in (kernel, lambda A, B: kernel(A, B))
     )
     assert analytic == pytest.approx(numerical, abs=1e-7)

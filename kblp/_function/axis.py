@@ -12,7 +12,7 @@ from kblp._util.inputs import EPS, Array, Indices, Mask
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """Functions of one feature that are never negative and sum to 1. Beyond the knots they are flat.
+    """Functions of one feature that are never negative, sum to 1, and are flat beyond the knots.
 
     Attributes
     ----------
@@ -36,6 +36,11 @@ class Axis:
     def size(self) -> int:
         """The number of functions."""
         return (len(self.knots) + self.degree - 1 if len(self.knots) > 1 else 1) + self.has_missing
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of an even spread over the knots."""
+        return float(np.ptp(self.knots) / 12**0.5) or 1.0
 
     def values(self, x: Array, order: int = 0) -> Array:
         """Evaluate the functions, or a derivative; shape (len(x), size)."""

@@ -13,7 +13,7 @@ from kblp._util.inputs import Array, Indices
 from kblp._util.intervals import Interval
 
 if TYPE_CHECKING:
-    from kblp._function.net import Net, Reading
+    from kblp._function.net import Net, Picks, Reading
     from kblp._function.separable import GridPoints
 
 
@@ -64,6 +64,20 @@ class Function(ABC):
     def size(self) -> int:
         """The number of coefficients."""
 
+    @property
+    @abstractmethod
+    def spread(self) -> Array:
+        """The scale of each feature; shape (d,)."""
+
+    def with_last_at(self, value: float) -> "Function":
+        """Return f with its last feature held at a value. Only a fit of quantiles asks."""
+        raise NotImplementedError
+
+    @property
+    def details(self) -> Array | None:
+        """Points (k, d) at which f may change too quickly for even samples to show."""
+        return None
+
     def expansion(self, order: int) -> Expansion | None:
         """Return the series that bound f's derivatives up to an order, if there are any."""
         return None
@@ -84,6 +98,7 @@ class Basis(ABC):
     """
 
     spread: Array  # (d,), positive: the scale of each feature
+    label = "beta"  # what an exported program calls the first `size` coefficients
     standardize: bool  # whether the prices of slopes are per unit of `spread`
 
     @property
@@ -125,11 +140,19 @@ class Basis(ABC):
         """Keep only some of the first `size` functions. Only a sparse penalty asks for this."""
         raise NotImplementedError
 
+    def distinct(self) -> "Basis":
+        """Leave out any function that repeats another."""
+        return self
+
+    def tiles(self) -> list["Basis"]:
+        """Cut the first `size` functions into runs of which a few rows fit the cache."""
+        return [self]
+
     def whitened(self) -> "Basis":
         """Return a basis of the same functions in which the l2 penalty is ‖w‖²/2."""
         return self
 
-    def net_rows(self, net: "Net", picks: "dict[tuple[int, ...], Indices]") -> Array:
+    def net_rows(self, net: "Net", picks: "Picks") -> Array:
         """Return the rows that give some control values. Only a function with a net asks."""
         raise NotImplementedError
 

@@ -1,47 +1,64 @@
-"""The functions that a fit is made of, and their weighted sum."""
+"""Kernel functions at some centres, a constant and a linear term; and their weighted sum."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from kblp._function.kernel_calls import Differentiable, Kernel, evaluate_kernel
+from kblp._function.basis import Basis, Expansion, Function
+from kblp._function.kernel_calls import Kernel, evaluate_kernel, knows_derivatives
+from kblp._function.kernel_series import KernelSeries
+from kblp._function.separable import GridPoints
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, Indices, Mask, require_finite
+from kblp._util.inputs import Array, Indices, require_finite
 from kblp._util.threads import each_chunk
-from kblp.kernels import Laplacian
+from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 
 # Fourth-order central differences, as {offset: weight}. With a step of a thousandth of a feature's
 # spread, truncation and rounding both stay near 1e-10 for kernels of ordinary width.
 _STEP = 2.0**-10
 _FIRST = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
 _SECOND = {-2: -1 / 12, -1: 16 / 12, 0: -30 / 12, 1: 16 / 12, 2: -1 / 12}
+_TILE = 2048  # centres
+# How many derivatives each kernel has. They go by exact type: a subclass may compute anything.
+_SMOOTHNESS = {Gaussian: 2, Polynomial: 2, Linear: 2, Laplacian: 0}
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
+class KernelBasis(Basis):
     """One kernel function per centre, a constant, and perhaps the features themselves.
 
-    Points, centres and derivatives are in the user's units. With `standardize`, the kernel and the
-    linear term see (x − mean) / spread. `axes` lists the features to differentiate along.
+    With `standardize`, the kernel and the linear term see (x − mean) / spread.
     """
 
     kernel: Kernel
-    centers: Array  # (n, d)
-    linear: bool
+    centers: Array  # (n, d), in the user's units
+    has_linear: bool
     mean: Array  # (d,)
-    spread: Array  # (d,), positive
+    spread: Array  # (d,)
     standardize: bool = False
+    label = "alpha"
+
+    @property
+    def size(self) -> int:
+        """The number of centres."""
+        return len(self.centers)
+
+    @property
+    def linear(self) -> int:
+        """The number of linear weights."""
+        return self.has_linear * len(self.mean)
+
+    @property
+    def shift(self) -> Array:
+        """What is taken from each feature before the kernel sees it; shape (d,)."""
+        return self.mean if self.standardize else np.zeros_like(self.mean)
 
     @property
     def scale(self) -> Array:
-        """What each feature is divided by before the kernel sees it; shape (d,)."""
+        """What each feature is then divided by; shape (d,)."""
         return self.spread if self.standardize else np.ones_like(self.spread)
-
-    @property
-    def affine_size(self) -> int:
-        """The number of functions that are not kernel functions."""
-        return 1 + self.linear * len(self.mean)
 
     @cached_property
     def inner_centers(self) -> Array:
@@ -49,42 +66,39 @@ class Basis:
         return self.inner(self.centers)
 
     @cached_property
-    def kernel_size(self) -> float:
-        """The magnitude of the kernel's values, judged at some of the centres."""
-        some = self.centers[:: 1 + len(self.centers) // 20]
-        return float(np.abs(replace(self, centers=some).kernel_part(some)).max())
+    def magnitude(self) -> float:
+        """The size of the kernel's values, judged at some of the centres."""
+        some = self.centers[:: 1 + self.size // 20]
+        return float(np.abs(replace(self, centers=some).curved(some)).max(initial=0.0))
 
     def inner(self, points: Array) -> Array:
         """Return the points as the kernel sees them."""
         return (points - self.mean) / self.spread if self.standardize else points
 
-    def subset(self, centers: Indices | Mask) -> "Basis":
-        """Keep only some of the centres."""
-        return replace(self, centers=self.centers[centers])
-
-    def kernel_part(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def curved(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
         """Evaluate the kernel functions; shape (len(points), n)."""
-        if not len(points) or not len(self.centers):
-            return np.zeros((len(points), len(self.centers)))
+        kernel: Any = self.kernel
+        if not len(points) or not self.size:
+            return np.zeros((len(points), self.size))
         if not axes:
-            return evaluate_kernel(self.kernel, self.inner(points), self.inner_centers)
-        if isinstance(self.kernel, Laplacian):
+            return evaluate_kernel(kernel, self.inner(points), self.inner_centers)
+        if type(kernel).__call__ is Laplacian.__call__:
             raise InputError(
                 "the Laplacian kernel has no derivative at its centres, so it cannot carry "
                 "knowledge of slopes or shapes; use Gaussian or Polynomial"
             )
-        if isinstance(self.kernel, Differentiable):
-            values = self.kernel.derivative(self.inner(points), self.inner_centers, axes)
+        if knows_derivatives(kernel):
+            values = kernel.derivative(self.inner(points), self.inner_centers, axes)
             return require_finite(values / self.scale[list(axes)].prod(), "kernel", points)
         pure_second = axes[1:] == axes[:1]
         stencil, rest = (_SECOND, ()) if pure_second else (_FIRST, axes[1:])
         step = _STEP * self.spread * (np.arange(len(self.spread)) == axes[0])
-        total = sum(c * self.kernel_part(points + k * step, rest) for k, c in stencil.items())
+        total = sum(c * self.curved(points + k * step, rest) for k, c in stencil.items())
         return np.asarray(total / step[axes[0]] ** (1 + pure_second))
 
-    def affine_part(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
-        """Evaluate the constant and the linear functions; shape (len(points), affine_size)."""
-        values = np.zeros((len(points), self.affine_size))
+    def affine(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+        """Evaluate the constant and the linear functions; shape (len(points), 1 + linear)."""
+        values = np.zeros((len(points), 1 + self.linear))
         if not axes:
             values[:, 0] = 1.0
             if self.linear:
@@ -93,22 +107,107 @@ class Basis:
             values[:, 1 + axes[0]] = 1 / self.scale[axes[0]]
         return values
 
+    def function(self, w: Array) -> "KernelSum":
+        """Return the function with these coefficients, less its terms that are zero."""
+        support = np.flatnonzero(w[: self.size])
+        return KernelSum(self.subset(support), w[support], w[self.size :][: 1 + self.linear])
+
+    def coefficients(self, f: Function) -> Array | None:
+        """Return the coefficients of those terms of f that this basis has too."""
+        if not isinstance(f, KernelSum):
+            return None
+        alpha = dict(zip(map(bytes, f.basis.centers), f.alpha, strict=True))
+        affine = np.append(f.affine, np.zeros(self.linear))[: 1 + self.linear]
+        return np.append([alpha.get(bytes(center), 0.0) for center in self.centers], affine)
+
+    def subset(self, columns: Indices) -> "KernelBasis":
+        """Keep only some of the centres."""
+        return replace(self, centers=self.centers[columns])
+
+    def distinct(self) -> "KernelBasis":
+        """Keep the first of equal centres: the optimum is the same, and α stays sparse."""
+        return self.subset(np.sort(np.unique(self.centers, axis=0, return_index=True)[1]))
+
+    def tiles(self) -> list[Basis]:
+        """Cut the centres into runs of which a few rows fit the cache."""
+        runs = np.array_split(np.arange(self.size), self.size // _TILE + 1)
+        return [self] if len(runs) == 1 else [self.subset(run) for run in runs]
+
+    def whitened(self) -> Basis:
+        """Return the same functions, combined so that αᵀKα/2 becomes ‖w‖²/2."""
+        from kblp._function.kernel_norm import Orthonormal  # it builds on this module
+
+        return Orthonormal.of(self)
+
+    def grid_factors(self, grid: GridPoints, rows: int) -> list[Array] | None:
+        """Return one matrix per feature whose product is the kernel, if that helps on this grid."""
+        if type(self.kernel) is not Gaussian or not grid.suits(self.size, rows):
+            return None
+        mu = np.broadcast_to(self.kernel.mu, len(self.scale))
+        return [
+            np.exp(-mu[k] * ((axis[:, None] - self.centers[:, k]) / self.scale[k]) ** 2)
+            for k, axis in enumerate(grid.grid._axes())
+        ]
+
+    def grid_sums(self, grid: GridPoints, rows: Indices, u: Array) -> Array | None:
+        """Return Kᵀu and |K|ᵀ|u| over some points of a grid, if the kernel factorises."""
+        if (factors := self.grid_factors(grid, len(rows))) is None:
+            return None
+        return np.array([grid.transposed_times(factors, rows, x) for x in (u, np.abs(u))])
+
 
 @dataclass(frozen=True, eq=False)
-class Function:
-    """f = kernel_part·alpha + affine_part·affine, where affine is b followed by w."""
+class KernelSum(Function):
+    """f = K(x, centers)·alpha + b + w·x, where `affine` is b followed by any w."""
 
-    basis: Basis
+    basis: KernelBasis
     alpha: Array  # (n,)
-    affine: Array  # (affine_size,)
+    affine: Array  # (1 + basis.linear,)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return len(self.alpha) + len(self.affine)
+
+    @property
+    def w(self) -> Array:
+        """The weights of the linear term, zero if there is none; shape (d,)."""
+        return self.affine[1:] if self.basis.linear else np.zeros_like(self.basis.mean)
+
+    @property
+    def spread(self) -> Array:
+        """The features' standard deviations."""
+        return self.basis.spread
+
+    @property
+    def details(self) -> Array:
+        """The centres: a narrow kernel has its spikes there."""
+        return self.basis.centers
 
     def __call__(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
         """Evaluate f or a derivative, in chunks and on all cores; shape (len(points),)."""
         values = np.empty(len(points))
 
         def fill(rows: slice) -> None:
-            values[rows] = self.basis.kernel_part(points[rows], axes) @ self.alpha
-            values[rows] += self.basis.affine_part(points[rows], axes) @ self.affine
+            values[rows] = self.basis.curved(points[rows], axes) @ self.alpha
+            values[rows] += self.basis.affine(points[rows], axes) @ self.affine
 
-        each_chunk(fill, len(points), len(self.alpha) + len(self.affine))
+        each_chunk(fill, len(points), self.size)
         return values
+
+    def on_grid(self, grid: GridPoints, rows: int) -> Array | None:
+        """Evaluate f on a grid, if the kernel factorises."""
+        if (factors := self.basis.grid_factors(grid, rows)) is None:
+            return None
+        basis, axes = self.basis, grid.grid._axes() if self.basis.linear else []
+        line = [self.w[k] * (x - basis.shift[k]) / basis.scale[k] for k, x in enumerate(axes)]
+        return grid.times(factors, self.alpha, self.affine[0], line)
+
+    def expansion(self, order: int) -> Expansion | None:
+        """Return the series of a built-in kernel that has derivatives of this order."""
+        basis, used = self.basis, self.alpha != 0
+        kernel: Any = basis.kernel
+        if order > _SMOOTHNESS.get(type(kernel), -1):
+            return None
+        terms = basis.inner_centers[used], self.alpha[used], self.affine[0], self.w
+        return KernelSeries(kernel, *terms, basis.shift, basis.scale)

@@ -1,7 +1,7 @@
 """What kblp asks of any kernel, built in or not."""
 
 from collections.abc import Callable
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import TypeAlias
 
 from numpy.typing import ArrayLike
 
@@ -11,12 +11,13 @@ from kblp._util.inputs import Array, as_floats, require_finite
 Kernel: TypeAlias = Callable[[Array, Array], ArrayLike]
 
 
-@runtime_checkable
-class Differentiable(Protocol):
-    """A kernel that knows its own derivatives. Others are differentiated numerically."""
+def knows_derivatives(kernel: Kernel) -> bool:
+    """Tell whether a kernel has a method ``derivative(X, Y, axes)`` that belongs to its call.
 
-    def derivative(self, X: Array, Y: Array, axes: tuple[int, ...]) -> Array:
-        """Differentiate k(x, y) in x along one or two features; shape (m, n)."""
+    A subclass that overrides the call alone inherits the derivative of another function.
+    """
+    owners = (getattr(owner, "__dict__", {}) for owner in (kernel, *type(kernel).__mro__))
+    return "derivative" in next(own for own in owners if {"derivative", "__call__"} & {*own})
 
 
 def evaluate_kernel(kernel: Kernel, X: Array, Y: Array) -> Array:

@@ -1,19 +1,18 @@
 """Taylor series of sums of kernel functions on boxes, with bounds on what they leave out.
 
 A fit's coefficients cancel, often by four digits or more. So the series is summed over the centres
-to a high order first, and only then are absolute values taken. Everything here is in the kernel's
-own coordinates.
+to a high order first, and only then are absolute values taken.
 """
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
+from kblp._function.basis import Series, exponents
 from kblp._util.inputs import EPS, Array, Indices
-from kblp._util.intervals import EVERYTHING, Interval
+from kblp._util.intervals import EVERYTHING, Interval, between
 from kblp.kernels import Gaussian, Laplacian, Polynomial
 
 # By the number of axes along which a box extends: more terms allow larger boxes, but cost more.
@@ -22,31 +21,17 @@ _CRAMER = 1.0865  # |Hₙ(t)|·exp(−t²/2) ≤ 1.0865·√(2ⁿ·n!), Cramér'
 _OPERATIONS = 200  # roundings in one term of a series, with room to spare
 
 
-class Series(NamedTuple):
-    """A function is Σ coefficients·u^exponents ± remainder on each box, and lies in `span`."""
-
-    coefficients: Array  # (ℓ, terms)
-    remainder: Array  # (ℓ,)
-    span: Interval
-
-
-@cache
-def exponents(size: int, order: int) -> Indices:
-    """List the monomials in `size` variables up to a total degree; shape (terms, size)."""
-    rows = np.zeros((1, 0), dtype=np.intp)
-    for _ in range(size):
-        kept = [rows[rows.sum(axis=1) + j <= order] for j in range(order + 1)]
-        rows = np.vstack([np.column_stack([r, np.full(len(r), j)]) for j, r in enumerate(kept)])
-    return rows
-
-
 @dataclass(frozen=True, eq=False)
-class KernelSum:
-    """Σ alpha·k(x, centre). Boxes have a middle and a radius (ℓ, d), and extend along `axes`."""
+class KernelSeries:
+    """Σ alpha·k(z, centre) + b + w·z, where z = (x − shift) / scale."""
 
     kernel: Gaussian | Laplacian | Polynomial
-    centers: Array  # (n, d)
+    centers: Array  # (n, d), as the kernel sees them
     alpha: Array  # (n,)
+    b: float
+    w: Array  # (d,)
+    shift: Array
+    scale: Array
 
     def order(self, size: int) -> int:
         """Return the degree of the series on boxes that extend along `size` axes."""
@@ -63,26 +48,52 @@ class KernelSum:
         )
         return len(self.alpha) * (terms + 12 * size) + 2 * self.centers.size
 
-    @cached_property
+    @property
     def rates(self) -> Array:
         """How fast the kernel changes along each feature; shape (d,)."""
+        return self._rates / self.scale
+
+    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+        """Expand the derivative `along` some features."""
+        boxes = (middle - self.shift) / self.scale, radius / self.scale
+        if isinstance(self.kernel, Gaussian):
+            bumps = self._gaussian(along, *boxes, axes)
+        elif isinstance(self.kernel, Polynomial):
+            bumps = self._polynomial(self.kernel, along, *boxes, axes)
+        else:
+            bumps = self._laplacian(self.kernel.mu, *boxes, axes)
+        line, unit = self._affine(along, *boxes, axes), 1 / self.scale[list(along)].prod()
+        return Series(
+            unit * (bumps.coefficients + line.coefficients),
+            unit * (bumps.remainder + line.remainder),
+            (bumps.span + line.span) * unit,
+        )
+
+    def _affine(
+        self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices
+    ) -> Series:
+        b, w = self.b, self.w
+        if along:
+            b, w = w[along[0]] * (len(along) == 1), 0 * w
+        powers = exponents(len(axes), self.order(len(axes)))
+        value, slope = b + middle @ w, (radius * w)[:, axes]
+        degrees = powers.sum(axis=1)
+        coefficients = np.outer(value, degrees == 0) + slope @ (powers.T * (degrees == 1))
+        error = (len(w) + 16) * EPS * (abs(b) + (np.abs(middle) + radius) @ np.abs(w))
+        reach = np.abs(slope).sum(axis=1) + 2 * error
+        return Series(coefficients, error, between(-reach, reach) + value)
+
+    @cached_property
+    def _rates(self) -> Array:
         if isinstance(self.kernel, Polynomial):
             return np.asarray(np.abs(self.centers).max(axis=0, initial=0.0))
         mu = np.full(self.centers.shape[1], self.kernel.mu)
         return np.sqrt(mu) if isinstance(self.kernel, Gaussian) else mu
 
-    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
-        """Expand the derivative `along` some features."""
-        if isinstance(self.kernel, Gaussian):
-            return self._gaussian(along, middle, radius, axes)
-        if isinstance(self.kernel, Polynomial):
-            return self._polynomial(self.kernel, along, middle, radius, axes)
-        return self._laplacian(self.kernel.mu, middle, radius, axes)
-
     @cached_property
     def _noise(self) -> float:
         """Rounding in a sum over the centres, relative to the sum of the terms' sizes."""
-        return (len(self.alpha) + 4 * len(self.rates) + _OPERATIONS) * EPS
+        return (len(self.alpha) + 4 * len(self.w) + _OPERATIONS) * EPS
 
     @cached_property
     def _norm(self) -> float:
@@ -95,7 +106,7 @@ class KernelSum:
     def _gaussian(
         self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices
     ) -> Series:
-        order, rates, alpha = self.order(len(axes)), self.rates, self.alpha
+        order, rates, alpha = self.order(len(axes)), self._rates, self.alpha
         reach, drift = radius * rates, 4 * EPS * np.abs(middle) * rates  # drift: from standardizing
         factors, weights = [], np.tile(alpha, (len(middle), 1, 1))
         gap = np.zeros((len(middle), len(alpha)))

@@ -86,8 +86,13 @@ class Net:
         """A number that the reading is never below."""
         return float(self._eliminated[0].min()) - self.rounding
 
-    def lowest(self) -> tuple[Array, Picks, Array]:
-        """Return the least control value for each row of one feature, with picks and points."""
+    def below(self, level: float) -> tuple[Array, Picks]:
+        """Return some control values below a level, the least among them, and their picks."""
+        values, picks = self.lowest()
+        return values[values < level], {scope: at[values < level] for scope, at in picks.items()}
+
+    def lowest(self) -> tuple[Array, Picks]:
+        """Return the least control value for each row of the feature that is eliminated last."""
         values, last, nodes = self._eliminated
         picks: Picks = {}
         pending = [(node, {last: np.arange(len(values))}) for node in nodes]
@@ -99,7 +104,7 @@ class Net:
             best = node.choice[tuple(chosen[k] for k in node.scope)]
             chosen = chosen | {node.feature: np.broadcast_to(best, len(values))}
             pending += [(part, chosen) for part in node.parts]
-        return values, picks, self.points(picks, len(values))
+        return values, picks
 
     def values(self, picks: Picks) -> Array:
         """Return some control values."""

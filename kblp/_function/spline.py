@@ -32,6 +32,11 @@ class Spline(Function):
         """The number of coefficients."""
         return 1 + sum(table.size for table in self.tables.values())
 
+    @property
+    def spread(self) -> Array:
+        """The scale of each feature; shape (d,)."""
+        return np.array([axis.spread for axis in self.axes])
+
     def __call__(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
         """Evaluate f or a derivative; shape (len(points),)."""
         return np.asarray(self.terms(points, axes).sum(axis=1) + self.intercept * (not axes))
@@ -56,6 +61,15 @@ class Spline(Function):
             widest = max((table.size // len(table) for table in self.tables.values()), default=1)
             each_chunk(fill, len(points), max(widest // 4, 32))
         return values
+
+    def with_last_at(self, value: float) -> "Spline":
+        """Return f with its last feature held at a value."""
+        *axes, last = self.axes
+        row, tables = last.values(np.array([float(value)]))[0], dict[Scope, Array]()
+        for scope, table in self.tables.items():
+            rest, held = (scope[:-1], table @ row) if scope[-1] == len(axes) else (scope, table)
+            tables[rest] = tables.get(rest, 0.0) + held
+        return Spline(axes, self.intercept + float(tables.pop((), 0.0)), tables)
 
     def net(self, reading: Reading) -> Net:
         """Return the control values of a reading."""
@@ -103,7 +117,7 @@ def _look(axis: Axis, looks: tuple[Look, ...], limits: Array) -> tuple[Array, Ar
     controls, places = axis.controls(low, high, first.order)
     if axis.has_missing and np.isinf(limits).all() and not first.order:
         controls = np.vstack([controls, axis.values(np.array([math.nan]))])
-        places = np.append(places, math.nan)
+        places = np.append(places, low)
     return first.factor * controls, places
 
 

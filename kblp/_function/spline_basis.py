@@ -36,8 +36,8 @@ class SplineBasis(Basis):
 
     @cached_property
     def spread(self) -> Array:  # type: ignore[override]
-        """The standard deviation of an even spread over each feature's knots; shape (d,)."""
-        return np.array([np.ptp(axis.knots) / 12**0.5 or 1.0 for axis in self.axes])
+        """The scale of each feature; shape (d,)."""
+        return np.array([axis.spread for axis in self.axes])
 
     @cached_property
     def places(self) -> list[slice]:

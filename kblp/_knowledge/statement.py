@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from kblp._function.kernel_basis import Function
+from kblp._function.basis import Function
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
 from kblp._util.inputs import Array, Mask, as_named_points, as_positive

@@ -1,13 +1,26 @@
 """Everything that is known about one fitted function. `Model` is its public face."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from kblp._function.kernel_basis import Function
+from kblp._function.basis import Function
+from kblp._function.links import IDENTITY, Link
+from kblp._knowledge.quantiles import at_each_position
 from kblp._knowledge.statement import Statement
 from kblp._solve.report import Report
+from kblp._util.features import Feature
 from kblp._util.inputs import Array
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The error on rows that the fit had not seen: its measure, such as "RMSE", and its source."""
+
+    name: str
+    value: float
+    method: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,19 +29,24 @@ class Fit:
 
     Attributes
     ----------
+    function
+        f, on the link's scale. With several quantiles it has their position as a last feature.
     domain
         The problem's box, of shape (d, 2).
-    y_scale
-        The size of y that tolerances are relative to.
+    y_scale, tol
+        The size of f that tolerances are relative to, and the tolerance of the solve.
     statements, boxes
-        One each per entry of `report.statements`: the statement, and the box in which it was
-        imposed. A statement is None if it was made of callables and the fit came from a file.
-    data
-        X and y, or None if the fit came from a file.
+        One each per entry of `report.statements`: the statement, on the link's scale, and the box
+        in which it was imposed. A statement is None if it was made of callables and the fit came
+        from a file. With several quantiles the report has one more entry, that they never cross.
+    data, weights
+        X and y, and each row's weight; None if the fit came from a file.
+    classes
+        A classifier's two labels, as text.
     """
 
     function: Function
-    feature_names: tuple[str, ...]
+    features: tuple[Feature, ...]
     target_name: str
     domain: Array
     y_scale: float
@@ -36,6 +54,24 @@ class Fit:
     boxes: tuple[Array, ...]
     report: Report
     data: tuple[Array, Array] | None = None
+    weights: Array | None = None
+    tol: float = 1e-6
+    link: Link = IDENTITY
+    quantiles: tuple[float, ...] = ()
+    classes: tuple[str, ...] = ()
+    held_out: HeldOut | None = None
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The features' names."""
+        return tuple(feature.name for feature in self.features)
+
+    @cached_property
+    def functions(self) -> tuple[Function, ...]:
+        """f as a function of the d features: one for each quantile, if there are several."""
+        if len(self.quantiles) < 2:
+            return (self.function,)
+        return tuple(map(self.function.with_last_at, range(len(self.quantiles))))
 
     @property
     def imposed_box(self) -> Array | None:
@@ -46,3 +82,19 @@ class Fit:
             return self.domain  # this statement speaks of every point, but holds only here
         corners = np.hstack([self.domain, *self.boxes])
         return np.column_stack([corners.min(axis=1), corners.max(axis=1)])
+
+    def predict(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+        """Return the mean, or a derivative of it; shape (m,), or (m, quantiles) for several."""
+        if (count := len(self.quantiles)) < 2:
+            return self._mean(points, axes)
+        values = self._mean(at_each_position(points, count), axes).reshape(-1, count)
+        # They are proved not to cross beyond the tolerance. This removes the rest.
+        return values if axes else np.maximum.accumulate(values, axis=1)
+
+    def _mean(self, points: Array, axes: tuple[int, ...]) -> Array:
+        f, link = self.function, self.link
+        if not axes or link is IDENTITY:
+            return link.inverse(f(points, axes))
+        slope, bend = link.slopes(link.inverse(f(points)))
+        chained = bend * f(points, axes[:1]) * f(points, axes[1:]) if axes[1:] else 0.0
+        return slope * f(points, axes) + chained

@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._function.kernel_basis import Function
+from kblp._function.kernel_basis import KernelSum
 from kblp._function.kernel_calls import Kernel
+from kblp._knowledge.statement import derivative_fault
 from kblp._model.files import read_fit, write_fit
 from kblp._model.fit import Fit
 from kblp._model.verdict import Verdict, verify
 from kblp._solve.report import Report
+from kblp._util.errors import InputError
 from kblp._util.inputs import Array, as_named_points, as_positive
+from kblp._util.tables import encode, positions_of
 from kblp._util.threads import own_threads
 
 if TYPE_CHECKING:
@@ -21,24 +24,39 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """The function f(x) = K(x, centers)·alpha + b + w·x, with the record of its fit.
+    """A fitted function, with the record of its fit.
 
-    Models come from `Problem.solve`, `Problem.read_solution`, `load` and the estimators. In one
-    fitted with ``standardize=True``, K and w see standardised features, and everything else is in
-    the user's units.
+    Models come from `Problem.solve`, `Problem.read_solution`, `load` and the estimators. That of a
+    `KnowledgeGAM` is a sum of splines. The others are
+    f(x) = K(z(x), z(centers))·alpha + b + w·z(x), where z(x) = (x − shift) / scale.
     """
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
 
     def __repr__(self) -> str:
+        f = self._fit.function
+        size = f"{len(f.alpha)} centres" if isinstance(f, KernelSum) else f"{f.size} coefficients"
         return (
-            f"<Model of {', '.join(self.feature_names)}: {len(self.alpha)} centres, "
+            f"<Model of {', '.join(self.feature_names)}: {size}, "
             f"objective {self.objective:.9g}, {self.report.status}, gap {self.gap:.1e}>"
         )
 
+    def __call__(self, x: ArrayLike) -> float:
+        """Return the prediction at one point, as an optimiser asks for it."""
+        if len(self._fit.quantiles) > 1:
+            raise InputError("this model has several quantiles at each point; use predict")
+        if (point := np.asarray(x, dtype=object)).size != len(self.feature_names):
+            raise InputError(
+                f"x must be one point, with a value for each of {self.feature_names}, but has "
+                f"shape {point.shape}; for many points use predict"
+            )
+        return float(self.predict([point.ravel().tolist()])[0])
+
     @property
-    def _function(self) -> Function:
+    def _function(self) -> KernelSum:
+        if not isinstance(self._fit.function, KernelSum):
+            raise AttributeError("a spline has no kernel, centres or weights; see effects")
         return self._fit.function
 
     @property
@@ -59,8 +77,17 @@ class Model:
     @property
     def w(self) -> Array:
         """The weights of the linear term, zero unless ``linear=True``; shape (d,)."""
-        weights = self._function.affine[1:]
-        return weights.copy() if len(weights) else np.zeros(len(self.feature_names))
+        return self._function.w.copy()
+
+    @property
+    def shift(self) -> Array:
+        """What is taken from x before K and w see it: zero unless standardised; shape (d,)."""
+        return self._function.basis.shift.copy()
+
+    @property
+    def scale(self) -> Array:
+        """What x is then divided by: one unless standardised; shape (d,)."""
+        return self._function.basis.scale.copy()
 
     @property
     def kernel(self) -> Kernel:
@@ -74,7 +101,7 @@ class Model:
 
     @property
     def objective(self) -> float:
-        """The LP's objective, recomputed from f."""
+        """The objective, recomputed from f."""
         return self.report.objective
 
     @property
@@ -88,7 +115,7 @@ class Model:
         return self._fit.report
 
     def predict(self, X: ArrayLike) -> Array:
-        """Evaluate f, in chunks.
+        """Evaluate f, in chunks. Under a link, this is the mean or the probability.
 
         Parameters
         ----------
@@ -97,32 +124,53 @@ class Model:
 
         Returns
         -------
-        ndarray of shape (m,)
+        ndarray of shape (m,), or (m, quantiles) for a fit of several
         """
-        return self._function(as_named_points(X, "X", self.feature_names))
+        return self._fit.predict(self._points(X))
 
-    def verify(self, tol: float = 1e-6, *, relative: bool = False) -> list[Verdict]:
+    def derivative(self, X: ArrayLike, *features: str | int) -> Array:
+        """Evaluate a first or second derivative of what `predict` returns.
+
+        It is exact for splines and the built-in kernels, and numerical for other kernels.
+
+        Parameters
+        ----------
+        X
+            As in `predict`.
+        features
+            One feature for a slope, or two for a second derivative, by name or by position.
+        """
+        axes = tuple(sorted(positions_of(features, self.feature_names)))
+        fault = derivative_fault([self._fit.features[k] for k in axes])
+        if fault or not axes:
+            raise InputError(fault or "name one or two features, as in derivative(X, 'age')")
+        return self._fit.predict(self._points(X), axes)
+
+    def _points(self, X: ArrayLike) -> Array:
+        if isinstance(self._fit.function, KernelSum):
+            return as_named_points(X, "X", self.feature_names)
+        return encode(X, self._fit.features)
+
+    def verify(self, tol: float | None = None, *, relative: bool = False) -> list[Verdict]:
         """Check each statement on its whole region, between the mesh points too.
 
         Parameters
         ----------
         tol
-            The violation allowed, in the claim's own units.
+            The violation allowed, in the claim's own units. By default it is what the fit allowed.
         relative
-            Measure `tol` as `Problem.solve` does instead: in standard deviations of y, and for a
-            derivative, per standard deviation of the feature.
+            Measure a given `tol` as `Problem.solve` does instead: in standard deviations of y, and
+            for a derivative, per standard deviation of the feature.
 
         Returns
         -------
         list of Verdict
             One per statement, in order.
         """
-        tol = as_positive(tol, "tol")
         with own_threads():
-            return [
-                verify(self._fit, index, tol, relative)
-                for index in range(len(self._fit.statements))
-            ]
+            if tol is None:
+                return list(verify(self._fit, self._fit.tol, relative=True))
+            return list(verify(self._fit, as_positive(tol, "tol"), relative))
 
     def plot(self, ax: "Axes | Iterable[Axes] | None" = None) -> Any:
         """Draw f with its data and its knowledge.

@@ -1,15 +1,20 @@
 """Judge each statement on its whole region: by proof where possible, else by search."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from kblp._function.basis import Function
+from kblp._knowledge.quantiles import at_each_position, for_quantiles, never_cross
 from kblp._knowledge.regions.region import Region
+from kblp._knowledge.statement import Claim
 from kblp._model.fit import Fit
-from kblp._program.blocks import claim_size
+from kblp._program.knowledge import claim_size
 from kblp._solve.report import StatementReport
 from kblp._util.inputs import Array
+from kblp._verify.controls import prove_by_controls
 from kblp._verify.proof import can_prove, prove
 from kblp._verify.search import find_peaks
 
@@ -40,33 +45,68 @@ class Verdict:
     at: Array
 
 
-def verify(fit: Fit, index: int, tol: float, relative: bool) -> Verdict:
-    """Judge one statement of a fit."""
-    statement, on_mesh = fit.statements[index], fit.report.statements[index]
-    if statement is None:  # its callables were not saved, so the mesh is all that is known
-        broken = on_mesh.worst > tol * (fit.y_scale if relative else 1.0)
-        return Verdict(on_mesh.name, "violated" if broken else "sampled", on_mesh.worst, on_mesh.at)
-    f, region = fit.function, Region(statement, fit.boxes[index], fit.feature_names)
-    findings, proved = [], True  # each finding: is it a violation, its size, and its point
-    for claim in statement.claims:
-        points, heights = find_peaks(f, claim, region, _hints(on_mesh, region), _SAMPLES)
-        size = claim_size(claim, region.sample(256), f.basis.spread)
-        allowed = tol * size * fit.y_scale if relative else tol
-        findings.append((heights[0] > allowed, float(heights[0]), points[0]))
-        if not can_prove(f, claim, region):
-            proved = False
+class _Finding(NamedTuple):
+    broken: bool
+    worst: float
+    at: Array
+    proved: bool
+
+
+def verify(fit: Fit, tol: float, relative: bool) -> Iterator[Verdict]:
+    """Judge each statement of a fit."""
+    statements, boxes, names = list(fit.statements), list(fit.boxes), fit.feature_names
+    d, count = len(names), len(fit.quantiles)
+    if count > 1:
+        statements = [*(s and for_quantiles(s, d, count) for s in statements), never_cross(d)]
+        boxes = [np.vstack([box, (0, count - 1)]) for box in (*boxes, fit.domain)]
+        names += ("quantile",)
+
+    def allowed(claim: Claim, region: Region) -> float:
+        if not relative:
+            return tol
+        constant = not any(callable(term.coefficient) for term in claim.terms)
+        points = region.box.T if constant else region.sample(256)
+        return tol * fit.y_scale * claim_size(claim, points, fit.function.spread)
+
+    for statement, box, report in zip(statements, boxes, fit.report.statements, strict=True):
+        if statement is None:  # its callables were not saved, so the mesh is all that is known
+            broken = report.worst > tol * (fit.y_scale if relative else 1.0)
+            yield Verdict(report.name, "violated" if broken else "sampled", report.worst, report.at)
             continue
-        # Once the claim is known to fail, only a brief look for a worse place is worthwhile.
-        proof = prove(f, claim, region, allowed, effort=0.05 if heights[0] > allowed else 1.0)
-        proved &= proof.holds
-        if len(proof.points):
-            findings.append((proof.worst > allowed, proof.worst, proof.points[0]))
-    broken, worst, at = max(findings, key=lambda finding: finding[:2])
+        region, hints = Region(statement, box, names), _hints(report)
+        hints = at_each_position(hints, count) if count > 1 else hints
+        verdict = _judge(fit.function, region, hints, allowed)
+        yield replace(verdict, at=verdict.at[:d])
+
+
+def _judge(
+    f: Function, region: Region, hints: Array, allowed: Callable[[Claim, Region], float]
+) -> Verdict:
+    name, claims = region.statement.name, region.statement.claims
+    findings = [_finding(f, claim, region, hints, allowed(claim, region)) for claim in claims]
+    nothing = _Finding(False, 0.0, region.box[:, 0], True)  # a link can meet a claim by itself
+    broken, worst, at, _ = max(findings, key=lambda finding: finding[:2], default=nothing)
     if broken:
-        return Verdict(statement.name, "violated", worst, at)
-    return Verdict(statement.name, "proved" if proved else "sampled", max(worst, 0.0), at)
+        return Verdict(name, "violated", worst, at)
+    proved = all(finding.proved for finding in findings)
+    return Verdict(name, "proved" if proved else "sampled", max(worst, 0.0), at)
 
 
-def _hints(on_mesh: StatementReport, region: Region) -> Array:
-    points = np.vstack([on_mesh.at, on_mesh.binding[:: 1 + len(on_mesh.binding) // _MAX_HINTS]])
-    return np.asarray(points[region.contains(points)])
+def _finding(f: Function, claim: Claim, region: Region, hints: Array, allowed: float) -> _Finding:
+    proof = prove_by_controls(f, claim, region, allowed)
+    if proof is not None and proof.holds:
+        return _Finding(False, proof.worst, proof.points[0], True)
+    hints = hints if proof is None else np.vstack([hints, proof.points])
+    points, heights = find_peaks(f, claim, region, hints[region.contains(hints)], _SAMPLES)
+    worst, at, proved = float(heights[0]), points[0], False
+    if can_prove(f, claim, region):
+        # Once the claim is known to fail, only a brief look for a worse place is worthwhile.
+        proof = prove(f, claim, region, allowed, effort=0.05 if worst > allowed else 1.0)
+        proved = proof.holds
+        if proof.worst > worst:
+            worst, at = proof.worst, proof.points[0]
+    return _Finding(worst > allowed, worst, at, proved)
+
+
+def _hints(report: StatementReport) -> Array:
+    return np.vstack([report.at, report.binding[:: 1 + len(report.binding) // _MAX_HINTS]])

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._program.dense import DUAL_ROUNDING, row_costs
-from kblp._program.whole import Block, WholeLP, split
+from kblp._program.block import Block
+from kblp._program.cost import Cost
+from kblp._program.dense import DUAL_ROUNDING
+from kblp._program.program import Program, split
+from kblp._solve.run import Warm
 from kblp._util.inputs import EPS, Array, Indices
 
-_RESIDUAL_ROUNDING = (
-    16 * EPS
-)  # of y or of the row's target: no f can be told to fit better than this
+_RESIDUAL_ROUNDING = 16 * EPS  # of y or of the row's target: no f can be told to fit better
 _REPAIRS = 50
 
 
 @dataclass(frozen=True, eq=False)
 class Checked:
-    """Coefficients, with what every row and column of the LP says about them.
+    """Coefficients, with what every row and column of the program says about them.
 
     Attributes
     ----------
@@ -35,9 +36,11 @@ class Checked:
         Dᵀu, one entry per column.
     rounds_ran_out
         The number of rounds after which a working set was stopped short, or 0.
+    memo
+        As in `Warm`.
     """
 
-    lp: WholeLP
+    lp: Program
     w: Array
     residuals: Sequence[Array]
     duals: Sequence[Array]
@@ -49,6 +52,12 @@ class Checked:
     unmet: tuple[int, ...]
     correlations: Array
     rounds_ran_out: int = 0
+    memo: object = None
+
+    @property
+    def warm(self) -> Warm:
+        """A start for a similar program."""
+        return Warm(self.w, self.duals, self.memo)
 
     @property
     def gap(self) -> float:
@@ -57,7 +66,7 @@ class Checked:
 
     @property
     def priced_gap(self) -> float:
-        """The gap of the LP that the solver saw, in which bending a hard row has a price."""
+        """The gap of the program that the solver saw, in which bending a hard row has a price."""
         return min(self.gap, self._distance(self.objective + self.excused))
 
     def pays(self, index: int) -> bool:
@@ -69,7 +78,7 @@ class Checked:
 
 
 def check(
-    lp: WholeLP,
+    lp: Program,
     w: Array,
     duals: Sequence[Array],
     tol: float,
@@ -87,51 +96,53 @@ def check(
         violation = block.violation(residual)
         broken = np.flatnonzero(violation > 0)
         noise = rounding_level(lp, block, block.target[broken])
-        lo, hi, residual = block.lo[broken], block.hi[broken], residual[broken]
-        costs.append(float(row_costs(residual, lo, hi).sum()))
+        cost, residual = block.cost[broken], residual[broken]
+        costs.append(float(cost(residual).sum()))
         if block.stand_in and (violation[broken] <= tol * block.unit + noise).all():
             excused, costs[-1] = excused + costs[-1], 0.0
             continue
-        rounding += float(row_costs(residual.clip(-noise, noise), lo, hi).sum())
+        uncertain = cost(residual) - cost(residual - residual.clip(-noise, noise))
+        rounding += float(uncertain.sum())
         unmet += [index] * block.stand_in
-    objective = sum(costs) + float(np.abs(w[lp.columns.penalised]).sum())
+    objective = sum(costs) + lp.complexity(w)
     bound, correlations = _lower_bound(lp, w, residuals, duals) if bounded else (0.0, 0 * w)
     return Checked(
         lp, w, residuals, duals, costs, objective, bound, excused, rounding, (*unmet,), correlations
     )
 
 
-def rounding_level(lp: WholeLP, block: Block, target: Array | float = 0.0) -> Array:
+def rounding_level(lp: Program, block: Block, target: Array | float = 0.0) -> Array:
     """Return the size below which a residual is rounding, in a block's rows with these targets."""
-    size = np.abs(lp.blocks[0].target).max() * lp.size_of(block)
+    size = np.abs(lp.data.target).max() * lp.size_of(block)
     return np.asarray(_RESIDUAL_ROUNDING * np.maximum(size, np.abs(target)))
 
 
 def _lower_bound(
-    lp: WholeLP, w: Array, residuals: Sequence[Array], duals: Sequence[Array]
+    lp: Program, w: Array, residuals: Sequence[Array], duals: Sequence[Array]
 ) -> tuple[float, Array]:
     """Make the duals feasible, and return their objective and Dᵀu.
 
     Zero is inside every constraint of the dual, so shrinking is always allowed: first of some
-    rows, to balance b and v, then of all, to bring the penalised columns within [−1, 1].
+    rows, to balance b and v, then of all, to bring the penalised columns within their slopes.
     """
     rows = [np.flatnonzero(u) for u in duals]
-    blocks = zip(lp.blocks, rows, duals, strict=True)
-    clipped = np.concatenate([u[i].clip(block.lo[i], block.hi[i]) for block, i, u in blocks])
-    balanced = _balance(clipped, _unpenalised_columns(lp, rows), data_rows=len(rows[0]))
-    pieces = split(balanced, rows)
+    costs = [block.cost[i] for block, i in zip(lp.blocks, rows, strict=True)]
+    clipped = np.concatenate([c.clip(u[i]) for c, i, u in zip(costs, rows, duals, strict=True)])
+    pieces = split(_balance(clipped, _unpenalised_columns(lp, rows), len(rows[0])), rows)
     sums = [lp.column_sums(k, i, u) for k, (i, u) in enumerate(zip(rows, pieces, strict=True))]
     correlations, magnitudes = np.sum(sums, axis=0)
-    excess = (np.abs(correlations) - DUAL_ROUNDING * magnitudes)[lp.columns.penalised]
+    pulls = (np.abs(correlations) - DUAL_ROUNDING * magnitudes)[lp.columns.penalised].clip(min=0.0)
+    share = 1 / max(pulls.max(initial=0.0) / lp.penalty.steepest, 1.0)
     # target·u = residual·u + w·Dᵀu, a form in which an offset in y cancels exactly.
     value = sum(float(r[i] @ u) for r, i, u in zip(residuals, rows, pieces, strict=True))
     value += float(np.delete(w * correlations, lp.columns.b).sum())
-    return max(value / excess.max(initial=1.0), 0.0), correlations
+    squares = lp.penalty.conjugate(pulls) + sum(map(Cost.conjugate, costs, pieces))
+    return max(share * value - share**2 * squares, 0.0), correlations
 
 
-def _unpenalised_columns(lp: WholeLP, rows: Sequence[Indices]) -> Array:
+def _unpenalised_columns(lp: Program, rows: Sequence[Indices]) -> Array:
     """Return the columns of b and of each v, as the rows of a matrix."""
-    wanted = ~lp.columns.penalised[lp.columns.centers :]
+    wanted = ~lp.columns.penalised[lp.columns.own :]
     return np.hstack(
         [lp.other_columns(k, i)[:, wanted].T for k, i in enumerate(rows) if len(i)]
         or [np.zeros((1, 0))]

@@ -1,19 +1,97 @@
-"""Choose the points that an automatic mesh needs next."""
+"""Find the rows that a fit breaks, among those that its statements' blocks do not have yet."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kblp._function.kernel_basis import Function
+from kblp._function.basis import Function
 from kblp._knowledge.regions.region import Region
-from kblp._knowledge.statement import Claim
+from kblp._knowledge.statement import Claim, values_of
+from kblp._program.block import Block
+from kblp._program.controls import worst_controls
+from kblp._program.program import Program
+from kblp._solve.check import Checked, rounding_level
+from kblp._solve.run import OutOfTime, Run
 from kblp._util.inputs import Array
 from kblp._verify.proof import can_prove, prove
 from kblp._verify.search import find_peaks, widths
 
+_FINEST = 1e-9  # of a claim's unit: what the solver can still resolve
 _SAMPLES = 500  # per free feature, up to eight of them
 _THOROUGH = 16  # the search that ends the refinement is this many times larger
 _PROOF_DIMENSIONS, _PROOF_EFFORT = 3, 0.05
 _CLOUD_POINTS = 600
+
+
+@dataclass(frozen=True, eq=False)
+class Leaks:
+    """The blocks that have gained rows, and the worst violation relative to its block's unit."""
+
+    blocks: Mapping[int, Block] = field(default_factory=dict)
+    worst: float = 0.0
+
+
+def find_leaks(
+    lp: Program,
+    growing: Mapping[int, Region],
+    checked: Checked,
+    run: Run,
+    seed: int,
+    thorough: bool = False,
+) -> Leaks:
+    """Look for violations in the region of each growing block."""
+    f, grown, leak = lp.basis.function(checked.w), {}, 0.0
+    for k, region in growing.items():
+        block = lp.blocks[k]
+        if block.claim is None or prefers_to_pay(lp, k, checked, run):
+            continue
+        if run.remaining <= 0:
+            raise OutOfTime
+        binding, aim = _binding_and_aim(lp, k, checked, run, most=2 * f.size + 8)
+        with run.log.timing("search"):
+            if block.matrix is None:
+                claim = replace(block.claim, sense=block.sense)
+                points, worst = _search(f, claim, region, binding, aim, seed, thorough)
+                more = block.grown(points, values_of(claim.target, points)) if len(points) else None
+            else:
+                *rows, worst = worst_controls(f, lp.basis, block.claim, block.sense, region, aim)
+                more = block.grown(*rows) if len(rows[0]) else None
+        if more is not None:
+            grown[k], leak = more, max(leak, worst / block.unit)
+    return Leaks(grown, leak)
+
+
+def prefers_to_pay(lp: Program, index: int, checked: Checked, run: Run) -> bool:
+    """Tell whether a soft block is broken by choice. More points would only raise its price."""
+    if (block := lp.blocks[index]).hard:
+        return False
+    broken = block.violation(checked.residuals[index]).max() > run.tol * block.unit
+    return checked.pays(index) and bool(broken)
+
+
+def aim_of(block: Block, run: Run, relative: bool) -> float:
+    """Return the violation to get under: half the tolerance, to leave a proof some room.
+
+    Where y is large it is less than was asked, so that the absolute `verify(tol)` passes too.
+    """
+    unit = block.unit if relative else min(block.unit, 1.0)
+    return max(run.tol * unit / 2, min(_FINEST, run.tol / 2) * block.unit)
+
+
+def _binding_and_aim(
+    lp: Program, index: int, checked: Checked, run: Run, most: int
+) -> tuple[Array, float]:
+    """Return the points that hold f hardest, and an aim that is no finer than the answer itself."""
+    block, force = lp.blocks[index], np.abs(checked.duals[index])
+    strongest = np.argsort(-force)[:most]
+    strongest = strongest[force[strongest] > 1e-4 * force.max()]
+    on_mesh = float(block.violation(checked.residuals[index][strongest]).max(initial=0.0))
+    noise = float(rounding_level(lp, block, block.target[strongest]).max(initial=0.0))
+    equality = block.claim is not None and block.claim.sense == "=="
+    aim = aim_of(block, run, relative=lp.basis.standardize or equality)
+    return block.points[strongest], max(aim, on_mesh - block.margin + aim / 4) + noise
 
 
 def free_features(region: Region) -> int:
@@ -21,7 +99,7 @@ def free_features(region: Region) -> int:
     return max(int((box[:, 1] > box[:, 0]).sum()) for box in region.pieces)
 
 
-def find_leaks(
+def _search(
     f: Function, claim: Claim, region: Region, binding: Array, aim: float, seed: int, thorough: bool
 ) -> tuple[Array, float]:
     """Return points that break the claim by more than `aim`, and the worst violation found."""

@@ -15,12 +15,13 @@ from operator import mul
 
 import numpy as np
 
-from kblp._program.whole import WholeLP, names_of, quoted
+from kblp._program.block import names_of, quoted
+from kblp._program.program import Program
 from kblp._solve.check import Checked
-from kblp._solve.run import OutOfTime, Run
-from kblp._solve.working_set.rounds import solve_whole
+from kblp._solve.methods import solve_whole
+from kblp._solve.run import OutOfTime, Run, Warm
 from kblp._util.errors import InfeasibleKnowledge, SolveError
-from kblp._util.inputs import Array, format_point
+from kblp._util.inputs import format_point
 
 # All as multiples of the ordinary price: that of a data row or of a coefficient.
 _LARGEST_DIRECT = 1e6  # a ν up to this goes to the solver as it is
@@ -30,6 +31,7 @@ _LAST_SOFT = 1e10  # beyond this the rounding in Dᵀu rivals the dual's constra
 _SOFT_STEP, _STEP = 1e2, 1e3
 
 _THIN_ROWS = 1000
+_MOST_SIFTED = 12  # statements in a conflict; each costs one more solve to rule out
 _RESOLUTION = 1e-6  # of a block's unit: a smaller miss may be the solver's, whatever tol is
 _SOUND_GAP = 1e-3  # close enough to the optimum to tell that a violation is not the solver's fault
 _SETTLED = 1e-3  # a violation that falls by less than this share in one step has settled
@@ -42,19 +44,19 @@ class Outcome:
     checked: Checked
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
+    solver: str = ""
 
 
-def solve_at_true_prices(lp: WholeLP, run: Run, start: Array | None = None) -> Outcome:
+def solve_at_true_prices(lp: Program, run: Run, start: Warm | None = None) -> Outcome:
     """Solve an LP in which any price may be huge or infinite."""
-    # The price of a data row, or of raising f by 1 through one α.
-    ordinary = max(lp.blocks[0].price, 1 / (lp.basis.kernel_size or 1.0))
-    if any(math.isinf(b.price) and len(b) > 10 * _THIN_ROWS for b in lp.blocks) and start is None:
+    ordinary = lp.ordinary_price
+    if any(b.hard and len(b) > 10 * _THIN_ROWS for b in lp.blocks) and start is None:
         # A contradiction is slow to show on a large mesh, and most show on a part of it too.
         with suppress(SolveError):
-            _meet_hard(_thinned(lp), ordinary, replace(run, tol=_SOUND_GAP, rough=True), None)
+            _meet_hard(_thinned(lp), ordinary, run.roughly(_SOUND_GAP), None)
     huge = {k: p for k, p in enumerate(_prices(lp)) if _LARGEST_DIRECT * ordinary < p < math.inf}
 
-    def solve_at(level: float, start: Array | None) -> Checked:
+    def solve_at(level: float, start: Warm | None) -> Checked:
         capped = {k: level * ordinary * factor for k, factor in _ranks(huge).items()}
         stand_ins = {k: price for k, price in capped.items() if price < huge[k]}
         return _meet_hard(_with_prices(lp, stand_ins), ordinary, run, start)
@@ -62,7 +64,7 @@ def solve_at_true_prices(lp: WholeLP, run: Run, start: Array | None = None) -> O
     steps = [solve_at(level := _FIRST_SOFT, start)]
     while huge and _wants_more(steps[-1], run.tol) and (level := level * _SOFT_STEP) <= _LAST_SOFT:
         try:
-            step = solve_at(level, steps[-1].w)
+            step = solve_at(level, steps[-1].warm)
         except (SolveError, OutOfTime):
             break
         better = _violation(lp, huge, step) < (1 - _SETTLED) * _violation(lp, huge, steps[-1])
@@ -72,23 +74,21 @@ def solve_at_true_prices(lp: WholeLP, run: Run, start: Array | None = None) -> O
     return _least_violation(lp, list(huge), steps, run.tol)
 
 
-def _violation(lp: WholeLP, huge: Iterable[int], step: Checked) -> float:
+def _violation(lp: Program, huge: Iterable[int], step: Checked) -> float:
     """Return what a step's violations of the huge prices cost at their true values."""
     return sum(step.costs[k] * lp.blocks[k].price / step.lp.blocks[k].price for k in huge)
 
 
-def _prices(lp: WholeLP) -> list[float]:
+def _prices(lp: Program) -> list[float]:
     """Return each block's price for a violation of the size of a data row's, so they compare."""
     return [block.price * lp.size_of(block) for block in lp.blocks]
 
 
-def _with_prices(lp: WholeLP, prices: Mapping[int, float]) -> WholeLP:
+def _with_prices(lp: Program, prices: Mapping[int, float]) -> Program:
     """Give some blocks stand-in prices, measured as by `_prices`."""
-    blocks = (
-        block.at_price(prices[k] / lp.size_of(block)) if k in prices else block
-        for k, block in enumerate(lp.blocks)
+    return lp.changed(
+        {k: (b := lp.blocks[k]).at_price(p / lp.size_of(b)) for k, p in prices.items()}
     )
-    return replace(lp, blocks=tuple(blocks))
 
 
 def _ranks(prices: Mapping[int, float]) -> dict[int, float]:
@@ -99,10 +99,10 @@ def _ranks(prices: Mapping[int, float]) -> dict[int, float]:
     return {k: factors[price] for k, price in prices.items()}
 
 
-def _thinned(lp: WholeLP) -> WholeLP:
+def _thinned(lp: Program) -> Program:
     """Keep a few rows of each hard block, and of the data. Equal meshes keep the same points."""
     blocks = []
-    for block in (lp.blocks[0], *(b for b in lp.blocks if math.isinf(b.price))):
+    for block in (lp.data, *(b for b in lp.blocks if b.hard)):
         rows = np.sort(np.random.default_rng(0).permutation(len(block))[:_THIN_ROWS])
         blocks.append(block.subset(rows))
     return replace(lp, blocks=tuple(blocks))
@@ -113,7 +113,7 @@ def _wants_more(checked: Checked, tol: float) -> bool:
     return checked.priced_gap <= tol and (bool(checked.unmet) or checked.gap > tol)
 
 
-def _meet_hard(lp: WholeLP, ordinary: float, run: Run, start: Array | None) -> Checked:
+def _meet_hard(lp: Program, ordinary: float, run: Run, start: Warm | None) -> Checked:
     """Raise the price of the hard statements until they are met."""
     hard = [k for k, price in enumerate(_prices(lp)) if math.isinf(price)]
     if not hard:
@@ -135,7 +135,7 @@ def _meet_hard(lp: WholeLP, ordinary: float, run: Run, start: Array | None) -> C
         bent = checked.priced_gap <= run.tol < checked.gap  # met, but only within the tolerance
         if not sound or run.remaining <= 0 or (met and not bent):
             break
-        start = checked.w
+        start = checked.warm
     if met:  # of those that are only within the tolerance, the first has the tamest coefficients
         return met[-1] if met[-1].gap <= run.tol else met[0]
     if run.remaining <= 0:
@@ -162,11 +162,27 @@ def _clash(checked: Checked, hard: list[int]) -> InfeasibleKnowledge | SolveErro
     return InfeasibleKnowledge(
         f"the hard knowledge {quoted(names)} cannot be met: the best function "
         f"still misses by {violations[worst].max() * blocks[worst].unit:.3g} at "
-        f"{format_point(point)}. Either it contradicts itself there, or the kernel and centres "
-        "cannot express it. Correct it, add centres in its region, or soften it with nu or weight",
+        f"{format_point(point)}. Either it contradicts itself there, or the model's functions "
+        "cannot express it. Correct it, soften it with nu or weight, or add centres in its region",
         names,
         tuple(map(float, point)),
     )
+
+
+def fewest_in_conflict(lp: Program, conflict: InfeasibleKnowledge, run: Run) -> InfeasibleKnowledge:
+    """Leave out each statement in turn, for good if the rest still cannot be met."""
+    for name in conflict.statements if 2 < len(conflict.statements) <= _MOST_SIFTED else ():
+        rest = set(conflict.statements) - {name}
+        if len(rest) < 2 or len(rest) == len(conflict.statements):
+            continue
+        blocks = (b for b in lp.blocks if b.hard and b.statement and b.statement.name in rest)
+        try:
+            _meet_hard(replace(lp, blocks=(lp.data, *blocks)), lp.ordinary_price, run, None)
+        except InfeasibleKnowledge as fewer:
+            conflict = fewer
+        except (SolveError, OutOfTime):
+            break
+    return conflict
 
 
 def _out_of_reach(checked: Checked, rise: float) -> bool:
@@ -183,11 +199,11 @@ def _out_of_reach(checked: Checked, rise: float) -> bool:
     for index, u in enumerate(checked.duals):
         rows = np.flatnonzero(np.abs(u) > 1e-6 * top)
         sums += checked.lp.column_sums(index, rows, u[rows])
-    pull, size = np.abs(sums[:, : checked.lp.columns.centers])
+    pull, size = np.abs(sums[:, : checked.lp.columns.own])
     return bool(((pull > 0.1 * size) & (pull * rise > 1)).any())
 
 
-def _least_violation(lp: WholeLP, huge: list[int], steps: list[Checked], tol: float) -> Outcome:
+def _least_violation(lp: Program, huge: list[int], steps: list[Checked], tol: float) -> Outcome:
     """Choose among the answers at rising stand-in prices, and say what was done."""
     final = steps[-1]
     capped = [k for k in huge if final.lp.blocks[k].stand_in]

@@ -30,6 +30,9 @@ class StatementReport:
     v
         The paper's multipliers: one per component of g, lower side first. They are zero unless
         the statement has ``restrict=False``.
+    shadow_price
+        How fast the objective would fall if each of its bounds were loosened, per unit of the
+        claim. Zero means that the statement costs nothing. None in files that do not record it.
     """
 
     name: str
@@ -41,6 +44,7 @@ class StatementReport:
     cost: float
     binding: Array
     v: Array
+    shadow_price: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,11 +58,11 @@ class Report:
     backend
         The back end whose answer this is.
     rounds
-        How many LPs were solved.
+        How many programs were solved.
     gap
         The relative duality gap, over every row and column.
     complexity, data_cost
-        Two parts of the objective: ‖α‖₁ + ‖w‖₁, and C·Σs.
+        Two parts of the objective: the penalty, and the loss times C.
     statements
         A `StatementReport` for each statement, in order.
     seconds
@@ -102,7 +106,7 @@ class Report:
             ]
         )
         if self.statements:
-            header = ("statement", "rows", "binding", "worst", "sum z", "cost", "v")
+            header = ("statement", "rows", "binding", "worst", "sum z", "cost", "shadow price", "v")
             lines += ["", *aligned([header, *map(_cells, self.statements)])]
         for note in self.notes:
             lines += ["", textwrap.fill(f"Note: {note}.", 100)]
@@ -117,6 +121,7 @@ def _cells(s: StatementReport) -> tuple[str, ...]:
         f"{s.worst:.3g}",
         f"{s.violation:.6g}",
         "hard" if s.hard else f"{s.cost:.6g}",
+        "-" if s.shadow_price is None else f"{s.shadow_price:.4g}",
         " ".join(f"{v:.4g}" for v in s.v) or "-",
     )
 

@@ -1,16 +1,17 @@
-"""What every step of one solve shares: its solver, its limits and its clocks."""
+"""What every step of one solve shares: its settings, which are fixed, and a log of its work."""
 
 import logging
 import math
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from kblp._program.dense import Answer, DenseLP, Start
+from kblp._program.dense import Answer, DenseProgram, Start
+from kblp._program.program import Program
 from kblp._util.inputs import Array
 
 _logger = logging.getLogger("kblp")
@@ -21,31 +22,74 @@ class OutOfTime(Exception):
 
 
 class DenseSolver(Protocol):
-    """Solves dense rows with slopes."""
+    """Solves a program whose rows are all in memory."""
 
     @property
     def name(self) -> str:
         """What reports call it."""
 
-    def __call__(self, lp: DenseLP, run: "Run", accuracy: float, start: Start | None) -> Answer:
+    def __call__(
+        self, lp: DenseProgram, run: "Run", accuracy: float, start: Start | None
+    ) -> Answer:
         """Return an answer, or raise SolveError or OutOfTime."""
 
 
+@dataclass(frozen=True, eq=False)
+class Warm:
+    """What a similar program's answer hands on. It can change only the speed of a solve.
+
+    `duals` has an entry per block, which may since have grown. `memo` is whatever the method
+    that made it would otherwise work out again.
+    """
+
+    w: Array
+    duals: Sequence[Array] = ()
+    memo: object = None
+
+
 @dataclass(eq=False)
+class Log:
+    """The work done so far. Nothing that decides an answer reads it."""
+
+    progress: bool = False
+    rounds: int = 0
+    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    latest: Program | None = None  # with its meshes as they last stood
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        """Add the time that the block takes to a phase."""
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds[phase] += time.perf_counter() - start
+
+    def announce(self, rows: int, columns: int, whole: Program, gap: float) -> None:
+        """Report a finished round."""
+        self.say(
+            f"round {self.rounds}: working set of {rows:,} of {whole.row_count:,} rows and "
+            f"{columns:,} columns, gap {gap:.1e}"
+        )
+
+    def say(self, message: str) -> None:
+        """Log a line, and show it if progress was asked for."""
+        _logger.info(message)
+        if self.progress:
+            print(message, file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True, eq=False)
 class Run:
-    """One call of `Problem.solve`."""
+    """How to solve. A `rough` answer only points the way, and is not checked for its gap."""
 
     solver: DenseSolver
     method: str = "auto"
     tol: float = 1e-6
     deadline: float = math.inf
-    progress: bool = False
     margin: float = 0.0
     rough: bool = False
-    rounds: int = 0
-    # The data rows' anchors and their column sums, which cost an m × n pass to find afresh.
-    data_anchors: tuple[Array, Array] | None = None
-    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    log: Log = field(default_factory=Log)
 
     @property
     def accuracy(self) -> float:
@@ -62,40 +106,13 @@ class Run:
         """The seconds left."""
         return self.deadline - time.monotonic()
 
-    @contextmanager
-    def timing(self, phase: str) -> Iterator[None]:
-        """Add the time that the block takes to a phase."""
-        start = time.perf_counter()
-        try:
-            yield
-        finally:
-            self.seconds[phase] += time.perf_counter() - start
+    def roughly(self, tol: float) -> "Run":
+        """Return the settings for a rough answer."""
+        return replace(self, tol=tol, rough=True)
 
-    @contextmanager
-    def tolerating(self, tol: float) -> Iterator[None]:
-        """Solve roughly for a while, for an answer that only points the way."""
-        asked, self.tol, self.rough = self.tol, tol, True
-        try:
-            yield
-        finally:
-            self.tol, self.rough = asked, False
-
-    def solve(self, lp: DenseLP, accuracy: float, start: Start | None = None) -> Answer:
-        """Hand one dense LP to the solver."""
-        self.rounds += 1
+    def solve(self, lp: DenseProgram, accuracy: float, start: Start | None = None) -> Answer:
+        """Hand one dense program to the solver."""
+        self.log.rounds += 1
         lp, divisor = lp.at_one_size()
         answer = self.solver(lp, self, accuracy, start and Start(start.w, start.duals * divisor))
         return Answer(answer.w, answer.u / divisor)
-
-    def announce(self, lp: DenseLP, total_rows: int, gap: float) -> None:
-        """Report a finished round."""
-        self.say(
-            f"round {self.rounds}: working set of {len(lp.target):,} of {total_rows:,} rows and "
-            f"{lp.columns.centers:,} centres, gap {gap:.1e}"
-        )
-
-    def say(self, message: str) -> None:
-        """Log a line, and show it if progress was asked for."""
-        _logger.info(message)
-        if self.progress:
-            print(message, file=sys.stderr, flush=True)

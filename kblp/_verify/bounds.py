@@ -8,8 +8,7 @@ from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from kblp._function.kernel_basis import Function
-from kblp._function.kernel_series import KernelSum, exponents
+from kblp._function.basis import Expansion, exponents
 from kblp._knowledge.regions.piece import Piece
 from kblp._knowledge.statement import Claim
 from kblp._knowledge.text.condition import Comparison, Condition
@@ -24,7 +23,7 @@ _Formula: TypeAlias = Expression | float
 _Mixture: TypeAlias = list[tuple[float, tuple[int, ...]]]
 """Derivatives of f, each with its constant coefficient."""
 
-_STEP_COST = 100  # of one operation on Taylor models, per axis, in the units of `KernelSum.cost`
+_STEP_COST = 100  # of one operation on Taylor models, per axis, in the units of `Expansion.cost`
 _BOX_COST = 1000
 
 
@@ -40,8 +39,7 @@ class Bounds(NamedTuple):
 class Bounder:
     """Bounds one claim on boxes over `axes`, given by two corners of shape (ℓ, k)."""
 
-    f: Function
-    kernels: KernelSum
+    expansion: Expansion
     claim: Claim
     piece: Piece
 
@@ -61,7 +59,7 @@ class Bounder:
         fields += [field for term in terms for field in (term.coefficient, *(term.at or ()))]
         steps = sum(len(field.steps) for field in fields if isinstance(field, Expression))
         steps += sum(3 * size**2 for term in terms if term.at or len(self.piece.tied))
-        return _BOX_COST + len(terms) * self.kernels.cost(size) + (steps + 4) * size * _STEP_COST
+        return _BOX_COST + len(terms) * self.expansion.cost(size) + (steps + 4) * size * _STEP_COST
 
     def __call__(self, low: Array, high: Array) -> Bounds:
         """Bound the violation on each box."""
@@ -152,46 +150,24 @@ class Bounder:
         return total.tightened(outer.span)
 
     def _mixture(self, mixture: _Mixture, middle: Array, radius: Array, axes: Indices) -> Taylor:
-        """Return the model of a mixture of f's derivatives, on boxes (ℓ, d) in the user's units."""
-        basis, kernels, count = self.f.basis, self.kernels, len(middle)
-        middle, radius = basis.inner(middle), radius / basis.scale
-        powers = exponents(len(axes), kernels.order(len(axes)))
+        """Return the model of a mixture of f's derivatives, on boxes (ℓ, d)."""
+        count, powers = len(middle), exponents(len(axes), self.expansion.order(len(axes)))
         coefficients, remainder = np.zeros((count, len(powers))), np.zeros(count)
         span = between(np.zeros(count), np.zeros(count))
-        weights = [(c / basis.scale[list(along)].prod(), along) for c, along in mixture]
 
         def fill(rows: slice) -> None:
             with np.errstate(all="ignore"):
-                for weight, along in weights:
-                    series = kernels.series(along, middle[rows], radius[rows], axes)
+                for weight, along in mixture:
+                    series = self.expansion.series(along, middle[rows], radius[rows], axes)
                     coefficients[rows] += weight * series.coefficients
                     remainder[rows] += abs(weight) * series.remainder
                     total = Interval(span.low[rows], span.high[rows]) + series.span * weight
                     span.low[rows], span.high[rows] = total.low, total.high
 
-        each_chunk(fill, count, kernels.cost(len(axes)) // 8)
-        blame = (radius * kernels.rates)[:, axes] ** 2
+        each_chunk(fill, count, self.expansion.cost(len(axes)) // 8)
+        blame = (radius * self.expansion.rates)[:, axes] ** 2
         model = _truncate(coefficients, powers, taylor.shared(remainder, blame), span)
-        return model.tightened(blame=blame) + self._affine(weights, middle, radius, axes)
-
-    def _affine(self, weights: _Mixture, middle: Array, radius: Array, axes: Indices) -> Taylor:
-        b, w = self.f.affine[0], np.zeros(middle.shape[1])
-        w[: len(self.f.affine) - 1] = self.f.affine[1:]
-        value, size = np.zeros((2, len(middle)))
-        slope = np.zeros((len(middle), len(axes)))
-        for weight, along in weights:
-            if not along:
-                value += weight * (b + middle @ w)
-                slope += weight * (radius * w)[:, axes]
-                size += abs(weight) * (abs(b) + (np.abs(middle) + radius) @ np.abs(w))
-            elif len(along) == 1:
-                value += weight * w[along[0]]
-                size += abs(weight * w[along[0]])
-        error = taylor.evenly((len(w) + len(weights) + 8) * EPS * size, slope)
-        reach = np.abs(slope).sum(axis=1) + 2 * error.sum(axis=1)
-        return Taylor(
-            value, slope, np.zeros((*slope.shape, len(axes))), error, between(-reach, reach) + value
-        )
+        return model.tightened(blame=blame)
 
 
 def _truncate(coefficients: Array, powers: Indices, error: Array, span: Interval) -> Taylor:

@@ -1,12 +1,11 @@
 """Prove a claim at every point of its region, or find where it fails, by branch and bound."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
-from kblp._function.kernel_basis import Function
-from kblp._function.kernel_series import KernelSum
+from kblp._function.basis import Function
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Claim
 from kblp._knowledge.text.condition import Condition
@@ -14,7 +13,6 @@ from kblp._knowledge.text.expression import Expression
 from kblp._util.inputs import Array, Indices, Mask
 from kblp._util.threads import own_threads
 from kblp._verify.bounds import Bounder
-from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 
 _BUDGET = 3.5e9  # in the units of `Bounder.cost`; about 25 s on one core
 _MANY_AXES = 5  # from here on, only a claim with room to spare can be proved, and that is quick
@@ -50,13 +48,11 @@ class Proof:
 
 
 def can_prove(f: Function, claim: Claim, region: Region) -> bool:
-    """Tell whether the kernel, the claim and the condition all have rigorous bounds."""
-    kind = type(f.basis.kernel)  # a subclass may compute something else
+    """Tell whether f, the claim and the condition all have rigorous bounds."""
     fields = [claim.target]
     fields += [field for term in claim.terms for field in (term.coefficient, *(term.at or ()))]
     return (
-        kind in (Gaussian, Laplacian, Polynomial, Linear)
-        and not (kind is Laplacian and any(term.axes for term in claim.terms))
+        f.expansion(_order(claim)) is not None
         and isinstance(region.statement.where, Condition | None)
         and all(isinstance(field, Expression) or not callable(field) for field in fields)
     )
@@ -67,9 +63,8 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
 
     `can_prove` must allow it. `effort` scales the budget, which counts work and not time.
     """
-    used = f.alpha != 0
-    kernel = cast(Gaussian | Laplacian | Polynomial, f.basis.kernel)
-    kernels = KernelSum(kernel, f.basis.inner_centers[used], f.alpha[used])
+    expansion = f.expansion(_order(claim))
+    assert expansion is not None
     # Small pieces first: what they leave of their share of the budget goes to the others.
     pieces = sorted(region.parts, key=lambda piece: len(piece.free))
     with own_threads():
@@ -79,9 +74,13 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
         for done, piece in enumerate(pieces):
             share = budget / (len(pieces) - done)
             share *= _MANY_AXES_SHARE if len(piece.free) >= _MANY_AXES else 1.0
-            closed, spent = _branch_and_bound(Bounder(f, kernels, claim, piece), record, share)
+            closed, spent = _branch_and_bound(Bounder(expansion, claim, piece), record, share)
             budget, holds = budget - spent, holds and closed
     return Proof(holds and record.worst <= tol, record.worst, record.separated())
+
+
+def _order(claim: Claim) -> int:
+    return max(len(term.axes) for term in claim.terms)
 
 
 class _Record:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
-from kblp._function.kernel_basis import Function
+from kblp._function.basis import Function
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Claim
 from kblp._util.inputs import Array, Mask

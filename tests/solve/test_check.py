@@ -87,7 +87,7 @@ def test_auto_falls_back_to_highs(monkeypatch):
 @pytest.mark.parametrize("seed", range(25))
 def test_no_duals_give_a_bound_above_the_optimum(seed):
     problem, literal = random_problem(seed)
-    optimum, lp = literal_objective(**literal), problem._lp
+    optimum, lp = literal_objective(**literal), problem._task.refined()
     lp = replace(lp, blocks=tuple(b.at_price(1e5) if b.price == np.inf else b for b in lp.blocks))
     answer, rng = solvers.solve_interior(lp.dense(), 1e-9), np.random.default_rng(seed)
     ends = np.cumsum([len(block) for block in lp.blocks])[:-1]
@@ -113,7 +113,7 @@ def test_running_out_of_time_is_reported(monkeypatch, method):
 def test_ctrl_c_stops_the_interior_solver_and_restores_blas(monkeypatch):
     before = threadpool_info()
     monkeypatch.setattr(
-        "kblp._solve.dense.interior._direction", lambda *_, **__: signal.raise_signal(signal.SIGINT)
+        "kblp._solve.dense.interior.step", lambda *_, **__: signal.raise_signal(signal.SIGINT)
     )
     with pytest.raises(KeyboardInterrupt):
         capped().solve()

@@ -174,5 +174,6 @@ def test_a_rules_condition_is_verified_beyond_its_mesh():
 
 def test_verify_can_measure_as_solve_does():
     model = fit(kblp.rule("f <= 1e-9", mesh=[0, 6]), y=1e-9 * Y).solve()
-    assert model.verify()[0].status == "proved"
+    assert model.verify(1e-6)[0].status == "proved"
+    assert model.verify()[0].status == "violated"
     assert model.verify(relative=True)[0].status == "violated"

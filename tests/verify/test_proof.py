@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from kblp._function.kernel_basis import Basis, Function
-from kblp._function.kernel_series import KernelSum
+from kblp._function.kernel_basis import KernelBasis, KernelSum
 from kblp._knowledge.callables import Knowledge
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.rule import rule
@@ -20,8 +19,8 @@ def function(kernel, centers, alpha, affine=(0.0,), standardize=False):
     centers = np.array(centers, dtype=float)
     d = centers.shape[1]
     mean, spread = np.linspace(0.2, 0.5, d), np.linspace(0.6, 1.7, d)
-    basis = Basis(kernel, centers, len(affine) > 1, mean, spread, standardize)
-    return Function(basis, np.array(alpha, dtype=float), np.array(affine, dtype=float))
+    basis = KernelBasis(kernel, centers, len(affine) > 1, mean, spread, standardize)
+    return KernelSum(basis, np.array(alpha, dtype=float), np.array(affine, dtype=float))
 
 
 def random_function(kernel, d, seed=0, standardize=True):
@@ -39,7 +38,7 @@ def bind(knowledge, d, box=(-1.0, 1.0)):
 def assert_bounds_hold(f, text, d):
     claim, region = bind(text, d)
     piece, rng = region.parts[0], np.random.default_rng(1)
-    bounder = Bounder(f, KernelSum(f.basis.kernel, f.basis.inner_centers, f.alpha), claim, piece)
+    bounder = Bounder(f.expansion(0), claim, piece)
     axes, middle = bounder.axes, region.sample(150)
     radius = 10 ** rng.uniform(-6, 0.3, (len(middle), 1)) * rng.uniform(0.2, 1, middle.shape)
     low, high = (np.clip(middle + s * radius, *piece.box.T)[:, axes] for s in (-1, 1))
@@ -75,7 +74,7 @@ WITHOUT_SLOPES = ["f >= 0", "f <= x1", "f(x1=-x1) == f"]
 def test_no_point_beats_its_box_for_any_kernel(kernel, d):
     f = random_function(kernel, d, standardize=d != 2)
     if kernel == Polynomial(12):
-        f = Function(f.basis, f.alpha / 10.0 ** (6 + d), f.affine)
+        f = KernelSum(f.basis, f.alpha / 10.0 ** (6 + d), f.affine)
     for text in CLAIMS[:3] if d == 7 else CLAIMS:
         smooth_enough = not isinstance(kernel, Laplacian) or text in WITHOUT_SLOPES
         assert can_prove(f, *bind(text, d)) == smooth_enough
@@ -141,7 +140,7 @@ def test_a_fit_that_leaks_between_its_mesh_points_is_mended_and_then_proved():
             A_eq=np.hstack([K, -K, one, -one, eye, -eye]),
             b_eq=y,
         ).x
-        f = Function(basis, answer[:25] - answer[25:50], answer[50:51] - answer[51:52])
+        f = KernelSum(basis, answer[:25] - answer[25:50], answer[50:51] - answer[51:52])
         proof = prove(f, claim, region, 1e-6)
         mesh, verdicts = np.vstack([mesh, proof.points]), [*verdicts, proof.holds]
     assert (verdicts[0], verdicts[-1]) == (False, True)

@@ -12,6 +12,7 @@ from kblp._estimators.kernel.base import KnowledgeEstimator
 from kblp._estimators.kernel.table import input_errors
 from kblp._function.kernel_calls import Kernel
 from kblp._problem import Problem
+from kblp._program.losses import Hinge
 from kblp._setup import Domain, KnowledgeList
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array
@@ -21,8 +22,9 @@ from kblp_backends import Backend
 class _HingeProblem(Problem):
     """With y = ±1, a row costs C·max(0, 1 − y·f): nothing once f is beyond y."""
 
-    def _loss_slopes(self, y: Array, quantile: float) -> tuple[Array, Array]:
-        return np.minimum(y, 0.0), np.maximum(y, 0.0)
+    def __init__(self, *data: Any, **settings: Any) -> None:
+        settings["loss"] = Hinge()
+        super().__init__(*data, **settings)
 
 
 class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[misc]

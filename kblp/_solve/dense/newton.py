@@ -9,7 +9,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
-from kblp._program.dense import DUAL_ROUNDING, DenseLP
+from kblp._program.cost import Cost
+from kblp._program.dense import DUAL_ROUNDING, DenseProgram
 from kblp._util.inputs import EPS, Array, Indices
 from kblp._util.threads import chunks, over_rows
 
@@ -24,21 +25,29 @@ _SYRK_PER_KERNEL = 300
 
 
 class StackedRows:
-    """The LP's rows, followed by a row of the identity for each column but the intercept.
+    """The program's rows, followed by a row of the identity for each column but the intercept.
 
     Coefficients are measured from `origin`, so that an offset in y costs no digits.
     """
 
-    def __init__(self, lp: DenseLP, origin: Array) -> None:
+    def __init__(self, lp: DenseProgram, origin: Array) -> None:
         self.lp, self.origin = lp, origin
         self.bounded = np.delete(np.arange(lp.columns.size), lp.columns.b)
         self.penalised = lp.columns.penalised
-        signed = ~self.penalised[self.bounded]
-        lo, hi = np.where(signed, 0.0, -1.0), np.ones(len(self.bounded))
-        # At this price a negative v never pays, so the bound v ≥ 0 is exact.
-        hi[signed] += 2 * (lp.hi - lp.lo) @ np.abs(lp.matrix[:, lp.columns.v])
-        self.lo, self.hi = np.concatenate([lp.lo, lo]), np.concatenate([lp.hi, hi])
         self.target = np.concatenate([lp.residual(origin), -origin[self.bounded]])
+        costs, counts = [lp.cost, lp.penalty], [len(lp.target), len(self.bounded)]
+        cost, signed = Cost.joined(costs, counts), len(self.target) - lp.columns.multipliers
+        self.lo, self.hi, self.q = map(np.array, (cost.lo, cost.hi, cost.q))
+        self.lo[signed:] = self.q[signed:] = 0.0
+        if lp.curved:
+            # The method needs a box. No optimal dual has q·u²/2 above the objective at any point.
+            with np.errstate(divide="ignore"):
+                limit = 4 * np.sqrt(lp.objective(lp.columns.feasible(origin)) / self.q)
+            self.lo, self.hi = np.fmax(self.lo, -limit), np.fmin(self.hi, limit)
+        # At this price a negative v never pays, so the bound v ≥ 0 is exact.
+        widths = (self.hi - self.lo)[: len(lp.target)]
+        self.hi[signed:] = 1 + 2 * widths @ np.abs(lp.matrix[:, lp.columns.v])
+        self.cost = Cost(self.lo, self.hi, self.q)
 
     @cached_property
     def largest_entry(self) -> float:
@@ -60,21 +69,24 @@ class StackedRows:
         return sum(rest, start=total)
 
     def dual_excess(self, u: Array, imbalance: Array, closely: bool) -> float:
-        """Return by how much u breaks |matrixᵀu| ≤ 1. `closely` allows for rounding, at a cost."""
+        """Return by how much matrixᵀu is out of bounds. `closely` allows for rounding."""
         matrix = self.lp.matrix
         correlation = imbalance.copy()
         correlation[self.bounded] -= u[len(matrix) :]
-        excess = np.abs(correlation) - self.penalised
+        excess = np.abs(correlation) - np.where(self.penalised, self.lp.penalty.steepest, 0.0)
         excess[self.lp.columns.v] = 0.0
         if closely and excess.max() > 1e-9:
             for rows in chunks(slice(0, len(matrix)), matrix.shape[1]):
                 excess -= DUAL_ROUNDING * (np.abs(u[rows]) @ np.abs(matrix[rows]))
         # Restoring the intercept's balance will disturb the other columns.
         off_balance = max(excess[self.lp.columns.b], 0.0) * self.largest_entry
+        if self.lp.penalty.curved:  # any matrixᵀu will do, so only the balance matters
+            total = float(np.abs(u[: len(matrix)]).sum())
+            return max(float(excess[self.lp.columns.b]), 0.0) / (total or 1.0)
         return max(float(excess.max() + off_balance), 0.0)
 
     def best_matches(self, wanted: list[Array], fixed: Indices, weights: Array) -> list[Array]:
-        """Return the steps, zero in the columns `fixed`, that best move the LP's rows as wanted."""
+        """Return the steps, zero in the columns `fixed`, that best move the program's rows as wanted."""
         kept = np.delete(np.arange(self.lp.columns.size), fixed)
         zero = np.zeros(len(kept))
         rest = StackedRows(self.lp.without(fixed), origin=zero)

@@ -8,16 +8,18 @@ columns, from the untruncated kernel, finds that vertex to full precision.
 import numpy as np
 from scipy import linalg
 
-from kblp._program.dense import Answer, DenseLP
+from kblp._program.dense import Answer, DenseProgram
 from kblp._util.inputs import Array
 
 _ERRORS = (1e-11, 1e-9, 1e-7, 1e-5)  # how wrong, relatively, the solver's numbers may be
 
 
-def polish(lp: DenseLP, answer: Answer, accuracy: float) -> Answer:
+def polish(lp: DenseProgram, answer: Answer, accuracy: float) -> Answer:
     """Return the answer, with its primal and its dual each replaced if that improves them."""
-    w, u = lp.columns.feasible(answer.w), answer.u.clip(lp.lo, lp.hi)
+    w, u = lp.columns.feasible(answer.w), lp.cost.clip(answer.u)
     w[np.abs(w) * np.abs(lp.matrix).max(axis=0) < 1e-14] = 0.0
+    if lp.curved:
+        return _on_its_face(lp, w, u)
     best_w, best_u = w, u
     for error in _ERRORS:
         if _bound(lp, best_u) >= (1 - accuracy) * lp.objective(best_w):
@@ -27,13 +29,13 @@ def polish(lp: DenseLP, answer: Answer, accuracy: float) -> Answer:
     return Answer(best_w, best_u)
 
 
-def polish_primal(lp: DenseLP, w: Array) -> Array:
+def polish_primal(lp: DenseProgram, w: Array) -> Array:
     """Return the best of w and its corrections."""
     w = lp.columns.feasible(w)
     return min(w, *(_fit_rows(lp, w, error) for error in _ERRORS), key=lp.objective)
 
 
-def _fit_rows(lp: DenseLP, w: Array, error: float) -> Array:
+def _fit_rows(lp: DenseProgram, w: Array, error: float) -> Array:
     """Move the non-zero coefficients until the rows that nearly hold exactly do so."""
     residual = lp.residual(w)
     rows = np.abs(residual) <= error * (
@@ -46,7 +48,7 @@ def _fit_rows(lp: DenseLP, w: Array, error: float) -> Array:
     return lp.columns.feasible(w)
 
 
-def _fit_columns(lp: DenseLP, w: Array, u: Array, error: float) -> Array:
+def _fit_columns(lp: DenseProgram, w: Array, u: Array, error: float) -> Array:
     """Move the duals that have room until the columns at their limits are exactly there."""
     for bound in (lp.lo, lp.hi):
         u = np.where(np.abs(u - bound) <= error * np.abs(bound), bound, u)
@@ -61,7 +63,25 @@ def _fit_columns(lp: DenseLP, w: Array, u: Array, error: float) -> Array:
     return u.clip(lp.lo, lp.hi)
 
 
-def _bound(lp: DenseLP, u: Array) -> float:
+def _on_its_face(lp: DenseProgram, w: Array, u: Array) -> Answer:
+    """Solve a quadratic program's conditions of optimality on the rows and columns in play."""
+    penalised, residual = lp.columns.penalised, lp.residual(w)
+    q, size = np.broadcast_to(lp.cost.q, len(u)), np.abs(lp.target[: lp.data_rows]).mean() or 1.0
+    rows = (lp.lo < u) & (u < lp.hi) & (np.abs(residual - q * u) < _ERRORS[-1] * size)
+    columns = (w != 0) | (penalised & lp.penalty.curved)
+    columns[lp.columns.b] = True
+    matrix, bend = lp.matrix[np.ix_(rows, columns)], (penalised * lp.penalty.curved)[columns]
+    system = np.block([[matrix, np.diag(q[rows])], [-np.diag(1.0 * bend), matrix.T]])
+    wanted = (penalised * lp.penalty.slope(w) - u @ lp.matrix)[columns]
+    step = _least_squares(system, np.append((residual - q * u)[rows], wanted))
+    better_w, better_u = w.copy(), u.copy()
+    better_w[columns] += step[: columns.sum()]
+    better_u[rows] += step[columns.sum() :]
+    better = Answer(lp.columns.feasible(better_w), lp.cost.clip(better_u))
+    return better if lp.objective(better.w) <= lp.objective(w) * (1 + _ERRORS[1]) else Answer(w, u)
+
+
+def _bound(lp: DenseProgram, u: Array) -> float:
     """Estimate the lower bound that u gives. The check computes the real one."""
     excess = np.abs(correlation := u @ lp.matrix) - lp.columns.penalised
     excess[lp.columns.v] = correlation[lp.columns.v]

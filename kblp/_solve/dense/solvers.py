@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kblp._program import equation10
-from kblp._program.dense import Answer, DenseLP, Start
+from kblp._program.dense import Answer, DenseProgram, Start
 from kblp._solve.dense.interior import solve_interior
 from kblp._solve.dense.polish import polish
 from kblp._solve.run import DenseSolver, OutOfTime, Run
@@ -21,7 +21,9 @@ def available_backends() -> list[str]:
     return [Interior.name, *general_backends()]
 
 
-def solvers_for(backend: str | Backend, options: Mapping[str, object] | None) -> list[DenseSolver]:
+def solvers_for(
+    backend: str | Backend, options: Mapping[str, object] | None, quadratic: bool
+) -> list[DenseSolver]:
     """Return the solvers to try, in order."""
     if backend in ("auto", Interior.name):
         if options:
@@ -31,12 +33,17 @@ def solvers_for(backend: str | Backend, options: Mapping[str, object] | None) ->
         return [Interior(), General("highs")] if backend == "auto" else [Interior()]
     if isinstance(backend, str):
         try:
-            get_backend(backend)
+            found: Backend = get_backend(backend)
         except InputError:
             names = ["auto", Interior.name, *(info.name for info in describe_backends())]
             raise InputError(f"backend must be one of {names}, not {backend!r}") from None
-    elif not isinstance(backend, Backend):
+    elif not isinstance(found := backend, Backend):
         raise InputError(f"backend must be a name or have a solve(lp) method, not {backend!r}")
+    if quadratic and not getattr(found, "quadratic", False):
+        raise InputError(
+            f"back end {General(backend).name!r} takes only linear programs, and this loss or "
+            'penalty makes a quadratic program; use backend="interior" or "highs"'
+        )
     return [General(backend, options)]
 
 
@@ -45,9 +52,9 @@ class Interior:
 
     name = "interior"
 
-    def __call__(self, lp: DenseLP, run: Run, accuracy: float, start: Start | None) -> Answer:
+    def __call__(self, lp: DenseProgram, run: Run, accuracy: float, start: Start | None) -> Answer:
         """Return the best point found by the deadline."""
-        with run.timing("solve"):
+        with run.log.timing("solve"):
             return solve_interior(lp, accuracy, run.deadline, start)
 
 
@@ -65,35 +72,36 @@ class General:
             return self.backend
         return str(getattr(self.backend, "name", type(self.backend).__name__))
 
-    def __call__(self, lp: DenseLP, run: Run, accuracy: float, start: Start | None) -> Answer:
+    def __call__(self, lp: DenseProgram, run: Run, accuracy: float, start: Start | None) -> Answer:
         """Solve with the targets brought to order 1, since solvers' tolerances are absolute."""
         origin = lp.constant_fit()
         target = lp.residual(origin)
-        paying = np.abs(target[(lp.lo * target > 0) | (lp.hi * target > 0)])
+        paying = np.abs(target[lp.cost(target) > 0])
         if not len(paying):
             return Answer(origin, np.zeros(len(target)))
         scale = 2.0 ** math.ceil(math.log2(paying.mean()))
-        scaled = replace(lp, target=target / scale)
+        cost, penalty = (own.rescaled(1 / scale, 1.0) for own in (lp.cost, lp.penalty))
+        scaled = replace(lp, target=target / scale, cost=cost, penalty=penalty)
         answer = self._solve(scaled, run)
-        with run.timing("check"):
+        with run.log.timing("check"):
             answer = polish(scaled, answer, run.accuracy)
         return Answer(origin + scale * answer.w, answer.u)
 
-    def _solve(self, lp: DenseLP, run: Run) -> Answer:
+    def _solve(self, lp: DenseProgram, run: Run) -> Answer:
         backend = get_backend(self.backend) if isinstance(self.backend, str) else self.backend
-        dual = getattr(backend, "form", "primal") == "dual"
-        with run.timing("assembly"):
+        dual = getattr(backend, "form", "primal") == "dual" and not lp.curved
+        with run.log.timing("assembly"):
             equation10.require_room(len(lp.target) + lp.data_rows, lp.columns)
             program = equation10.dual(lp) if dual else equation10.primal(lp)
         if run.remaining <= 0:
             raise OutOfTime
         given = {"options": self.options} if self.options else {}
         limit = {"time_limit": run.remaining} if math.isfinite(run.remaining) else {}
-        with run.timing("solve"):
+        with run.log.timing("solve"):
             solution = backend.solve(program, **given, **limit)  # type: ignore[arg-type]
         hand_over = solution.seconds.get("hand-over", 0.0)
-        run.seconds["solve"] -= hand_over
-        run.seconds["hand-over"] += hand_over
+        run.log.seconds["solve"] -= hand_over
+        run.log.seconds["hand-over"] += hand_over
 
         if solution.status is Status.TIME_LIMIT:
             raise OutOfTime
@@ -101,7 +109,7 @@ class General:
             raise SolveError(
                 f"back end {self.name!r} stopped with status {solution.status.value!r} "
                 f"({solution.message}). The LP it was given has an optimum, so the cause is "
-                'numerical or an option; try backend="interior"'
+                "numerical or an option"
             )
         x, duals = solution.x, solution.duals
         borrow_duals = duals is None and not dual

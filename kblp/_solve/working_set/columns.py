@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kblp._program.program import Program
 from kblp._solve.working_set.draws import draw, largest
 from kblp._util.inputs import Array, Indices
 
@@ -13,12 +14,13 @@ _LEAST = 60
 
 
 class ColumnSet:
-    """The working centres, as positions among all `count` of them."""
+    """The working centres, as positions among all. The l2 penalty uses every one."""
 
-    def __init__(self, count: int, alpha: Array | None, rng: np.random.Generator) -> None:
+    def __init__(self, lp: Program, alpha: Array, rng: np.random.Generator) -> None:
+        count, self._sparse = lp.columns.own, not lp.penalty.curved
         self._rng, self._dropped = rng, np.zeros(count, dtype=bool)
-        used = 0 if alpha is None else np.count_nonzero(alpha)
-        if alpha is not None and used and (count > 1.5 * _FEW or used < count / 4):
+        used = np.count_nonzero(alpha)
+        if used and (count > 1.5 * _FEW or used < count / 4):
             self._take(np.union1d(np.flatnonzero(alpha), rng.permutation(count)[:_LEAST]))
         else:
             self._take(
@@ -45,4 +47,6 @@ class ColumnSet:
     def _take(self, centers: Indices) -> None:
         # With most of them in, the rest cost less to hold than the rounds to fetch them.
         count = len(self._dropped)
-        self.centers = np.arange(count) if len(centers) > 0.6 * count - 30 else centers
+        self.centers = (
+            np.arange(count) if len(centers) > 0.6 * count - 30 or not self._sparse else centers
+        )

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial import KDTree
 
-from kblp._program.whole import WholeLP
+from kblp._program.program import Program
 from kblp._util.inputs import Array, Indices
 
 _PROBES = 16  # random directions that estimate each row's leverage, to about a third
@@ -22,7 +22,7 @@ _CALIBRATION_ROWS = 200_000
 class Sampler:
     """Draws rows of one block, and gives the probability with which it drew each."""
 
-    def __init__(self, lp: WholeLP, index: int, rng: np.random.Generator) -> None:
+    def __init__(self, lp: Program, index: int, rng: np.random.Generator) -> None:
         self._rng = rng
         points = lp.blocks[index].points / lp.basis.spread
         self._size, self._cell_count = len(points), lp.columns.size
@@ -71,7 +71,7 @@ class Sampler:
         rows = np.sort(self._order[np.diff(passed, prepend=0) > 0])
         return rows, chance[rows]
 
-    def _estimate_leverage(self, lp: WholeLP, index: int) -> Array:
+    def _estimate_leverage(self, lp: Program, index: int) -> Array:
         """Return each row's leverage relative to the mean, kept away from zero."""
         rows, chance = self._draw(np.full(self._size, 10 * lp.columns.size / self._size))
         sample = lp.entries(index, rows)

@@ -5,41 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._program.dense import Answer, DenseLP, Start
-from kblp._program.whole import WholeLP, split
+from kblp._program.cost import Cost
+from kblp._program.dense import Answer, DenseProgram, Start
+from kblp._program.program import Program, split
 from kblp._solve.check import Checked, check
-from kblp._solve.run import OutOfTime, Run
+from kblp._solve.run import OutOfTime, Run, Warm
 from kblp._solve.working_set.columns import ColumnSet
-from kblp._solve.working_set.rows import RowSet
+from kblp._solve.working_set.rows import Anchors, RowSet
 from kblp._util.inputs import Array, Indices
 
 MAX_ROUNDS = 100
 _ROUGH_ROUNDS = 2  # what these leave undone, the search between mesh points finds anyway
 _DROPPING_ROUNDS = 25  # after these no row leaves the working set, so that it cannot cycle
 
-# Up to these sizes, one dense solve is about as fast as several small ones.
-_DIRECT_ENTRIES = 1_500_000
-_DIRECT_ENTRIES_WARM = 50_000
-_DIRECT_CENTERS = 600
-
 _LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
-
-
-def solve_whole(lp: WholeLP, run: Run, start: Array | None = None) -> Checked:
-    """Solve and check, by the run's method. `start` holds the coefficients of a similar LP."""
-    equalities = [block.sense == "==" for block in lp.blocks]
-    limit = _DIRECT_ENTRIES if start is None or any(equalities[1:]) else _DIRECT_ENTRIES_WARM
-    small = lp.row_count * lp.columns.size <= limit and lp.columns.centers <= _DIRECT_CENTERS
-    if run.method == "working-set" or (run.method == "auto" and not small):
-        return _WorkingSet(lp, run, start).solve()
-    with run.timing("kernel"):
-        dense = lp.dense()
-    duals = np.repeat(np.where(equalities, np.inf, 0.0), [*map(len, lp.blocks)])
-    answer = run.solve(dense, run.accuracy, None if start is None else Start(start, duals))
-    with run.timing("check"):
-        checked = check(lp, answer.w, split(answer.u, lp.blocks), run.tol)
-    run.announce(dense, lp.row_count, checked.priced_gap)
-    return checked
 
 
 @dataclass(frozen=True)
@@ -55,23 +34,22 @@ class _Shortfall:
         return min(self.rows + self.columns, 1.0)
 
 
-class _WorkingSet:
+class WorkingSet:
     """The rows and centres in hand, and the latest answer on them."""
 
-    def __init__(self, lp: WholeLP, run: Run, start: Array | None) -> None:
+    def __init__(self, lp: Program, run: Run, start: Warm | None) -> None:
         self.lp, self.run = lp, run
         self.rng = np.random.default_rng(0)  # the same input gives the same model
         self.warm = start is not None
-        self.w = np.zeros(lp.columns.size) if start is None else start
+        self.w = np.zeros(lp.columns.size) if start is None else start.w
         self.share = 1.0  # of their anchors, carried by the rows outside
-        alpha = None if start is None else start[: lp.columns.centers]
-        self.column_set = ColumnSet(lp.columns.centers, alpha, self.rng)
+        self.column_set = ColumnSet(lp, self.w[: lp.columns.own], self.rng)
         self.row_sets = [RowSet(lp, k, run.negligible, self.rng) for k in range(len(lp.blocks))]
-        if start is not None and run.data_anchors:
-            self.row_sets[0].resume(*run.data_anchors)
-        with run.timing("check"):
+        if start and isinstance(start.memo, Anchors) and start.memo.block is lp.data:
+            self.row_sets[0].resume(start.memo)
+        with run.log.timing("check"):
             for rows in self.row_sets:
-                rows.begin(lp.with_centers(self.column_set.centers), start)
+                rows.begin(lp.with_columns(self.column_set.centers), start.w if start else None)
 
     @property
     def columns(self) -> Indices:
@@ -93,7 +71,7 @@ class _WorkingSet:
                     raise
                 return self._check()
             last = number == MAX_ROUNDS or run.remaining <= 0
-            with run.timing("check"):
+            with run.log.timing("check"):
                 objective = self._absorb(dense, answer)
                 correlations = self._correlations(accuracy)
                 shortfall = self._shortfall(objective, correlations)
@@ -104,56 +82,55 @@ class _WorkingSet:
             if last or (self._looks_done(shortfall) and accuracy == run.accuracy):
                 checked = self._check()
                 if run.rough:
-                    run.announce(dense, self.lp.row_count, max(shortfall.gap, accuracy))
+                    self._announce(dense, max(shortfall.gap, accuracy))
                     return checked
                 correlations = checked.correlations
                 shortfall = self._shortfall(objective, correlations)
                 if last or checked.priced_gap <= run.tol or not shortfall.improvable:
-                    run.announce(dense, self.lp.row_count, checked.priced_gap)
+                    self._announce(dense, checked.priced_gap)
                     return replace(checked, rounds_ran_out=number * (number == MAX_ROUNDS))
-            run.announce(dense, self.lp.row_count, max(shortfall.gap, accuracy))
+            self._announce(dense, max(shortfall.gap, accuracy))
             if shortfall.rows > max(0.7 * previous, shortfall.columns, run.tol):
                 effort *= 1.5
             previous = shortfall.rows if number > 1 else math.inf
             accuracy = max(_LOOSE * shortfall.gap, run.accuracy)
             if self._looks_done(shortfall) or run.rough:
                 accuracy = run.accuracy
-            with run.timing("check"):
+            with run.log.timing("check"):
                 self._choose(correlations, effort, may_drop=number < _DROPPING_ROUNDS)
 
     def _looks_done(self, shortfall: _Shortfall) -> bool:
         goal = self.run.tol / (2 if self.run.rough else 10)
         return shortfall.gap <= goal or not shortfall.improvable
 
-    def _restricted(self) -> DenseLP:
+    def _restricted(self) -> DenseProgram:
         """Return the working rows, then one row for all the anchored rows outside."""
         spare = int(any(rows.summarised for rows in self.row_sets))
-        with self.run.timing("kernel"):
+        with self.run.log.timing("kernel"):
             selection = [rows.rows for rows in self.row_sets]
-            dense = self.lp.with_centers(self.column_set.centers).dense(selection, spare)
+            dense = self.lp.with_columns(self.column_set.centers).dense(selection, spare)
         weight, start = 0.0, 0
         for rows in self.row_sets:
             part = slice(start, start := start + len(rows.rows))
-            dense.lo[part], dense.hi[part] = rows.slopes
             if rows.summarised:
                 inside = rows.anchor[rows.rows]
                 dense.matrix[-1] += rows.anchor_sums[self.columns] - inside @ dense.matrix[part]
                 dense.target[-1] += rows.anchor @ rows.block.target - inside @ dense.target[part]
                 weight += np.abs(rows.anchor).sum()
         if spare:
-            # Their true cost is never negative. A kink at zero says so, and keeps the LP bounded.
-            dense.hi[-1] = weight
             dense.matrix[-1] /= weight
             dense.target[-1] /= weight
-        return dense
+        # Their true cost is never negative. A kink at zero says so, and keeps the LP bounded.
+        costs = [*(rows.cost for rows in self.row_sets), Cost(0.0, weight)]
+        return replace(dense, cost=Cost.joined(costs, [*map(len, selection), spare]))
 
-    def _start(self, dense: DenseLP) -> Start | None:
+    def _start(self, dense: DenseProgram) -> Start | None:
         if not self.warm:
             return None
         duals = np.concatenate([np.where(rows.costly, np.inf, rows.u) for rows in self.row_sets])
         return Start(self.w[self.columns], np.abs(np.append(duals, dense.hi[len(duals) :])))
 
-    def _absorb(self, dense: DenseLP, answer: Answer) -> float:
+    def _absorb(self, dense: DenseProgram, answer: Answer) -> float:
         """Take a round's answer as the latest, and return its objective in that round."""
         self.warm, self.w = True, np.zeros(self.lp.columns.size)
         self.w[self.columns] = answer.w
@@ -176,7 +153,7 @@ class _WorkingSet:
 
     def _shortfall(self, objective: float, correlations: Array) -> _Shortfall:
         regrets, misplaced = zip(*(rows.regret() for rows in self.row_sets), strict=True)
-        excess = self.column_set.excess(correlations[: self.lp.columns.centers]).max()
+        excess = self.column_set.excess(correlations[: self.lp.columns.own]).max(initial=0.0)
         return _Shortfall(
             rows=sum(regrets) / ((objective + sum(regrets)) or 1.0),
             columns=excess / (1 + excess),
@@ -188,18 +165,18 @@ class _WorkingSet:
             rows.refresh(self.w)
 
     def _check(self) -> Checked:
-        with self.run.timing("check"):
+        with self.run.log.timing("check"):
             self._refresh()
             duals = [rows.duals(self.share) for rows in self.row_sets]
             residuals = [rows.residual for rows in self.row_sets]
-            if (data := self.row_sets[0]).anchor_sums.any():
-                self.run.data_anchors = data.anchor, data.anchor_sums
-            return check(
-                self.lp, self.w, duals, self.run.tol, residuals, bounded=not self.run.rough
-            )
+            checked = check(self.lp, self.w, duals, self.run.tol, residuals, not self.run.rough)
+        return replace(checked, memo=self.row_sets[0].anchors)
+
+    def _announce(self, dense: DenseProgram, gap: float) -> None:
+        self.run.log.announce(len(dense.target), dense.columns.own, self.lp, gap)
 
     def _choose(self, correlations: Array, effort: float, may_drop: bool) -> None:
-        n = self.lp.columns.centers
+        n = self.lp.columns.own
         self.column_set.choose(self.w[:n], correlations[:n])
         for rows in self.row_sets:
-            rows.choose(self.lp.with_centers(self.column_set.centers), effort, may_drop)
+            rows.choose(self.lp.with_columns(self.column_set.centers), effort, may_drop)

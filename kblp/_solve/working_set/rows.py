@@ -9,14 +9,18 @@ That alone forgets that rows change sides, and the fit would fly off. So the wor
 from near the kinks, and a drawn row that changes sides pays for all those it stands for. The model
 then has the LP's exact gradient and an unbiased estimate of its curvature. The steps shrink until
 only rows that were drawn with certainty change sides, and then the model is exact.
+
+Rows with a curved cost have no kink to be near, and are all held.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from kblp._program.dense import row_costs
-from kblp._program.whole import WholeLP
+from kblp._program.block import Block
+from kblp._program.cost import Cost
+from kblp._program.program import Program
 from kblp._solve.check import rounding_level
 from kblp._solve.working_set.draws import Sampler, draw, largest
 from kblp._util.inputs import Array, Indices
@@ -36,6 +40,14 @@ _BAND = 1.2  # rows in reach of the next step, per row that last changed sides
 _DRAWN = 5.0  # rows worth drawing, per row that last changed sides
 
 
+class Anchors(NamedTuple):
+    """A block's anchors and their column sums, which cost a pass over all its entries to find."""
+
+    block: Block
+    anchor: Array
+    sums: Array
+
+
 class RowSet:
     """The working rows of one block.
 
@@ -50,7 +62,7 @@ class RowSet:
     """
 
     def __init__(
-        self, lp: WholeLP, index: int, negligible: float, rng: np.random.Generator
+        self, lp: Program, index: int, negligible: float, rng: np.random.Generator
     ) -> None:
         self._lp, self._index, self._rng = lp, index, rng
         self.block = block = lp.blocks[index]
@@ -65,12 +77,19 @@ class RowSet:
         self._sampler: Sampler | None = None
 
     @property
-    def slopes(self) -> tuple[Array, Array]:
-        """The working rows' slopes, steepened to stand for the rows that were not drawn."""
-        block, anchor = self.block, self.anchor[self.rows]
-        chance = self.chance if self.costly or not block.stand_in else 1.0
-        lo, hi = ((slope[self.rows] - anchor) / chance for slope in (block.lo, block.hi))
-        return anchor + lo, anchor + hi
+    def cost(self) -> Cost:
+        """The working rows' cost, steepened to stand for the rows that were not drawn."""
+        cost, anchor = self.block.cost[self.rows], self.anchor[self.rows]
+        chance = self.chance if self.costly or not self.block.stand_in else 1.0
+        lo, hi = (anchor + (slope - anchor) / chance for slope in (cost.lo, cost.hi))
+        return Cost(lo, hi, cost.q)
+
+    @property
+    def anchors(self) -> Anchors | None:
+        """What a later solve can resume from."""
+        return (
+            Anchors(self.block, self.anchor, self.anchor_sums) if self.anchor_sums.any() else None
+        )
 
     @property
     def summarised(self) -> bool:
@@ -83,15 +102,15 @@ class RowSet:
         duals[self.rows] = self.u
         return duals
 
-    def resume(self, anchor: Array, anchor_sums: Array) -> None:
+    def resume(self, anchors: Anchors) -> None:
         """Take over the anchors that these rows had in an earlier solve."""
-        self.anchor, self.anchor_sums, self._anchored = anchor, anchor_sums, True
+        self.anchor, self.anchor_sums, self._anchored = anchors.anchor, anchors.sums, True
 
-    def begin(self, working: WholeLP, w: Array | None) -> None:
+    def begin(self, working: Program, w: Array | None) -> None:
         """Choose the first rows, for the columns of `working`, and for an earlier answer if any."""
         size, columns = len(self.block), working.columns.size
         count = self._budget(columns) if self.costly else int(_FIRST * columns)
-        if size <= 2 * count and w is None:
+        if (size <= 2 * count and w is None) or self.block.cost.curved:
             self._take(np.arange(size))
         elif w is not None:
             self.refresh(w)
@@ -126,14 +145,16 @@ class RowSet:
         outside = np.flatnonzero(wrong)
         outside = outside[np.abs(self.residual[outside]) > self._negligible * block.stand_in]
         residual = self.residual[outside]
-        costs = row_costs(residual, block.lo[outside], block.hi[outside])
-        overdrawn = np.abs(self.u - self.u.clip(block.lo[rows], block.hi[rows]))
+        costs = block.cost[outside](residual)
+        overdrawn = np.abs(self.u - block.cost[rows].clip(self.u))
         regret = costs.sum() - self.anchor[outside] @ residual
         regret += overdrawn @ (np.abs(self.residual[rows]) + self._negligible)
         return float(regret), bool(len(outside) or overdrawn.any())
 
-    def choose(self, working: WholeLP, effort: float, may_drop: bool) -> None:
+    def choose(self, working: Program, effort: float, may_drop: bool) -> None:
         """Choose the next round's rows. `effort` multiplies their number."""
+        if self.block.cost.curved:
+            return
         columns, violation = working.columns.size, self.block.violation(self.residual)
         if self._index:
             paying = float(np.count_nonzero(violation > self._negligible))
@@ -158,14 +179,13 @@ class RowSet:
         return int(max(_COSTLY * max(columns, 100), min(balanced, _DRAWN * crossing)))
 
     def _sides(self) -> Array:
-        lo, hi = self.block.slopes
-        return np.where(self.residual > 0, hi, lo)
+        return self.block.cost.slope(self.residual)
 
-    def _sampler_for(self, working: WholeLP) -> Sampler:
+    def _sampler_for(self, working: Program) -> Sampler:
         self._sampler = self._sampler or Sampler(working, self._index, self._rng)
         return self._sampler
 
-    def _draw_near_kinks(self, working: WholeLP, effort: float) -> None:
+    def _draw_near_kinks(self, working: Program, effort: float) -> None:
         """Anchor every row on its present side, and draw among those likely to leave it."""
         size, columns, sides = len(self.block), working.columns.size, self._sides()
         moved = np.flatnonzero(sides != self.anchor)

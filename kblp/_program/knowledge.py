@@ -1,14 +1,16 @@
-"""Turn a statement and its mesh into blocks of LP rows."""
+"""Turn a statement into blocks of rows, at the points of a mesh."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from kblp._function.kernel_basis import Basis
+from kblp._function.basis import Basis
 from kblp._function.separable import GridPoints
 from kblp._knowledge.statement import VALUE, Claim, Statement, values_of
-from kblp._program.whole import Block, slopes_for
+from kblp._program.block import Block
+from kblp._program.cost import Cost
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array
 from kblp._util.limits import require_memory
@@ -17,20 +19,22 @@ from kblp._util.mesh import Grid, Mesh, mesh_chunks
 _BYTES_PER_ROW = 48  # target, residual, dual, and the temporaries of choosing a working set
 
 
-def statement_blocks(statement: Statement, mesh: Mesh, basis: Basis, C: float) -> list[Block]:
-    """Return the rows that impose a statement on a mesh: one block per claim.
+def statement_blocks(
+    statement: Statement, claims: Sequence[Claim], mesh: Mesh, basis: Basis, C: float
+) -> list[Block]:
+    """Return the rows that impose some of a statement's claims on a mesh: one block per claim.
 
     Their units are those of an f of size 1.
     """
     points, grid = _mesh_points(statement, mesh, len(basis.spread))
     blocks = []
-    for claim in statement.claims:
+    for claim in claims:
         size = claim_size(claim, points, basis.spread)
         price = _price(statement, C, len(points)) / (size if basis.standardize else 1)
         block = Block(
             points,
             values_of(claim.target, points),
-            slopes_for(claim.sense, price),
+            Cost.of_claim(claim.sense, price),
             unit=size,
             statement=statement,
             claim=claim,
@@ -46,13 +50,10 @@ def statement_blocks(statement: Statement, mesh: Mesh, basis: Basis, C: float) -
 def as_in_the_paper(block: Block) -> list[Block]:
     """Return a block as one-sided rows, each side with its own multipliers v."""
     assert block.statement is not None
-    where = block.statement.where
-    g = None if where is None else where(block.points)
-    return [
-        replace(block, slopes=slopes, multipliers=None if g is None else sign * g)
-        for sign, slopes in ((1, (0.0, block.slopes[1])), (-1, (block.slopes[0], 0.0)))
-        if any(slopes)
-    ]
+    if block.statement.where is None or block.matrix is not None:
+        return block.sides()
+    g = block.statement.where(block.points)
+    return [replace(side, multipliers=g if side.sense == ">=" else -g) for side in block.sides()]
 
 
 def _price(statement: Statement, C: float, points: int) -> float:

@@ -1,0 +1,67 @@
+"""Recognise the claims that a spline's control values can impose and prove on a whole box.
+
+They are those with constant bounds and coefficients that read f along each feature by itself:
+shapes, slope limits, bounds, anchors, and comparisons between places on one feature.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from kblp._function.net import Look, Reading
+from kblp._knowledge.regions.region import Region
+from kblp._knowledge.statement import Claim, Term
+from kblp._knowledge.text.condition import Condition
+from kblp._knowledge.text.expression import Expression
+
+
+@lru_cache(maxsize=2048)  # every round of a solve asks again, for every claim
+def readings_of(claim: Claim, region: Region, beyond: bool) -> tuple[Reading, ...] | None:
+    """Return a one-sided claim as readings that must be at least its signed target, if it can be.
+
+    There is one for the box of each piece of the region. With `beyond`, a feature that the
+    condition leaves free takes any value, where a flat continuation of f still meets the claim.
+    """
+    where, features = region.statement.where or Condition(()), len(region.box)
+    if callable(claim.target) or not isinstance(where, Condition):
+        return None
+    if (looks := _looks(claim, features)) is None:
+        return None
+    limited = {k for comparison in where.comparisons() for k in comparison.gap.features}
+    orders = np.array([max(look.order for look in own) for own in looks])
+    free = (orders == 0) | ((orders == 1) & (claim.target == 0))
+    free[list(limited)] = False
+    everywhere = (free & beyond)[:, None]
+    return tuple(
+        Reading(looks, np.where(everywhere, (-np.inf, np.inf), box)) for box in region.pieces
+    )
+
+
+def _looks(claim: Claim, features: int) -> tuple[tuple[Look, ...], ...] | None:
+    """Split the terms by feature. They may differ in one, at fixed places."""
+    terms = [_term_looks(term, features) for term in claim.terms]
+    if any(None in own for own in terms) or any(callable(t.coefficient) for t in claim.terms):
+        return None
+    by_feature = [[look for look in column if look] for column in zip(*terms, strict=True)]
+    varying = [k for k, own in enumerate(by_feature) if len(set(own)) > 1]
+    if len(varying) > 1 or any(look.at is None for k in varying for look in by_feature[k]):
+        return None
+    carrier, sign = (*varying, 0)[0], -1.0 if claim.sense == "<=" else 1.0
+    factors = [sign * term.coefficient for term in claim.terms if not callable(term.coefficient)]
+    summed = tuple(
+        Look(c, x.order, x.at) for c, x in zip(factors, by_feature[carrier], strict=True)
+    )
+    if len(summed) > 1 and not varying:
+        return None
+    return tuple(summed if k == carrier else (own[0],) for k, own in enumerate(by_feature))
+
+
+def _term_looks(term: Term, features: int) -> list[Look | None]:
+    looks: list[Look | None] = []
+    for k in range(features):
+        place, order = None if term.at is None else term.at[k], term.axes.count(k)
+        if place is None or (isinstance(place, Expression) and place.feature == k):
+            looks.append(Look(order=order))
+        else:
+            looks.append(None if callable(place) else Look(order=order, at=place))
+    return looks

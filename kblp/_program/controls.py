@@ -1,0 +1,57 @@
+"""Rows that impose a claim on a spline's control values, and so at every point of a box."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from kblp._function.basis import Basis, Function
+from kblp._function.net import Reading
+from kblp._knowledge.readings import readings_of
+from kblp._knowledge.regions.region import Region
+from kblp._knowledge.statement import Claim, Sense
+from kblp._program.block import Block
+from kblp._program.cost import Cost
+from kblp._program.knowledge import claim_size
+from kblp._util.inputs import Array
+
+
+def control_block(claim: Claim, region: Region, basis: Basis) -> Block | None:
+    """Return the first rows for a hard claim, if control values can carry it. Rounds add more."""
+    if not (region.statement.hard and all(piece.is_box for piece in region.parts)):
+        return None
+    sense: Sense = "<=" if claim.sense == "<=" else ">="
+    if not _readings(claim, sense, region):
+        return None
+    zero = basis.function(np.zeros(basis.size + 1 + basis.linear))
+    if zero.net(_readings(claim, sense, region)[0]) is None:
+        return None
+    points, target, matrix, _ = worst_controls(zero, basis, claim, sense, region, -math.inf)
+    cost, unit = Cost.of_claim(claim.sense, math.inf), claim_size(claim, points, basis.spread)
+    return Block(points[:1], target[:1], cost, unit, region.statement, claim, matrix=matrix[:1])
+
+
+def worst_controls(
+    f: Function, basis: Basis, claim: Claim, sense: Sense, region: Region, aim: float
+) -> tuple[Array, Array, Array, float]:
+    """Return control values that break one side of a claim by more than `aim`.
+
+    They come as points, targets and rows, followed by the worst violation of any.
+    """
+    sign, found, worst = -1.0 if sense == "<=" else 1.0, [], -math.inf
+    assert not callable(claim.target)
+    for reading in _readings(claim, sense, region):
+        net = f.net(reading)
+        assert net is not None
+        values, picks = net.below(sign * claim.target - aim)
+        worst = max(worst, sign * claim.target - net.least - net.rounding)
+        if len(values):
+            found.append((net.points(picks, len(values)), sign * basis.net_rows(net, picks)))
+    if not found:
+        return region.box.T[:0], np.zeros(0), np.zeros(0), worst
+    points, rows = map(np.vstack, zip(*found, strict=True))
+    return points.clip(*region.box.T), np.full(len(rows), claim.target), rows, worst
+
+
+def _readings(claim: Claim, sense: Sense, region: Region) -> tuple[Reading, ...]:
+    return readings_of(replace(claim, sense=sense), region, beyond=True) or ()

@@ -1,0 +1,132 @@
+"""The round trip through an outside solver: export the program, and check the answer to it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kblp._knowledge.statement import Statement
+from kblp._program import equation10
+from kblp._program.knowledge import as_in_the_paper
+from kblp._program.program import Program, split
+from kblp._solve.check import check
+from kblp._solve.dense.polish import polish_primal
+from kblp._solve.prices import Outcome, solve_at_true_prices
+from kblp._solve.refine import Solved
+from kblp._solve.run import Run
+from kblp._util.errors import InputError, SolveError
+from kblp._util.inputs import Array, as_floats, require_finite
+from kblp_backends import LinearProgram, Solution, Status, read_solution_file
+
+_FILE_DIGITS = 1e-5  # CBC prints 8 digits; a row off by more than this belongs to another LP
+_SOLVERS_ERROR = 1e-3  # a gap below this is more likely a solver's tolerance than another's answer
+
+Answer = str | os.PathLike[str] | Solution | ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class StatementRows:
+    """A statement's rows in an exported program (in the dual, its columns), and their points."""
+
+    name: str
+    rows: slice
+    points: Array  # one per row; shape (rows, d)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Export(LinearProgram):
+    """A `LinearProgram` whose `statements` say where each statement's rows are."""
+
+    statements: tuple[StatementRows, ...] = ()
+
+
+def export(lp: Program, statements: Sequence[Statement], form: str) -> Export:
+    """Return equation 10, or its dual."""
+    if form not in ("primal", "dual"):
+        raise InputError(f'form must be "primal" or "dual", not {form!r}')
+    lp = _written_out(lp)
+    program = (equation10.primal if form == "primal" else equation10.dual)(lp.dense())
+    start, places = (program.rows if form == "primal" else program.columns)["knowledge"].start, []
+    for statement in statements:
+        own = (block.points for block in lp.blocks if block.statement is statement)
+        points = np.concatenate([lp.data.points[:0], *own])
+        places.append(
+            StatementRows(statement.name, slice(start, start := start + len(points)), points)
+        )
+    given = {field.name: getattr(program, field.name) for field in fields(program)}
+    return Export(**given, statements=tuple(places))
+
+
+def checked_answer(answer: Answer, whole: Program, run: Run, edited: bool) -> Solved:
+    """Read an answer to the exported primal, and hold it against a bound from kblp's own solve.
+
+    Files have no duals, or too few digits of them. An answer to an `edited` program need only obey
+    this one's rows. So need one that was handed over in memory, but it is doubted if it costs more.
+    """
+    lp = _written_out(whole)
+    dense = lp.dense()
+    program = equation10.primal(dense)
+    from_file = isinstance(answer, str | os.PathLike)
+    name = str(answer) if from_file else "the solution"
+    x, duals = _values(answer, name, program, edited)
+    size = abs(program.A) @ np.abs(x) + np.abs(program.row_lower) + lp.data.unit
+    if (program.row_lower - program.A @ x > _FILE_DIGITS * size).any():
+        raise SolveError(f"{name} breaks this problem's constraints: is it another's solution?")
+
+    own = solve_at_true_prices(whole, run)
+    prices = {(b.claim, b.statement): b.price for b in own.checked.lp.blocks if b.stand_in}
+    blocks = ((k, b, prices.get((b.claim, b.statement))) for k, b in enumerate(lp.blocks))
+    priced = lp.changed({k: block.at_price(price) for k, block, price in blocks if price})
+    dense = replace(dense, cost=priced.cost())
+    u = split(equation10.from_primal(dense, x, duals).u, lp.blocks)
+    given = lp.columns.feasible(x[: lp.columns.size])
+    for w in (polish_primal(dense.at_one_size()[0], given), given):  # a polish may undo an edit
+        checked = replace(check(priced, w, u, run.tol, bounded=False), bound=own.checked.bound)
+        if checked.priced_gap <= run.tol:
+            break
+    if checked.priced_gap > run.tol and from_file and not edited:
+        close = checked.priced_gap < _SOLVERS_ERROR
+        raise SolveError(
+            f"{name} is not optimal for this problem: its objective is {checked.objective:.9g}, "
+            f"but {own.checked.objective:.9g} is possible. "
+            + (
+                f"Solvers do stop this early; accept it with tol={2 * checked.priced_gap:.0e}"
+                if close
+                else "Is it another's solution? If you changed the program, pass edited=True. "
+                "Else run glpsol with --nopresol --noscale, or cbc with -scaling off"
+            )
+        )
+    if any(lp.blocks[k].hard for k in checked.unmet):
+        raise SolveError(f"{name} breaks hard knowledge by more than tol = {run.tol:g}; raise tol")
+    source = "solution file" if from_file else "outside solution"
+    return Solved(lp, Outcome(checked, own.notes, own.doubts, source))
+
+
+def _values(answer: Answer, name: str, program: LinearProgram, edited: bool) -> tuple[Array, Array]:
+    """Return the values of the program's own columns, and the duals of its own rows."""
+    if isinstance(answer, str | os.PathLike):
+        answer = read_solution_file(answer, program, extended=edited)
+    elif not isinstance(answer, Solution):
+        answer = Solution(Status.OPTIMAL, as_floats(answer, "the solution"))
+    if answer.status is not Status.OPTIMAL or answer.x is None:
+        raise SolveError(f"{name} holds no optimal solution: its solver said {answer.message!r}")
+    rows, columns = program.A.shape
+    if answer.x.ndim != 1 or len(answer.x) < columns:
+        raise InputError(
+            f"{name} has shape {answer.x.shape}, but needs a value for each of the {columns:,} "
+            "columns of to_lp()"
+        )
+    # With no duals, every row that holds exactly is reported as binding.
+    duals = np.ones(rows) if answer.duals is None or len(answer.duals) < rows else answer.duals
+    return require_finite(answer.x[:columns], name), duals[:rows]
+
+
+def _written_out(lp: Program) -> Program:
+    """Give every side of every statement its own rows and its own v, as the paper does."""
+    lp = replace(
+        lp, blocks=(lp.data, *(side for b in lp.blocks[1:] for side in as_in_the_paper(b)))
+    )
+    equation10.require_room(lp.row_count + len(lp.data), lp.columns)
+    return lp

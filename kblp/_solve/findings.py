@@ -1,0 +1,113 @@
+"""Judge an answer, and write its report."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kblp._knowledge.statement import Statement
+from kblp._program.block import Block
+from kblp._program.program import Program
+from kblp._solve.check import Checked
+from kblp._solve.prices import Outcome
+from kblp._solve.report import Report, StatementReport
+from kblp._solve.run import Run
+from kblp._util.inputs import Array, Indices
+
+_BINDING = 1e-6  # a row binds if its residual and its dual pass this share of their scales
+_SAME_PLACE = 0.01  # of the mesh's box: refinement crowds its points round each place of contact
+_HUGE_KERNEL = 1e8
+
+
+def doubts(outcome: Outcome, run: Run) -> list[str]:
+    """List the reasons not to call an answer optimal."""
+    found, checked = list(outcome.doubts), outcome.checked
+    if not checked.priced_gap <= run.tol:
+        if checked.rounds_ran_out:
+            found.append(f"the working set was still growing after {checked.rounds_ran_out} rounds")
+        found.append(
+            f"the duality gap is {checked.priced_gap:.1e}, above tol = {run.tol:g}, so the answer "
+            f"of back end {outcome.solver!r} may not be optimal"
+        )
+        if checked.lp.basis.magnitude > _HUGE_KERNEL:
+            found.append("the kernel's values are huge, so try standardize=True")
+    if found and run.remaining <= 0:
+        found.insert(0, "the time limit ran out")
+    return found
+
+
+def report(lp: Program, statements: Sequence[Statement], outcome: Outcome, run: Run) -> Report:
+    """Describe an answer to `lp`, at its true prices."""
+    checked, reasons, notes = outcome.checked, doubts(outcome, run), list(outcome.notes)
+    if checked.priced_gap <= run.tol < checked.gap:
+        notes.append(
+            "the knowledge is met within the tolerance; to meet it exactly would cost at least "
+            f"{checked.bound:.9g}, if that is possible at all"
+        )
+    return Report(
+        status="optimal" if not reasons else "time limit" if run.remaining <= 0 else "inaccurate",
+        backend=outcome.solver,
+        rounds=run.log.rounds,
+        gap=float(checked.priced_gap),
+        complexity=lp.complexity(checked.w),
+        data_cost=checked.costs[0],
+        statements=tuple(_statement_report(lp, s, checked) for s in statements),
+        seconds=dict(run.log.seconds),
+        notes=(*notes, *reasons),
+    )
+
+
+def _statement_report(lp: Program, statement: Statement, checked: Checked) -> StatementReport:
+    own = {k: block for k, block in enumerate(lp.blocks) if block.statement is statement}
+    worst, at, total, cost = -np.inf, lp.data.points[0].copy(), 0.0, 0.0
+    binding, v = [lp.data.points[:0]], [np.empty(0)]
+    for k, block in own.items():
+        violation = block.violation(checked.residuals[k])
+        row = violation.argmax()
+        if violation[row] - block.margin > worst:
+            worst, at = violation[row] - block.margin, block.points[row].copy()
+        total += violation[violation > 0].sum()
+        if checked.costs[k] and not statement.hard:
+            cost += checked.costs[k] * block.price / checked.lp.blocks[k].price
+        binding.append(_binding(lp, block, violation, checked.duals[k]))
+        if block.multipliers is not None:
+            v.append(checked.w[lp.v_of(k)])
+        elif statement.where is not None and block.matrix is None:
+            v.append(np.zeros(len(block.sides()) * statement.where(block.points[:1]).shape[1]))
+    return StatementReport(
+        name=statement.name,
+        hard=statement.hard,
+        rows=sum(map(len, own.values())),
+        worst=max(float(worst), 0.0),
+        at=at,
+        violation=float(total),
+        cost=float(cost),
+        binding=np.concatenate(binding),
+        v=np.concatenate(v),
+        shadow_price=sum(_shadow_price(lp, block, checked.duals[k]) for k, block in own.items()),
+    )
+
+
+def _pushing(lp: Program, block: Block, duals: Array) -> Indices:
+    """Return the rows whose duals are more than a solver's residue."""
+    least = min(
+        block.price, min(lp.data.price, lp.penalty.typical(lp.data.unit)) / lp.size_of(block)
+    )
+    return np.flatnonzero(np.abs(duals) > _BINDING * least)
+
+
+def _shadow_price(lp: Program, block: Block, duals: Array) -> float:
+    return float(np.abs(duals[_pushing(lp, block, duals)]).sum())
+
+
+def _binding(lp: Program, block: Block, violation: Array, duals: Array) -> Array:
+    """Return the points that hold f in place: on an automatic mesh, one for each place."""
+    rows = _pushing(lp, block, duals)
+    rows = rows[np.abs(violation[rows]) <= _BINDING * block.unit]
+    if block.statement is None or block.statement.mesh is not None or not len(rows):
+        return block.points[rows]
+    points, places = block.points[rows[np.argsort(-np.abs(duals[rows]))]], []
+    near = _SAME_PLACE * np.ptp(block.points, axis=0)
+    while len(points):
+        places.append(points[0])
+        points = points[(np.abs(points - points[0]) > near).any(axis=1)]
+    return np.array(places)

@@ -1,0 +1,54 @@
+"""Newton's method round the rounds, for a loss that is smooth but not a square.
+
+Each step fits the loss's quadratic model, as condensed rows, under all the knowledge.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from kblp._program.data import Condensed
+from kblp._program.program import Program
+from kblp._solve.check import Checked, check
+from kblp._solve.refine import Solved
+from kblp._solve.run import Run, Warm
+from kblp._util.inputs import Array
+
+_MAX_STEPS = 60
+_HALVINGS = 30
+_ROUNDING = 1e-13  # of the objective: a step that raises it by less has not failed
+
+
+def newton(
+    solve: Callable[[Program, Warm | None], Solved], lp: Program, data: Condensed, run: Run
+) -> tuple[Solved, Condensed]:
+    """Repeat `solve` until an answer passes the check at the loss's own slopes.
+
+    The check then needs only that the loss lies above its tangent, not that the model is good.
+    """
+    start, reached, best = None, None, np.inf
+    for _ in range(_MAX_STEPS):
+        solved = solve(lp, start)
+        answer = solved.outcome.checked
+        checked, data = _at(answer.w, answer, data, run)
+        if checked.priced_gap <= run.tol or solved.outcome.doubts or run.remaining <= 0:
+            break
+        # Both ends of the step obey the knowledge, so every point between them does.
+        taken, there = checked, data
+        for _ in range(_HALVINGS):
+            if reached is None or taken.objective + there.omitted <= best + _ROUNDING * abs(best):
+                break
+            taken, there = _at((taken.w + reached) / 2, answer, data, run)
+        reached, best = taken.w, taken.objective + there.omitted
+        lp, start = solved.lp.changed({0: taken.lp.data}), answer.warm
+    final = solved.lp.changed({0: checked.lp.data})
+    return Solved(final, replace(solved.outcome, checked=checked)), data
+
+
+def _at(w: Array, answer: Checked, data: Condensed, run: Run) -> tuple[Checked, Condensed]:
+    """Check w against the loss's model at w, with the knowledge's duals from an answer."""
+    data, old = replace(data, w=w), answer.lp.data
+    lp = answer.lp.changed({0: data.block(old.unit, old.points.shape[1])})
+    slopes = lp.data.cost.slope(lp.residual(0, w))
+    return check(lp, w, [slopes, *answer.duals[1:]], run.tol), data

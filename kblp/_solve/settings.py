@@ -1,0 +1,44 @@
+"""The arguments of a solve, checked."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kblp._solve.dense.solvers import solvers_for
+from kblp._solve.run import DenseSolver, Log, Run
+from kblp._util.errors import InputError
+from kblp._util.inputs import as_number, as_positive
+from kblp_backends import Backend
+
+_METHODS = ("auto", "direct", "working-set")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """As in `Problem.solve`."""
+
+    backend: str | Backend = "auto"
+    method: str = "auto"
+    tol: float = 1e-6
+    time_limit: float | None = None
+    progress: bool = False
+    options: Mapping[str, object] | None = None
+    margin: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.method not in _METHODS:
+            raise InputError(f"method must be one of {_METHODS}, not {self.method!r}")
+        if as_positive(self.tol, "tol") >= 1:
+            raise InputError(f"tol is relative, so it must be below 1, not {self.tol}")
+        if not 0 <= as_number(self.margin, "margin") < 1:
+            raise InputError(f"margin is relative, so it must lie in [0, 1), not {self.margin}")
+        if self.time_limit is not None:
+            as_positive(self.time_limit, "time_limit")
+
+    def begin(self, quadratic: bool) -> tuple[Run, list[DenseSolver]]:
+        """Start the clock. Return the run, and the solvers to try if its own fails."""
+        solver, *fallbacks = solvers_for(self.backend, self.options, quadratic)
+        deadline = time.monotonic() + (self.time_limit or math.inf)
+        run = Run(solver, self.method, self.tol, deadline, self.margin, log=Log(self.progress))
+        return run, fallbacks

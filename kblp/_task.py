@@ -1,0 +1,232 @@
+"""One fit, whatever its basis: from data and knowledge to a program, and on to a checked model.
+
+`Problem` and `KnowledgeGAM` are front doors to this. They choose a basis and a loss.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kblp import _setup
+from kblp._function.basis import Basis, Function
+from kblp._function.links import IDENTITY, Link
+from kblp._knowledge.conflicts import require_no_conflict
+from kblp._knowledge.link_scale import on_link_scale
+from kblp._knowledge.quantiles import for_quantiles, never_cross
+from kblp._knowledge.regions.overlaps import shared_points
+from kblp._knowledge.regions.region import Region
+from kblp._knowledge.statement import Claim, Statement, values_of
+from kblp._model.fit import Fit
+from kblp._model.model import Model
+from kblp._program.block import Block
+from kblp._program.controls import control_block
+from kblp._program.cost import PENALTIES
+from kblp._program.data import Condensed, Data
+from kblp._program.knowledge import claim_size, statement_blocks
+from kblp._program.program import Program
+from kblp._solve import driver, findings
+from kblp._solve.exchange import Export, export
+from kblp._solve.likelihood import newton
+from kblp._solve.refine import Solved, first_mesh
+from kblp._solve.report import Report
+from kblp._solve.run import DenseSolver, Run, Warm
+from kblp._solve.settings import Settings
+from kblp._util.errors import AccuracyWarning, InfeasibleKnowledge
+from kblp._util.features import Feature
+from kblp._util.inputs import Array
+from kblp._util.threads import own_threads
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows that a model remembers: all of the data, or some of a table too large to hold."""
+
+    X: Array
+    y: Array
+    weights: Array
+    features: tuple[Feature, ...]
+    target_name: str
+
+
+class Task:
+    """A basis, data and knowledge, ready to be solved or exported.
+
+    With several `quantiles`, the basis has their position as one more feature, its last.
+    """
+
+    def __init__(
+        self,
+        basis: Basis,
+        data: Data,
+        sample: Sample,
+        knowledge: _setup.KnowledgeList | None,
+        domain: _setup.Domain,
+        *,
+        penalty: str = "l2",
+        link: Link = IDENTITY,
+        quantiles: Sequence[float] = (),
+    ) -> None:
+        self.basis, self.data, self.sample = basis, data, sample
+        self.penalty, self.link, self.quantiles = PENALTIES[penalty], link, tuple(quantiles)
+        names = tuple(feature.name for feature in sample.features)
+        self.domain, given = _setup.domain_of(sample.X, domain, names, sample.features)
+        bound = _setup.statements_of(knowledge, names, sample.features)
+        self.statements = tuple(on_link_scale(statement, link) for statement in bound)
+        self.boxes = tuple(_setup.box_of(s, self.domain, given) for s in self.statements)
+
+        imposed, boxes, d = self.statements, self.boxes, len(names)
+        if (count := len(self.quantiles)) > 1:
+            imposed = (*(for_quantiles(s, d, count) for s in imposed), never_cross(d))
+            boxes = tuple(np.vstack([box, (0, count - 1)]) for box in (*boxes, self.domain))
+            names += ("quantile",)
+        self.imposed = imposed
+        pairs = zip(imposed, boxes, strict=True)
+        self.regions = {s: Region(s, box, names) for s, box in pairs if s.mesh is None and s.claims}
+        blocks = self._first_blocks()
+        self.y_scale = data.scale or _setup.scale_of_constant(
+            blocks, basis, sample.y[sample.weights.argmax()]
+        )
+        self._knowledge = tuple(replace(b, unit=b.unit * self.y_scale) for b in blocks)
+        self._refined = None if self._growing else self._knowledge
+
+    def solve(self, settings: Settings, start: Model | None = None, warn: bool = True) -> Model:
+        """Solve and check. Without `warn`, only the report tells of an answer that falls short."""
+        run, fallbacks = settings.begin(quadratic=self.data.curved or self.penalty.curved)
+        self._require_no_conflict(run.tol)
+        with own_threads():
+            lp, warm = self._started(self._program(self._knowledge, compact=True), start)
+            lp.require_moderate()
+            try:
+                solved, extra_cost = self._solve(lp, warm, run, fallbacks)
+            finally:
+                self._refined = (run.log.latest or lp).blocks[1:]
+        if warn and (doubts := findings.doubts(solved.outcome, run)):
+            warnings.warn("; ".join(doubts), AccuracyWarning, stacklevel=4)
+        return self.model_of(solved, run, extra_cost)
+
+    def to_lp(self, form: str = "primal") -> Export:
+        """Return the whole program at its true prices, with the meshes of the last solve."""
+        return export(self.refined(), self.imposed, form)
+
+    def refined(self) -> Program:
+        """Return the program as the last solve left it. If it takes a solve, one runs."""
+        if self._refined is None:
+            try:
+                self.solve(Settings())
+            except InfeasibleKnowledge as conflict:
+                warnings.warn(f"this program has no solution: {conflict}", stacklevel=4)
+        return self._program(self._refined or (), compact=False)
+
+    def model_of(self, solved: Solved, run: Run, extra_cost: float = 0.0) -> Model:
+        """Describe an answer. `extra_cost` is the part of the data's cost that its rows omit."""
+        report = findings.report(solved.lp, self.imposed, solved.outcome, run)
+        d = len(self.domain)
+        own = tuple(replace(s, at=s.at[:d], binding=s.binding[:, :d]) for s in report.statements)
+        report = replace(report, data_cost=report.data_cost + extra_cost, statements=own)
+        return self.model(solved.lp.basis.function(solved.outcome.checked.w), report, run.tol)
+
+    def model(self, function: Function, report: Report, tol: float) -> Model:
+        """Return the model of a function that was fitted to this task."""
+        sample = self.sample
+        fit = Fit(
+            *(function, sample.features, sample.target_name, self.domain, self.y_scale),
+            *(self.statements, self.boxes, report, (sample.X, sample.y), sample.weights),
+            tol=tol,
+            link=self.link,
+            quantiles=self.quantiles,
+        )
+        return Model(fit)
+
+    def _solve(
+        self, lp: Program, warm: Warm | None, run: Run, fallbacks: Sequence[DenseSolver]
+    ) -> tuple[Solved, float]:
+        """Return the answer, and the part of the data's cost that its rows omit."""
+
+        def rounds(lp: Program, warm: Warm | None) -> Solved:
+            return driver.solve(lp, self._growing, run, fallbacks, warm)
+
+        data = self.data
+        if isinstance(data, Condensed):
+            solved, self.data = (
+                (rounds(lp, warm), data) if data.exact else newton(rounds, lp, data, run)
+            )
+            return solved, self.data.omitted
+        solved = rounds(lp.changed({0: data.tamed(lp.data)}), warm)
+        if (
+            extra := data.wild_cost(lp.data, solved.lp.data, solved.outcome.checked.residuals[0])
+        ) is not None:
+            return solved, extra
+        return rounds(solved.lp.changed({0: lp.data}), None), 0.0
+
+    @cached_property
+    def _growing(self) -> dict[Statement, Region]:
+        """The statements that gain rows until they hold. One with a weight keeps its strength."""
+        return {s: region for s, region in self.regions.items() if s.weight is None}
+
+    @cached_property
+    def whitened(self) -> Basis:
+        """The basis in which the l2 penalty is ‖w‖²/2."""
+        return self.basis.distinct().whitened()
+
+    def _program(self, knowledge: Sequence[Block], compact: bool) -> Program:
+        """Assemble the program. `compact` leaves out what cannot change the optimum."""
+        basis = self.basis.distinct() if compact else self.basis
+        data = self.data.block(self.y_scale, len(basis.spread), compact)
+        return Program(
+            self.whitened if self.penalty.curved else basis, (data, *knowledge), self.penalty
+        )
+
+    def _first_blocks(self) -> list[Block]:
+        """Impose each claim on control values where it can be, and else on a mesh."""
+        blocks, meshed = dict[Statement, list[Block]](), dict[Statement, tuple[Claim, ...]]()
+        for s in self.imposed:
+            region = self.regions.get(s)
+            found = [control_block(c, region, self.basis) if region else None for c in s.claims]
+            blocks[s] = [block for block in found if block is not None]
+            if rest := tuple(c for c, block in zip(s.claims, found, strict=True) if block is None):
+                meshed[s] = rest
+        hard = [s for s in meshed if s.hard and s in self.regions]
+        shared = dict(zip(hard, shared_points([self.regions[s] for s in hard]), strict=True))
+        for s, claims in meshed.items():
+            mesh = first_mesh(self.regions[s]) if s.mesh is None else s.mesh
+            mesh = np.vstack([mesh, shared[s]]) if s in shared else mesh
+            blocks[s] += statement_blocks(s, claims, mesh, self.basis, self.data.price)
+        return [block for own in blocks.values() for block in own]
+
+    def _require_no_conflict(self, tol: float) -> None:
+        def allowed(claim: Claim, points: Array) -> float:
+            return 2 * tol * self.y_scale * claim_size(claim, points, self.basis.spread)
+
+        features = (*self.sample.features, Feature("quantile"))[: len(self.basis.spread)]
+        hard = {s: region for s, region in self.regions.items() if s.hard}
+        try:
+            require_no_conflict(self.imposed, hard, features, allowed)
+        except InfeasibleKnowledge as conflict:  # so that the export shows it too
+            point = np.array([conflict.point])
+            self._refined = tuple(
+                _grown(b, point)
+                if b.statement in hard and b.statement.name in conflict.statements
+                else b
+                for b in self._knowledge
+            )
+            raise
+
+    def _started(self, lp: Program, start: Model | None) -> tuple[Program, Warm | None]:
+        """Take over a similar model's coefficients, and the points at which its rules bind."""
+        if start is None or (w := lp.basis.coefficients(start._fit.function)) is None:
+            return lp, None
+        binding = {s.name: s.binding for s in start.report.statements}
+        grown = {}
+        for k, block in enumerate(lp.blocks):
+            if block.hard and (s := block.statement) in self._growing and s.name in binding:
+                grown[k] = _grown(block, binding[s.name][self.regions[s].contains(binding[s.name])])
+        return lp.changed(grown), Warm(np.pad(w, (0, lp.columns.multipliers)))
+
+
+def _grown(block: Block, points: Array) -> Block:
+    if block.claim is None or block.matrix is not None or not len(points):
+        return block
+    return block.grown(points, values_of(block.claim.target, points))

@@ -1,0 +1,54 @@
+"""Prove a claim about a spline from its control values, in any number of features."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kblp._function.basis import Function
+from kblp._knowledge.readings import readings_of
+from kblp._knowledge.regions.region import Region
+from kblp._knowledge.statement import Claim, Sense
+from kblp._util.inputs import EPS, Array
+from kblp._verify.proof import Proof
+
+_SIDES: dict[Sense, tuple[Sense, ...]] = {">=": (">=",), "<=": ("<=",), "==": (">=", "<=")}
+
+
+def prove_by_controls(f: Function, claim: Claim, region: Region, tol: float) -> Proof | None:
+    """Try to show that no control value on the region's boxes breaks a claim by more than `tol`.
+
+    None if the claim or f has no control values. A failure here refutes nothing.
+    """
+    holds, suspects = True, []
+    for sense in _SIDES[claim.sense]:
+        side = replace(claim, sense=sense)
+        # A fit imposes the claim beyond the domain too, and the very same bound then proves it.
+        for beyond in (True, False):
+            if (found := _shortfall(f, side, region, beyond)) is None:
+                return None
+            if found[0] <= tol:
+                break
+        holds &= found[0] <= tol
+        suspects.append(found[1])
+    points = np.vstack(suspects)
+    points = points[inside] if (inside := region.contains(points)).any() else region.sample(8)
+    violations = claim.violation(f, points)
+    worst = float(violations.max())
+    return Proof(holds and worst <= tol, worst, points[np.argsort(-violations)])
+
+
+def _shortfall(
+    f: Function, side: Claim, region: Region, beyond: bool
+) -> tuple[float, Array] | None:
+    """Return a bound on the violation of a one-sided claim, and the points that come nearest."""
+    readings = readings_of(side, region, beyond) or ()
+    nets = [net for reading in readings if (net := f.net(reading)) is not None]
+    if not nets or callable(side.target):
+        return None
+    target = -side.target if side.sense == "<=" else side.target
+    points = []
+    for net, box in zip(nets, region.pieces, strict=True):
+        values, picks = net.lowest()
+        points.append(net.points(picks, len(values)).clip(*box.T))
+    shortfall = target + EPS * abs(target) - np.min([net.least for net in nets])
+    return float(shortfall), np.vstack(points)
