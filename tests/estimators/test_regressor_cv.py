@@ -12,7 +12,11 @@ from kblp import (
     Knowledge,
     KnowledgeRegressor,
     KnowledgeRegressorCV,
+    rule,
 )
+from kblp._estimators.kernel import ladder
+
+pytestmark = pytest.mark.filterwarnings("ignore:the hard knowledge")
 
 
 def wave(rows=60, features=1, seed=0):
@@ -23,21 +27,84 @@ def wave(rows=60, features=1, seed=0):
 
 @pytest.mark.parametrize("quantile", [0.5, 0.8])
 def test_scores_agree_with_a_grid_search(quantile):
-    X, y = wave()
-    folds, Cs, gammas = KFold(3), [0.1, 10.0], [0.5, 4.0]
+    X, y = wave(36)
+    folds, Cs, gammas = KFold(3), [0.5, 10.0], [0.5, 4.0]
+    # Both rules bind, so a fold that imposed them in any other way would score differently.
+    knowledge = ["f <= 0.7", rule("x1 >= 1 => f >= -0.3", mesh=X)]
+    fixed = {"quantile": quantile, "domain": [(-2, 2)], "centers": np.linspace(-2, 2, 20)}
     pinball = make_scorer(mean_pinball_loss, alpha=quantile, greater_is_better=False)
     reference = GridSearchCV(
-        KnowledgeRegressor(quantile=quantile),
+        KnowledgeRegressor(knowledge, **fixed),
         [{"gamma": [gamma], "C": Cs} for gamma in gammas],
         cv=folds,
         scoring="neg_mean_squared_error" if quantile == 0.5 else pinball,
     ).fit(X, y)
-    fitted = KnowledgeRegressorCV(Cs=Cs, gammas=gammas, cv=folds, quantile=quantile).fit(X, y)
+    fitted = KnowledgeRegressorCV(knowledge, Cs=Cs, gammas=gammas, cv=folds, **fixed).fit(X, y)
     assert pd.DataFrame(fitted.cv_results_).params.tolist() == reference.cv_results_["params"]
     for key in ("mean_test_score", "split2_test_score", "rank_test_score"):
-        assert_allclose(fitted.cv_results_[key], reference.cv_results_[key], rtol=1e-2)
+        assert_allclose(fitted.cv_results_[key], reference.cv_results_[key], rtol=3e-2)
+    assert fitted.cv_results_["mean_test_score"].max() == pytest.approx(reference.best_score_, 3e-3)
     assert {"C": fitted.C_, "gamma": fitted.gamma_} == reference.best_params_
     assert_allclose(fitted.predict(X), reference.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [40, 2000])
+@pytest.mark.parametrize("price", ["nu", "weight"])
+@pytest.mark.parametrize(("strength", "error"), [(0.95, 0.0), (1.05, 1.0)])
+def test_a_soft_rule_beats_the_data_in_the_folds_when_it_does_in_the_end(
+    rows, price, strength, error
+):
+    # All of y is 1, and f is in effect a constant: 0 if the rule outweighs the rows, or else 1.
+    X, C = np.linspace(0, 1, rows)[:, None], 1e-4
+    value = strength * rows * {"weight": 1, "nu": C / 2048}[price]
+    search = KnowledgeRegressorCV(rule("f <= 0", **{price: value}), Cs=C, gammas=1, cv=2)
+    search.set_params(centers=[[0.5]]).fit(X, np.ones(rows))
+    assert_allclose(1 - search.predict(X), error, atol=1e-3)
+    assert -search.cv_results_["mean_test_score"][0] == pytest.approx(error, abs=1e-3)
+
+
+def test_a_narrow_kernel_cannot_win_by_slipping_between_coarse_mesh_points():
+    spots = np.random.default_rng(0).uniform(size=(12, 2))
+    X, y = np.tile(spots, (2, 1)), np.tile(np.arange(12) % 3 == 0, 2) + np.repeat([0, 1e-3], 12)
+    twins = [(np.arange(12), np.arange(12, 24))]
+    search = KnowledgeRegressorCV("f <= 0", Cs=10, gammas=15, cv=twins, centers="data").fit(X, y)
+    truth = np.mean((search.predict(X) - y) ** 2)
+    assert -search.cv_results_["mean_test_score"][0] == pytest.approx(truth, rel=0.15)
+
+
+def test_the_ladder_of_C_grows_while_its_end_wins():
+    X = np.linspace(0, 1, 30)[:, None]
+    fitted = KnowledgeRegressorCV(gammas=0.01, cv=3).fit(X, np.sin(5 * X[:, 0]))
+    tried = fitted.cv_results_["param_C"]
+    assert 100 * tried.min() < fitted.C_ < tried.max()
+    assert np.isfinite(fitted.cv_results_["mean_test_score"]).all()
+
+
+def test_the_ladder_of_widths_grows_while_its_end_wins():
+    X, y = wave(100)
+    fitted = KnowledgeRegressorCV(kernel="laplacian", Cs=0.3, cv=3).fit(X, y)
+    assert 5 * min(fitted.cv_results_["param_gamma"]) < fitted.gamma_
+    assert fitted.gamma_ < max(fitted.cv_results_["param_gamma"])
+
+
+def test_a_winner_at_the_end_of_a_ladder_is_reported(monkeypatch):
+    X = np.linspace(0, 1, 30)[:, None]
+    with pytest.warns(UserWarning, match="best C is at the end"):
+        KnowledgeRegressorCV(Cs=[0.1, 1, 10], gammas=1, cv=2).fit(X, np.sin(5 * X[:, 0]))
+    monkeypatch.setattr(ladder, "_PRICE_RUNGS", 1)
+    with pytest.warns(UserWarning, match="best C is at the end"):
+        KnowledgeRegressorCV(gammas=0.01, cv=3).fit(X, np.sin(5 * X[:, 0]))
+
+
+def test_one_wild_target_gives_the_same_fit_however_wild():
+    X = np.linspace(0, 1, 60)[:, None]
+    y = np.sqrt(X[:, 0]) + np.random.default_rng(1).normal(0, 0.03, 60)
+    mild, wild = (
+        KnowledgeRegressorCV(cv=3).fit(X, np.where(np.arange(60) == 20, value, y)).predict(X)
+        for value in (10, 1e5)
+    )
+    assert_allclose(wild, mild, atol=1e-3)
+    assert np.std(wild - np.sqrt(X[:, 0])) < 0.03
 
 
 def test_features_that_do_not_matter_get_wide_kernels():

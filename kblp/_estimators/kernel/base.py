@@ -1,63 +1,33 @@
 """What the three estimators share: checking rows, one solve, and evaluating f."""
 
+import math
+import time
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 from kblp import _setup
-from kblp._estimators.kernel.defaults import Gamma, gamma_of, kernel_of, price_of
-from kblp._estimators.kernel.placement import Centers, Placed, centers_of, margin_of, place
+from kblp._estimators.kernel.defaults import Gamma, gamma_of, price_of
+from kblp._estimators.kernel.placement import Placed, centers_of, margin_of, place
+from kblp._estimators.kernel.recipe import Recipe
 from kblp._estimators.kernel.table import Table, input_errors
 from kblp._function.kernel_calls import Kernel
 from kblp._model.model import Model
 from kblp._problem import Problem
-from kblp._util.inputs import Array, as_floats
+from kblp._util.columns import frame_of
+from kblp._util.inputs import Array, as_floats, as_positive, column_names, require_finite
 from kblp_backends import Backend
-
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """Everything that makes a `Problem` but the rows, gamma and C. It is what workers receive."""
-
-    problem: type[Problem]
-    knowledge: _setup.KnowledgeList
-    kernel: str | Kernel
-    centers: Centers
-    quantile: float
-    linear: bool
-    domain: _setup.Domain
-    backend: str | Backend
-    tol: float
-    margin: float
-
-    def solve(self, table: Table, gamma: Gamma, C: float, start: Model | None = None) -> Model:
-        """Fit the rows."""
-        return self.solved(table, gamma, C, start)[1]
-
-    def solved(
-        self, table: Table, gamma: Gamma, C: float, start: Model | None = None
-    ) -> tuple[Problem, Model]:
-        """Fit the rows, and return the problem too, with its meshes as the solve left them."""
-        problem = self.problem(
-            table.X,
-            table.y,
-            kernel=kernel_of(self.kernel, gamma),
-            C=C,
-            knowledge=self.knowledge,
-            centers=self.centers(table),
-            sample_weight=table.weights,
-            quantile=self.quantile,
-            linear=self.linear,
-            domain=self.domain,
-            feature_names=table.feature_names,
-            standardize=isinstance(self.kernel, str),  # the user's callables get the user's units
-        )
-        return problem, problem.solve(self.backend, tol=self.tol, margin=self.margin, start=start)
 
 
 class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
@@ -72,15 +42,24 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
     backend: str | Backend
     tol: float
     margin: str | float
+    time_limit: float | None
 
     def _checked(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Table:
         """Check the training rows, and record the features that they have."""
+        X = _numeric(X)
         with input_errors():
-            points, values = validate_data(self, X, y, dtype=np.float64)
+            points = validate_data(self, X, dtype=np.float64)
+            if y is None:  # scikit-learn's checks look for these words
+                raise ValueError("fit requires y to be passed, but the target y is None")
+            values = column_or_1d(y, warn=True)
+            check_consistent_length(points, values)
+        weights = _setup.weights_of(sample_weight, len(points))
+        targets = np.zeros(len(points))  # a row without weight may hold anything
+        targets[weights > 0] = self._targets(values[weights > 0])
         return Table(
             points,
-            self._targets(values),
-            _setup.weights_of(sample_weight, len(points)),
+            require_finite(targets, "y"),
+            weights,
             _setup.names_of(X, None, points.shape[1]),
             name if isinstance(name := getattr(y, "name", None), str) else "y",
         )
@@ -89,42 +68,42 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
         """Return the numbers that f is fitted to; shape (m,)."""
         return as_floats(y, "y")
 
-    def _fit_once(
-        self,
-        rows: Table,
-        gamma: str | ArrayLike,
-        C: str | float,
-        quantile: float = 0.5,
-        problem: type[Problem] = Problem,
-    ) -> Problem:
-        """Fit at given settings, and return the problem that was solved."""
-        table = rows.merged()
-        width = gamma_of(gamma, table)
-        price = price_of(C, self.kernel, width, table)
-        recipe = self._recipe(table, place(self.knowledge, self.domain, table), quantile, problem)
-        solved, model = recipe.solved(table, width, price)
-        self._keep(model, rows, width, price)
-        return solved
+    def _aim(self) -> dict[str, Any]:
+        """Return the parts of a `Recipe` that say what is minimised."""
+        raise NotImplementedError
 
-    def _recipe(
-        self, table: Table, placed: Placed, quantile: float, problem: type[Problem] = Problem
-    ) -> Recipe:
-        return Recipe(
-            problem,
-            placed.knowledge,
-            self.kernel,
-            centers_of(self.centers, self.max_centers, placed, table),
-            quantile,
-            self.linear,
-            self.domain,
-            self.backend,
-            self.tol,
-            margin_of(self.margin, placed),
+    def _recipe(self, table: Table) -> tuple[Recipe, Placed]:
+        """Start the clock, and find the regions of the knowledge."""
+        limit = math.inf if self.time_limit is None else as_positive(self.time_limit, "time_limit")
+        deadline, placed = time.time() + limit, place(self.knowledge, self.domain, table)
+        recipe = Recipe(
+            knowledge=placed.knowledge,
+            kernel=self.kernel,
+            centers=centers_of(self.centers, self.max_centers, placed, table),
+            linear=self.linear,
+            domain=self.domain,
+            backend=self.backend,
+            tol=as_positive(self.tol, "tol"),
+            margin=margin_of(self.margin, placed),
+            deadline=deadline,
+            **self._aim(),
         )
+        return recipe, placed
+
+    def _fit_once(
+        self, rows: Table, gamma: str | ArrayLike, C: str | float
+    ) -> tuple[Recipe, Problem]:
+        """Fit at given settings, and return what was solved."""
+        table = rows.merged()
+        recipe, width = self._recipe(table)[0], gamma_of(gamma, table)
+        price = price_of(C, self.kernel, width, table)
+        problem = recipe.problem(table, width, price)
+        self._keep(recipe.solve(problem), rows, width, price)
+        return recipe, problem
 
     def _keep(self, model: Model, rows: Table, gamma: Gamma, C: float) -> None:
         """Set the fitted attributes. The model gets back the rows as the user gave them."""
-        data = rows.X.copy(), rows.y.copy()
+        data = rows.X[rows.weights > 0], rows.y[rows.weights > 0]
         self.model_ = Model(replace(model._fit, target_name=rows.target_name, data=data))
         self.gamma_, self.C_ = gamma, C
         self._fence = _Fence(model._fit.imposed_box, rows.feature_names)
@@ -132,9 +111,14 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
     def _f(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "model_")
         with input_errors():
-            points = validate_data(self, X, dtype=np.float64, reset=False)
+            points = validate_data(self, _numeric(X), dtype=np.float64, reset=False)
         self._fence.check(points)
         return self.model_.predict(points)
+
+
+def _numeric(X: ArrayLike) -> ArrayLike:
+    """Turn a DataFrame of any library into one of floats, or name the column that is none."""
+    return X if frame_of(X) is None else pd.DataFrame(as_floats(X, "X"), columns=column_names(X))
 
 
 @dataclass(eq=False)

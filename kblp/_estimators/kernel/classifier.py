@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 
 from kblp._estimators.kernel.base import KnowledgeEstimator
@@ -38,6 +38,8 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
     ----------
     knowledge, kernel, gamma, C, linear, domain, centers, max_centers, backend, tol, margin
         As in `KnowledgeRegressor`.
+    time_limit
+        Seconds for the whole fit.
 
     Attributes
     ----------
@@ -70,6 +72,7 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
         backend: str | Backend = "auto",
         tol: float = 1e-6,
         margin: str | float = "auto",
+        time_limit: float | None = None,
     ) -> None:
         self.knowledge = knowledge
         self.kernel = kernel
@@ -82,6 +85,7 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
         self.backend = backend
         self.tol = tol
         self.margin = margin
+        self.time_limit = time_limit
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -108,7 +112,7 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
         rows = self._checked(X, y, sample_weight)
         if not np.ptp(rows.y[rows.weights > 0]):
             raise InputError("y has only one class among the rows with weight; a fit needs two")
-        self._fit_once(rows, self.gamma, self.C, problem=_HingeProblem)
+        self._fit_once(rows, self.gamma, self.C)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -140,8 +144,12 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
         second = self._f(X) > 0
         return np.asarray(self.classes_[second.astype(int)])
 
+    def _aim(self) -> dict[str, Any]:
+        return {"kind": _HingeProblem}
+
     def _targets(self, y: Any) -> Array:
         with input_errors():
+            assert_all_finite(y, input_name="y")
             check_classification_targets(y)
         self.classes_, index = np.unique(y, return_inverse=True)
         if len(self.classes_) > 2:

@@ -17,6 +17,8 @@ Gamma: TypeAlias = float | Array
 _KERNEL_NAMES = ("rbf", "laplacian", "poly", "linear")
 _POLY_DEGREE = 3
 _PRICE = 30.0  # the default C for a single row
+_USUAL_RATIO = 4.0  # of signal to noise, which the default C assumes
+_POWER = 1.5  # of that ratio, as the best C grew on simulated curves
 _KERNEL_SAMPLE = 100
 
 
@@ -60,19 +62,27 @@ def kernel_of(kernel: str | Kernel, gamma: Gamma) -> Kernel:
 
 
 def price_of(C: str | float, kernel: str | Kernel, gamma: Gamma, table: Table) -> float:
-    """Return C as a number.
-
-    The pull of m rows of pure noise on one coefficient grows as C·√m times the kernel's size,
-    whatever the size of the noise, and a coefficient stays zero while that pull is below 1. So
-    ``"auto"`` keeps this product fixed.
-    """
+    """Return C as a number."""
     if not isinstance(C, str):
         return as_positive(C, "C")
     if C != "auto":
         raise InputError(f'C must be "auto" or a positive number, not {C!r}')
+    price = typical_price(table.weights.sum(), table.scale, table.scale / _USUAL_RATIO)
+    return price / kernel_size(kernel, gamma, table)
+
+
+def typical_price(rows: float, signal: float, noise: float) -> float:
+    """Return a C for a kernel of size 1, given the deviations of f and of the noise.
+
+    The pull of m rows of pure noise on one coefficient grows as C·√m, and a coefficient stays zero
+    while that pull is below 1. So this product is fixed, at a level that rises with the signal.
+    """
+    return float(_PRICE / math.sqrt(rows) * (signal / noise / _USUAL_RATIO) ** _POWER)
+
+
+def kernel_size(kernel: str | Kernel, gamma: Gamma, table: Table) -> float:
+    """Return the largest value of a typical kernel function at the rows."""
     some = table.X[at_most(_KERNEL_SAMPLE, len(table))]
     some = table.standardized(some) if isinstance(kernel, str) else some
-    size = float(
-        np.median(np.abs(evaluate_kernel(kernel_of(kernel, gamma), some, some)).max(axis=1))
-    )
-    return _PRICE / (math.sqrt(table.weights.sum()) * (size or 1.0))
+    values = evaluate_kernel(kernel_of(kernel, gamma), some, some)
+    return float(np.median(np.abs(values).max(axis=1))) or 1.0

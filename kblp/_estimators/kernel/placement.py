@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +13,17 @@ from kblp._knowledge.callables import Knowledge
 from kblp._knowledge.regions.region import Region, statement_box
 from kblp._knowledge.rule import Rule, rule
 from kblp._solve.leaks import free_features
+from kblp._solve.refine import first_mesh
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array, as_count, as_named_points, as_number
 from kblp._util.mesh import mesh_box
 
+Item: TypeAlias = Knowledge | Rule
+
 _CENTERS_PER_FEATURE, _CENTER_FEATURES = 64, 2
-_MESH_PER_FEATURE, _MESH_FEATURES = 32, 4
+_FINE_POINTS = 1024  # in five dimensions, the objective is then within 6% of the refined one
+_SOFT_POINTS = 128  # enough to average a violation over a region
+_OVERSHOOT = 1.1  # puts points at the ends of a region of one dimension too
 # Beyond a few features leaks are slow to chase, and no proof would find the last of them.
 _MARGIN, _FEW_FEATURES = 1e-3, 3
 
@@ -26,7 +32,7 @@ _MARGIN, _FEW_FEATURES = 1e-3, 3
 class Placed:
     """The user's knowledge, and the region of each statement."""
 
-    knowledge: tuple[Knowledge | Rule, ...]
+    knowledge: tuple[Item, ...]
     regions: tuple[Region, ...]
 
     @property
@@ -34,12 +40,13 @@ class Placed:
         """The regions whose meshes a solve will refine."""
         return [r for r in self.regions if r.statement.mesh is None and r.statement.weight is None]
 
-    def on_fixed_meshes(self) -> tuple[Knowledge | Rule, ...]:
-        """Give each statement that has no mesh one of its own, so that no solve refines it."""
+    def on_meshes(self, points: int, fine: bool) -> tuple[Item, ...]:
+        """Give each statement that has no mesh a fixed one, so that no solve refines it.
+
+        Unless it is fine, that of a hard statement has about `points` points.
+        """
         return tuple(
-            item
-            if item.mesh is not None
-            else replace(item, mesh=_inside(region, _MESH_PER_FEATURE, _MESH_FEATURES))
+            item if item.mesh is not None else _on_mesh(item, region, points, fine)
             for item, region in zip(self.knowledge, self.regions, strict=True)
         )
 
@@ -77,7 +84,7 @@ def centers_of(centers: str | ArrayLike, max_centers: int, placed: Placed, table
     if centers not in ("auto", "data"):
         raise InputError(f'centers must be "auto", "data" or an array of points, not {centers!r}')
     regions = placed.regions if centers == "auto" else ()
-    found = [_inside(region, _CENTERS_PER_FEATURE, _CENTER_FEATURES) for region in regions]
+    found = [_centers_in(region) for region in regions]
     points = np.unique(np.concatenate([table.X[:0], *found]), axis=0)
     fixed = points[at_most(max(limit // 2, limit - len(table)), len(points))]
     return Centers(fixed, from_data=limit - len(fixed))
@@ -92,9 +99,36 @@ def margin_of(margin: str | float, placed: Placed) -> float:
     )
 
 
-def _inside(region: Region, per_feature: int, most_features: int) -> Array:
+def softened(item: Item, nu_factor: float, weight_factor: float = 1.0) -> Item:
+    """Multiply a statement's price, however that is given. A hard one stays as it is."""
+    if item.nu is not None:
+        return replace(item, nu=item.nu * nu_factor)
+    return item if item.weight is None else replace(item, weight=item.weight * weight_factor)
+
+
+def _on_mesh(item: Item, region: Region, points: int, fine: bool) -> Item:
+    if region.statement.hard:
+        return replace(item, mesh=_on_every_face(region, _FINE_POINTS if fine else points))
+    whole = first_mesh(region)  # as in the final fit, where nu is the price of each of its points
+    mesh = whole if fine else region.sample(_SOFT_POINTS)
+    return softened(replace(item, mesh=mesh), len(whole) / len(mesh))
+
+
+def _on_every_face(region: Region, count: int) -> Array:
+    """Spread points over the inside of a region and over its faces, down to the edges.
+
+    A smooth f breaks a rule on the boundary first, where an even sample has no point. Stretching
+    a point s-fold from the middle leaves about 1/s of its coordinates inside the box.
+    """
+    points, middle = region.sample(count), region.box.mean(axis=1)
+    stretch = _OVERSHOOT * np.linspace(1, max(free_features(region), 1), len(points))[:, None]
+    pushed = np.clip(middle + stretch * (points - middle), *region.box.T)
+    return np.unique(region.project(points, pushed), axis=0)
+
+
+def _centers_in(region: Region) -> Array:
     """Return points of a region: more of them the more features vary in it, up to a limit."""
-    count = per_feature * min(max(free_features(region), 1), most_features)
+    count = _CENTERS_PER_FEATURE * min(max(free_features(region), 1), _CENTER_FEATURES)
     if isinstance(mesh := region.statement.mesh, np.ndarray):
         listed = mesh[region.statement.covers(mesh)]
         return np.asarray(listed[at_most(count, len(listed))])

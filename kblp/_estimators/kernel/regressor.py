@@ -1,11 +1,15 @@
 """Regression with knowledge, at given settings."""
 
-from typing import Self
+import warnings
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
+from kblp._estimators.kernel.advice import advice
 from kblp._estimators.kernel.base import KnowledgeEstimator
+from kblp._estimators.kernel.recipe import Recipe
+from kblp._estimators.kernel.table import Table
 from kblp._function.kernel_calls import Kernel
 from kblp._model.model import Model
 from kblp._problem import Problem
@@ -16,6 +20,8 @@ from kblp_backends import Backend
 
 class Regressor(RegressorMixin, KnowledgeEstimator):  # type: ignore[misc]
     """An estimator whose prediction is f itself."""
+
+    quantile: float
 
     def predict(self, X: ArrayLike) -> Array:
         """Evaluate f. The first point outside the domain of the knowledge gives a warning.
@@ -30,6 +36,13 @@ class Regressor(RegressorMixin, KnowledgeEstimator):  # type: ignore[misc]
         ndarray of shape (m,)
         """
         return self._f(X)
+
+    def _aim(self) -> dict[str, Any]:
+        return {"quantile": self.quantile}
+
+    def _advise(self, recipe: Recipe, rows: Table, tuned: bool) -> None:
+        for text in advice(self.model_, recipe, rows.merged(), self.gamma_, self.C_, tuned):
+            warnings.warn(text, stacklevel=3)
 
 
 class KnowledgeRegressor(Regressor):
@@ -71,6 +84,8 @@ class KnowledgeRegressor(Regressor):
     margin
         As in `Problem.solve`. ``"auto"`` is 1e-3 if a statement ranges over more than three
         features, and otherwise 0.
+    time_limit
+        Seconds for the whole fit. The step in hand and the check still finish.
 
     Attributes
     ----------
@@ -105,6 +120,7 @@ class KnowledgeRegressor(Regressor):
         backend: str | Backend = "auto",
         tol: float = 1e-6,
         margin: str | float = "auto",
+        time_limit: float | None = None,
     ) -> None:
         self.knowledge = knowledge
         self.kernel = kernel
@@ -118,6 +134,7 @@ class KnowledgeRegressor(Regressor):
         self.backend = backend
         self.tol = tol
         self.margin = margin
+        self.time_limit = time_limit
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve the LP.
@@ -136,10 +153,12 @@ class KnowledgeRegressor(Regressor):
         InfeasibleKnowledge
             If the hard statements cannot all be met.
         """
-        self._fit_once(self._checked(X, y, sample_weight), self.gamma, self.C, self.quantile)
+        rows = self._checked(X, y, sample_weight)
+        recipe, _ = self._fit_once(rows, self.gamma, self.C)
+        self._advise(recipe, rows, tuned=False)
         return self
 
     def _solved(self, X: ArrayLike, y: ArrayLike) -> tuple[Problem, Model]:
         """Return the problem that `fit` solves, and its answer, for the command line to export."""
-        problem = self._fit_once(self._checked(X, y, None), self.gamma, self.C, self.quantile)
+        _, problem = self._fit_once(self._checked(X, y, None), self.gamma, self.C)
         return problem, self.model_

@@ -1,19 +1,26 @@
 """Regression with knowledge, at settings chosen by cross-validation."""
 
+import math
+import sys
+import time
+import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from joblib import Parallel
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
-from kblp._estimators.kernel.final import choose
-from kblp._estimators.kernel.placement import place
+from kblp._estimators.kernel.folds import folds_of
+from kblp._estimators.kernel.ladder import Candidate, ladder_of
+from kblp._estimators.kernel.recipe import Recipe
 from kblp._estimators.kernel.regressor import Regressor
-from kblp._estimators.kernel.search import Scores, folds_of, search, widths_of
+from kblp._estimators.kernel.search import Search
 from kblp._function.kernel_calls import Kernel
+from kblp._model.model import Model
 from kblp._setup import Domain, KnowledgeList
-from kblp._util.inputs import as_positive
+from kblp._util.errors import AccuracyWarning, InfeasibleKnowledge
 from kblp_backends import Backend
 
 _FOLD_TOL = 1e-4  # far below the noise in a held-out score
@@ -22,28 +29,30 @@ _FOLD_TOL = 1e-4  # far below the noise in a held-out score
 class KnowledgeRegressorCV(Regressor):
     """A `KnowledgeRegressor` that chooses C and the kernel's widths by cross-validation.
 
-    Candidates are scored by squared error, or by pinball loss if `quantile` is not 0.5. In the
-    folds, each statement with no mesh gets one fixed mesh, the same in all of them; the final fit
-    refines it as usual. A candidate that cannot meet the knowledge is skipped, and one that owed
-    its score to leaks between mesh points gives way to the next best.
+    Candidates are scored by squared error, or by pinball loss if `quantile` is not 0.5. The search
+    starts from a Gaussian process's guess, and moves to a neighbouring C or width for as long as
+    one is clearly better. A fold imposes the same knowledge as the final fit, at the same strength
+    against its rows. A candidate that cannot meet the knowledge is skipped.
 
     Parameters
     ----------
     knowledge
         As in `KnowledgeRegressor`.
     Cs
-        The values of C to try, or a single one. None is a ladder round the default C.
+        The values of C to try, or a single one. None is a ladder in steps of 6.
     gammas
         The values of gamma to try, or a single number; ``[[0.1, 2]]`` is one candidate with a
-        width for each of two features. None tries widths that all features share and, for
-        ``"rbf"``, one width per feature from a Gaussian process.
+        width for each of two features. None is a ladder in steps of 3, of widths that all features
+        share and, for ``"rbf"``, of one width per feature from a Gaussian process.
     cv
-        A number of shuffled folds, a scikit-learn splitter, or (train, test) pairs of indices.
-        A fold trains on at most 500 of its rows; the final fit uses all.
+        A number of shuffled folds (None is 5), a scikit-learn splitter, or (train, test) pairs of
+        indices. A fold trains on at most 500 of its rows; the final fit uses all.
     n_jobs
         The number of joblib workers.
     progress
         Show progress on standard error.
+    time_limit
+        Seconds for the whole fit. The search stops when half of them have gone.
     kernel, quantile, linear, domain, centers, max_centers, backend, tol, margin
         As in `KnowledgeRegressor`.
 
@@ -57,7 +66,9 @@ class KnowledgeRegressorCV(Regressor):
     cv_results_ : dict
         One entry per candidate under ``params``, ``param_C``, ``param_gamma``,
         ``split0_test_score``, ..., ``mean_test_score``, ``rank_test_score`` and ``max_gap``. A
-        score is minus the loss, or minus infinity where there was no answer.
+        score is minus the loss, or minus infinity where there was no answer. A candidate that
+        dropped out early has NaN in the folds that it missed, and a mean that is estimated from
+        the others.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -68,6 +79,8 @@ class KnowledgeRegressorCV(Regressor):
     >>> fitted.predict([[1]]).round(2)
     array([0.76])
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}  # as scikit-learn's group splitters ask
 
     def __init__(
         self,
@@ -87,6 +100,7 @@ class KnowledgeRegressorCV(Regressor):
         backend: str | Backend = "auto",
         tol: float = 1e-6,
         margin: str | float = "auto",
+        time_limit: float | None = None,
     ) -> None:
         self.knowledge = knowledge
         self.Cs = Cs
@@ -103,8 +117,15 @@ class KnowledgeRegressorCV(Regressor):
         self.backend = backend
         self.tol = tol
         self.margin = margin
+        self.time_limit = time_limit
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Score the candidates, and fit the best to all rows.
 
         Parameters
@@ -115,6 +136,9 @@ class KnowledgeRegressorCV(Regressor):
             Values of shape (m,).
         sample_weight
             How many rows each row counts as, in the fits and in the scores; shape (m,).
+        groups
+            A label for each row, for the splitter. With a number as `cv`, rows that share a label
+            stay in one fold.
 
         Raises
         ------
@@ -123,26 +147,69 @@ class KnowledgeRegressorCV(Regressor):
         """
         rows = self._checked(X, y, sample_weight)
         table = rows.merged()
-        placed = place(self.knowledge, self.domain, table)
-        recipe = self._recipe(table, placed, self.quantile)
-        fold_tol = max(as_positive(self.tol, "tol"), _FOLD_TOL)
-        on_meshes = replace(recipe, knowledge=placed.on_fixed_meshes(), tol=fold_tol)
-        folds, widths = folds_of(self.cv, rows), widths_of(self.gammas, recipe, table)
-        scores = search(on_meshes, table, folds, widths, self.Cs, self.n_jobs, self.progress)
-        best = choose(recipe, on_meshes if placed.refined else None, table, scores, self.progress)
-        self._keep(best.model, rows, best.gamma, best.C)
-        self.cv_results_ = _results(scores)
+        recipe, placed = self._recipe(table)
+        folds = folds_of(self.cv, rows, groups)
+        halfway = time.time() + recipe.remaining / 2
+        in_folds = replace(recipe, tol=max(recipe.tol, _FOLD_TOL), deadline=halfway)
+        # Workers that are threads share the filters of warnings, so those are restored here.
+        quiet = warnings.catch_warnings(action="ignore", category=AccuracyWarning)
+        with quiet, Parallel(self.n_jobs) as parallel:
+            ladder = ladder_of(self.gammas, self.Cs, in_folds, table, folds, parallel)
+            search = Search(in_folds, ladder, folds, parallel, self.progress)
+            winner = search.winner(placed)
+        cut_short = in_folds.remaining <= 0
+        chosen, model = _final_fit(recipe, search, winner)
+        self._keep(model, rows, ladder.gamma(chosen), ladder.C(chosen))
+        self.cv_results_ = _results(search, chosen)
+        if cut_short:
+            warnings.warn(
+                "the time limit ended the search for C and gamma, so better ones may exist",
+                stacklevel=2,
+            )
+        elif setting := ladder.end_reached(chosen):
+            warnings.warn(
+                f"the best {setting} is at the end of those tried, so a better one may lie "
+                f"beyond; list more in {setting}s",
+                stacklevel=2,
+            )
+        self._advise(recipe, rows, tuned=self.Cs is None and self.gammas is None and not cut_short)
         return self
 
 
-def _results(scores: Scores) -> dict[str, Any]:
-    mean = scores.losses.mean(axis=1)
-    return {
-        "params": [{"C": C, "gamma": gamma} for gamma, C in scores.settings],
-        "param_C": np.array([C for _, C in scores.settings]),
-        "param_gamma": [gamma for gamma, _ in scores.settings],
-        **{f"split{k}_test_score": -losses for k, losses in enumerate(scores.losses.T)},
-        "mean_test_score": -mean,
-        "rank_test_score": rankdata(mean, method="min").astype(int),
-        "max_gap": scores.gaps.max(axis=1),
-    }
+def _final_fit(recipe: Recipe, search: Search, winner: Candidate) -> tuple[Candidate, Model]:
+    """Fit all the rows. A width that met the knowledge only on the folds' meshes gives way."""
+    ladder, refusals = search.ladder, {}
+    scored = [c for c in sorted(search.trials, key=search.loss) if math.isfinite(search.loss(c))]
+    for candidate in (winner, *scored):
+        if candidate[:2] in refusals:
+            continue
+        gamma, C = ladder.gamma(candidate), ladder.C(candidate)
+        if search.progress:
+            print(f"final fit: C = {C:.3g}, gamma = {np.round(gamma, 5)}", file=sys.stderr)
+        try:
+            return candidate, recipe.solve(recipe.problem(ladder.table, gamma, C))
+        except InfeasibleKnowledge as refusal:
+            refusals[candidate[:2]] = refusal
+    raise refusals[winner[:2]]
+
+
+def _results(search: Search, chosen: Candidate) -> dict[str, Any]:
+    """Lay the trials out as `GridSearchCV` does, in the units of y."""
+    candidates, ladder = sorted(search.trials), search.ladder
+    losses = np.array([search.losses(c) for c in candidates])
+    mean = np.array([search.estimated_loss(c, chosen) for c in candidates])
+    unit = search.folds[0].unit
+    unit *= unit if search.recipe.quantile == 0.5 else 1.0
+    params = [{"C": ladder.C(c), "gamma": ladder.gamma(c)} for c in candidates]
+    models = [[trial.model for trial in search.trials[c].values()] for c in candidates]
+    gaps = [max((m.gap if m else math.inf for m in some), default=math.inf) for some in models]
+    with np.errstate(over="ignore", invalid="ignore"):  # the square of a huge y is no float
+        return {
+            "params": params,
+            "param_C": np.array([param["C"] for param in params]),
+            "param_gamma": [param["gamma"] for param in params],
+            **{f"split{k}_test_score": -unit * loss for k, loss in enumerate(losses.T)},
+            "mean_test_score": -unit * mean,
+            "rank_test_score": rankdata(mean, method="min").astype(int),
+            "max_gap": np.array(gaps),
+        }

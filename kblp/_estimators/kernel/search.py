@@ -1,164 +1,158 @@
-"""Cross-validate every pair of a kernel width and a price C."""
+"""Climb the ladders of gamma and C until no neighbour of the leader has a clearly lower error.
+
+Hard statements with no mesh are too slow to refine in every fold, so the climb imposes them on
+coarse meshes. The winner is then scored on fine ones. If it does much worse there, it had slipped
+between the coarse points, and the climb goes on with the fine meshes.
+"""
 
 import math
 import sys
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.metrics import mean_pinball_loss, mean_squared_error
-from sklearn.model_selection import KFold, check_cv
-from sklearn.utils.parallel import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 
-from kblp._estimators.kernel.base import Recipe
-from kblp._estimators.kernel.defaults import Gamma, gamma_of, has_width, price_of
-from kblp._estimators.kernel.table import Table, at_most, input_errors
-from kblp._estimators.kernel.widths import feature_gammas
+from kblp._estimators.kernel.defaults import Gamma
+from kblp._estimators.kernel.folds import Fold
+from kblp._estimators.kernel.ladder import Candidate, Ladder
+from kblp._estimators.kernel.placement import Placed
+from kblp._estimators.kernel.recipe import Recipe
 from kblp._model.model import Model
-from kblp._util.errors import AccuracyWarning, InfeasibleKnowledge, InputError, SolveError
-from kblp._util.inputs import Array, as_floats, as_positive
+from kblp._util.errors import InfeasibleKnowledge, SolveError
+from kblp._util.inputs import Array
 
-_MAX_TRAINING_ROWS, _MAX_TEST_ROWS = 500, 5000
-# On 30 to 60 rows, ladders three times as fine chose no better.
-_PRICE_FACTORS = np.geomspace(1 / 16, 512, 6)  # times the default C
-_SHARED_FACTORS = (0.25, 2.0)  # times "scale"
-# Times the Gaussian process's γ. Its samples are sums of bumps with twice that γ.
-_OWN_FACTORS = (1.0, 3.0)
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """One split. A C that suits all the rows suits `train` when multiplied by `price_factor`."""
-
-    train: Table
-    test: Table
-    price_factor: float
+_FEWEST_POINTS, _ROWS_PER_POINT = 32, 4  # of a coarse mesh; more rows allow narrower kernels
+_TIE = 1.03  # among the user's own candidates, the lowest C within this factor of the best wins
+_CLEAR_GAIN = 0.7  # over the root of the number of rows scored: a smaller share is mostly noise
+_LEAKED = 1.25  # a smaller rise of the loss on fine meshes is as likely to be chance
+_HEAT = 1 / 3  # the share of the folds in which a challenger must first beat the leader
+_BATCH = 10  # fits per worker between two lines of progress
+_REACH = 3  # rungs to look ahead while no kernel is narrow enough for the knowledge
 
 
 @dataclass(frozen=True, eq=False)
-class Width:
-    """A candidate γ: `factor` itself, or that times the widths which the training rows suggest."""
+class Trial:
+    """One candidate in one fold. With no answer, its held-out loss is infinite."""
 
-    factor: Gamma
-    learned: bool = False
-
-    def gamma(self, suggested: Array | None) -> Gamma:
-        """Return γ, given the rows' suggestion."""
-        return self.factor * suggested if self.learned and suggested is not None else self.factor
+    loss: float = math.inf
+    model: Model | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """The candidates, with their held-out losses and duality gaps; both (candidates, folds).
+@dataclass(eq=False)
+class Search:
+    """The trials so far, by candidate and fold. `recipe` has the meshes now in use."""
 
-    A candidate that had no answer in a fold has an infinite loss there.
-    """
+    recipe: Recipe
+    ladder: Ladder
+    folds: Sequence[Fold]
+    parallel: Parallel
+    progress: bool
+    trials: dict[Candidate, dict[int, Trial]] = field(default_factory=dict)
+    current: set[Candidate] = field(default_factory=set)  # those tried on the meshes in use
 
-    settings: list[tuple[Gamma, float]]
-    losses: Array
-    gaps: Array
+    def winner(self, placed: Placed) -> Candidate:
+        """Run the whole search."""
+        points = max(_FEWEST_POINTS, len(self.folds[0].train) // _ROWS_PER_POINT)
+        self._use(placed, points, fine=False)
+        starts = self.ladder.starts()
+        self._score(starts, starts[0])
+        least = min(map(self.loss, starts))
+        leader = self._climb(next(c for c in starts if self.loss(c) <= _TIE * least))
+        if all(item.mesh is not None for item in placed.knowledge):
+            return leader
+        coarse_loss = self.loss(leader)
+        self._use(placed, points, fine=True)
+        self._score([leader], leader)
+        return self._climb(leader) if self.loss(leader) > _LEAKED * coarse_loss else leader
 
+    def losses(self, candidate: Candidate) -> Array:
+        """Return the held-out loss in each fold, NaN where it was not tried; shape (folds,)."""
+        done = self.trials[candidate]
+        return np.array([done[k].loss if k in done else np.nan for k in range(len(self.folds))])
 
-def folds_of(cv: object, rows: Table) -> list[Fold]:
-    """Split the rows, and thin each side so that large data cost no more to tune than small."""
-    with input_errors():
-        if isinstance(cv, int):  # tables are often sorted, so plain blocks would mislead
-            cv = KFold(min(cv, max(len(rows), 2)), shuffle=True, random_state=0)
-        splits = list(check_cv(cv).split(rows.X, rows.y))
-    folds = []
-    for split in splits:
-        train, test = (rows[side].merged() for side in split)
-        if len(train) and len(test):
-            some = train[at_most(_MAX_TRAINING_ROWS, len(train))]
-            factor = math.sqrt(train.weights.sum() / some.weights.sum())
-            folds.append(Fold(some, test[at_most(_MAX_TEST_ROWS, len(test))], factor))
-    if not folds:
-        raise InputError("cv gives no split that has rows with weight on both sides")
-    return folds
+    def loss(self, candidate: Candidate) -> float:
+        """Return the mean held-out loss, which is infinite unless every fold gave one."""
+        return math.inf if np.isnan(mean := self.losses(candidate).mean()) else float(mean)
 
+    def estimated_loss(self, candidate: Candidate, leader: Candidate) -> float:
+        """Return the mean held-out loss. One that dropped out trails as in the folds it ran."""
+        own, best = self.losses(candidate), self.losses(leader)
+        tried = ~np.isnan(own)
+        if tried.all() or not tried.any() or math.isinf(self.loss(leader)):
+            return self.loss(candidate)
+        return self.loss(leader) + abs(float((own - best)[tried].mean()))
 
-def widths_of(gammas: Any, recipe: Recipe, table: Table) -> list[Width]:
-    """Return the widths to try: the user's, or a general ladder."""
-    if gammas is not None:
-        several = isinstance(gammas, list | tuple) or np.ndim(gammas)
-        given = list(gammas) if several else [gammas]
-        if not given:
-            raise InputError("gammas is empty; leave it out to have the widths chosen")
-        return [Width(gamma_of(gamma, table)) for gamma in given]
-    scale = gamma_of("scale", table)
-    if not has_width(recipe.kernel):
-        return [Width(scale)]
-    shared = [Width(factor * scale) for factor in _SHARED_FACTORS]
-    own = [Width(factor, learned=True) for factor in _OWN_FACTORS]
-    return shared + own * (recipe.kernel == "rbf")
+    def _use(self, placed: Placed, points: int, fine: bool) -> None:
+        self.recipe = replace(self.recipe, knowledge=placed.on_meshes(points, fine))
+        self.current = set()
 
+    def _clearly(self, lower: float, higher: float) -> bool:
+        rows = sum(len(fold.test) for fold in self.folds)
+        return lower * (1 + _CLEAR_GAIN / math.sqrt(rows)) < higher
 
-def search(
-    recipe: Recipe,
-    table: Table,
-    folds: Sequence[Fold],
-    widths: Sequence[Width],
-    Cs: ArrayLike | None,
-    n_jobs: int | None,
-    progress: bool,
-) -> Scores:
-    """Score every candidate in every fold. One job is one fold's path along C, for one width."""
-    with warnings.catch_warnings(), Parallel(n_jobs, return_as="generator") as parallel:
-        # A candidate needs a score, not a certificate. Its gap is recorded instead.
-        warnings.simplefilter("ignore", AccuracyWarning)
-        # Each fold learns its own widths, or their scores would flatter them.
-        tables = [table, *(fold.train for fold in folds)]
-        whole, *by_fold = (
-            parallel(delayed(feature_gammas)(rows) for rows in tables)
-            if any(width.learned for width in widths)
-            else [None] * len(tables)
-        )
-        gammas = [width.gamma(whole) for width in widths]
-        prices = [_prices(Cs, recipe, gamma, table) for gamma in gammas]
+    def _climb(self, leader: Candidate) -> Candidate:
+        """Race challengers, first in the folds where the leader leaves the most room."""
+        while challengers := self._challengers(leader):
+            losses = self.losses(leader)
+            heat = np.argsort(-losses)[: math.ceil(_HEAT * len(losses))].tolist()
+            self._score(challengers, leader, heat)
+            hopeful = [c for c in challengers if self.losses(c)[heat].sum() < losses[heat].sum()]
+            self._score(hopeful, leader)
+            best = min([leader, *hopeful], key=self.loss)
+            leader = best if self._clearly(self.loss(best), self.loss(leader)) else leader
+        return leader
+
+    def _challengers(self, leader: Candidate) -> list[Candidate]:
+        """Return the untried neighbours, and whatever beat the leader's loss on coarser meshes."""
+        if self.recipe.remaining <= 0:
+            return []
+        loss = self.loss(leader)
+        near = self.ladder.neighbours(leader, _REACH if math.isinf(loss) else 1)
+        rivals = [c for c in self.trials if self._clearly(self.loss(c), loss)]
+        return [c for c in dict.fromkeys(near + rivals) if c not in self.current]
+
+    def _score(
+        self, candidates: Sequence[Candidate], leader: Candidate, folds: Sequence[int] = ()
+    ) -> None:
+        """Try the candidates in some folds, or else in all. Like widths start from the leader."""
+        starts = {k: trial.model for k, trial in self.trials.get(leader, {}).items()}
+        earlier = {c: self.trials.get(c, {}) for c in candidates if c not in self.current}
+        self.trials |= {c: {} for c in earlier}
+        self.current |= set(candidates)
+        pairs = [(c, k) for c in candidates for k in folds or range(len(self.folds))]
+        pairs = [(c, k) for c, k in pairs if k not in self.trials[c]]
         jobs = [
-            delayed(_path)(recipe, fold, width.gamma(suggested), path)
-            for width, path in zip(widths, prices, strict=True)
-            for fold, suggested in zip(folds, by_fold, strict=True)
+            delayed(_trial)(
+                self.recipe,
+                self.folds[k],
+                self.ladder.gamma(c, k),
+                self.ladder.C(c),
+                starts.get(k) if c[:2] == leader[:2] else None,
+            )
+            for c, k in pairs
         ]
-        results = []
-        for result in parallel(jobs):
-            results.append(result)
-            if progress:
-                print(f"cross-validation: {len(results)} of {len(jobs)} paths", file=sys.stderr)
-    by_width = np.reshape(results, (len(widths), len(folds), -1, 2))
-    losses, gaps = by_width.transpose(3, 0, 2, 1).reshape(2, -1, len(folds))
-    settings = [(gamma, C) for gamma, path in zip(gammas, prices, strict=True) for C in path]
-    return Scores(settings, losses, gaps)
+        for (c, k), trial in zip(pairs, self._results(jobs), strict=True):
+            if trial := trial or earlier.get(c, {}).get(k):
+                self.trials[c][k] = trial
+
+    def _results(self, jobs: Sequence[object]) -> Iterator[Trial | None]:
+        """Run the jobs in batches, as not every joblib back end can report on single ones."""
+        size = _BATCH * effective_n_jobs(self.parallel.n_jobs)
+        for first in range(0, len(jobs), size):
+            yield from self.parallel(jobs[first : first + size])
+            if self.progress:
+                done = f"{min(first + size, len(jobs))} of {len(jobs)} fits"
+                print(f"cross-validation: {done}, {len(self.trials)} candidates", file=sys.stderr)
 
 
-def _prices(Cs: ArrayLike | None, recipe: Recipe, gamma: Gamma, table: Table) -> list[float]:
-    if Cs is None:
-        Cs = _PRICE_FACTORS * price_of("auto", recipe.kernel, gamma, table)
-    if not (given := as_floats(Cs, "Cs")).size:
-        raise InputError("Cs is empty; leave it out to have C chosen")
-    return sorted(as_positive(C, "Cs") for C in given.flat)
-
-
-def _path(recipe: Recipe, fold: Fold, gamma: Gamma, Cs: Sequence[float]) -> Array:
-    """Return the held-out loss and the duality gap at each C; shape (len(Cs), 2)."""
-    results, model = np.full((len(Cs), 2), np.inf), None
-    for k, C in enumerate(Cs):
-        try:
-            model = recipe.solve(fold.train, gamma, C * fold.price_factor, start=model)
-        except InfeasibleKnowledge:
-            break  # C has no say in what can be met
-        except SolveError:
-            continue
-        results[k] = loss(model, fold.test, recipe.quantile), model.gap
-    return results
-
-
-def loss(model: Model, test: Table, quantile: float) -> float:
-    """Return the mean squared error or, away from the median, the mean pinball loss."""
-    predicted = model.predict(test.X)
-    if quantile == 0.5:
-        return float(mean_squared_error(test.y, predicted, sample_weight=test.weights))
-    return float(mean_pinball_loss(test.y, predicted, sample_weight=test.weights, alpha=quantile))
+def _trial(recipe: Recipe, fold: Fold, gamma: Gamma, C: float, start: Model | None) -> Trial | None:
+    """Fit and score one fold, or return None if the time runs out."""
+    if recipe.remaining <= 0:
+        return None
+    try:
+        model = fold.fit(recipe, gamma, C, start)
+        trial = Trial(fold.loss(model, recipe.quantile), model)
+    except (InfeasibleKnowledge, SolveError):
+        trial = Trial()
+    return trial if recipe.remaining > 0 else None

@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from kblp import _setup
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array, Indices, Mask
+
+# Up to this many values are wild, if they lie this many times as far out as all the others.
+_MOST_WILD, _WILD, _ROWS_PER_WILD = 3, 10.0, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,25 @@ class Table:
     @property
     def varying(self) -> Mask:
         """Which features are not constant; shape (d,)."""
-        return np.asarray(np.ptp(self.X, axis=0) > 0)
+        return np.asarray(self.X.max(axis=0) > self.X.min(axis=0))
+
+    @cached_property
+    def scale(self) -> float:
+        """The standard deviation of y, wild values apart, or 1 if there is none."""
+        return self.tamed().deviation(self.y) or 1.0
+
+    def deviation(self, values: Array) -> float:
+        """Return the weighted standard deviation of one value per row."""
+        return float(_setup.moments(values, self.weights)[1])
+
+    def tamed(self) -> "Table":
+        """Take the weight from a few wild values of y, which would drown any sum of squares."""
+        counted = self.weights > 0
+        distance = np.abs(self.y - np.median(self.y[counted])) * counted
+        ranked = np.sort(distance)[::-1][: 1 + min(_MOST_WILD, counted.sum() // _ROWS_PER_WILD)]
+        gaps = (ranked[:-1] / _WILD > ranked[1:]) & (ranked[1:] > 0)
+        farthest = ranked[1:][gaps].min(initial=np.inf)
+        return replace(self, weights=self.weights * (distance <= farthest))
 
     def merged(self) -> "Table":
         """Sort the rows that have weight, and merge equal ones.

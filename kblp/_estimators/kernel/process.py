@@ -1,13 +1,15 @@
-"""One Gaussian width per feature, from the marginal likelihood of a Gaussian process.
+"""A first guess at the widths and the noise, from the marginal likelihood of a Gaussian process.
 
 Cross-validation cannot search d widths at once, but this likelihood has a cheap gradient.
 """
 
 import math
+import time
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from scipy.spatial.distance import cdist
 
 from kblp import _setup
@@ -26,29 +28,44 @@ _BOUNDS = np.log([(1e-5, 1e2), (1e-2, 1e3), (1e-5, 1e1)])
 _FIRST_NOISE = 0.1
 
 
-def feature_gammas(table: Table) -> Array:
-    """Return the most probable γ for each standardised feature; shape (d,)."""
-    some = table[at_most(_MAX_ROWS, len(table))]
+@dataclass(frozen=True, eq=False)
+class Process:
+    """γ for each standardised feature, shape (d,), and the deviations of f and of the noise."""
+
+    gammas: Array
+    signal: float
+    noise: float
+
+
+def likeliest_process(table: Table, deadline: float) -> Process:
+    """Return the most probable process, or the best found when `time.time` passes the deadline."""
+
+    def on_time(intermediate_result: OptimizeResult) -> None:
+        if time.time() > deadline:
+            raise StopIteration
+
+    tame = table.tamed().merged()
+    some = tame[at_most(_MAX_ROWS, len(tame))]
     varying = some.varying
-    usual = 1 / max(int(varying.sum()), 1)
-    gammas = np.full(len(varying), usual)
+    gammas = np.full(len(varying), 1 / max(int(varying.sum()), 1))
+    logs = np.log([*gammas[varying], 1.0, _FIRST_NOISE])
     mean, deviation = _setup.moments(some.y, some.weights)
-    if not deviation or not varying.any():
-        return gammas
-    X, y = table.standardized(some.X)[:, varying], (some.y - mean) / deviation
-    with own_threads():
-        result = minimize(
-            _cost,
-            np.log([*gammas[varying], 1.0, _FIRST_NOISE]),
-            args=(X, y, some.weights.mean() / some.weights),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=_BOUNDS[[0] * X.shape[1] + [1, 2]].tolist(),
-            options={"maxiter": _MAX_STEPS, "ftol": _ENOUGH},
-        )
+    if deviation and varying.any() and time.time() < deadline:
+        X, y = table.standardized(some.X)[:, varying], (some.y - mean) / deviation
+        with own_threads():
+            logs = minimize(
+                _cost,
+                logs,
+                args=(X, y, some.weights.mean() / some.weights),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=_BOUNDS[[0] * X.shape[1] + [1, 2]].tolist(),
+                options={"maxiter": _MAX_STEPS, "ftol": _ENOUGH},
+                callback=on_time,
+            ).x
     # Two digits are more than the data determine, and hide the rounding of a change of units.
-    gammas[varying] = [float(f"{gamma:.2g}") for gamma in np.exp(result.x[:-2])]
-    return gammas
+    *gammas[varying], signal, noise = [float(f"{value:.2g}") for value in np.exp(logs)]
+    return Process(gammas, math.sqrt(signal) * some.scale, math.sqrt(noise) * some.scale)
 
 
 def _cost(logs: Array, X: Array, y: Array, noise_factors: Array) -> tuple[float, Array]:
