@@ -19,7 +19,7 @@ from kblp._knowledge.statement import Claim, Statement, values_of
 from kblp._knowledge.text.condition import Comparison, Condition
 from kblp._knowledge.text.expression import Expression, build, number
 from kblp._util.errors import InfeasibleKnowledge
-from kblp._util.features import Feature
+from kblp._util.features import Feature, spell_point
 from kblp._util.inputs import Array, Mask
 from kblp._util.intervals import Interval
 from kblp._util.mesh import mesh_box
@@ -123,7 +123,7 @@ class _Bound:
     @property
     def boxes(self) -> Array:
         place = self.place
-        return np.array([p.box for p in place.parts] if isinstance(place, Region) else [place.box])
+        return place.boxes if isinstance(place, Region) else place.box[None]
 
     def values(self, points: Array) -> Array:
         """Return the value less the tolerance, or −∞ where the statement says nothing; (ℓ,)."""
@@ -169,7 +169,7 @@ def _trials(bounds: list[_Bound]) -> Iterator[tuple[list[_Bound], Array]]:
 
 def _is_plain(bound: _Bound) -> bool:
     """Tell whether this is a constant on boxes. Two doubtful ones are all but sure to cross."""
-    boxes = isinstance(bound.place, Region) and all(piece.is_box for piece in bound.place.parts)
+    boxes = isinstance(bound.place, Region) and all(piece.is_box for piece in bound.place.pieces)
     return boxes and not callable(bound.claim.target)
 
 
@@ -211,19 +211,9 @@ def _compare(bounds: list[_Bound], points: Array, features: Sequence[Feature]) -
     names = tuple(dict.fromkeys(bounds[row].place.statement.name for row in rows))
     quoted = " and ".join(map(repr, names))
     raise InfeasibleKnowledge(
-        f"the hard knowledge {quoted} cannot be met: at {_described(points[at], features)}, a "
+        f"the hard knowledge {quoted} cannot be met: at {spell_point(points[at], features)}, a "
         f"lower bound is {amount:.3g} above an upper bound. Correct a bound, keep the regions "
         "apart (they include their edges), or soften a statement with nu or weight",
         names,
         tuple(map(float, points[at])),
     )
-
-
-def _described(point: Array, features: Sequence[Feature]) -> str:
-    def word(x: float, feature: Feature) -> str:
-        if feature.levels and 0 <= x < len(feature.levels):
-            return repr(feature.levels[int(x)])
-        return str(np.datetime64(int(np.floor(x)), "D")) if feature.date else f"{x:.6g}"
-
-    pairs = zip(point, features, strict=True)
-    return "(" + ", ".join(f"{feature.name}={word(x, feature)}" for x, feature in pairs) + ")"

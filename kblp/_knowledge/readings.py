@@ -33,7 +33,7 @@ def readings_of(claim: Claim, region: Region, beyond: bool) -> tuple[Reading, ..
     free[list(limited)] = False
     everywhere = (free & beyond)[:, None]
     return tuple(
-        Reading(looks, np.where(everywhere, (-np.inf, np.inf), box)) for box in region.pieces
+        Reading(looks, np.where(everywhere, (-np.inf, np.inf), box)) for box in region.boxes
     )
 
 

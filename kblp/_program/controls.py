@@ -18,7 +18,7 @@ from kblp._util.inputs import Array
 
 def control_block(claim: Claim, region: Region, basis: Basis) -> Block | None:
     """Return the first rows for a hard claim, if control values can carry it. Rounds add more."""
-    if not (region.statement.hard and all(piece.is_box for piece in region.parts)):
+    if not (region.statement.hard and all(piece.is_box for piece in region.pieces)):
         return None
     sense: Sense = "<=" if claim.sense == "<=" else ">="
     if not _readings(claim, sense, region):

@@ -96,7 +96,7 @@ def _binding_and_aim(
 
 def free_features(region: Region) -> int:
     """Return the region's dimension: the most features that vary in any piece of it."""
-    return max(int((box[:, 1] > box[:, 0]).sum()) for box in region.pieces)
+    return max(int((box[:, 1] > box[:, 0]).sum()) for box in region.boxes)
 
 
 def _search(

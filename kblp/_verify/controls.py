@@ -47,7 +47,7 @@ def _shortfall(
         return None
     target = -side.target if side.sense == "<=" else side.target
     points = []
-    for net, box in zip(nets, region.pieces, strict=True):
+    for net, box in zip(nets, region.boxes, strict=True):
         values, picks = net.lowest()
         points.append(net.points(picks, len(values)).clip(*box.T))
     shortfall = target + EPS * abs(target) - np.min([net.least for net in nets])

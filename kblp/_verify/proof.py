@@ -66,7 +66,7 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
     expansion = f.expansion(_order(claim))
     assert expansion is not None
     # Small pieces first: what they leave of their share of the budget goes to the others.
-    pieces = sorted(region.parts, key=lambda piece: len(piece.free))
+    pieces = sorted(region.pieces, key=lambda piece: len(piece.free))
     with own_threads():
         record = _Record(f, claim, region, tol)
         record.visit(region.sample(256))

@@ -49,7 +49,7 @@ def test_a_condition_picks_levels(condition, axis, positions):
     assert points[statement.covers(points), axis].tolist() == positions
     box = statement_box(statement, BOX, np.zeros(6, dtype=bool))
     np.testing.assert_array_equal(box, BOX)
-    assert all(piece.is_box for piece in Region(statement, box, NAMES).parts)
+    assert all(piece.is_box for piece in Region(statement, box, NAMES).pieces)
 
 
 def test_claims_about_levels():

@@ -134,7 +134,7 @@ def test_projection_keeps_equalities():
     ],
 )
 def test_a_piece_knows_whether_it_is_its_box(where, is_box):
-    assert [piece.is_box for piece in region(where).parts] == [is_box]
+    assert [piece.is_box for piece in region(where).pieces] == [is_box]
 
 
 def test_the_pieces_of_a_random_condition_are_its_points():
@@ -158,7 +158,7 @@ def test_the_pieces_of_a_random_condition_are_its_points():
 
 def test_a_staircase_of_clauses_becomes_plain_boxes():
     found = region(" and ".join(f"(x1 >= {k}/31 or x2 >= 1 - {k}/31)" for k in range(1, 31)))
-    assert [piece.is_box for piece in found.parts] == [True] * 31
+    assert [piece.is_box for piece in found.pieces] == [True] * 31
 
 
 def test_a_huge_box_is_refused():

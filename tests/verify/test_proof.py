@@ -37,7 +37,7 @@ def bind(knowledge, d, box=(-1.0, 1.0)):
 
 def assert_bounds_hold(f, text, d):
     claim, region = bind(text, d)
-    piece, rng = region.parts[0], np.random.default_rng(1)
+    piece, rng = region.pieces[0], np.random.default_rng(1)
     bounder = Bounder(f.expansion(0), claim, piece)
     axes, middle = bounder.axes, region.sample(150)
     radius = 10 ** rng.uniform(-6, 0.3, (len(middle), 1)) * rng.uniform(0.2, 1, middle.shape)

@@ -28,7 +28,7 @@ def shared_points(regions: Sequence[Region]) -> list[Array]:
         return [np.zeros((0, len(region.box))) for region in regions]
     boxes = np.array([region.box for region in regions])
     whole = np.ptp(boxes, axis=(0, 2)).clip(min=1e-300)
-    met = touching([np.array(region.pieces) for region in regions])
+    met = touching([region.boxes for region in regions])
     conditional = np.array([region.statement.where is not None for region in regions])
     met &= (conditional | conditional[:, None]) & ~np.eye(len(regions), dtype=bool)
     pairs: dict[tuple[int, int], Array] = {}
@@ -41,7 +41,7 @@ def shared_points(regions: Sequence[Region]) -> list[Array]:
     shared, searches = [[np.zeros((0, len(whole)))] for _ in regions], 0
     for (j, k), box in pairs.items():
         one, other = regions[j], regions[k]
-        if all(len(r.parts) == 1 and r.parts[0].is_box for r in (one, other)):
+        if all(len(r.pieces) == 1 and r.pieces[0].is_box for r in (one, other)):
             point = box.mean(axis=1)[None]
         else:
             searches += 1

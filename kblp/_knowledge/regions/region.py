@@ -47,7 +47,7 @@ class Region:
         The statement.
     box
         A box round the whole region, of shape (d, 2). An anchored feature has low == high.
-    parts
+    pieces
         One `Piece` per alternative of the condition that is not known to be empty.
     """
 
@@ -58,8 +58,8 @@ class Region:
                 f"{feature_names[huge.argmax()]}; give a smaller domain, or smaller limits"
             )
         self.statement = statement
-        self.parts = split(statement.where, box)
-        curved = [comparison.gap for piece in self.parts for comparison in piece.curved]
+        self.pieces = split(statement.where, box)
+        curved = [comparison.gap for piece in self.pieces for comparison in piece.curved]
         if curved and statement.mesh is None:
             raise curved[0].source.error(
                 curved[0].steps[-1].span,
@@ -72,9 +72,11 @@ class Region:
         ):
             # Narrowing may have cut away points at which the condition is undefined.
             where(np.random.default_rng(0).uniform(box[:, 0], box[:, 1], (256, len(box))))
-        found = not curved and (any(piece.is_box for piece in self.parts) or bool(self._footprints))
+        found = not curved and (
+            any(piece.is_box for piece in self.pieces) or bool(self._footprints)
+        )
         self._listed = np.zeros((0, len(box))) if found else mesh_points(statement, len(box))
-        if not self.parts or not (found or len(self._listed)):
+        if not self.pieces or not (found or len(self._listed)):
             limits = zip(feature_names, box, strict=True)
             raise InputError(
                 f"the region of {statement.name!r} is empty: no point was found that meets its "
@@ -82,12 +84,12 @@ class Region:
                 "check the condition, or widen the box with domain"
             )
         listed = np.stack([self._listed, self._listed], axis=2)
-        self.box: Array = hull(np.concatenate([self.pieces, listed]))
+        self.box: Array = hull(np.concatenate([self.boxes, listed]))
 
     @property
-    def pieces(self) -> tuple[Array, ...]:
-        """One box (d, 2) per alternative of the condition. Together they cover the region."""
-        return tuple(piece.box for piece in self.parts)
+    def boxes(self) -> Array:
+        """The pieces' boxes, which together cover the region; shape (pieces, d, 2)."""
+        return np.array([piece.box for piece in self.pieces])
 
     def contains(self, points: Array) -> Mask:
         """Tell which points (ℓ, d) are in the region; shape (ℓ,)."""
@@ -113,8 +115,8 @@ class Region:
         width = self.box[:, 1] - self.box[:, 0]
         width[width == 0] = np.inf
         best, distance = inside.copy(), np.full(len(inside), np.inf)
-        for piece in self.parts:
-            alone = len(self.parts) == 1
+        for piece in self.pieces:
+            alone = len(self.pieces) == 1
             rows = np.arange(len(inside)) if alone else np.flatnonzero(piece.contains(inside))
             if not len(rows):
                 continue
@@ -129,7 +131,7 @@ class Region:
 
     @cached_property
     def _footprints(self) -> list[Footprint]:
-        return [footprint for footprint in map(explore, self.parts) if footprint is not None]
+        return [footprint for footprint in map(explore, self.pieces) if footprint is not None]
 
     def _first_found(self, drawn: list[Array]) -> Mask:
         """Tell which of the pieces' points no earlier piece of their dimension accounts for."""

@@ -59,10 +59,10 @@ def _draw_region(ax: Axes, layer: Layer, view: Array) -> Artist:
     """Outline the parts that have area, and dot those that are lines or points."""
     if (region := layer.region) is None:
         return layer.dot()
-    thin = [piece for piece in region.parts if piece.curved or len(piece.free) < 2]
+    thin = [piece for piece in region.pieces if piece.curved or len(piece.free) < 2]
     outlined = None
     with suppress(InputError):  # a condition may be defined on its own mesh alone
-        if len(thin) < len(region.parts):
+        if len(thin) < len(region.pieces):
             outlined = _outline(ax, region, layer.color, view)
     points = region.sample(_OUTLINE_POINTS * 2)
     if outlined is not None:

@@ -57,7 +57,7 @@ class Scene:
 
 def ticks(region: Region, feature: int, n: int) -> Array:
     """Return about n sorted values of a feature, which resolve even the region's small pieces."""
-    boxes = (region.box, *region.pieces)
+    boxes = (region.box, *region.boxes)
     each = max(math.ceil(n / len(boxes)), 3)
     return np.unique([np.linspace(box[feature, 0], box[feature, 1], each) for box in boxes])
 
