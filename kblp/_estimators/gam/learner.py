@@ -24,7 +24,7 @@ ROWS_PER_TRIPLE = 100
 PROMISE = 1.0  # the log evidence that a term must promise, unless it is among the first pairs
 WORTH = {2: 1.0, 3: 1.0}  # the log evidence that a pair and a triple must bring
 BREAK_GAIN = 6.0  # chance alone gives about 4, at the best of several hundred places
-MAX_KNOTS = 128
+MAX_KNOTS, ROWS_PER_KNOT = 128, 30
 MAX_TABLE = 40_000  # coefficients of a triple, all of which a proof reads and a file holds
 
 
@@ -153,5 +153,6 @@ def _adapted(layout: Layout, j: int, trial: Trial) -> Layout:
     if found and gain > BREAK_GAIN:
         layout = replace(layout, breaks=(*layout.breaks, found))
     matter = np.count_nonzero(variances * information(trial) * trial.sample.multiple > 0.5)
-    count = int(np.clip(2 * matter + 4, fewest_knots(len(prior.modes)), MAX_KNOTS))
+    most = min(MAX_KNOTS, 24 + len(layout.x) // ROWS_PER_KNOT)
+    count = int(np.clip(2 * matter + 4, fewest_knots(len(prior.modes)), most))
     return layout if 0.7 < count / layout.count < 1.4 else replace(layout, count=count)

@@ -7,7 +7,7 @@ few rows all terms are treated alike, and with many each gets its own size and s
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +15,8 @@ import numpy as np
 from kblp._estimators.gam.modes import Modes
 from kblp._util.inputs import Array, Indices
 
+Key: TypeAlias = tuple[str, *tuple[Hashable, ...]]
+"""The kind of an effect, and whose it is."""
 Term: TypeAlias = tuple[int, ...]
 Columns: TypeAlias = dict[Term, Indices]
 """For each term, the modes whose products are its columns; shape (p, order)."""
@@ -44,7 +46,7 @@ class Effect(NamedTuple):
     `mode` is the column's mode of the term's feature at `place`.
     """
 
-    key: tuple[Hashable, ...]
+    key: Key
     place: int
     loads: Array
 
@@ -58,7 +60,7 @@ class Prior:
 
     modes: tuple[Modes, ...]
     unit: float
-    effects: Mapping[tuple[Hashable, ...], Array] = field(default_factory=dict)
+    effects: Mapping[Key, Array] = field(default_factory=dict)
 
     def profiles(self, term: Term) -> list[Array]:
         """Return a vector per feature of the term. Their outer sum is the log variances."""
@@ -67,7 +69,7 @@ class Prior:
         profiles[0] += 2 * np.log(self.unit)
         for key, place, loads in self._effects_on(term):
             if key in self.effects:
-                profiles[place] += loads @ self.effects[key]
+                profiles[place] += loads @ (SPREADS[key[0]] * self.effects[key])
         return profiles
 
     def table(self, term: Term) -> Array:
@@ -82,15 +84,15 @@ class Prior:
         ]
         return np.concatenate([np.empty(0), *parts])
 
-    def design(self, columns: Columns) -> tuple[Array, Array, dict[tuple[Hashable, ...], slice]]:
+    def design(self, columns: Columns) -> tuple[Array, Array, dict[Key, slice]]:
         """Return the log variances' derivatives (p, h), the effects (h,), and where each is."""
-        slots: dict[tuple[Hashable, ...], slice] = {}
+        slots: dict[Key, slice] = {}
         blocks, width = [], 0
         for (term, picks), rows in zip(columns.items(), spans(columns), strict=True):
             for key, place, loads in self._effects_on(term):
                 if key not in slots:
                     slots[key] = slice(width, width := width + loads.shape[1])
-                blocks.append((rows, slots[key], loads[picks[:, place]]))
+                blocks.append((rows, slots[key], SPREADS[key[0]] * loads[picks[:, place]]))
         design, effects = np.zeros((sum(map(len, columns.values())), width)), np.zeros(width)
         for rows, slot, block in blocks:
             design[rows, slot] += block
@@ -107,28 +109,36 @@ class Prior:
         return replace(self, effects={**self.effects, **moved})
 
     def _effects_on(self, term: Term) -> Iterator[Effect]:
-        def effect(kind: str, owner: Hashable, place: int, loads: Array) -> Effect:
-            return Effect((kind, owner), place, SPREADS[kind] * loads)
-
         ones = np.ones((len(self.modes[term[0]]), 1))
-        yield effect("order", len(term), 0, ones)
-        yield effect("term", term, 0, ones)
+        yield Effect(("order", len(term)), 0, ones)
+        yield Effect(("term", term), 0, ones)
         for place, j in enumerate(term):
-            modes = self.modes[j]
-            roughness, alone = modes.roughness[:, None], np.eye(len(modes))
-            yield effect("feature", j, place, np.ones_like(roughness))
+            ones, roughness, bends, own, special = self._loads[j]
+            yield Effect(("feature", j), place, ones)
             if len(term) > 1:
-                yield effect("interacts", j, place, np.ones_like(roughness))
+                yield Effect(("interacts", j), place, ones)
             if roughness.any():
-                bends = np.maximum(roughness - BENDS, 0)
-                yield effect("decay", None, place, bends)
-                yield effect("feature decay", j, place, bends)
-                yield effect("order decay", len(term), place, roughness)
-                yield effect("term decay", (term, j), place, roughness)
-                yield effect("mode", j, place, np.eye(len(modes), OWN_MODES))
-            for number, mode in enumerate(np.flatnonzero(modes.special)):
-                yield effect("special", (j, number), place, alone[:, [mode]])
-                yield effect("term special", (term, j, number), place, alone[:, [mode]])
+                yield Effect(("decay",), place, bends)
+                yield Effect(("feature decay", j), place, bends)
+                yield Effect(("order decay", len(term)), place, roughness)
+                yield Effect(("term decay", term, j), place, roughness)
+                yield Effect(("mode", j), place, own)
+            for number, loads in enumerate(special.T):
+                yield Effect(("special", j, number), place, loads[:, None])
+                yield Effect(("term special", term, j, number), place, loads[:, None])
+
+    @cached_property
+    def _loads(self) -> list[tuple[Array, ...]]:
+        return [
+            (
+                np.ones((len(modes), 1)),
+                modes.roughness[:, None],
+                np.maximum(modes.roughness[:, None] - BENDS, 0),
+                np.eye(len(modes), OWN_MODES),
+                np.eye(len(modes))[:, modes.special],
+            )
+            for modes in self.modes
+        ]
 
 
 def spans(columns: Columns) -> list[slice]:

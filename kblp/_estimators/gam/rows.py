@@ -1,4 +1,4 @@
-"""Training rows, in memory or on a cluster. A fit needs only a sample of them, and sums over all."""
+"""Training rows, in memory or on a cluster. A fit needs a sample of them, and sums over all."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

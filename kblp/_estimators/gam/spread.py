@@ -15,23 +15,24 @@ from kblp._estimators.gam.trial import Sample, Trial
 from kblp._util.inputs import Array
 
 KNOTS = 8
-MAX_ROWS = 5000
+MAX_ROWS = 4000
 SOFTENING = 0.05  # of the mean square: added before the logarithm, which a tiny residual would rule
 EVIDENCE = 3.0  # in favour of unequal noise, below which it is taken to be equal
 TRUST = 0.7  # the power of the variance by which rows are weighed: errors count alike everywhere
 
 
 def residuals(trial: Trial) -> Array:
-    """Return the residuals, enlarged to make up for each row's pull on its own fit."""
-    freedom = np.maximum(1 - trial.leverages(), 0.05)
-    return np.asarray((trial.sample.rows.y - trial.f) / np.sqrt(freedom))
+    """Return the first rows' residuals, enlarged to make up for each row's pull on its own fit."""
+    freedom = np.maximum(1 - trial.leverages(MAX_ROWS), 0.05)
+    return np.asarray((trial.sample.rows.y - trial.f)[:MAX_ROWS] / np.sqrt(freedom))
 
 
 def noise_of(rows: Rows, errors: Array, layouts: Sequence[Layout], power: float) -> Gaussian:
-    """Return noise whose variance follows a power of that of the rows' errors, and matches in size."""
+    """Return noise of the errors' size, whose variance follows a power of theirs."""
+    rows = rows[: len(errors)]
     squares = errors**2 if errors.any() else np.ones(len(rows))
     logs = np.log(squares / squares.mean() + SOFTENING)
-    first = Rows(rows.points, logs, np.ones(len(rows)))[:MAX_ROWS]
+    first = Rows(rows.points, logs, np.ones(len(rows)))
     coarse = tuple(
         replace(layout, x=x, count=KNOTS, breaks=())
         if isinstance(layout, Numbers)
@@ -48,6 +49,6 @@ def noise_of(rows: Rows, errors: Array, layouts: Sequence[Layout], power: float)
 def reweighed(layouts: Sequence[Layout], trial: Trial) -> Sample:
     """Return the trial's sample, with less weight where the noise is larger."""
     rows = trial.sample.rows
-    errors = residuals(trial) * np.sqrt(rows.weights)
+    errors = residuals(trial) * np.sqrt(rows.weights[:MAX_ROWS])
     size = np.sqrt(np.mean(errors**2)) or 1.0
     return replace(trial.sample, family=noise_of(rows, errors / size, layouts, TRUST))

@@ -42,12 +42,13 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A fit without rules. `f` holds its values at the sample's rows."""
+    """A fit without rules. `means` are the columns' and `f` holds its values, over the sample."""
 
     sample: Sample
     prior: Prior
     columns: Columns
     posterior: Posterior
+    means: Array
     intercept: float
     f: Array
 
@@ -62,12 +63,11 @@ class Trial:
         places = zip(self.columns, spans(self.columns), strict=True)
         return {term: self.posterior.worth(span) for term, span in places if len(term) > 1}
 
-    def leverages(self) -> Array:
-        """Return each row's share in its own fitted value."""
-        design = products([modes.values for modes in self.prior.modes], self.columns)
-        curvature = self.costs.information
-        design -= (design @ curvature / curvature.sum())[:, None]
-        return curvature * (self.posterior.variances(design) + 1 / curvature.sum())
+    def leverages(self, count: int) -> Array:
+        """Return the share of each of the first `count` rows in its own fitted value."""
+        design = products([modes.values[:, :count] for modes in self.prior.modes], self.columns)
+        variances = self.posterior.variances(design - self.means[:, None])
+        return self.costs.information[:count] * (variances + 1 / self.costs.information.sum())
 
 
 def products(values: Sequence[Array], columns: Columns) -> Array:
@@ -99,7 +99,7 @@ def fit(
         f = f + np.clip(change, -family.longest_step, family.longest_step)
         if curvature @ change**2 / noise < SETTLED * (1 + np.trace(posterior.resolution)):
             break
-    return Trial(sample, prior, columns, posterior, intercept, f)
+    return Trial(sample, prior, columns, posterior, means, intercept, f)
 
 
 def _squares(sample: Sample, design: Array, means: Array, target: Array, weights: Array) -> Squares:

@@ -44,12 +44,16 @@ class Needs:
 
 @dataclass(frozen=True, eq=False)
 class Tuned:
-    """The objective Σ weight·cost/noise + ‖w‖²/2, and coefficients near its minimum."""
+    """The objective Σ weight·cost/noise + ‖w‖²/2, and coefficients near its minimum.
+
+    Each row counts once at each of `levels` quantiles.
+    """
 
     basis: SplineBasis
     family: Family
     noise: float
     start: Array
+    levels: int = 1
 
 
 def tuned(
@@ -80,7 +84,8 @@ def tuned(
     else:
         trial, terms = learn(sample_of(rows, family, multiple), plan, go_on=go_on)
     basis = final_basis(trial, terms, [term for term in terms if term in bendable])
-    return Tuned(basis, trial.sample.family, trial.posterior.noise, coefficients_in(basis, trial))
+    start, copies = coefficients_in(basis, trial), 1 if levels is None else len(levels)
+    return Tuned(basis, trial.sample.family, trial.posterior.noise, start, copies)
 
 
 def _layout(feature: Feature, x: Array, edges: Array, count: int) -> Layout:
