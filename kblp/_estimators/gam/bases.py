@@ -14,24 +14,27 @@ from kblp._util.inputs import Array
 MAX_REQUIRED = 400  # columns for the interactions that rules need, however little the data do
 
 
-def final_basis(trial: Trial, terms: Sequence[Term], bendable: Sequence[Term]) -> SplineBasis:
+def final_basis(
+    trial: Trial, terms: Sequence[Term], required: Sequence[Term], floor: float
+) -> SplineBasis:
     """Return the columns that the whole table can see, and those that only rules may need.
 
-    The terms in `bendable` get at least a variance too small to matter to the data, in all their
-    modes if they are curves.
+    Those are all of a curve's modes, and the smoothest of a required interaction's. They get at
+    least a variance too small to matter to the data, and `floor` times that of y.
     """
     prior, precision = trial.prior, information(trial) * trial.sample.multiple
     columns = likeliest(prior, terms, precision, column_budget(trial.sample))
-    share = MAX_REQUIRED // max(1, sum(len(term) > 1 for term in bendable))
+    share = MAX_REQUIRED // max(1, len(required))
     products = []
     for term in terms:
         table = prior.table(term)
         chosen = np.zeros(table.shape, bool)
         if term in columns:
             chosen[tuple(columns[term].T)] = True
-        if term in bendable:
+        if len(term) == 1 or term in required:
             roughness = sum(np.ix_(*(prior.modes[j].roughness for j in term)), np.zeros(()))
-            table = np.logaddexp(table, np.log(VISIBLE / precision) - 2 * roughness)
+            least = VISIBLE / precision + floor * prior.unit**2 * np.exp(-2 * roughness)
+            table = np.logaddexp(table, np.log(least) - 2 * roughness)
             smoothest = np.argsort(roughness, axis=None, kind="stable")
             chosen.flat[smoothest[: share if len(term) > 1 else None]] = True
         if chosen.any():

@@ -54,12 +54,12 @@ def fewest_knots(features: int) -> int:
 def learn(
     sample: Sample,
     plan: Plan,
-    reweigh: Callable[[Trial], Sample] = lambda trial: trial.sample,
-    go_on: Callable[[], bool] = lambda: True,
+    go_on: Callable[[str], bool] = bool,
+    reweigh: Callable[[Trial], Sample] | None = None,
 ) -> tuple[Trial, list[Term]]:
     """Return the last fit, and the terms to keep.
 
-    `reweigh` may change the rows' costs before a round, and `go_on` may end the rounds early.
+    `go_on` hears of each round and may end them. `reweigh` may change the rows' costs.
     """
     layouts = plan.layouts
     prior = Prior(tuple(layout.modes for layout in layouts), sample.unit)
@@ -73,7 +73,7 @@ def learn(
     trial = fit(sample, prior, noise, columns, sample.start, 2 * STEPS)
     search = plan.search and sum(len(term) == 1 for term in terms) > 1
     for number in range(plan.rounds):
-        if not go_on():
+        if not go_on(f"tuning, round {number + 1} of {plan.rounds}: {len(terms)} terms so far"):
             break
         found = _candidates(trial, terms, first=not number) if search else {}
         layouts = tuple(_adapted(layout, j, trial) for j, layout in enumerate(layouts))
@@ -81,7 +81,7 @@ def learn(
         prior = prior.resized({term: _start(prior, each) for term, each in found.items()})
         share = 1.0 if number == plan.rounds - 1 else 0.6
         columns = likeliest(prior, [*terms, *found], information(trial), int(share * budget))
-        sample = reweigh(trial) if number else sample
+        sample = reweigh(trial) if reweigh and number else sample
         trial = fit(sample, prior, trial.posterior.noise, columns, trial.f, STEPS)
         terms = [t for t in (*terms, *found) if t in kept or trial.worths.get(t, 0) > WORTH[len(t)]]
     return trial, terms

@@ -27,12 +27,12 @@ BENDS = np.array([0.0, 0.7, 1.4, 2.1, 2.8])  # the roughnesses at which that pow
 OWN_MODES = 4  # so many of a feature's smoothest modes have an effect of their own
 SPREADS = {  # the standard deviation of each kind of effect
     "order": 2.0,
-    "term": 1.5,
-    "feature": 1.8,
+    "term": 1.3,
+    "feature": 1.6,
     "interacts": 1.0,
-    "decay": 1.0,
+    "decay": 0.8,
     "order decay": 0.7,
-    "feature decay": 1.0,
+    "feature decay": 0.8,
     "term decay": 0.7,
     "mode": 0.5,
     "special": 2.0,

@@ -21,7 +21,7 @@ MAX_TIED = 20  # features whose effect may differ between levels, when no search
 
 
 def quantile_sample(
-    rows: Rows, levels: Array, plan: Plan, multiple: float, go_on: Callable[[], bool]
+    rows: Rows, levels: Array, plan: Plan, multiple: float, go_on: Callable[[str], bool]
 ) -> tuple[Sample, Plan]:
     """Return the sample and the plan for quantiles. Several levels become one more feature."""
     low, high = np.quantile(rows.y, [0.05, 0.95], method="nearest")

@@ -1,6 +1,6 @@
 """Training rows, in memory or on a cluster. A fit needs a sample of them, and sums over all."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Protocol, TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 from kblp._util.inputs import Array, Indices, Mask
 
 TUNING_ROWS = 20_000  # more would change the few hundred tuned numbers little
+PART = 16_384  # rows that one thread sums at a time
 T = TypeVar("T")
 
 
@@ -37,6 +38,12 @@ class Rows:
         points = np.column_stack([np.tile(self.points, (count, 1)), level])
         return Rows(points, np.tile(self.y, count), np.tile(self.weights, count))
 
+    def extremes(self) -> "Rows":
+        """Return rows that have the least and the greatest value of each feature, and of y."""
+        columns = [column for column in (*self.points.T, self.y) if not np.isnan(column).all()]
+        found = [end(column) for column in columns for end in (np.nanargmin, np.nanargmax)]
+        return self[np.unique(found).astype(np.intp)]
+
     def sample(self) -> "Rows":
         """Merge equal rows, and keep the TUNING_ROWS with the least hashes, in that order.
 
@@ -61,28 +68,27 @@ def joined(parts: Sequence[Rows]) -> Rows:
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """A sample of the rows, the total weight, and the range of each feature and then of y.
-
-    `extent` has shape (d + 1, 2), and is NaN for a feature that is always missing.
-    """
+    """A sample of the rows, those at which a feature or y is extreme, and the total weight."""
 
     sample: Rows
+    extremes: Rows
     weight: float
-    extent: Array
 
     @classmethod
     def of(cls, rows: Rows) -> "Summary":
         """Summarise some rows."""
-        extent = [
-            [end.reduce(column, initial=np.nan) for end in (np.fmin, np.fmax)]
-            for column in (*rows.points.T, rows.y)
-        ]
-        return cls(rows.sample(), float(rows.weights.sum()), np.array(extent))
+        return cls(rows.sample(), rows.extremes(), float(rows.weights.sum()))
 
     def __add__(self, other: "Summary") -> "Summary":
-        low, high = np.fmin(self.extent, other.extent), np.fmax(self.extent, other.extent)
         sample = joined([self.sample, other.sample]).sample()
-        return Summary(sample, self.weight + other.weight, np.column_stack([low[:, 0], high[:, 1]]))
+        extremes = joined([self.extremes, other.extremes]).extremes()
+        return Summary(sample, extremes, self.weight + other.weight)
+
+    @property
+    def extent(self) -> Array:
+        """The range of each feature and then of y, or NaN if it has none; shape (d + 1, 2)."""
+        table = np.column_stack([self.extremes.points, self.extremes.y])
+        return np.column_stack([np.fmin.reduce(table), np.fmax.reduce(table)])
 
 
 class Source(Protocol):
@@ -96,8 +102,8 @@ class Source(Protocol):
 class InMemory:
     """Rows that are all at hand."""
 
-    parts: Iterable[Rows]
+    rows: Rows
 
     def total(self, measure: Callable[[Rows], T], add: Callable[[T, T], T]) -> T:
         """Measure each part of the rows, and add up the results."""
-        return reduce(add, map(measure, self.parts))
+        return reduce(add, map(measure, self.rows.chunks(PART)))

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from kblp._estimators.gam.clock import Clock
 from kblp._estimators.gam.rows import Rows, Source
 from kblp._estimators.gam.tuning import Tuned
 from kblp._program.data import Moments
@@ -19,6 +20,7 @@ class Sums:
 
     source: Source
     tuned: Tuned
+    clock: Clock
 
     def __call__(self, w: Array) -> Moments:
         if not self.tuned.family.quadratic:
@@ -32,6 +34,7 @@ class Sums:
         return self._summed(self.tuned.start)
 
     def _summed(self, w: Array) -> Moments:
+        self.clock.tell(f"summing the rows, on {len(w)} columns")
         return self.source.total(partial(moments_of, self.tuned, w), added)
 
 

@@ -1,0 +1,110 @@
+"""What the rules and the `interactions` argument ask of the basis."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import TypeAlias
+
+import numpy as np
+
+from kblp._estimators.gam.prior import Term
+from kblp._knowledge.statement import Field, Statement
+from kblp._knowledge.text.condition import Condition
+from kblp._knowledge.text.expression import Expression
+from kblp._util.errors import InputError
+from kblp._util.inputs import Array
+from kblp._util.tables import positions_of
+
+Interactions: TypeAlias = str | Sequence[Sequence[str | int]]
+
+MAX_EDGES = 24  # knots that rules may add to one feature. A rule holds between knots too
+MAX_PAIRS = 30  # that rules may add
+
+
+@dataclass(frozen=True, eq=False)
+class Needs:
+    """What the basis must have.
+
+    Attributes
+    ----------
+    edges
+        For each feature, places that must be knots. They include the ends of its domain.
+    terms
+        Interactions that must be there, because the user listed them or a rule may need them.
+    search
+        Whether to look for other interactions.
+    """
+
+    edges: Sequence[Array]
+    terms: tuple[Term, ...] = ()
+    search: bool = True
+
+
+def needs_of(
+    interactions: Interactions,
+    names: Sequence[str],
+    statements: Sequence[Statement],
+    boxes: Sequence[Array],
+) -> Needs:
+    """Return the needs of some statements. `boxes` (d, 2) are those that the knots must span."""
+    corners, named = np.hstack(boxes), [place for each in statements for place in _places(each)]
+    edges = []
+    for j, ends in enumerate(corners):
+        places = np.unique([*ends, *(place for axis, place in named if axis == j)])
+        kept = np.linspace(0, len(places) - 1, MAX_EDGES).round().astype(int)
+        edges.append(np.unique(places[kept]))
+    if isinstance(interactions, str) and interactions == "auto":
+        pairs = [pair for each in statements for pair in _pairs(each, len(names))]
+        return Needs(edges, tuple(dict.fromkeys(pairs))[:MAX_PAIRS])
+    return Needs(edges, _listed(interactions, names), search=False)
+
+
+def _listed(interactions: Interactions, names: Sequence[str]) -> tuple[Term, ...]:
+    if isinstance(interactions, str) and interactions == "none":
+        return ()
+    if isinstance(interactions, list | tuple):
+        terms = [
+            tuple(sorted(set(positions_of(each, names)))) if isinstance(each, list | tuple) else ()
+            for each in interactions
+        ]
+        if all(len(term) in (2, 3) for term in terms):
+            return tuple(sorted(set(terms)))
+    raise InputError(
+        "interactions must be 'auto', 'none', or a list of pairs or triples of different "
+        f"features, such as [('age', 'dose')], not {interactions!r}"
+    )
+
+
+def _places(statement: Statement) -> Iterator[tuple[int, float]]:
+    """Yield each feature and number that the statement compares, or at which it reads f."""
+    if isinstance(statement.where, Condition):
+        yield from (each.limit[:2] for each in statement.where.comparisons() if each.limit)
+    for claim in statement.claims:
+        for term in claim.terms:
+            yield from ((j, at) for j, at in enumerate(term.at or ()) if not callable(at))
+
+
+def _pairs(statement: Statement, features: int) -> Iterator[Term]:
+    """Yield the pairs of features that a claim and its condition name together.
+
+    Where a claim fixes f on a slice, every curve must be cancelled there, by a pair of its own.
+    """
+    where = _named(statement.where, features)
+    for claim in statement.claims:
+        named = where | _named(claim.target, features)
+        for term in claim.terms:
+            moved = {j for j, at in enumerate(term.at or ()) if getattr(at, "feature", None) != j}
+            named |= {*term.axes, *moved} | _named(term.coefficient, features)
+        yield from combinations(sorted(named), 2)
+        if claim.sense == "==" and len(claim.terms) == 1 and not claim.terms[0].axes:
+            others = product(sorted(named), sorted(set(range(features)) - named))
+            yield from (tuple(sorted(pair)) for pair in others)
+
+
+def _named(field: Field | float | None, features: int) -> set[int]:
+    """Return the features that a field reads. A user's callable may read any."""
+    if isinstance(field, Condition):
+        return {j for each in field.comparisons() for j in _named(each.gap, features)}
+    if isinstance(field, Expression):
+        return {int(step.value) for step in field.steps if step.kind == "feature"}
+    return set(range(features)) if callable(field) else set()

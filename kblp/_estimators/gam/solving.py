@@ -1,0 +1,91 @@
+"""Hand a tuned basis to the engine, which imposes the knowledge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kblp import _setup
+from kblp._estimators.gam.clock import Clock
+from kblp._estimators.gam.sums import Sums
+from kblp._estimators.gam.training import Training
+from kblp._estimators.gam.tuning import Tuned, Tuning
+from kblp._function.links import IDENTITY
+from kblp._model.model import Model
+from kblp._program.data import Condensed, scale_of
+from kblp._solve.settings import Settings
+from kblp._task import Sample, Task
+
+FLOORS = (1e-3, 1e-1)  # of y's variance: what every term gets, in turn, if the rules need it
+STRAIN = 8.0  # the log likelihood that rules may cost before they are given such room
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All that the engine is told, apart from what tuning found."""
+
+    training: Training
+    knowledge: _setup.KnowledgeList
+    domain: _setup.Domain
+    quantiles: Sequence[float]
+    settings: Settings
+    clock: Clock
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A finished fit, with what went into it. `sums` has all the rows, and is not pickled."""
+
+    tuned: Tuned
+    task: Task
+    model: Model
+
+
+def solved(job: Job, tuning: Tuning) -> Record:
+    """Fit under the knowledge.
+
+    Tuning saw no rules, so it may have made stiff what they need to bend. If they cost much, the
+    terms are loosened for as long as that raises the evidence of the fit with rules.
+    """
+    best = _solve(job, tuning.tuned())
+    for floor in FLOORS if best.task.statements else ():
+        if _strain(best) < STRAIN or not job.clock.go_on("loosening the terms for the rules"):
+            break
+        looser = _solve(job, tuning.tuned(floor))
+        if _evidence(looser) < _evidence(best) - 1:
+            break
+        best = max(best, looser, key=_evidence)
+    return best
+
+
+def _solve(job: Job, tuned: Tuned) -> Record:
+    training, family, rows = job.training, tuned.family, job.training.at_hand
+    sums = Sums(training.source, tuned, job.clock)
+    scale = scale_of(rows.y, rows.weights) if family.link is IDENTITY else 1.0
+    data = Condensed(sums, tuned.start, family.quadratic, scale, tuned.price)
+    sample = Sample(rows.points, rows.y, rows.weights, training.features, training.target_name)
+    task = Task(
+        tuned.basis, data, sample, job.knowledge, job.domain, link=family.link, quantiles=job.quantiles
+    )
+    settings = replace(job.settings, time_limit=job.clock.remaining, progress=job.clock.shown)
+    return Record(tuned, task, task.solve(settings, warn=False))
+
+
+def _precision(record: Record) -> tuple[Condensed, np.ndarray, np.ndarray]:
+    data = record.task.data
+    assert isinstance(data, Condensed)
+    penalty = np.append(np.ones(len(data.w) - 1), 0.0)
+    return data, penalty, data.moments.gram + np.diag(penalty)
+
+
+def _strain(record: Record) -> float:
+    """Return by how much the knowledge has raised the objective."""
+    data, penalty, precision = _precision(record)
+    pull = data.moments.pull - penalty * data.w
+    free = data.moments.value + penalty @ data.w**2 / 2 - pull @ np.linalg.solve(precision, pull) / 2
+    return float(record.model.report.objective - free)
+
+
+def _evidence(record: Record) -> float:
+    """Return Laplace's approximation to the log evidence, up to a constant."""
+    return float(-record.model.report.objective - np.linalg.slogdet(_precision(record)[2])[1] / 2)
