@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kblp import kernels
+    from kblp._estimators.gam.classifier import KnowledgeGAMClassifier
+    from kblp._estimators.gam.regressor import KnowledgeGAM
     from kblp._estimators.kernel.classifier import KnowledgeClassifier
     from kblp._estimators.kernel.regressor import KnowledgeRegressor
     from kblp._estimators.kernel.regressor_cv import KnowledgeRegressorCV
@@ -41,6 +43,8 @@ __all__ = [
     "KblpError",
     "Knowledge",
     "KnowledgeClassifier",
+    "KnowledgeGAM",
+    "KnowledgeGAMClassifier",
     "KnowledgeRegressor",
     "KnowledgeRegressorCV",
     "Laplacian",
@@ -79,6 +83,8 @@ _MODULES = {
     "KblpError": "kblp._util.errors",
     "Knowledge": "kblp._knowledge.callables",
     "KnowledgeClassifier": "kblp._estimators.kernel.classifier",
+    "KnowledgeGAM": "kblp._estimators.gam.regressor",
+    "KnowledgeGAMClassifier": "kblp._estimators.gam.classifier",
     "KnowledgeRegressor": "kblp._estimators.kernel.regressor",
     "KnowledgeRegressorCV": "kblp._estimators.kernel.regressor_cv",
     "Laplacian": "kblp.kernels",

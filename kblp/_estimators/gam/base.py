@@ -71,7 +71,9 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
         settings = Settings(self.backend, tol=self.tol, time_limit=self.time_limit)
         clock, family = Clock(self.time_limit, self.progress), FAMILIES[family_name]
         training = _read(X, y, sample_weight, targets)
-        check_targets(training.summary, family.link, classes=bool(labels := tuple(map(str, classes))))
+        check_targets(
+            training.summary, family.link, classes=bool(labels := tuple(map(str, classes)))
+        )
         if family.quadratic and levels is None:
             warn_of_wild_targets(training.summary)
         knowledge = self.knowledge
@@ -142,7 +144,9 @@ def _read(X: Any, y: Any, sample_weight: Any, targets: Targets) -> Training:
 
         return on_cluster(X, y, sample_weight, targets)
     if not _width(X):
-        raise InputError(f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required.")
+        raise InputError(
+            f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
+        )
     return in_memory(X, y, sample_weight, targets)
 
 

@@ -30,11 +30,15 @@ def quantile_sample(
     first, _ = learn(tame, replace(plan, rounds=1), go_on=go_on)
     errors = residuals(first)
     errors = (
-        errors if np.abs(errors).max() > 1e-6 * tame.unit else np.full(len(errors), 1e-6 * tame.unit)
+        errors
+        if np.abs(errors).max() > 1e-6 * tame.unit
+        else np.full(len(errors), 1e-6 * tame.unit)
     )
     noise = noise_of(rows, errors, plan.layouts, power=1.0)
     units = np.sqrt(noise.variances(rows.points))
-    offsets, densities, widths = _shape(errors / units[: len(errors)], rows.weights[: len(errors)], levels, tame.count * multiple)
+    offsets, densities, widths = _shape(
+        errors / units[: len(errors)], rows.weights[: len(errors)], levels, tame.count * multiple
+    )
 
     kept = slice(TUNING_ROWS // len(levels))
     start = (first.f[kept] + offsets[:, None] * units[kept]).ravel()

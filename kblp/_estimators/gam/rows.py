@@ -8,9 +8,10 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from kblp._util.inputs import Array, Indices, Mask
+from kblp._util.threads import chunks, over_rows
 
 TUNING_ROWS = 20_000  # more would change the few hundred tuned numbers little
-PART = 16_384  # rows that one thread sums at a time
+ROW_COST = 8  # so low that a thread takes thousands of rows at a time, and a small table one
 T = TypeVar("T")
 
 
@@ -106,4 +107,8 @@ class InMemory:
 
     def total(self, measure: Callable[[Rows], T], add: Callable[[T, T], T]) -> T:
         """Measure each part of the rows, and add up the results."""
-        return reduce(add, map(measure, self.rows.chunks(PART)))
+
+        def work(share: slice) -> T:
+            return reduce(add, (measure(self.rows[part]) for part in chunks(share, ROW_COST)))
+
+        return reduce(add, over_rows(work, len(self.rows), ROW_COST))

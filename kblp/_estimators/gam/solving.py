@@ -15,6 +15,7 @@ from kblp._model.model import Model
 from kblp._program.data import Condensed, scale_of
 from kblp._solve.settings import Settings
 from kblp._task import Sample, Task
+from kblp._util.inputs import Array
 
 FLOORS = (1e-3, 1e-1)  # of y's variance: what every term gets, in turn, if the rules need it
 STRAIN = 8.0  # the log likelihood that rules may cost before they are given such room
@@ -34,7 +35,7 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A finished fit, with what went into it. `sums` has all the rows, and is not pickled."""
+    """A finished fit, with what went into it. The task has the rows, or a sample of them."""
 
     tuned: Tuned
     task: Task
@@ -65,13 +66,19 @@ def _solve(job: Job, tuned: Tuned) -> Record:
     data = Condensed(sums, tuned.start, family.quadratic, scale, tuned.price)
     sample = Sample(rows.points, rows.y, rows.weights, training.features, training.target_name)
     task = Task(
-        tuned.basis, data, sample, job.knowledge, job.domain, link=family.link, quantiles=job.quantiles
+        tuned.basis,
+        data,
+        sample,
+        job.knowledge,
+        job.domain,
+        link=family.link,
+        quantiles=job.quantiles,
     )
     settings = replace(job.settings, time_limit=job.clock.remaining, progress=job.clock.shown)
     return Record(tuned, task, task.solve(settings, warn=False))
 
 
-def _precision(record: Record) -> tuple[Condensed, np.ndarray, np.ndarray]:
+def _precision(record: Record) -> tuple[Condensed, Array, Array]:
     data = record.task.data
     assert isinstance(data, Condensed)
     penalty = np.append(np.ones(len(data.w) - 1), 0.0)
@@ -82,7 +89,9 @@ def _strain(record: Record) -> float:
     """Return by how much the knowledge has raised the objective."""
     data, penalty, precision = _precision(record)
     pull = data.moments.pull - penalty * data.w
-    free = data.moments.value + penalty @ data.w**2 / 2 - pull @ np.linalg.solve(precision, pull) / 2
+    free = (
+        data.moments.value + penalty @ data.w**2 / 2 - pull @ np.linalg.solve(precision, pull) / 2
+    )
     return float(record.model.report.objective - free)
 
 

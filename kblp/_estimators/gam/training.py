@@ -65,7 +65,9 @@ def rows_of(
 def check_targets(summary: Summary, link: Link, classes: bool) -> None:
     """Refuse a table with no rows, or whose y the family cannot have."""
     if not summary.weight:
-        raise InputError("X has no rows, or its sample weights are all zero: there is no data to fit")
+        raise InputError(
+            "X has no rows, or its sample weights are all zero: there is no data to fit"
+        )
     if classes and not np.ptp(summary.extent[-1]):
         raise InputError("y has only one class among the rows with weight; a fit needs two")
     for y in summary.extent[-1]:
