@@ -89,7 +89,7 @@ class KnowledgeGAMClassifier(ClassifierMixin, GAMEstimator):  # type: ignore[mis
         y = as_column(y)
         labels = np.asarray(y.unique().compute() if is_dask(y) else y)
         labels = np.asarray(labels[~pd.isna(labels)].tolist() if labels.dtype == object else labels)
-        with input_errors():
+        with input_errors(), np.errstate(invalid="ignore"):  # it casts inf before refusing it
             check_classification_targets(labels := labels[~pd.isna(labels)])
         classes = np.unique(labels)
         if len(classes) > 2:

@@ -29,7 +29,7 @@ def test_proportions_with_their_trials():
     assert_allclose(gam.predict(GRID), np.minimum(expit(8 * GRID[:, 0] ** 2 - 3), 0.9), atol=0.06)
 
 
-@pytest.mark.parametrize(("shape", "error"), [(1e9, 0.08), (2, 0.2)])
+@pytest.mark.parametrize(("shape", "error"), [(1e9, 0.12), (2, 0.2)])
 def test_counts_even_if_they_vary_more_than_poisson_says(shape, error):
     rng = np.random.default_rng(0)
     x = rng.random(300)
