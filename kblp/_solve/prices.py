@@ -29,6 +29,7 @@ _FIRST_SOFT = 1e4
 _FIRST_HARD = 1e6
 _LAST_SOFT = 1e10  # beyond this the rounding in Dᵀu rivals the dual's constraints
 _SOFT_STEP, _STEP = 1e2, 1e3
+_LOWER_HARD = (1e-2, 1e-4, 1e-6)  # of the first hard price
 
 _THIN_ROWS = 1000
 _MOST_SIFTED = 12  # statements in a conflict; each costs one more solve to rule out
@@ -114,39 +115,52 @@ def _wants_more(checked: Checked, tol: float) -> bool:
 
 
 def _meet_hard(lp: Program, ordinary: float, run: Run, start: Warm | None) -> Checked:
-    """Raise the price of the hard statements until they are met."""
-    hard = [k for k, price in enumerate(_prices(lp)) if math.isinf(price)]
+    """Find a price at which the hard statements are met. It is above all the finite prices."""
+    hard = [k for k, block in enumerate(lp.blocks) if block.hard]
     if not hard:
         return solve_whole(lp, run, start)
+
+    def solve_at(price: float, start: Warm | None) -> Checked:
+        return solve_whole(_with_prices(lp, dict.fromkeys(hard, price)), run, start)
+
+    def met(checked: Checked) -> bool:
+        return not set(hard) & set(checked.unmet)
+
     first = max(_FIRST_HARD * ordinary, 10 * max(filter(math.isfinite, _prices(lp))))
-    met: list[Checked] = []
-    broken: list[Checked] = []
-    for price in (first, first * _STEP, first * _STEP**2):
-        try:
-            checked = solve_whole(_with_prices(lp, dict.fromkeys(hard, price)), run, start)
-        except (SolveError, OutOfTime):
-            if price == first:
-                raise
-            break
-        if run.rough and not any(map(checked.pays, hard)):
-            return checked
-        (broken if set(hard) & set(checked.unmet) else met).append(checked)
-        sound = checked.priced_gap <= max(_SOUND_GAP, run.tol)
-        bent = checked.priced_gap <= run.tol < checked.gap  # met, but only within the tolerance
-        if not sound or run.remaining <= 0 or (met and not bent):
-            break
-        start = checked.warm
-    if met:  # of those that are only within the tolerance, the first has the tamest coefficients
-        return met[-1] if met[-1].gap <= run.tol else met[0]
+    steps = [solve_at(first, start)]
+    if run.rough and not any(map(steps[0].pays, hard)):
+        return steps[0]
+    with suppress(SolveError, OutOfTime):
+        for price in (first * _STEP, first * _STEP**2):
+            last = steps[-1]
+            bent = last.priced_gap <= run.tol < last.gap  # met, but only within the tolerance
+            if not _sound(last, run) or run.remaining <= 0 or (any(map(met, steps)) and not bent):
+                break
+            steps.append(solve_at(price, last.warm))
+        # A solver that fails at the first price may cope with a lower one, which often suffices.
+        for price in () if run.rough or steps[0].priced_gap <= run.tol else _LOWER_HARD:
+            if (
+                run.remaining > 0
+                and met(lower := solve_at(price * first, None))
+                and lower.gap <= run.tol
+            ):
+                return lower
+    if passed := list(filter(met, steps)):
+        # Of those that are only within the tolerance, the first has the tamest coefficients.
+        return passed[-1] if passed[-1].gap <= run.tol else passed[0]
     if run.remaining <= 0:
         raise OutOfTime
-    if proofs := [checked for checked in broken if checked.priced_gap <= _SOUND_GAP]:
+    if proofs := [checked for checked in steps if checked.priced_gap <= _SOUND_GAP]:
         raise _clash(proofs[-1], hard)
-    names = names_of(lp.blocks[k] for k in hard if k in broken[0].unmet)
+    names = names_of(lp.blocks[k] for k in hard if k in steps[0].unmet)
     raise SolveError(
         f"the answer of back end {run.solver.name!r} breaks the hard knowledge "
-        f"{quoted(names)}, and fails its check (gap {broken[0].priced_gap:.1e})"
+        f"{quoted(names)}, and fails its check (gap {steps[0].priced_gap:.1e})"
     )
+
+
+def _sound(checked: Checked, run: Run) -> bool:
+    return checked.priced_gap <= max(_SOUND_GAP, run.tol)
 
 
 def _clash(checked: Checked, hard: list[int]) -> InfeasibleKnowledge | SolveError:
