@@ -5,6 +5,8 @@ import shutil
 import subprocess
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from scipy.special import expit
 
@@ -12,7 +14,8 @@ import kblp
 from kblp._function.axis import Axis
 from kblp._function.spline import Spline
 from kblp._model.exports.c import c_source
-from kblp._model.exports.formula import Formula, KernelFormula, SplineFormula
+from kblp._model.exports.formula import Formula, SplineFormula
+from kblp._model.exports.onnx import onnx_bytes
 from kblp._util.features import UNSEEN, Feature
 
 HOSTILE = ("*/ #error x /*", "a*??/\n/", "end\\", 'q"\r\n\0', "é\u2028%s{0}", "/*/", "???=")
@@ -36,13 +39,15 @@ def run_c(path, X, outputs=0):
 
 
 def run_onnx(path, X, outputs=0):
-    pytest.importorskip("onnx").checker.check_model(path, full_check=True)
-    runtime = pytest.importorskip("onnxruntime")
-    options = runtime.SessionOptions()
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     (result,) = session.run(None, {"X": np.asarray(X, dtype=float)})
     return result
+
+
+WAYS = [(kblp.Model.to_c, run_c), (kblp.Model.to_onnx, run_onnx)]
 
 
 @pytest.fixture(params=["c", "onnx"])
@@ -54,9 +59,6 @@ def exported(request, tmp_path):
         if request.param == "c":
             path.write_text(c_source(formula), encoding="ascii")
             return run_c(path, X, len(formula.quantiles))
-        pytest.importorskip("onnx")
-        from kblp._model.exports.onnx import onnx_bytes
-
         path.write_bytes(onnx_bytes(formula))
         return run_onnx(path, X)
 
@@ -94,7 +96,9 @@ def test_splines_with_gaps_levels_and_points_beyond_the_knots(exported, link, in
     X[rng.random(X.shape) < 0.1] = np.nan
     features = [Feature(name, HOSTILE if j == 3 else None) for j, name in enumerate(HOSTILE[:6])]
     formula = Formula(features, HOSTILE[0], link, quantiles, SplineFormula.of(splines))
-    assert_close(exported(formula, X), inverse(np.column_stack([f(X) for f in splines])).squeeze())
+    assert_close(
+        exported(formula, X), inverse(np.maximum.accumulate([f(X) for f in splines]).T).squeeze()
+    )
 
 
 def test_a_position_that_is_no_level_gets_the_average(exported):
@@ -129,11 +133,22 @@ def test_names_and_levels_can_be_read_back():
         (kblp.Linear(), {}),
     ],
 )
-def test_kernels(exported, kernel, options):
+@pytest.mark.parametrize(("write", "run"), WAYS)
+def test_kernels(tmp_path, write, run, kernel, options):
     X, new = np.random.default_rng(0).normal([1, 5], [1, 3], (2, 25, 2))
     y = np.sin(X[:, 0]) + X[:, 1] / 3
-    model = kblp.Problem(X, y, kernel=kernel, **{"C": 10} | options).solve()
-    formula = Formula(
-        [Feature("a"), Feature("b")], "y", "identity", (), KernelFormula.of(model._fit.function)
-    )
-    assert_close(exported(formula, np.vstack([X, new])), model.predict(np.vstack([X, new])))
+    model = kblp.Problem(
+        X, y, kernel=kernel, feature_names=HOSTILE[:2], **{"C": 10} | options
+    ).solve()
+    write(model, tmp_path / "model")
+    assert_close(run(tmp_path / "model", [*X, *new]), model.predict([*X, *new]))
+
+
+def test_a_kernel_that_is_code_is_refused(tmp_path):
+    class Wider(kblp.Gaussian):
+        def __call__(self, X, Y):
+            return super().__call__(X, Y) ** 0.5
+
+    with pytest.raises(kblp.InputError, match="cannot be exported"):
+        kblp.Problem([0, 1], [0, 1], kernel=Wider(1)).solve().to_c(tmp_path / "model.c")
+    assert not list(tmp_path.iterdir())

@@ -1,7 +1,7 @@
 """A fitted function."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 from kblp._function.kernel_basis import KernelSum
 from kblp._function.kernel_calls import Kernel
 from kblp._knowledge.statement import derivative_fault
+from kblp._model import summary
+from kblp._model.exports.c import c_source
+from kblp._model.exports.formula import Formula
 from kblp._model.files import read_fit, write_fit
 from kblp._model.fit import Fit
 from kblp._model.verdict import Verdict, verify
@@ -18,6 +21,7 @@ from kblp._util.errors import InputError
 from kblp._util.inputs import Array, as_named_points, as_positive
 from kblp._util.tables import encode, positions_of
 from kblp._util.threads import own_threads
+from kblp_backends import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,6 +45,12 @@ class Model:
             f"<Model of {', '.join(self.feature_names)}: {size}, "
             f"objective {self.objective:.9g}, {self.report.status}, gap {self.gap:.1e}>"
         )
+
+    def __str__(self) -> str:
+        return summary.as_text(self._fit)
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self._fit)
 
     def __call__(self, x: ArrayLike) -> float:
         """Return the prediction at one point, as an optimiser asks for it."""
@@ -172,25 +182,57 @@ class Model:
                 return list(verify(self._fit, self._fit.tol, relative=True))
             return list(verify(self._fit, as_positive(tol, "tol"), relative))
 
-    def plot(self, ax: "Axes | Iterable[Axes] | None" = None) -> Any:
+    def plot(
+        self,
+        ax: "Axes | Iterable[Axes] | None" = None,
+        *,
+        features: Sequence[str | int] | str | int | None = None,
+        at: Mapping[str, object] | None = None,
+        kind: str | None = None,
+    ) -> Any:
         """Draw f with its data and its knowledge.
-
-        One feature gives a curve, with the zones that the knowledge forbids. Two give contours,
-        with the statements' regions. More give one slice per feature, through the data's mean.
 
         Parameters
         ----------
         ax
-            The matplotlib axes to draw on; beyond two features, one per feature. By default a
-            new pyplot figure is made.
+            The matplotlib axes to draw on, one per panel. By default a new pyplot figure is made.
+        features
+            The features to draw along, by name or by position. By default, all but those in `at`.
+        at
+            Where a slice holds the other features, as in ``{"city": "Oslo"}``. By default, each is
+            at the data's mean or at its commonest level.
+        kind
+            ``"slices"`` draws f on the scale of y: contours for two numeric features, and otherwise
+            a curve per feature, with the zones that the knowledge forbids. ``"effects"`` draws each
+            curve of a spline model with its band and partial residuals, and on a new figure the
+            strongest pairs. It is the default for such a model of several features, without `at`
+            or several quantiles. ``"residuals"`` draws y − f against f, or against `features`.
 
         Returns
         -------
-        Axes, or beyond two features an array of Axes of shape (d,)
+        Axes, or for several panels a flat array of them
         """
         from kblp._model.plots import plot  # matplotlib is slow to import
 
-        return plot(self._fit, ax)
+        return plot(self._fit, ax, features, at, kind)
+
+    def to_c(self, path: str | os.PathLike[str]) -> None:
+        """Write `predict` as one C99 file that defines ``double kblp_predict(const double *x)``.
+
+        A category is passed as its level's position, and the file's first comment lists the levels.
+        """
+        with write_whole(path) as file:
+            file.write(c_source(Formula.of(self._fit)).encode("ascii"))
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write `predict` as an ONNX graph with one float64 input, X. It needs ``kblp[onnx]``.
+
+        A category is passed as its level's position, and the file's metadata lists the levels.
+        """
+        from kblp._model.exports.onnx import onnx_bytes
+
+        with write_whole(path) as file:
+            file.write(onnx_bytes(Formula.of(self._fit)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one JSON file, for `load`. It holds no code, and not X or y.

@@ -163,6 +163,8 @@ def _splines(body: SplineFormula) -> Iterator[str]:
             yield _array(f"table{q}_{t}", table)
             axes = f"{len(places)}, (const int[]){{{', '.join(map(str, places))}}}"
             lines.append(f"    f[{q}] += kblp_term(kblp_table{q}_{t}, 0, {axes}, at);")
+        if q:
+            lines.append(f"    f[{q}] = fmax(f[{q}], f[{q - 1}]);")
     yield "\n".join(["static void kblp_sums(const double *x, double *f)", "{", *lines, "}\n"])
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from kblp._function.axis import Axis
+from kblp._function.kernel_basis import KernelSum
 from kblp._function.spline import Spline, transformed
+from kblp._model.fit import Fit
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
 from kblp._util.inputs import Array
@@ -99,7 +101,7 @@ class KernelFormula:
         return np.full(len(self.w), self.kernel.mu if isinstance(self.kernel, Gaussian) else 1.0)
 
     @classmethod
-    def of(cls, f: Any) -> "KernelFormula":
+    def of(cls, f: KernelSum) -> "KernelFormula":
         """Rewrite a sum of kernel functions."""
         basis, d = f.basis, len(f.basis.mean)
         # A subclass may compute anything.
@@ -108,23 +110,37 @@ class KernelFormula:
                 f"the kernel {basis.kernel!r} is Python code, which cannot be exported; "
                 "fit with Gaussian, Laplacian, Polynomial or Linear"
             )
+        kernel = cast(Gaussian | Laplacian | Polynomial, basis.kernel)
         centers, alpha = (
             (basis.inner_centers, f.alpha) if len(f.alpha) else (np.zeros((1, d)), np.zeros(1))
         )
-        shift = basis.mean if basis.standardize else np.zeros(d)
-        w = f.affine[1:] if basis.linear else np.zeros(d)
-        return cls(basis.kernel, shift, basis.scale, centers, alpha, float(f.affine[0]), w)
+        return cls(kernel, basis.shift, basis.scale, centers, alpha, float(f.affine[0]), f.w)
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """What `predict` computes. `quantiles` is empty unless there is one output for each."""
+    """What `predict` computes.
+
+    `quantiles` is empty unless there is an output for each. An output is then raised to the one
+    before it, so that not even rounding makes them cross.
+    """
 
     features: Sequence[Feature]
     target: str
     link: str
     quantiles: Sequence[float]
     body: SplineFormula | KernelFormula
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Formula":
+        """Rewrite a fit."""
+        body: SplineFormula | KernelFormula
+        if isinstance(fit.function, KernelSum):
+            body = KernelFormula.of(fit.function)
+        else:
+            body = SplineFormula.of(cast(Sequence[Spline], fit.functions))
+        several = fit.quantiles if len(fit.quantiles) > 1 else ()
+        return cls(fit.features, fit.target_name, fit.link.name, several, body)
 
 
 def input_kind(feature: Feature) -> str:

@@ -96,11 +96,12 @@ def onnx_bytes(formula: Formula) -> bytes:
 
 def _splines(op: _Graph, body: SplineFormula) -> str:
     """Return the sums; shape (m, outputs)."""
-    places, sums = [_locate(op, pieces) for pieces in body.pieces], []
+    places, sums = [_locate(op, pieces) for pieces in body.pieces], list[str]()
     shape = op("Shape", op.column("X", 0))
     for intercept, terms in zip(body.intercepts, body.sums, strict=True):
         values = [_term(op, [places[k] for k in axes], table) for axes, table in terms]
-        sums.append(op.total([op("Expand", [intercept], shape), *values]))
+        f = op.total([op("Expand", [intercept], shape), *values])
+        sums.append(op("Max", f, sums[-1]) if sums else f)
     return op("Concat", *sums, axis=1)
 
 

@@ -16,12 +16,15 @@ _MAX_CHARACTERS = 48
 _MAX_KEYS = 14
 
 
-def set_plain(text: Text, words: str) -> None:
-    """Make `text` show `words` literally, on one line that fits."""
+def one_line(words: str, most: int = _MAX_CHARACTERS) -> str:
+    """Return `words` as one line that fits."""
     line = "".join(c if c.isprintable() else " " for c in words)
-    if len(line) > _MAX_CHARACTERS:
-        line = line[: _MAX_CHARACTERS - 1] + "…"
-    text.set(text=line, parse_math=False, usetex=False)
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def set_plain(text: Text, words: str, most: int = _MAX_CHARACTERS) -> None:
+    """Make `text` show `words` literally."""
+    text.set(text=one_line(words, most), parse_math=False, usetex=False)
 
 
 def add_legend(owner: Axes | Figure | SubFigure, keys: Keys, **placement: Any) -> None:

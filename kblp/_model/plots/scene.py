@@ -1,23 +1,25 @@
 """What every kind of picture needs to know about a fit."""
 
 import math
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
+from kblp._function.axis import Axis
+from kblp._function.basis import Function
+from kblp._function.kernel_basis import KernelSum
+from kblp._function.spline import Spline
 from kblp._knowledge.regions.region import Region
 from kblp._model.fit import Fit
-from kblp._model.plots.labels import Keys
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array
+from kblp._util.tables import encode, positions_of
 
 # Colours that stand out from the curve, the data and the contours, also without colour vision.
 _COLORS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b3294", "#8c510a", "#56b4e9")
-_MAX_BINDING = 200
+MAX_BINDING = 200
 _MAX_DATA = 5000
 
 
@@ -30,29 +32,109 @@ class Layer:
     region: Region | None
     binding: Array  # (k, d)
 
-    def dot(self) -> Line2D:
-        """Return the legend's sample for a statement that is drawn as points."""
-        return Line2D([], [], color=self.color, marker=".", linestyle="")
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Data rows of positive weight."""
+
+    X: Array
+    y: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Rows | None":
+        """Return a fit's rows, if it has them."""
+        if fit.data is None:
+            return None
+        weights = np.ones(len(fit.data[1])) if fit.weights is None else fit.weights
+        return cls(*(array[weights > 0] for array in (*fit.data, weights)))
+
+    def thinned(self, most: int) -> "Rows":
+        """Return a sample of the rows."""
+        return Rows(*(_thinned(array, most) for array in (self.X, self.y, self.weights)))
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A fit, with a box (d, 2) round its data and its knowledge, and few enough points to draw."""
+    """A fit, and the part of it to draw.
+
+    Attributes
+    ----------
+    view
+        A box (d, 2) round the data and the knowledge.
+    shown
+        The features to draw along.
+    base, chosen
+        The point (d,) that slices pass through, and the features of it that the user set.
+    data
+        Few enough rows to draw.
+    """
 
     fit: Fit
     view: Array
-    data: tuple[Array, Array] | None
+    shown: tuple[int, ...]
+    base: Array
+    chosen: tuple[int, ...]
+    data: Rows | None
     layers: tuple[Layer, ...]
 
     @classmethod
-    def of(cls, fit: Fit) -> "Scene":
+    def of(
+        cls,
+        fit: Fit,
+        features: Sequence[str | int] | str | int | None,
+        at: Mapping[str, object] | None,
+    ) -> "Scene":
         """Collect what there is to draw."""
-        corners = np.hstack([fit.domain, *fit.boxes, *([fit.data[0].T] if fit.data else [])])
-        view = np.column_stack([corners.min(axis=1), corners.max(axis=1)])
+        rows, names = Rows.of(fit), fit.feature_names
+        corners = np.hstack([fit.domain, *fit.boxes, *([rows.X.T] if rows else [])])
+        view = np.column_stack([np.nanmin(corners, axis=1), np.nanmax(corners, axis=1)])
         constant = view[:, 0] == view[:, 1]
         view[constant] += np.outer(np.abs(view[constant, 0]) / 10 + 0.5, (-1, 1))
-        data = fit.data and (_thinned(fit.data[0], _MAX_DATA), _thinned(fit.data[1], _MAX_DATA))
-        return cls(fit, view, data, tuple(_layer(fit, k) for k in range(len(fit.statements))))
+        if not isinstance(at := {} if at is None else at, Mapping):
+            raise InputError(f"at must map features to values, as in {{{names[0]!r}: 1}}")
+        base, chosen = _typical(fit), positions_of(at, names)
+        for j, value in zip(chosen, at.values(), strict=True):
+            base[j] = encode([[value]], [fit.features[j]])[0, 0]
+        if np.isnan(base).any() and not isinstance(fit.function, Spline):
+            raise InputError("at holds a missing value, which a kernel model cannot take")
+        if features is None:
+            features = [j for j in range(len(names)) if j not in chosen] or chosen
+        shown = positions_of([features] if isinstance(features, str | int) else features, names)
+        if not shown or len(set(shown)) < len(shown):
+            raise InputError(
+                f"features must name one or more features, each once, not {features!r}"
+            )
+        layers = tuple(_layer(fit, k) for k in range(len(fit.statements)))
+        return cls(fit, view, shown, base, chosen, rows and rows.thinned(_MAX_DATA), layers)
+
+    def points(self, features: Sequence[int], *values: Array) -> Array:
+        """Return every combination of some features' values, the first fastest, on the slice."""
+        points = np.tile(self.base, (math.prod(map(len, values)), 1))
+        for j, grid in zip(features, np.meshgrid(*values), strict=True):
+            points[:, j] = grid.ravel()
+        return points
+
+    def along(self, feature: int, n: int) -> Array:
+        """Return a category's levels, or about n values that also resolve a spline's pieces."""
+        if levels := self.fit.features[feature].levels:
+            return np.arange(len(levels), dtype=float)
+        low, high = self.view[feature]
+        x: Array = np.linspace(low, high, n)
+        if isinstance(f := self.function, Spline):
+            knots = f.axes[feature].knots
+            pieces = np.interp(np.linspace(0, len(knots) - 1, n // 2), range(len(knots)), knots)
+            x = np.union1d(x, np.clip(pieces, low, high))
+        return x
+
+    @property
+    def function(self) -> Function:
+        """f on the link's scale; for several quantiles, the middle one."""
+        return self.fit.functions[len(self.fit.functions) // 2]
+
+    def predict(self, points: Array) -> Array:
+        """Return the fit on the scale of y; for several quantiles, the middle one."""
+        return self.fit.link.inverse(self.function(points))
 
 
 def ticks(region: Region, feature: int, n: int) -> Array:
@@ -62,14 +144,22 @@ def ticks(region: Region, feature: int, n: int) -> Array:
     return np.unique([np.linspace(box[feature, 0], box[feature, 1], each) for box in boxes])
 
 
-def mark_binding(ax: Axes, layer: Layer, x: Array, y: Array) -> Keys:
-    """Ring the points at which a statement holds f in place."""
-    if not len(x):
-        return {}
-    ring: dict[str, Any] = {"marker": "o", "ls": "", "markerfacecolor": "none", "mew": 1.4}
-    size = 7 if len(x) < _MAX_BINDING / 4 else 4.5
-    ax.plot(x, y, color=layer.color, markersize=size, zorder=5, gid="binding", **ring)
-    return {"binding": (Line2D([], [], color="0.3", **ring), "binding points")}
+def _typical(fit: Fit) -> Array:
+    """Return the data's mean, with each category at its commonest level."""
+    if isinstance(f := fit.functions[0], KernelSum):
+        return f.basis.mean.copy()
+    assert isinstance(f, Spline)
+    return np.array([_middle(axis) for axis in f.axes])
+
+
+def _middle(axis: Axis) -> float:
+    knots, shares = axis.knots, axis.average[: axis.size - axis.has_missing]
+    if axis.degree == 1 or len(knots) == 1 or not shares.any():
+        return float(knots[shares.argmax()])
+    # With these coefficients the B-splines sum to x, so their averages give its mean.
+    return float(
+        np.average([knots[0], *(knots[:-1] / 2 + knots[1:] / 2), knots[-1]], weights=shares)
+    )
 
 
 def _layer(fit: Fit, index: int) -> Layer:
@@ -77,7 +167,7 @@ def _layer(fit: Fit, index: int) -> Layer:
     if statement is not None:
         with suppress(InputError):  # a condition may be defined on its own mesh alone
             region = Region(statement, fit.boxes[index], fit.feature_names)
-    binding = _thinned(np.unique(report.binding, axis=0), _MAX_BINDING)
+    binding = _thinned(np.unique(report.binding, axis=0), MAX_BINDING)
     return Layer(report.name, _COLORS[index % len(_COLORS)], region, binding)
 
 

@@ -1,0 +1,165 @@
+"""The terms of a spline model, on the link's scale: curves, and maps of the strongest pairs."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
+
+from kblp._function.links import IDENTITY
+from kblp._function.net import Scope
+from kblp._function.spline import Spline, transformed
+from kblp._model.plots import marks
+from kblp._model.plots.labels import Keys, set_plain
+from kblp._model.plots.scene import Rows, Scene
+from kblp._util.inputs import Array, Indices
+
+_MAX_CURVES, _MAX_MAPS = 12, 4
+_CURVE_POINTS, _MAP_POINTS = 300, 80
+_GROUPS, _ROWS_PER_GROUP = 40, 10
+_GROUPED_ROWS = 100_000
+_MAP_DOTS = 600
+_TAIL = 0.005  # the share of residuals that may fall off each edge, so that the curves show
+
+
+def strongest_terms(scene: Scene, every: bool) -> list[Scope]:
+    """List the curves to draw, or `every` one that is shown, and then the pairs among them."""
+    f = scene.function
+    assert isinstance(f, Spline)
+
+    def strength(scope: Scope) -> float:
+        """Return about the term's mean square, if its features were independent."""
+        if scope not in f.tables:
+            return 0.0
+        return float(
+            transformed(f.tables[scope] ** 2, [f.axes[j].average[None] for j in scope]).sum()
+        )
+
+    curves: list[Scope] = [(j,) for j in scene.shown]
+    kept = curves if every else sorted(curves, key=strength, reverse=True)[:_MAX_CURVES]
+    pairs = [scope for scope in f.tables if len(scope) == 2 and set(scope) <= set(scene.shown)]
+    return [c for c in curves if c in kept] + sorted(pairs, key=strength, reverse=True)[:_MAX_MAPS]
+
+
+def draw_effects(axes: Sequence[Axes], scene: Scene, terms: Sequence[Scope]) -> Keys:
+    """Draw each term in a panel. The curves share one scale, so that their sizes compare."""
+    fit, heights = scene.fit, list[float]()
+    keys: Keys = {}
+    label = "effect on " + (
+        fit.target_name if fit.link is IDENTITY else f"{fit.link.name}({fit.target_name})"
+    )
+    for ax, scope in zip(axes, terms, strict=True):
+        if len(scope) == 1:
+            keys |= _draw_curve(ax, scene, scope[0], heights)
+            set_plain(ax.yaxis.label, label)
+        else:
+            _draw_map(ax, scene, scope, label)
+    low, high = np.min(heights), np.max(heights)
+    margin = 0.06 * (high - low) or 0.5
+    for ax, scope in zip(axes, terms, strict=True):
+        if len(scope) == 1:
+            ax.set_ylim(low - margin, high + margin)
+    return keys
+
+
+def _term(scene: Scene, scope: Scope, points: Array) -> Array:
+    f = scene.function
+    assert isinstance(f, Spline)
+    return Spline(f.axes, 0.0, {scope: f.tables[scope]} if scope in f.tables else {})(points)
+
+
+def _draw_curve(ax: Axes, scene: Scene, j: int, heights: list[float]) -> Keys:
+    """Draw one feature's term, and add to the `heights` that the panels must show."""
+    f, x = scene.function, scene.along(j, _CURVE_POINTS)
+    assert isinstance(f, Spline)
+    points = scene.points([j], x)
+    values = _term(scene, (j,), points)
+    ax.axhline(0, color="0.8", lw=0.8, zorder=1)
+    keys: Keys = {"f": (marks.draw_curve(ax, scene, j, x, values), "effect")}
+    heights += [values.min(), values.max()]
+    if (j,) in f.tables and getattr(scene.fit, "has_band", False):
+        reach = NormalDist().inv_cdf(0.5 + marks.LEVEL / 2) * scene.fit.term_band((j,), points)[1]
+        keys |= marks.draw_band(ax, scene, j, x, values - reach, values + reach)
+        heights += [np.quantile(values - reach, 0.1), np.quantile(values + reach, 0.9)]
+    if f.axes[j].has_missing:
+        heights.append(gap := _term(scene, (j,), scene.points([j], np.array([np.nan])))[0])
+        mark = ax.plot(
+            1,
+            gap,
+            "<",
+            color="#d55e00",
+            ms=8,
+            clip_on=False,
+            zorder=5,
+            gid="missing",
+            transform=ax.get_yaxis_transform(),
+        )
+        keys["missing"] = mark[0], "effect of a missing value"
+    if scene.data:
+        x, partial, weights, label = _partial_residuals(scene, j)
+        if len(x):
+            keys |= marks.draw_dots(ax, x, partial, weights, label, alone=False)
+            heights += np.quantile(partial, [_TAIL, 1 - _TAIL], method="nearest").tolist()
+    marks.label_axis(ax, scene, j)
+    return keys
+
+
+def _partial_residuals(scene: Scene, j: int) -> tuple[Array, Array, Array, str]:
+    """Return each dot's place, its term plus its residual, its weight, and what the dots are.
+
+    Through a link one row's residual says little, as a 0 or a 1 does, so rows are pooled.
+    """
+    link, every = scene.fit.link, Rows.of(scene.fit)
+    assert every is not None
+    assert scene.data is not None
+    rows = scene.data if link is IDENTITY else every.thinned(_GROUPED_ROWS)
+    x, mean, term = rows.X[:, j], scene.predict(rows.X), _term(scene, (j,), rows.X)
+    if link is IDENTITY:
+        return marks.jittered(scene, j, x), term + rows.y - mean, rows.weights, "partial residuals"
+    known = x >= 0 if scene.fit.features[j].levels else ~np.isnan(x)
+    group: Array | Indices = x[known]
+    if not scene.fit.features[j].levels and known.any():
+        count = int(np.clip(known.sum() // _ROWS_PER_GROUP, 2, _GROUPS))
+        group = np.searchsorted(np.quantile(group, np.linspace(0, 1, count + 1)[1:-1]), group)
+
+    def pooled(values: Array) -> Array:
+        return np.asarray(np.bincount(group.astype(np.intp), (rows.weights * values)[known]), float)
+
+    slope = link.slopes(mean)[0]
+    weights = pooled(slope)
+    # A group that expects less than one event would be all noise.
+    kept = weights >= min(1.0, weights.max(initial=1.0)) * min(1.0, rows.weights.mean())
+    places, partial = pooled(slope * x)[kept], pooled(slope * term + rows.y - mean)[kept]
+    return (
+        places / weights[kept],
+        partial / weights[kept],
+        weights[kept],
+        "pooled partial residuals",
+    )
+
+
+def _draw_map(ax: Axes, scene: Scene, scope: Scope, label: str) -> None:
+    """Draw a pair's term, with dots where the data are."""
+    if scene.fit.features[scope[0]].levels:  # levels read better as rows
+        scope = scope[::-1]
+    x, y = (scene.along(j, _MAP_POINTS) for j in scope)
+    values = _term(scene, tuple(sorted(scope)), scene.points(scope, x, y)).reshape(len(y), len(x))
+    mesh = ax.pcolormesh(
+        x,
+        y,
+        values,
+        cmap="RdBu_r",
+        norm=CenteredNorm(),
+        shading="nearest",
+        rasterized=True,
+        gid="pair",
+    )
+    set_plain(ax.figure.colorbar(mesh, ax=ax).ax.yaxis.label, f"joint {label}")
+    if scene.data:
+        X = scene.data.thinned(_MAP_DOTS).X
+        across, up = (marks.jittered(scene, j, X[:, j]) for j in scope)
+        ax.scatter(across, up, 3, "0.1", alpha=0.4, lw=0, gid="data")
+    ax.set(xlim=scene.view[scope[0]], ylim=scene.view[scope[1]])
+    marks.label_axis(ax, scene, scope[0])
+    marks.label_axis(ax, scene, scope[1], "y")
