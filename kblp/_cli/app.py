@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from kblp._cli import options
 from kblp._cli.console import VIOLATED, reporting, say
+from kblp._cli.request import Request
 
 app = typer.Typer(
     help="Fit a function to data and to what you know about it, by linear programming.",
@@ -18,50 +20,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV file with a header.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from 'kblp fit -o'.")]
-Target = Annotated[str, Option(metavar="NAME", help="The column to fit.")]
-Features = Annotated[
-    list[str] | None,
-    Option(metavar="A,B", help="The columns to fit it from. Default: all the others."),
-]
-Rules = Annotated[
-    list[str] | None,
-    Option("--rule", metavar="TEXT", help="A rule, such as 'increasing(age)'. Repeatable."),
-]
-RuleFiles = Annotated[
-    list[Path] | None,
-    Option("--rules", metavar="FILE", help="A file with one rule per line and # comments."),
-]
-Domains = Annotated[
-    list[str] | None,
-    Option(
-        "--domain",
-        metavar="NAME=LOW:HIGH",
-        help="The range of a feature in which the rules hold. Repeatable. Default: the data's.",
-    ),
-]
-Price = Annotated[
-    float | None,
-    Option("--C", metavar="NUMBER", help="Larger follows the data more closely. Default: tuned."),
-]
-Gamma = Annotated[
-    str | None,
-    Option(
-        metavar="NUMBER",
-        help="Larger makes the kernel narrower; A,B gives one per feature. Default: tuned.",
-    ),
-]
-Kernel = Annotated[str, Option(metavar="NAME", help="rbf, laplacian, poly or linear.")]
-Quantile = Annotated[float, Option(metavar="NUMBER", help="The quantile of the target to fit.")]
-Backend = Annotated[str, Option(metavar="NAME", help="The solver; see 'kblp backends'.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg, .pdf or .jpg.")]
-Decimal = Annotated[str, Option(metavar="MARK", help="The decimal mark in DATA: '.' or ','.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="DATA's encoding, such as cp1252 or utf-16.")]
-DropMissing = Annotated[
-    bool, Option("--drop-missing", help="Drop rows that lack a number, and say how many.")
-]
 
 
 def main() -> None:
@@ -91,59 +49,141 @@ def _options(
 @app.command()
 @reporting()
 def fit(
-    data: Data,
-    target: Target,
-    features: Features = None,
-    rules: Rules = None,
-    rule_files: RuleFiles = None,
-    domains: Domains = None,
+    data: options.Data,
+    target: options.Target,
+    features: options.Features = None,
+    weights: options.Weights = None,
+    rules: options.Rules = None,
+    rule_files: options.RuleFiles = None,
+    domains: options.Domains = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Save the model, as JSON.")
     ] = None,
-    plot: Plot = None,
-    C: Price = None,
-    gamma: Gamma = None,
-    kernel: Kernel = "rbf",
-    quantile: Quantile = 0.5,
-    backend: Backend = "auto",
-    decimal: Decimal = ".",
-    encoding: Encoding = "utf-8-sig",
-    drop_missing: DropMissing = False,
+    plot: options.Plot = None,
+    model: options.ModelKind = "kernel",
+    quantile: options.Quantiles = None,
+    C: options.Price = None,
+    gamma: options.Gamma = None,
+    kernel: options.Kernel = None,
+    loss: options.Loss = None,
+    penalty: options.Penalty = None,
+    family: options.Family = None,
+    interactions: options.Interactions = None,
+    category: options.Categories = None,
+    backend: options.Backend = "auto",
+    time_limit: options.TimeLimit = None,
+    decimal: options.Decimal = ".",
+    encoding: options.Encoding = "utf-8-sig",
+    drop_missing: options.DropMissing = False,
 ) -> None:
     """Fit a column of a CSV file under rules, and verify them.
 
     \b
     kblp fit data.csv --target y --rule "increasing(age)" -o model.json --plot fit.png
     """
-    from kblp._cli import fitting, outputs, table, task
+    request = Request(**locals())
+    from kblp._cli import fitting
 
-    outputs.check(text=output, picture=plot, inputs=[data, *(rule_files or ())])
-    file = table.CsvFile(data, decimal, encoding, drop_missing)
-    job = task.read_task(file, target, features or (), rules or (), rule_files or (), domains or ())
-    fitting.fit(job, fitting.Settings(C, gamma, kernel, quantile, backend), output, plot)
+    fitting.fit(request)
 
 
 @app.command()
 @reporting()
 def predict(
-    model: ModelFile,
-    data: Data,
+    model: options.ModelFile,
+    data: options.Data,
     column: Annotated[str, Option(metavar="NAME", help="The new column's name.")] = "prediction",
-    decimal: Decimal = ".",
-    encoding: Encoding = "utf-8-sig",
-    drop_missing: DropMissing = False,
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add the interval for a new observation, such as 0.9."),
+    ] = None,
+    band: Annotated[
+        float | None, Option(metavar="LEVEL", help="Add the band for the mean, such as 0.9.")
+    ] = None,
+    effects: Annotated[
+        bool, Option("--effects", help="Add a column for each term of a gam.")
+    ] = False,
+    derivative: Annotated[
+        list[str] | None,
+        Option(metavar="A[,B]", help="Add a first or second derivative. Repeatable."),
+    ] = None,
+    decimal: options.Decimal = ".",
+    encoding: options.Encoding = "utf-8-sig",
+    drop_missing: options.DropMissing = False,
 ) -> None:
     """Print a CSV file with a model's predictions added."""
     from kblp import load
     from kblp._cli import prediction, table
 
-    prediction.predict(load(model), table.CsvFile(data, decimal, encoding, drop_missing), column)
+    wanted = prediction.Wanted(column, interval, band, effects, derivative or ())
+    prediction.predict(load(model), table.CsvFile(data, decimal, encoding, drop_missing), wanted)
+
+
+@app.command()
+@reporting()
+def score(
+    model: options.ModelFile,
+    data: options.Data,
+    target: options.OtherTarget = None,
+    weights: options.Weights = None,
+    decimal: options.Decimal = ".",
+    encoding: options.Encoding = "utf-8-sig",
+    drop_missing: options.DropMissing = False,
+) -> None:
+    """Print a model's error on the rows of a CSV file."""
+    from kblp import load
+    from kblp._cli import review, table
+
+    review.score(load(model), table.CsvFile(data, decimal, encoding, drop_missing), target, weights)
+
+
+@app.command()
+@reporting()
+def plot(
+    model: options.ModelFile,
+    data: Annotated[Path | None, Argument(metavar="[DATA]", help="Rows to draw too.")] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .png, .svg, .pdf or .jpg. Default: MODEL's name with .png.",
+        ),
+    ] = None,
+    kind: Annotated[
+        str | None, Option(metavar="NAME", help="slices, effects or residuals.")
+    ] = None,
+    features: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The features to draw. Default: all.")
+    ] = None,
+    at: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Where a slice holds a feature. Repeatable."),
+    ] = None,
+    target: options.OtherTarget = None,
+    weights: options.Weights = None,
+    decimal: options.Decimal = ".",
+    encoding: options.Encoding = "utf-8-sig",
+    drop_missing: options.DropMissing = False,
+) -> None:
+    """Draw a model, with data if they are given."""
+    from kblp import load
+    from kblp._cli import outputs, review, table
+
+    picture = output or Path(model.name).with_suffix(".png")
+    outputs.check(picture=picture, inputs=[model, data] if data else [model], flag="-o")
+    fitted = load(model)
+    if data:
+        file = table.CsvFile(data, decimal, encoding, drop_missing)
+        fitted = review.with_rows(fitted, file, target, weights)
+    review.plot(fitted, picture, kind, features, at or ())
 
 
 @app.command()
 @reporting()
 def verify(
-    model: ModelFile,
+    model: options.ModelFile,
     tol: Annotated[
         float | None,
         Option(
@@ -164,31 +204,50 @@ def verify(
 @app.command()
 @reporting()
 def export(
-    data: Data,
-    target: Target,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="The MPS file; .gz compresses it.")
+    data: Annotated[
+        Path, Argument(metavar="DATA|MODEL", help="A CSV file with a header, or a saved model.")
     ],
-    features: Features = None,
-    rules: Rules = None,
-    rule_files: RuleFiles = None,
-    domains: Domains = None,
-    C: Price = None,
-    gamma: Gamma = None,
-    kernel: Kernel = "rbf",
-    quantile: Quantile = 0.5,
-    backend: Backend = "auto",
-    decimal: Decimal = ".",
-    encoding: Encoding = "utf-8-sig",
-    drop_missing: DropMissing = False,
+    output: Annotated[
+        Path,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .c or .onnx file for the function. Any other is MPS; .gz compresses it.",
+        ),
+    ],
+    target: Annotated[str | None, Option(metavar="NAME", help="The column of DATA to fit.")] = None,
+    features: options.Features = None,
+    weights: options.Weights = None,
+    rules: options.Rules = None,
+    rule_files: options.RuleFiles = None,
+    domains: options.Domains = None,
+    model: options.ModelKind = "kernel",
+    quantile: options.Quantiles = None,
+    C: options.Price = None,
+    gamma: options.Gamma = None,
+    kernel: options.Kernel = None,
+    loss: options.Loss = None,
+    penalty: options.Penalty = None,
+    family: options.Family = None,
+    interactions: options.Interactions = None,
+    category: options.Categories = None,
+    backend: options.Backend = "auto",
+    time_limit: options.TimeLimit = None,
+    decimal: options.Decimal = ".",
+    encoding: options.Encoding = "utf-8-sig",
+    drop_missing: options.DropMissing = False,
 ) -> None:
-    """Write the linear program that 'fit' solves as an MPS file."""
-    from kblp._cli import fitting, outputs, table, task
+    """Write a fit's program as MPS, or its function as C or ONNX.
 
-    outputs.check(text=output, inputs=[data, *(rule_files or ())])
-    file = table.CsvFile(data, decimal, encoding, drop_missing)
-    job = task.read_task(file, target, features or (), rules or (), rule_files or (), domains or ())
-    fitting.export(job, fitting.Settings(C, gamma, kernel, quantile, backend), output)
+    \b
+    kblp export data.csv --target y --rule "increasing(age)" -o problem.mps
+    kblp export model.json -o model.c
+    """
+    request = Request(**locals())
+    from kblp._cli import exporting
+
+    exporting.export(request)
 
 
 @app.command()
@@ -196,7 +255,7 @@ def export(
 def demo(
     name: Annotated[str | None, Argument(metavar="NAME", help="The example.")] = None,
     path: Annotated[Path | None, Argument(metavar="PATH", help="Its data, if any.")] = None,
-    plot: Plot = None,
+    plot: options.Plot = None,
 ) -> None:
     """Run an example, or list them."""
     from kblp._cli import tour

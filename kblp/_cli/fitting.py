@@ -1,137 +1,64 @@
-"""The work of `fit` and `export`."""
+"""The work of `fit`."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from kblp._cli import outputs
 from kblp._cli.console import counted, progress, say, say_table
-from kblp._cli.outputs import save_picture
-from kblp._cli.task import Task
-from kblp._cli.verdicts import FIT_TOL, show_verdicts
-from kblp._estimators.kernel.defaults import has_width
-from kblp._estimators.kernel.regressor import KnowledgeRegressor
-from kblp._estimators.kernel.regressor_cv import KnowledgeRegressorCV
+from kblp._cli.estimators import check_model, estimator_for, settings_of
+from kblp._cli.request import Request
+from kblp._cli.task import Task, read_task
+from kblp._cli.verdicts import show_checks, show_verdicts
+from kblp._model import summary
 from kblp._model.model import Model
-from kblp._util.errors import InputError
-from kblp._util.inputs import as_positive
+from kblp._model.scores import errors_of
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The options that shape the fit. C and gamma are None where they are to be tuned."""
-
-    C: float | None
-    gamma: str | None
-    kernel: str
-    quantile: float
-    backend: str
-
-    @property
-    def tuned(self) -> bool:
-        """Whether anything is left to cross-validation."""
-        return self.C is None or (self.gamma is None and has_width(self.kernel))
+def prepared(request: Request) -> tuple[Task, Any]:
+    """Read the files, after the checks that cost nothing, and return the estimator to fit."""
+    outputs.check(text=request.output, picture=request.plot, inputs=request.inputs)
+    check_model(request)
+    task = read_task(request)
+    return task, estimator_for(task, request)
 
 
-def fit(task: Task, settings: Settings, output: Path | None, plot: Path | None) -> None:
+def heading(task: Task, estimator: Any, request: Request) -> list[tuple[str, ...]]:
+    """Describe the data and the settings of a finished fit."""
+    target = f"{task.y.name} = {task.classes[1]!r}" if task.classes else task.y.name
+    data = f"{target} from {', '.join(task.X.columns)}; {counted(len(task.y), 'row')}"
+    return [("data", data), ("settings", settings_of(estimator, request))]
+
+
+def fit(request: Request) -> None:
     """Fit, save, describe, verify and draw, in an order that risks the fit least."""
-    estimator = _estimator(task, settings)
+    task, estimator = prepared(request)
     with progress("fitting"):
-        model: Model = estimator.fit(task.X, task.y).model_
-    if output:
-        model.save(output)
-    errors = model.predict(task.X) - task.y.to_numpy()
-    error = f"mean absolute {np.abs(errors).mean():.4g}, RMS {np.sqrt(np.mean(errors**2)):.4g}"
+        estimator.fit(task.X, task.y, sample_weight=task.weights)
+    record = replace(estimator.model_._fit, classes=task.classes)
+    model, gam = Model(record), request.model == "gam"
+    if request.output:
+        model.save(request.output)
+    errors = ", ".join(f"{name} {error:.4g}" for name, error in errors_of(record).items())
     report = model.report
     say_table(
         [
-            *_summary(task, settings, estimator.C_, estimator.gamma_),
-            ("training error", error),
-            ("centres", f"{len(model.alpha):,}"),
+            *heading(task, estimator, request),
+            ("training error", errors),
+            ("unseen error", summary.unseen_error(record)),
+            ("terms", summary.form_of(record)) if gam else ("centres", f"{len(model.alpha):,}"),
             ("objective", f"{model.objective:.10g}"),
             ("status", f"{report.status}, gap {model.gap:.1e}, back end {report.backend}"),
         ]
     )
-    if task.rules:
+    if report.statements:
         say("")
         show_verdicts(model, None)
-    if plot:
-        save_picture(lambda: np.ravel(model.plot())[0].figure, plot)
-    if written := [str(path) for path in (output, plot) if path]:
+    if task.rules:
+        say("")
+        show_checks(model, estimator if gam else None)
+    if request.plot:
+        outputs.save_picture(lambda: np.ravel(model.plot())[0].figure, request.plot)
+    if written := [str(path) for path in (request.output, request.plot) if path]:
         say(f"\nwrote {' and '.join(written)}")
-
-
-def export(task: Task, settings: Settings, output: Path) -> None:
-    """Write the LP of the final fit. It takes a solve to place the rules' meshes."""
-    estimator = _estimator(task, settings)
-    with progress("solving"):
-        if isinstance(estimator, KnowledgeRegressorCV):
-            estimator.fit(task.X, task.y)
-            arguments = _arguments(task, settings)
-            estimator = KnowledgeRegressor(C=estimator.C_, gamma=estimator.gamma_, **arguments)
-        problem, model = estimator._solved(task.X, task.y)
-    with progress("writing"):
-        lp = problem.to_lp()
-        lp.write_mps(output)
-    rows, columns = lp.A.shape
-    say_table(
-        [
-            *_summary(task, settings, estimator.C, estimator.gamma),
-            ("size", f"{rows:,} rows, {columns:,} columns, {lp.A.nnz:,} entries"),
-            ("objective", f"{model.objective:.10g}"),
-            ("status", f"{model.report.status}, gap {model.gap:.1e}"),
-        ]
-    )
-    say(f"\nwrote {output}, in free MPS format; a solver should reach the objective above")
-
-
-def _estimator(task: Task, settings: Settings) -> KnowledgeRegressor | KnowledgeRegressorCV:
-    C = None if settings.C is None else as_positive(settings.C, "--C")
-    gamma, arguments = _gamma(settings), _arguments(task, settings)
-    if C is not None and not settings.tuned:
-        return KnowledgeRegressor(C=C, gamma="scale" if gamma is None else gamma, **arguments)
-    if len(task.y) < 2:
-        raise InputError("one row is too few to tune on; give --C and --gamma")
-    gammas: Any = None if gamma is None else [gamma]
-    return KnowledgeRegressorCV(Cs=C, gammas=gammas, progress=True, **arguments)
-
-
-def _arguments(task: Task, settings: Settings) -> dict[str, Any]:
-    return {
-        "knowledge": task.rules,
-        "domain": task.domain,
-        "kernel": settings.kernel,
-        "quantile": settings.quantile,
-        "backend": settings.backend,
-        "tol": FIT_TOL,
-    }
-
-
-def _gamma(settings: Settings) -> float | list[float] | None:
-    if settings.gamma is None:
-        return None
-    if not has_width(settings.kernel):
-        raise InputError(f"the {settings.kernel} kernel has no width; leave out --gamma")
-    try:
-        values = [as_positive(float(part), "--gamma") for part in settings.gamma.split(",")]
-    except ValueError:
-        raise InputError(
-            "--gamma must be a positive number, or one per feature as in 0.5,2, "
-            f"not {settings.gamma!r}"
-        ) from None
-    return values[0] if len(values) == 1 else values
-
-
-def _summary(task: Task, settings: Settings, C: Any, gamma: Any) -> list[tuple[str, ...]]:
-    """Describe the data, and give the settings as options that repeat the fit without tuning."""
-    options = f"--kernel {settings.kernel} --C {C:.6g}"
-    if has_width(settings.kernel):
-        options += f" --gamma {','.join(f'{value:.6g}' for value in np.ravel(gamma))}"
-    if settings.quantile != 0.5:
-        options += f" --quantile {settings.quantile:g}"
-    features = ", ".join(task.X.columns)
-    return [
-        ("data", f"{task.y.name} from {features}; {counted(len(task.y), 'row')}"),
-        ("settings", options + " (cross-validated)" * settings.tuned),
-    ]

@@ -1,7 +1,8 @@
 """Match the names that users type with columns, whatever their letter case and spaces."""
 
+import csv
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from kblp._util.errors import InputError
 
@@ -29,3 +30,9 @@ def find(name: str, known: Sequence[str], failure: str) -> str:
         if fold(candidate) == fold(name):
             return candidate
     raise InputError(f"{failure} {name!r}; choose from {listed(known)}")
+
+
+def items(lists: Iterable[str] | None) -> list[str]:
+    """Split options such as A,B. Double quotes keep a comma inside an item."""
+    rows = csv.reader(map(tidy, lists or ()), skipinitialspace=True)
+    return [item.strip() for row in rows for item in row if item]

@@ -17,7 +17,13 @@ _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _DPI = 110
 
 
-def check(*, text: Path | None = None, picture: Path | None = None, inputs: Sequence[Path]) -> None:
+def check(
+    *,
+    text: Path | None = None,
+    picture: Path | None = None,
+    inputs: Sequence[Path],
+    flag: str = "--plot",
+) -> None:
     """Refuse outputs that cannot be written, or that would replace an input or each other."""
     if text and picture and os.path.realpath(text) == os.path.realpath(picture):
         raise InputError(f"-o and --plot both name {text}; give each its own file")
@@ -27,7 +33,7 @@ def check(*, text: Path | None = None, picture: Path | None = None, inputs: Sequ
         if problem := _why_unwritable(path):
             raise InputError(f"cannot write {path}: {problem}")
     if picture and picture.suffix.lower() not in _PICTURES:
-        raise InputError(f"--plot must end in one of {', '.join(_PICTURES)}, unlike {picture}")
+        raise InputError(f"{flag} must end in one of {', '.join(_PICTURES)}, unlike {picture}")
 
 
 def _why_unwritable(path: Path) -> str | None:

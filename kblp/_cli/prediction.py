@@ -3,41 +3,78 @@
 import csv
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from kblp._cli.console import counted, note, visible
-from kblp._cli.names import fold
+from kblp._cli.names import find, fold, items
+from kblp._cli.review import read_rows
 from kblp._cli.spelling import ANY_NUMBER
-from kblp._cli.table import CsvFile, Table, read_table
-from kblp._cli.values import read_values
+from kblp._cli.table import CsvFile, Table
 from kblp._model.model import Model
 from kblp._util.errors import InputError
-from kblp._util.features import Feature
 from kblp._util.inputs import Array
+from kblp._util.tables import encode
 
 
-def predict(model: Model, file: CsvFile, column: str) -> None:
-    """Print the file's columns as they are, and then the predictions."""
-    if len(set(map(fold, model.feature_names))) < len(model.feature_names):
-        raise InputError("the model's features differ only in case or spaces; predict in Python")
-    table = read_table(file, model.feature_names)
-    if fold(column) in map(fold, table.names):
-        raise InputError(
-            f"{file.path} already has a column {column!r}; name the new one with --column"
-        )
-    table, frame = read_values(table, [Feature(name) for name in model.feature_names])
-    points = frame.to_numpy()
-    predictions = model.predict(points)
-    _warn_beyond_rules(model, table, points)
+@dataclass(frozen=True)
+class Wanted:
+    """The columns to add. All their names start with `column`."""
+
+    column: str
+    interval: float | None
+    band: float | None
+    effects: bool
+    derivatives: Sequence[str]
+
+
+def predict(model: Model, file: CsvFile, wanted: Wanted) -> None:
+    """Print the file's columns as they are, and then the new ones."""
+    table, X = read_rows(model, file)
+    added = {wanted.column + ending: new for ending, new in _added(model, X, wanted).items()}
+    for name in added:
+        if fold(name) in map(fold, table.names):
+            raise InputError(
+                f"{file.path} already has a column {name!r}; name the new one with --column"
+            )
+    _warn_beyond_rules(model, table, encode(X, model._fit.features))
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes on every system
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     writer, terminal = csv.writer(sys.stdout, lineterminator="\n"), sys.stdout.isatty()
-    writer.writerow(_as_text([*table.header, column], terminal))
+    writer.writerow(_as_text([*table.header, *added], terminal))
     columns = [_as_text(cells, terminal) for cells in table.cells]
-    writer.writerows(zip(*columns, predictions.tolist(), strict=True))
+    writer.writerows(zip(*columns, *(new.tolist() for new in added.values()), strict=True))
+
+
+def _added(model: Model, X: pd.DataFrame, wanted: Wanted) -> dict[str, Array]:
+    """Return the new columns, by the endings of their names."""
+
+    def by_quantile(ending: str, values: Array) -> dict[str, Array]:
+        if values.ndim == 1:
+            return {ending: values}
+        return {f"_q{q:g}{ending}": v for q, v in zip(model._fit.quantiles, values.T, strict=True)}
+
+    added = by_quantile("", model.predict(X))
+    for ending, level, kind in (
+        ("", wanted.interval, "observation"),
+        ("_band", wanted.band, "mean"),
+    ):
+        if level is not None:
+            low, high = model.predict_interval(X, level, kind).T
+            added |= {f"{ending}_low": low, f"{ending}_high": high}
+    for entry in wanted.derivatives:
+        along = [
+            find(name, model.feature_names, "--derivative: there is no feature")
+            for name in items([entry])
+        ]
+        added |= by_quantile("".join(f"_d_{name}" for name in along), model.derivative(X, *along))
+    if wanted.effects:
+        added |= {f"_effect_{term}": part.to_numpy() for term, part in model.effects(X).items()}
+    return added
 
 
 def _as_text(cells: Iterable[str], terminal: bool) -> Iterable[str]:
@@ -54,11 +91,14 @@ def _warn_beyond_rules(model: Model, table: Table, points: Array) -> None:
     if (box := model._fit.imposed_box) is None:
         return
     outside = (points < box[:, 0]) | (points > box[:, 1])
+    outside &= [feature.levels is None for feature in model._fit.features]
     if outside.any():
         row, axis = np.argwhere(outside)[0]
+        feature = model._fit.features[axis]
+        value, low, high = map(feature.spell, (points[row, axis], *box[axis]))
         note(
             f"the rules may not hold in {counted(int(outside.any(axis=1).sum()), 'row')}: line "
-            f"{table.lines[row]} has {model.feature_names[axis]} = {points[row, axis]:g}, outside "
-            f"{box[axis, 0]:g}:{box[axis, 1]:g}; to cover it, fit with a wider --domain",
+            f"{table.lines[row]} has {feature.name} = {value}, outside {low}:{high}; "
+            "to cover it, fit with a wider --domain",
             "warning",
         )

@@ -117,6 +117,16 @@ def without_total(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.iloc[:-1]
 
 
+def weights_in(table: Table, frame: pd.DataFrame, name: str) -> Array:
+    """Return a column of weights. The first two arguments are from `read_values`."""
+    weights = frame[name].to_numpy(dtype=float)
+    if (weights < 0).any():
+        raise table.cell_error(int((weights < 0).argmax()), name, "but no weight can be negative")
+    if not weights.any():
+        raise InputError(f"the weights in column {name!r} are all zero")
+    return weights
+
+
 def _coded(table: Table, column: Feature) -> Array:
     """Convert one column to floats, with NaN for each cell that is not of its kind."""
     cells, mark = table.cells_of(column.name), table.file.decimal

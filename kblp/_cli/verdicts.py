@@ -1,29 +1,36 @@
-"""Verify a model's rules, and print the result."""
+"""Print what is known of a model's rules: whether they hold, and what they cost."""
+
+from typing import Any
 
 from kblp._cli.console import progress, say, say_table
 from kblp._model.model import Model
-from kblp._util.inputs import as_positive, format_point
+from kblp._model.summary import shadow_price
+from kblp._util.features import spell_point
+from kblp._util.inputs import as_positive
 
-FIT_TOL = 1e-6
-"""The relative violation that a fit may leave, and so the one that verification allows."""
+_DOUBTFUL = 0.05  # a p-value
 
 
 def show_verdicts(model: Model, tol: float | None) -> bool:
     """Print each rule's status, and tell whether none is violated. `tol` is absolute."""
     with progress("verifying the rules"):
-        if tol is None:
-            verdicts = model.verify(FIT_TOL, relative=True)
-        else:
-            verdicts = model.verify(as_positive(tol, "--tol"))
+        verdicts = model.verify(None if tol is None else as_positive(tol, "--tol"))
     if not verdicts:
         say("the model has no rules")
         return True
     rows: list[tuple[str, ...]] = [("rule", "status", "worst", "")]
     for verdict in verdicts:
-        at = f"at {format_point(verdict.at, model.feature_names)}"
+        at = f"at {spell_point(verdict.at, model._fit.features)}"
         place = at if verdict.status == "violated" else ""
         rows.append((verdict.name, verdict.status, f"{verdict.worst:.2g}", place))
     say_table(rows)
     if any(verdict.status == "sampled" for verdict in verdicts):
         say("\n'sampled' means that a search found no violation, but there is no proof")
     return all(verdict.status != "violated" for verdict in verdicts)
+
+
+def show_checks(model: Model, gam: Any) -> None:
+    """Print each rule's shadow price and, given its GAM, whether the data contradict it."""
+    rows: list[tuple[str, ...]] = [("rule", "shadow price")]
+    rows += [(report.name, shadow_price(report)) for report in model.report.statements]
+    say_table(rows)

@@ -158,7 +158,7 @@ class KnowledgeRegressor(Regressor):
         self._advise(recipe, rows, tuned=False)
         return self
 
-    def _solved(self, X: ArrayLike, y: ArrayLike) -> tuple[Problem, Model]:
+    def _solved(self, X: ArrayLike, y: ArrayLike, weights: Array | None) -> tuple[Problem, Model]:
         """Return the problem that `fit` solves, and its answer, for the command line to export."""
-        _, problem = self._fit_once(self._checked(X, y, None), self.gamma, self.C)
+        _, problem = self._fit_once(self._checked(X, y, weights), self.gamma, self.C)
         return problem, self.model_

@@ -1,0 +1,87 @@
+"""Rules as they are typed in options and in files, with their comments and prices."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kblp._cli.names import fold
+from kblp._knowledge.rule import Rule, rule
+from kblp._knowledge.text.expression import Source
+from kblp._knowledge.text.syntax import tokenize
+from kblp._util.errors import InputError
+from kblp._util.features import Feature
+
+_QUOTED_OR_MARK = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|(?P<mark>[#;])""")
+_PRICE = re.compile(r"\s*(weight|nu)\s*=\s*([0-9]*\.?[0-9]+\.?(?:[eE][-+]?[0-9]+)?)\s*")
+
+
+def read_rules(
+    texts: Sequence[str], files: Sequence[Path], features: Sequence[Feature], target: str
+) -> list[Rule]:
+    """Return the rules of the options, and then those of the files."""
+    placed = [("--rule", text) for text in texts]
+    placed += [entry for path in files for entry in _rules_in(path)]
+    return [_rule(place, text, features, target) for place, text in placed]
+
+
+def _split(text: str, mark: str) -> tuple[str, str | None]:
+    """Split at the first mark that is in no quoted name or level."""
+    for found in _QUOTED_OR_MARK.finditer(text):
+        if found["mark"] == mark:
+            return text[: found.start()], text[found.end() :]
+    return text, None
+
+
+def _rules_in(path: Path) -> Iterator[tuple[str, str]]:
+    """Yield the place and the text of each rule in a file."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text; save the rules as UTF-8") from None
+    for number, line in enumerate(lines, 1):
+        if text := _split(line, "#")[0].strip():
+            yield f"{path}, line {number}", text
+
+
+def _rule(place: str, text: str, features: Sequence[Feature], target: str) -> Rule:
+    """Return a rule that is called by the user's words, and check it while its place is known."""
+    names = [feature.name for feature in features]
+    try:
+        claim, suffix = _split(text, ";")
+        price = _price(suffix)
+        made = rule(
+            _respelt(claim, names, target),
+            nu=price.get("nu"),
+            weight=price.get("weight"),
+            name=text or None,
+        )
+        made._bind(tuple(names), text, tuple(features))
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    return made
+
+
+def _price(suffix: str | None) -> dict[str, float]:
+    if suffix is None:
+        return {}
+    if not (found := _PRICE.fullmatch(suffix)):
+        raise InputError(
+            f"after ';' comes the price of a soft rule, as in '; weight=10' or '; nu=0.5', not "
+            f"{suffix.strip()!r}. Join claims by 'and', or give each rule its own line or --rule"
+        )
+    return {found[1]: float(found[2])}
+
+
+def _respelt(text: str, features: list[str], target: str) -> str:
+    source, spellings = Source(text), {fold(name): name for name in features}
+    tokens, parts, end = tokenize(source), [], 0
+    for token, after in zip(tokens, [*tokens[1:], *tokens[-1:]], strict=True):
+        plain = token.kind == "name" and token.text not in ("f", "pi") and after.operator != "("
+        if not (plain or token.kind == "quoted"):
+            continue
+        if fold(token.text) == fold(target):
+            raise source.error(token.span, f"{target!r} is the target, which rules call f")
+        if (name := spellings.get(fold(token.text), token.text)) != token.text:
+            parts += [text[end : token.span[0]], f"`{name}`"]
+            end = token.span[1]
+    return "".join(parts) + text[end:]
