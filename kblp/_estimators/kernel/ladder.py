@@ -53,6 +53,11 @@ class Ladder:
     Cs: Sequence[float]
     first_price: float
 
+    @property
+    def all_listed(self) -> bool:
+        """Whether the starts are all the candidates there are."""
+        return self.listed_widths and bool(self.Cs)
+
     def gamma(self, candidate: Candidate, fold: int = -1) -> Gamma:
         """Return a candidate's gamma in a fold, or by default for all the rows."""
         return self.kinds[candidate.kind][fold] * _WIDTH_STEP**candidate.width

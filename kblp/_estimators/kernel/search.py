@@ -1,8 +1,8 @@
 """Climb the ladders of gamma and C until no neighbour of the leader has a clearly lower error.
 
 Hard statements with no mesh are too slow to refine in every fold, so the climb imposes them on
-coarse meshes. The winner is then scored on fine ones. If it does much worse there, it had slipped
-between the coarse points, and the climb goes on with the fine meshes.
+coarse meshes. The winner, or every candidate if the user listed them, is then scored on fine ones.
+If it does much worse there, it had slipped between the coarse points, and the climb goes on.
 """
 
 import math
@@ -56,14 +56,12 @@ class Search:
         points = max(_FEWEST_POINTS, len(self.folds[0].train) // _ROWS_PER_POINT)
         self._use(placed, points, fine=False)
         starts = self.ladder.starts()
-        self._score(starts, starts[0])
-        least = min(map(self.loss, starts))
-        leader = self._climb(next(c for c in starts if self.loss(c) <= _TIE * least))
+        leader = self._climb(self._best_of(starts))
         if all(item.mesh is not None for item in placed.knowledge):
             return leader
         coarse_loss = self.loss(leader)
         self._use(placed, points, fine=True)
-        self._score([leader], leader)
+        leader = self._best_of(starts if self.ladder.all_listed else [leader])
         return self._climb(leader) if self.loss(leader) > _LEAKED * coarse_loss else leader
 
     def losses(self, candidate: Candidate) -> Array:
@@ -91,14 +89,20 @@ class Search:
         rows = sum(len(fold.test) for fold in self.folds)
         return lower * (1 + _CLEAR_GAIN / math.sqrt(rows)) < higher
 
+    def _best_of(self, candidates: Sequence[Candidate]) -> Candidate:
+        """Score the candidates in every fold, and return the first that ties with the best."""
+        self._score(candidates)
+        least = min(map(self.loss, candidates))
+        return next(c for c in candidates if self.loss(c) <= _TIE * least)
+
     def _climb(self, leader: Candidate) -> Candidate:
         """Race challengers, first in the folds where the leader leaves the most room."""
         while challengers := self._challengers(leader):
             losses = self.losses(leader)
             heat = np.argsort(-losses)[: math.ceil(_HEAT * len(losses))].tolist()
-            self._score(challengers, leader, heat)
+            self._score(challengers, heat)
             hopeful = [c for c in challengers if self.losses(c)[heat].sum() < losses[heat].sum()]
-            self._score(hopeful, leader)
+            self._score(hopeful)
             best = min([leader, *hopeful], key=self.loss)
             leader = best if self._clearly(self.loss(best), self.loss(leader)) else leader
         return leader
@@ -112,13 +116,10 @@ class Search:
         rivals = [c for c in self.trials if self._clearly(self.loss(c), loss)]
         return [c for c in dict.fromkeys(near + rivals) if c not in self.current]
 
-    def _score(
-        self, candidates: Sequence[Candidate], leader: Candidate, folds: Sequence[int] = ()
-    ) -> None:
-        """Try the candidates in some folds, or else in all. Like widths start from the leader."""
-        starts = {k: trial.model for k, trial in self.trials.get(leader, {}).items()}
-        earlier = {c: self.trials.get(c, {}) for c in candidates if c not in self.current}
-        self.trials |= {c: {} for c in earlier}
+    def _score(self, candidates: Sequence[Candidate], folds: Sequence[int] = ()) -> None:
+        """Try the candidates in some folds, or else in all."""
+        known = dict(self.trials)
+        self.trials |= {c: {} for c in candidates if c not in self.current}
         self.current |= set(candidates)
         pairs = [(c, k) for c in candidates for k in folds or range(len(self.folds))]
         pairs = [(c, k) for c, k in pairs if k not in self.trials[c]]
@@ -128,12 +129,12 @@ class Search:
                 self.folds[k],
                 self.ladder.gamma(c, k),
                 self.ladder.C(c),
-                starts.get(k) if c[:2] == leader[:2] else None,
+                _nearest(known, c, k),
             )
             for c, k in pairs
         ]
         for (c, k), trial in zip(pairs, self._results(jobs), strict=True):
-            if trial := trial or earlier.get(c, {}).get(k):
+            if trial := trial or known.get(c, {}).get(k):  # out of time, a coarser score stands
                 self.trials[c][k] = trial
 
     def _results(self, jobs: Sequence[object]) -> Iterator[Trial | None]:
@@ -144,6 +145,13 @@ class Search:
             if self.progress:
                 done = f"{min(first + size, len(jobs))} of {len(jobs)} fits"
                 print(f"cross-validation: {done}, {len(self.trials)} candidates", file=sys.stderr)
+
+
+def _nearest(known: dict[Candidate, dict[int, Trial]], to: Candidate, fold: int) -> Model | None:
+    """Return a fold's model with the same width and the nearest C, for a solve to start from."""
+    alike = [c for c, done in known.items() if c[:2] == to[:2] and fold in done]
+    nearest = min(alike, key=lambda c: abs(c.price - to.price), default=None)
+    return None if nearest is None else known[nearest][fold].model
 
 
 def _trial(recipe: Recipe, fold: Fold, gamma: Gamma, C: float, start: Model | None) -> Trial | None:
