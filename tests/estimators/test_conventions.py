@@ -1,5 +1,6 @@
 """Splitters, groups, joblib's back ends, other libraries' tables, and time limits."""
 
+import itertools
 import time
 import warnings
 from decimal import Decimal
@@ -96,14 +97,14 @@ def test_a_row_without_weight_may_have_no_target(make):
 
 
 def test_the_search_stops_at_half_the_time_limit(monkeypatch):
-    limits, solve, clock = [], kblp.Problem.solve, [time.time()]
+    limits, solve, clock = [], kblp.Problem._solve, [time.time()]
 
-    def slow(self, *arguments, time_limit, **options):
-        limits.append(time_limit)
+    def slow(self, settings, *arguments):
+        limits.append(settings.time_limit)
         clock[0] += 10
-        return solve(self, *arguments, time_limit=time_limit, **options)
+        return solve(self, settings, *arguments)
 
-    monkeypatch.setattr(kblp.Problem, "solve", slow)
+    monkeypatch.setattr(kblp.Problem, "_solve", slow)
     monkeypatch.setattr(time, "time", lambda: clock[0])
     with pytest.warns(UserWarning, match="time limit ended the search"):
         fitted = KnowledgeRegressorCV(cv=2, time_limit=70).fit(X, Y)
@@ -114,3 +115,24 @@ def test_the_search_stops_at_half_the_time_limit(monkeypatch):
 def test_a_time_limit_must_be_positive(make):
     with pytest.raises(InputError, match="time_limit"):
         make(time_limit=0).fit(X, LABELS)
+
+
+def test_one_number_weighs_every_row(make):
+    one, each = (make().fit(X, LABELS, w).model_.objective for w in (3, np.full(24, 3)))
+    assert one == each != make().fit(X, LABELS).model_.objective
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-170, 1e100), (1e160, 1e-170)])
+def test_extreme_units_change_nothing(x_unit, y_unit):
+    plain = KnowledgeRegressorCV(cv=2).fit(X, Y).predict(X)
+    scaled = KnowledgeRegressorCV(cv=2).fit(X * x_unit, Y * y_unit).predict(X * x_unit)
+    assert_allclose(scaled / y_unit, plain, atol=1e-4)
+
+
+def test_two_rules_in_conflict_are_named_alone(make):
+    points = np.array(list(itertools.product([1, 90, 365], [100, 300, 540], [0, 1])))
+    conflict = "x1 <= 7 => f <= 30", "x2 >= 500 => f >= 40"
+    estimator = make().set_params(knowledge=["f >= -5", *conflict, "increasing(x3)"])
+    with pytest.raises(kblp.InfeasibleKnowledge) as caught:
+        estimator.fit(points, points[:, 2])
+    assert caught.value.statements == conflict

@@ -13,8 +13,8 @@ X, y, noise_factors = rng.normal(size=(25, 3)), rng.normal(size=25), rng.uniform
 
 def test_the_cost_is_scikit_learns_likelihood_where_the_prior_is_flat():
     kernel = 1.7 * RBF(np.sqrt(3 / 2))  # gamma = 1/3
-    process = GaussianProcessRegressor(kernel, alpha=0.2 * noise_factors, optimizer=None).fit(X, y)
-    cost, _ = _cost(np.log([1 / 3, 1 / 3, 1 / 3, 1.7, 0.2]), X, y, noise_factors)
+    process = GaussianProcessRegressor(kernel, alpha=0.1 * noise_factors, optimizer=None).fit(X, y)
+    cost, _ = _cost(np.log([1 / 3, 1 / 3, 1 / 3, 1.7, 0.1]), X, y, noise_factors)
     constant = len(y) / 2 * np.log(2 * np.pi)
     assert cost + constant == pytest.approx(-process.log_marginal_likelihood_value_, rel=1e-4)
 

@@ -18,14 +18,16 @@ from sklearn.utils.validation import (
 )
 
 from kblp import _setup
-from kblp._estimators.kernel.defaults import Gamma, gamma_of, price_of
+from kblp._estimators.kernel.defaults import Gamma, gamma_of
+from kblp._estimators.kernel.objective import Objective
 from kblp._estimators.kernel.placement import Placed, centers_of, margin_of, place
 from kblp._estimators.kernel.recipe import Recipe
 from kblp._estimators.kernel.table import Table, input_errors
 from kblp._function.kernel_calls import Kernel
 from kblp._model.model import Model
 from kblp._problem import Problem
-from kblp._util.columns import frame_of
+from kblp._solve.settings import Settings
+from kblp._util.columns import frame_of, level_text
 from kblp._util.inputs import Array, as_floats, as_positive, column_names, require_finite
 from kblp_backends import Backend
 
@@ -68,8 +70,8 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
         """Return the numbers that f is fitted to; shape (m,)."""
         return as_floats(y, "y")
 
-    def _aim(self) -> dict[str, Any]:
-        """Return the parts of a `Recipe` that say what is minimised."""
+    def _objective(self) -> Objective:
+        """Return what is minimised."""
         raise NotImplementedError
 
     def _recipe(self, table: Table) -> tuple[Recipe, Placed]:
@@ -82,11 +84,9 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
             centers=centers_of(self.centers, self.max_centers, placed, table),
             linear=self.linear,
             domain=self.domain,
-            backend=self.backend,
-            tol=as_positive(self.tol, "tol"),
-            margin=margin_of(self.margin, placed),
+            objective=self._objective(),
+            settings=Settings(self.backend, tol=self.tol, margin=margin_of(self.margin, placed)),
             deadline=deadline,
-            **self._aim(),
         )
         return recipe, placed
 
@@ -96,15 +96,18 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
         """Fit at given settings, and return what was solved."""
         table = rows.merged()
         recipe, width = self._recipe(table)[0], gamma_of(gamma, table)
-        price = price_of(C, self.kernel, width, table)
+        price = recipe.objective.price_of(C, self.kernel, width, table)
         problem = recipe.problem(table, width, price)
         self._keep(recipe.solve(problem), rows, width, price)
         return recipe, problem
 
-    def _keep(self, model: Model, rows: Table, gamma: Gamma, C: float) -> None:
+    def _keep(self, model: Model, rows: Table, gamma: Gamma, C: float, **extras: Any) -> None:
         """Set the fitted attributes. The model gets back the rows as the user gave them."""
-        data = rows.X[rows.weights > 0], rows.y[rows.weights > 0]
-        self.model_ = Model(replace(model._fit, target_name=rows.target_name, data=data))
+        kept = rows[rows.weights > 0]
+        extras |= {"data": (kept.X, kept.y), "weights": kept.weights}
+        classes = tuple(map(level_text, getattr(self, "classes_", ())))
+        fit = replace(model._fit, target_name=rows.target_name, classes=classes, **extras)
+        self.model_ = Model(fit)
         self.gamma_, self.C_ = gamma, C
         self._fence = _Fence(model._fit.imposed_box, rows.feature_names)
 

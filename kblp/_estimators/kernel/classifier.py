@@ -9,22 +9,14 @@ from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 
 from kblp._estimators.kernel.base import KnowledgeEstimator
+from kblp._estimators.kernel.objective import Objective
 from kblp._estimators.kernel.table import input_errors
 from kblp._function.kernel_calls import Kernel
-from kblp._problem import Problem
 from kblp._program.losses import Hinge
 from kblp._setup import Domain, KnowledgeList
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array
 from kblp_backends import Backend
-
-
-class _HingeProblem(Problem):
-    """With y = ±1, a row costs C·max(0, 1 − y·f): nothing once f is beyond y."""
-
-    def __init__(self, *data: Any, **settings: Any) -> None:
-        settings["loss"] = Hinge()
-        super().__init__(*data, **settings)
 
 
 class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[misc]
@@ -144,8 +136,8 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
         second = self._f(X) > 0
         return np.asarray(self.classes_[second.astype(int)])
 
-    def _aim(self) -> dict[str, Any]:
-        return {"kind": _HingeProblem}
+    def _objective(self) -> Objective:
+        return Objective(Hinge())
 
     def _targets(self, y: Any) -> Array:
         with input_errors():

@@ -1,6 +1,5 @@
-"""The kernel and the price C that an estimator's arguments stand for."""
+"""The kernel and its width that an estimator's arguments stand for."""
 
-import math
 from typing import TypeAlias
 
 import numpy as np
@@ -16,9 +15,6 @@ Gamma: TypeAlias = float | Array
 
 _KERNEL_NAMES = ("rbf", "laplacian", "poly", "linear")
 _POLY_DEGREE = 3
-_PRICE = 30.0  # the default C for a single row
-_USUAL_RATIO = 4.0  # of signal to noise, which the default C assumes
-_POWER = 1.5  # of that ratio, as the best C grew on simulated curves
 _KERNEL_SAMPLE = 100
 
 
@@ -59,25 +55,6 @@ def kernel_of(kernel: str | Kernel, gamma: Gamma) -> Kernel:
     if isinstance(gamma, np.ndarray):
         raise InputError(f'gamma must be one number for {kernel!r}; one per feature needs "rbf"')
     return Laplacian(gamma) if kernel == "laplacian" else Polynomial(_POLY_DEGREE, 1 / gamma)
-
-
-def price_of(C: str | float, kernel: str | Kernel, gamma: Gamma, table: Table) -> float:
-    """Return C as a number."""
-    if not isinstance(C, str):
-        return as_positive(C, "C")
-    if C != "auto":
-        raise InputError(f'C must be "auto" or a positive number, not {C!r}')
-    price = typical_price(table.weights.sum(), table.scale, table.scale / _USUAL_RATIO)
-    return price / kernel_size(kernel, gamma, table)
-
-
-def typical_price(rows: float, signal: float, noise: float) -> float:
-    """Return a C for a kernel of size 1, given the deviations of f and of the noise.
-
-    The pull of m rows of pure noise on one coefficient grows as C·√m, and a coefficient stays zero
-    while that pull is below 1. So this product is fixed, at a level that rises with the signal.
-    """
-    return float(_PRICE / math.sqrt(rows) * (signal / noise / _USUAL_RATIO) ** _POWER)
 
 
 def kernel_size(kernel: str | Kernel, gamma: Gamma, table: Table) -> float:

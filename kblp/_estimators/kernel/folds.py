@@ -1,6 +1,5 @@
 """A fold is the same problem on fewer rows."""
 
-import math
 import numbers
 from dataclasses import dataclass, replace
 
@@ -41,10 +40,10 @@ class Fold:
 
     def fit(self, recipe: Recipe, gamma: Gamma, C: float, start: Model | None = None) -> Model:
         """Fit the training rows, with soft statements as strong against them as against all."""
-        factor = math.sqrt(self.thinning)  # the best C falls as 1/√m; see `defaults`
+        factor = recipe.objective.price_factor(self.thinning)
         knowledge = (softened(item, factor * self.share, self.share) for item in recipe.knowledge)
         here = replace(recipe, knowledge=tuple(knowledge))
-        return here.trial(self.train, gamma, C * factor, start)
+        return here.solve(here.problem(self.train, gamma, C * factor), start, warn=False)
 
     def loss(self, model: Model, quantile: float) -> float:
         """Return the test rows' mean squared error or, away from the median, pinball loss."""

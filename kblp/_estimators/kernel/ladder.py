@@ -8,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
-from kblp._estimators.kernel.defaults import Gamma, gamma_of, has_width, kernel_size, typical_price
+from kblp._estimators.kernel.defaults import Gamma, gamma_of, has_width, kernel_size
 from kblp._estimators.kernel.folds import Fold
 from kblp._estimators.kernel.process import likeliest_process
 from kblp._estimators.kernel.recipe import Recipe
@@ -114,7 +114,8 @@ def ladder_of(
     first_price = 0.0
     if not prices:
         signal, noise = np.median([(process.signal, process.noise) for process in processes], 0)
-        first_price = typical_price(len(table), signal, noise) / table.weights.mean()
+        first_price = recipe.objective.typical_price(len(table), signal, noise)
+        first_price /= table.weights.mean()
     return Ladder(recipe, table, kinds, bool(widths), prices, float(first_price))
 
 

@@ -58,7 +58,9 @@ class Centers:
     fixed: Array
     from_data: int
 
-    def __call__(self, table: Table) -> Array:
+    def __call__(self, table: Table) -> Array | None:
+        if self.from_data >= len(table) and not len(self.fixed):
+            return None  # the rows themselves, for which kernel ridge has a closed form
         return np.concatenate([table.X[at_most(self.from_data, len(table))], self.fixed])
 
 

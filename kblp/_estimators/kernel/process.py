@@ -12,20 +12,21 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import OptimizeResult, minimize
 from scipy.spatial.distance import cdist
 
-from kblp import _setup
 from kblp._estimators.kernel.table import Table, at_most
-from kblp._util.inputs import Array
+from kblp._program.data import moments_of
+from kblp._util.inputs import EPS, Array
 from kblp._util.threads import own_threads
 
 _MAX_ROWS = 400  # a step costs their cube
 _MAX_STEPS = 60
 _ENOUGH = 1e-6  # a relative gain in likelihood that no longer changes the widths much
-# A normal prior on each log γ, round the usual width, keeps a few rows from settling many widths.
-_PRIOR_DEVIATION = 2.0
-# Bounds on γ and on the variances of the signal and the noise, for standardised X and y. The last
-# two keep the covariance matrix far from singular.
-_BOUNDS = np.log([(1e-5, 1e2), (1e-2, 1e3), (1e-5, 1e1)])
-_FIRST_NOISE = 0.1
+# Normal priors on each log γ, round the usual width, and on the log of the noise's variance. They
+# keep a few rows from settling many widths, or from passing for free of noise by chance.
+_WIDTH_DEVIATION, _NOISE_DEVIATION, _USUAL_NOISE = 2.0, 5.0, 0.1
+# Bounds on γ and on the variances of the signal and the noise, for standardised X and y.
+_BOUNDS = np.log([(1e-5, 1e2), (1e-2, 1e5), (1e-12, 1e1)])
+_LEAST_NOISE = 1e-12  # of the signal's variance: at a C beyond its inverse, rounding blurs the gap
+_JITTER = 4 * EPS  # of the signal's variance, per row: what lets the covariance matrix factorise
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,8 @@ def likeliest_process(table: Table, deadline: float) -> Process:
     some = tame[at_most(_MAX_ROWS, len(tame))]
     varying = some.varying
     gammas = np.full(len(varying), 1 / max(int(varying.sum()), 1))
-    logs = np.log([*gammas[varying], 1.0, _FIRST_NOISE])
-    mean, deviation = _setup.moments(some.y, some.weights)
+    logs = _usual_logs(int(varying.sum()))
+    mean, deviation = moments_of(some.y, some.weights)
     if deviation and varying.any() and time.time() < deadline:
         X, y = table.standardized(some.X)[:, varying], (some.y - mean) / deviation
         with own_threads():
@@ -65,7 +66,12 @@ def likeliest_process(table: Table, deadline: float) -> Process:
             ).x
     # Two digits are more than the data determine, and hide the rounding of a change of units.
     *gammas[varying], signal, noise = [float(f"{value:.2g}") for value in np.exp(logs)]
+    noise = max(noise, _LEAST_NOISE * signal)
     return Process(gammas, math.sqrt(signal) * some.scale, math.sqrt(noise) * some.scale)
+
+
+def _usual_logs(features: int) -> Array:
+    return np.log([1 / features for _ in range(features)] + [1.0, _USUAL_NOISE])
 
 
 def _cost(logs: Array, X: Array, y: Array, noise_factors: Array) -> tuple[float, Array]:
@@ -73,11 +79,12 @@ def _cost(logs: Array, X: Array, y: Array, noise_factors: Array) -> tuple[float,
     gammas, (signal, noise) = np.exp(logs[:-2]), np.exp(logs[-2:])
     scaled = X * np.sqrt(gammas)
     smooth = signal * np.exp(-cdist(scaled, scaled, "sqeuclidean"))
-    noises = noise * noise_factors + np.exp(_BOUNDS[2, 0])
-    factor = cho_factor(smooth + np.diag(noises), lower=True)
+    smooth[np.diag_indices(len(y))] *= 1 + _JITTER * len(y)
+    factor = cho_factor(smooth + np.diag(noise * noise_factors), lower=True)
     inverse = cho_solve(factor, np.eye(len(y)))
     alpha = inverse @ y
-    prior = (logs[:-2] + math.log(X.shape[1])) / _PRIOR_DEVIATION
+    deviations = np.append(np.full(len(gammas), _WIDTH_DEVIATION), [np.inf, _NOISE_DEVIATION])
+    prior = (logs - _usual_logs(len(gammas))) / deviations
     cost = y @ alpha / 2 + np.log(np.diag(factor[0])).sum() + prior @ prior / 2
 
     by_entry = (inverse - np.outer(alpha, alpha)) / 2  # the gradient in the covariance matrix
@@ -85,4 +92,4 @@ def _cost(logs: Array, X: Array, y: Array, noise_factors: Array) -> tuple[float,
     # Σᵢⱼ pullᵢⱼ·(xᵢₖ − xⱼₖ)² for every feature k, without an array of shape (m, m, d).
     squares = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
     variances = pull.sum(), noise * np.diag(by_entry) @ noise_factors
-    return float(cost), np.append(prior / _PRIOR_DEVIATION - squares, variances)
+    return float(cost), prior / deviations + np.append(-squares, variances)

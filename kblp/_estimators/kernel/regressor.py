@@ -1,18 +1,20 @@
 """Regression with knowledge, at given settings."""
 
 import warnings
-from typing import Any, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from kblp._estimators.kernel.advice import advice
 from kblp._estimators.kernel.base import KnowledgeEstimator
+from kblp._estimators.kernel.objective import Objective
 from kblp._estimators.kernel.recipe import Recipe
 from kblp._estimators.kernel.table import Table
 from kblp._function.kernel_calls import Kernel
 from kblp._model.model import Model
 from kblp._problem import Problem
+from kblp._program.losses import Huber
 from kblp._setup import Domain, KnowledgeList
 from kblp._util.inputs import Array
 from kblp_backends import Backend
@@ -21,6 +23,8 @@ from kblp_backends import Backend
 class Regressor(RegressorMixin, KnowledgeEstimator):  # type: ignore[misc]
     """An estimator whose prediction is f itself."""
 
+    loss: str | Huber
+    penalty: str
     quantile: float
 
     def predict(self, X: ArrayLike) -> Array:
@@ -37,8 +41,8 @@ class Regressor(RegressorMixin, KnowledgeEstimator):  # type: ignore[misc]
         """
         return self._f(X)
 
-    def _aim(self) -> dict[str, Any]:
-        return {"quantile": self.quantile}
+    def _objective(self) -> Objective:
+        return Objective(self.loss, self.penalty, self.quantile)
 
     def _advise(self, recipe: Recipe, rows: Table, tuned: bool) -> None:
         for text in advice(self.model_, recipe, rows.merged(), self.gamma_, self.C_, tuned):
@@ -48,9 +52,10 @@ class Regressor(RegressorMixin, KnowledgeEstimator):  # type: ignore[misc]
 class KnowledgeRegressor(Regressor):
     """Kernel regression that obeys what you know.
 
-    It fits f(x) = K(x, centers)·α + w·x + b by minimising ‖α‖₁ + ‖w‖₁ + C·Σ|f(xᵢ) − yᵢ|, subject
-    to the knowledge. Features are standardised inside. Knowledge, `domain`, `centers`, `model_`
-    and predictions are in the units of X and y, so put no scaler in front.
+    It fits f(x) = K(x, centers)·α + w·x + b by minimising a penalty plus C times the losses,
+    subject to the knowledge; by default, ‖α‖₁ + ‖w‖₁ + C·Σ|f(xᵢ) − yᵢ|. Features are standardised
+    inside. Knowledge, `domain`, `centers`, `model_` and predictions are in the units of X and y,
+    so put no scaler in front.
 
     Parameters
     ----------
@@ -65,10 +70,15 @@ class KnowledgeRegressor(Regressor):
         γ: a number, one per feature (for ``"rbf"``), or ``"scale"``, which is one over the number
         of features that vary. Larger means narrower.
     C
-        The price of error at one row, against that of a coefficient; it has no unit. Larger
-        follows the data more closely. ``"auto"`` is 30/√m for m rows, over the kernel's size.
+        The price of the loss at one row, as in `Problem`. Larger follows the data more closely.
+        ``"auto"`` suits noise of a quarter of y's deviation, in any units. With the default loss
+        and penalty it is 30/√m for m rows, over the kernel's size.
+    loss
+        ``"absolute"`` fits a median, ``"squared"`` a mean, and a `Huber` lies between.
+    penalty
+        ``"l1"`` keeps few centres. ``"l2"`` keeps all, and is more precise on noise-free data.
     quantile
-        The quantile of y to fit.
+        The quantile of y to fit, with the absolute loss.
     linear
         Whether f has the term w·x, which carries trends and makes monotone fits cheap.
     domain
@@ -112,6 +122,8 @@ class KnowledgeRegressor(Regressor):
         kernel: str | Kernel = "rbf",
         gamma: str | ArrayLike = "scale",
         C: str | float = "auto",
+        loss: str | Huber = "absolute",
+        penalty: str = "l1",
         quantile: float = 0.5,
         linear: bool = True,
         domain: Domain = None,
@@ -126,6 +138,8 @@ class KnowledgeRegressor(Regressor):
         self.kernel = kernel
         self.gamma = gamma
         self.C = C
+        self.loss = loss
+        self.penalty = penalty
         self.quantile = quantile
         self.linear = linear
         self.domain = domain
@@ -137,7 +151,7 @@ class KnowledgeRegressor(Regressor):
         self.time_limit = time_limit
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Solve the LP.
+        """Fit f.
 
         Parameters
         ----------

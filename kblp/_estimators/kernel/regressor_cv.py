@@ -17,10 +17,13 @@ from kblp._estimators.kernel.ladder import Candidate, ladder_of
 from kblp._estimators.kernel.recipe import Recipe
 from kblp._estimators.kernel.regressor import Regressor
 from kblp._estimators.kernel.search import Search
+from kblp._estimators.kernel.table import Table
 from kblp._function.kernel_calls import Kernel
+from kblp._model.fit import HeldOut
 from kblp._model.model import Model
+from kblp._program.losses import Huber
 from kblp._setup import Domain, KnowledgeList
-from kblp._util.errors import AccuracyWarning, InfeasibleKnowledge
+from kblp._util.errors import InfeasibleKnowledge
 from kblp_backends import Backend
 
 _FOLD_TOL = 1e-4  # far below the noise in a held-out score
@@ -53,7 +56,7 @@ class KnowledgeRegressorCV(Regressor):
         Show progress on standard error.
     time_limit
         Seconds for the whole fit. The search stops when half of them have gone.
-    kernel, quantile, linear, domain, centers, max_centers, backend, tol, margin
+    kernel, loss, penalty, quantile, linear, domain, centers, max_centers, backend, tol, margin
         As in `KnowledgeRegressor`.
 
     Attributes
@@ -92,6 +95,8 @@ class KnowledgeRegressorCV(Regressor):
         n_jobs: int | None = None,
         progress: bool = False,
         kernel: str | Kernel = "rbf",
+        loss: str | Huber = "absolute",
+        penalty: str = "l1",
         quantile: float = 0.5,
         linear: bool = True,
         domain: Domain = None,
@@ -109,6 +114,8 @@ class KnowledgeRegressorCV(Regressor):
         self.n_jobs = n_jobs
         self.progress = progress
         self.kernel = kernel
+        self.loss = loss
+        self.penalty = penalty
         self.quantile = quantile
         self.linear = linear
         self.domain = domain
@@ -150,16 +157,18 @@ class KnowledgeRegressorCV(Regressor):
         recipe, placed = self._recipe(table)
         folds = folds_of(self.cv, rows, groups)
         halfway = time.time() + recipe.remaining / 2
-        in_folds = replace(recipe, tol=max(recipe.tol, _FOLD_TOL), deadline=halfway)
-        # Workers that are threads share the filters of warnings, so those are restored here.
-        quiet = warnings.catch_warnings(action="ignore", category=AccuracyWarning)
-        with quiet, Parallel(self.n_jobs) as parallel:
+        # A candidate needs a score and no certificate, so no second back end gets a turn.
+        backend = "interior" if self.backend == "auto" else self.backend
+        loose = replace(recipe.settings, backend=backend, tol=max(self.tol, _FOLD_TOL))
+        in_folds = replace(recipe, settings=loose, deadline=halfway)
+        with Parallel(self.n_jobs) as parallel:
             ladder = ladder_of(self.gammas, self.Cs, in_folds, table, folds, parallel)
             search = Search(in_folds, ladder, folds, parallel, self.progress)
             winner = search.winner(placed)
         cut_short = in_folds.remaining <= 0
         chosen, model = _final_fit(recipe, search, winner)
-        self._keep(model, rows, ladder.gamma(chosen), ladder.C(chosen))
+        error = _held_out(search, chosen, rows)
+        self._keep(model, rows, ladder.gamma(chosen), ladder.C(chosen), held_out=error)
         self.cv_results_ = _results(search, chosen)
         if cut_short:
             warnings.warn(
@@ -193,13 +202,25 @@ def _final_fit(recipe: Recipe, search: Search, winner: Candidate) -> tuple[Candi
     raise refusals[winner[:2]]
 
 
+def _held_out(search: Search, chosen: Candidate, rows: Table) -> HeldOut | None:
+    """Return the chosen candidate's error in the folds, if it has one in all of them."""
+    if math.isinf(loss := search.loss(chosen)):
+        return None
+    method = f"{len(search.folds)}-fold cross-validation"
+    if wild := np.count_nonzero(rows.weights != rows.tamed().weights):
+        method += f", without {wild} wild value{'s' * (wild > 1)}"
+    if search.recipe.objective.quantile == 0.5:
+        return HeldOut("RMSE", math.sqrt(loss) * rows.scale, method)
+    return HeldOut("pinball loss", loss * rows.scale, method)
+
+
 def _results(search: Search, chosen: Candidate) -> dict[str, Any]:
     """Lay the trials out as `GridSearchCV` does, in the units of y."""
     candidates, ladder = sorted(search.trials), search.ladder
     losses = np.array([search.losses(c) for c in candidates])
     mean = np.array([search.estimated_loss(c, chosen) for c in candidates])
     unit = search.folds[0].unit
-    unit *= unit if search.recipe.quantile == 0.5 else 1.0
+    unit *= unit if search.recipe.objective.quantile == 0.5 else 1.0
     params = [{"C": ladder.C(c), "gamma": ladder.gamma(c)} for c in candidates]
     models = [[trial.model for trial in search.trials[c].values()] for c in candidates]
     gaps = [max((m.gap if m else math.inf for m in some), default=math.inf) for some in models]

@@ -160,7 +160,7 @@ def _trial(recipe: Recipe, fold: Fold, gamma: Gamma, C: float, start: Model | No
         return None
     try:
         model = fold.fit(recipe, gamma, C, start)
-        trial = Trial(fold.loss(model, recipe.quantile), model)
+        trial = Trial(fold.loss(model, recipe.objective.quantile), model)
     except (InfeasibleKnowledge, SolveError):
         trial = Trial()
     return trial if recipe.remaining > 0 else None

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kblp import _setup
+from kblp._program.data import moments_of
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array, Indices, Mask
 
@@ -43,7 +43,7 @@ class Table:
 
     def deviation(self, values: Array) -> float:
         """Return the weighted standard deviation of one value per row."""
-        return float(_setup.moments(values, self.weights)[1])
+        return float(moments_of(values, self.weights)[1])
 
     def tamed(self) -> "Table":
         """Take the weight from a few wild values of y, which would drown any sum of squares."""
@@ -67,7 +67,7 @@ class Table:
 
     def standardized(self, points: Array) -> Array:
         """Return points (n, d) in standard deviations from the mean of these rows."""
-        mean, deviation = _setup.moments(self.X, self.weights)
+        mean, deviation = moments_of(self.X, self.weights)
         return np.asarray((points - mean) / np.where(deviation > 0, deviation, 1.0))
 
 
