@@ -207,7 +207,7 @@ def _held_out(search: Search, chosen: Candidate, rows: Table) -> HeldOut | None:
     if math.isinf(loss := search.loss(chosen)):
         return None
     method = f"{len(search.folds)}-fold cross-validation"
-    if wild := np.count_nonzero(rows.weights != rows.tamed().weights):
+    if wild := int((rows.weights != rows.tamed().weights).sum()):
         method += f", without {wild} wild value{'s' * (wild > 1)}"
     if search.recipe.objective.quantile == 0.5:
         return HeldOut("RMSE", math.sqrt(loss) * rows.scale, method)
