@@ -1,6 +1,6 @@
 """What decides a feature's axis and modes. Tuning may change a number's knots, and add breaks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,7 @@ class Levels:
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """A numeric column (m,), to be given about `count` knots.
+    """A numeric column (m,), to be given about `count` knots, and never more than `most`.
 
     There is also a knot at each of `edges`: the ends of the domain and of the rules' regions.
     """
@@ -38,12 +38,13 @@ class Numbers:
     edges: Array
     count: int
     warp: Warp | None
-    breaks: tuple[Break, ...] = field(default=())
+    most: int
+    breaks: tuple[Break, ...] = ()
 
     @classmethod
-    def of(cls, x: Array, edges: Array, count: int) -> "Numbers":
+    def of(cls, x: Array, edges: Array, count: int, most: int) -> "Numbers":
         """Lay out a column on the scale that suits it."""
-        return cls(x, np.unique(edges), count, warp_of(x[~np.isnan(x)]))
+        return cls(x, np.unique(edges), count, warp_of(x[~np.isnan(x)]), most)
 
     @cached_property
     def modes(self) -> Modes:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kblp._estimators.gam import screening
-from kblp._estimators.gam.breaks import best_break
-from kblp._estimators.gam.layouts import Layout, Numbers
+from kblp._estimators.gam.adapting import adapted
+from kblp._estimators.gam.layouts import Layout
 from kblp._estimators.gam.prior import Columns, Prior, Term
 from kblp._estimators.gam.trial import Sample, Trial, fit
 
@@ -23,8 +23,6 @@ NEW_PAIRS, NEW_TRIPLES = 30, 20  # in each round
 ROWS_PER_TRIPLE = 100
 PROMISE = 1.0  # the log evidence that a term must promise, unless it is among the first pairs
 WORTH = {2: 1.0, 3: 1.0}  # the log evidence that a pair and a triple must bring
-BREAK_GAIN = 6.0  # chance alone gives about 4, at the best of several hundred places
-MAX_KNOTS, ROWS_PER_KNOT = 128, 30
 MAX_TABLE = 40_000  # coefficients of a triple, all of which a proof reads and a file holds
 
 
@@ -39,16 +37,6 @@ class Plan:
     required: tuple[Term, ...] = ()
     search: bool = True
     rounds: int = ROUNDS
-
-
-def first_knots(rows: int, features: int) -> int:
-    """Return how many knots a curve starts with."""
-    return int(np.clip(min(2 * rows**0.38, 400 / features), fewest_knots(features), 40))
-
-
-def fewest_knots(features: int) -> int:
-    """Return how many knots even a straight curve keeps, so that rules can bend it."""
-    return int(np.clip(60 / features, 10, 24))
 
 
 def learn(
@@ -76,7 +64,7 @@ def learn(
         if not go_on(f"tuning, round {number + 1} of {plan.rounds}: {len(terms)} terms so far"):
             break
         found = _candidates(trial, terms, first=not number) if search else {}
-        layouts = tuple(_adapted(layout, j, trial) for j, layout in enumerate(layouts))
+        layouts = tuple(adapted(layout, j, trial, number < 2) for j, layout in enumerate(layouts))
         prior = replace(trial.prior, modes=tuple(layout.modes for layout in layouts))
         prior = prior.resized({term: _start(prior, each) for term, each in found.items()})
         share = 1.0 if number == plan.rounds - 1 else 0.6
@@ -139,20 +127,3 @@ def _start(prior: Prior, candidate: screening.Candidate) -> float:
     """Return how far to move a new term's log variance: less if the screen was unsure."""
     change = candidate.log_variance - prior.table(candidate.term).max()
     return float(change if candidate.gain > 3 * PROMISE else change / 2)
-
-
-def _adapted(layout: Layout, j: int, trial: Trial) -> Layout:
-    """Give a curve a break if it has one, and about twice as many knots as modes that matter."""
-    prior = trial.prior
-    if not isinstance(layout, Numbers) or not len(prior.modes[j]):
-        return layout
-    variances = np.exp(prior.table((j,)))
-    best = np.argsort(-variances, kind="stable")[:24]
-    curve = prior.modes[j].values[best] * np.sqrt(variances[best, None])
-    gain, found = best_break(layout.x, trial.costs.pull, trial.costs.information, curve)
-    if found and gain > BREAK_GAIN:
-        layout = replace(layout, breaks=(*layout.breaks, found))
-    matter = np.count_nonzero(variances * information(trial) * trial.sample.multiple > 0.5)
-    most = min(MAX_KNOTS, 24 + len(layout.x) // ROWS_PER_KNOT)
-    count = int(np.clip(2 * matter + 4, fewest_knots(len(prior.modes)), most))
-    return layout if 0.7 < count / layout.count < 1.4 else replace(layout, count=count)

@@ -65,7 +65,7 @@ def sites(knots: Array) -> Array:
 def numeric_modes(x: Array, knots: Array, warp: Warp | None, extras: list[Array]) -> Modes:
     """Return the modes of a number. `extras` are the coefficients of special ones."""
     places = sites(knots)
-    covariance = _matern(positions(places, warp))
+    covariance = matern(positions(places, warp))
     if warp:  # what is straight in the user's units is bent on the warped scale
         extras = [(places - places[0]) / (places[-1] - places[0]), *extras]
     return _modes(x, knots, 2, covariance, extras, smooth=True)
@@ -73,11 +73,12 @@ def numeric_modes(x: Array, knots: Array, warp: Warp | None, extras: list[Array]
 
 def category_modes(x: Array, levels: int, scale: Array | None) -> Modes:
     """Return the modes of a category. Neighbouring levels are alike only if they have a scale."""
-    covariance = np.eye(levels) if scale is None else _matern(scale)
+    covariance = np.eye(levels) if scale is None else matern(scale)
     return _modes(x, np.arange(float(levels)), 1, covariance, [], smooth=scale is not None)
 
 
-def _matern(scale: Array) -> Array:
+def matern(scale: Array) -> Array:
+    """Return the process's covariance between some places on the scale."""
     distance = np.sqrt(5) / LENGTH * np.abs(scale[:, None] - scale)
     smooth = (1 + distance + distance**2 / 3) * np.exp(-distance)
     return np.asarray(smooth + ROUGH_SHARE * np.eye(len(scale)))

@@ -31,12 +31,15 @@ class Needs:
         For each feature, places that must be knots. They include the ends of its domain.
     terms
         Interactions that must be there, because the user listed them or a rule may need them.
+    shaped
+        The features along which a rule limits a slope or a curvature everywhere.
     search
         Whether to look for other interactions.
     """
 
     edges: Sequence[Array]
     terms: tuple[Term, ...] = ()
+    shaped: frozenset[int] = frozenset()
     search: bool = True
 
 
@@ -53,10 +56,12 @@ def needs_of(
         places = np.unique([*ends, *(place for axis, place in named if axis == j)])
         kept = np.linspace(0, len(places) - 1, MAX_EDGES).round().astype(int)
         edges.append(np.unique(places[kept]))
+    claims = [claim for each in statements if each.where is None for claim in each.claims]
+    shaped = frozenset(j for claim in claims for term in claim.terms for j in term.axes)
     if isinstance(interactions, str) and interactions == "auto":
         pairs = [pair for each in statements for pair in _pairs(each, len(names))]
-        return Needs(edges, tuple(dict.fromkeys(pairs))[:MAX_PAIRS])
-    return Needs(edges, _listed(interactions, names), search=False)
+        return Needs(edges, tuple(dict.fromkeys(pairs))[:MAX_PAIRS], shaped)
+    return Needs(edges, _listed(interactions, names), shaped, search=False)
 
 
 def _listed(interactions: Interactions, names: Sequence[str]) -> tuple[Term, ...]:

@@ -63,6 +63,12 @@ class Trial:
         places = zip(self.columns, spans(self.columns), strict=True)
         return {term: self.posterior.worth(span) for term, span in places if len(term) > 1}
 
+    def curve(self, j: int) -> Array:
+        """Return one feature's curve at the sample's rows."""
+        span = spans(self.columns)[list(self.columns).index((j,))]
+        coefficients = (self.posterior.mean * self.posterior.scales)[span]
+        return np.asarray(coefficients @ self.prior.modes[j].values[self.columns[j,][:, 0]])
+
     def leverages(self, count: int) -> Array:
         """Return the share of each of the first `count` rows in its own fitted value."""
         design = products([modes.values[:, :count] for modes in self.prior.modes], self.columns)

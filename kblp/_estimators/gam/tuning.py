@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from kblp._estimators.gam.adapting import first_layout
 from kblp._estimators.gam.bases import coefficients_in, final_basis
 from kblp._estimators.gam.families import Family
-from kblp._estimators.gam.layouts import Layout, Levels, Numbers
-from kblp._estimators.gam.learner import Plan, first_knots, learn
+from kblp._estimators.gam.learner import Plan, learn
 from kblp._estimators.gam.needs import Needs
 from kblp._estimators.gam.prior import Term
 from kblp._estimators.gam.quantiles import quantile_sample
@@ -66,9 +66,10 @@ def tune(
 ) -> Tuning:
     """Tune a fit of the mean, or of the quantiles at `levels`. `go_on` is asked between rounds."""
     rows = summary.sample
-    count, multiple = first_knots(len(rows), len(features)), summary.weight / rows.weights.sum()
+    multiple = summary.weight / rows.weights.sum()
     layouts = tuple(
-        _layout(*each, count) for each in zip(features, rows.points.T, needs.edges, strict=True)
+        first_layout(feature, rows.points[:, j], needs.edges[j], len(features), j in needs.shaped)
+        for j, feature in enumerate(features)
     )
     plan = Plan(layouts, needs.terms, needs.search)
     if levels is not None:
@@ -76,10 +77,3 @@ def tune(
         return Tuning(*learn(sample, plan, go_on), plan.required, len(levels))
     reweigh = partial(reweighed, layouts) if family.quadratic else None
     return Tuning(*learn(sample_of(rows, family, multiple), plan, go_on, reweigh), needs.terms, 1)
-
-
-def _layout(feature: Feature, x: Array, edges: Array, count: int) -> Layout:
-    if feature.levels is None:
-        return Numbers.of(x, edges, count)
-    levels = len(feature.levels)
-    return Levels(x, levels, np.linspace(0, 1, levels) if feature.ordered else None)
