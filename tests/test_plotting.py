@@ -56,11 +56,27 @@ def test_the_forbidden_zone_is_on_the_wrong_side_of_the_bound(claim):
     assert not any(covered(ax, "forbidden", p) for p in [(1.5, 0.45), (0.9, 0.55), (2.1, 0.55)])
 
 
-def test_a_slope_rule_is_underlined_where_it_applies():
+def test_a_slope_rule_gets_signs_where_it_applies():
     ax = fit(LINE, np.sin(LINE), "1 <= x1 <= 2 or 4 <= x1 <= 5 => increasing(x1)").plot()
     x, y = drawn(ax, "applies")[0].get_data()
     assert np.array_equal(np.isfinite(y), (abs(x - 1.5) <= 0.5) | (abs(x - 4.5) <= 0.5))
     assert not drawn(ax, "forbidden")
+    signs = drawn(ax, "applies")[0]
+    assert (signs.get_linestyle(), signs.get_marker()) == ("None", r"$\nearrow$")
+
+
+def test_an_outline_shows_from_under_another():
+    rules = "x1 >= 1 => f <= 5", "x1 >= 1 => f >= -5", "x1^2 + x2^2 <= 0.25 => f <= 5"
+    outlines = drawn(fit(PLANE, PLANE[:, 0], *rules).plot(), "region")[::2]
+    under, over, apart = (outline.get_linewidth()[0] for outline in outlines)
+    assert under > over == apart
+
+
+def test_contours_of_a_slice_show_the_regions_that_it_meets():
+    X = np.random.default_rng(0).uniform(size=(15, 3))
+    model = fit(X, X[:, 0], kblp.rule("x3 >= 0.5 and x1 >= 0.5 => f <= 5", mesh=X), linear=True)
+    assert len(legend(model.plot(at={"x3": 0.7}))) == 2
+    assert legend(model.plot(at={"x3": 0.2})) == ["data"]
 
 
 def test_an_anchor_beyond_the_data_is_marked():

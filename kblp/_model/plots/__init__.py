@@ -19,6 +19,7 @@ from kblp._util.errors import InputError
 
 KINDS = ("slices", "effects", "residuals")
 _PANELS_PER_ROW = 4
+_WIDTH, _MAP_WIDTH, _HEIGHT = 3.5, 4.4, 3.0  # of a panel, in inches
 
 
 def plot(
@@ -31,9 +32,9 @@ def plot(
     """Draw what `Model.plot` describes."""
     scene, kind = Scene.of(fit, features, at), _kind(fit, kind, at)
     if kind == "effects":
-        terms = strongest_terms(scene, every=features is not None or ax is not None)
-        axes = _axes(ax, len(terms := terms if ax is None else terms[: len(scene.shown)]))
-        keys = draw_effects(axes, scene, terms)
+        curves, pairs = strongest_terms(scene, every=features is not None or ax is not None)
+        axes = _new_axes(len(curves), len(pairs)) if ax is None else _given_axes(ax, len(curves))
+        keys = draw_effects(axes, scene, [*curves, *pairs][: len(axes)])
     elif kind == "residuals":
         against = [None] if features is None else scene.shown
         keys = draw_residuals(axes := _axes(ax, len(against)), scene, against)
@@ -76,14 +77,22 @@ def _axes(ax: Axes | Iterable[Axes] | None, count: int) -> list[Axes]:
     return _new_axes(count) if ax is None else _given_axes(ax, count)
 
 
-def _new_axes(count: int) -> list[Axes]:
+def _new_axes(count: int, maps: int = 0) -> list[Axes]:
+    """Make panels in rows. Maps get a row of their own, since their labels take more room."""
     from matplotlib import pyplot  # only a figure of pyplot's shows in a window or a notebook
 
     rows = math.ceil(count / _PANELS_PER_ROW)
     columns = math.ceil(count / rows)
-    size = (7.0, 5.5) if count == 1 else (3.5 * columns, 2.8 * rows + 0.9)
-    figure = pyplot.figure(figsize=size, layout="constrained")
-    return [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
+    heights = [_HEIGHT * rows] + [_HEIGHT] * bool(maps)
+    size = max(_WIDTH * columns, _MAP_WIDTH * maps), sum(heights) + 0.8
+    figure = pyplot.figure(figsize=(7.0, 5.5) if count == 1 else size, layout="constrained")
+    parts = figure.add_gridspec(len(heights), 1, height_ratios=heights)
+    grid = parts[0].subgridspec(rows, columns)
+    cells = [grid[k] for k in range(count)]
+    if maps:
+        row = parts[1].subgridspec(1, max(maps, 2))
+        cells += [row[k] for k in range(maps)]
+    return [figure.add_subplot(cell) for cell in cells]
 
 
 def _given_axes(ax: Axes | Iterable[Axes], count: int) -> list[Axes]:

@@ -26,7 +26,7 @@ _OUTLINE_POINTS = 400
 _WIDTH = 1.6  # of an outline, in points
 _MAX_WIDTH = 7 * _WIDTH
 _TOUCHING = 0.004  # outlines nearer than this share of the view cover each other
-_HATCHES = ("//", "\\\\", "||", "--")
+_HATCHES = ("//", "\\\\", "||", "..")
 # Without its darkest end, on which the knowledge could not be seen.
 _SHADES = ListedColormap(colormaps["Blues"](np.linspace(0.0, 0.8, 256)))
 

@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
+from matplotlib.lines import Line2D
 
 from kblp._function.links import IDENTITY
 from kblp._function.net import Scope
@@ -15,16 +16,16 @@ from kblp._model.plots.labels import Keys, set_plain
 from kblp._model.plots.scene import Rows, Scene
 from kblp._util.inputs import Array, Indices
 
-_MAX_CURVES, _MAX_MAPS = 12, 4
+_MAX_CURVES, _MAX_MAPS = 12, 3
 _CURVE_POINTS, _MAP_POINTS = 300, 80
-_GROUPS, _ROWS_PER_GROUP = 40, 10
+_GROUPS, _ROWS_PER_GROUP = 30, 10
 _GROUPED_ROWS = 100_000
 _MAP_DOTS = 600
-_TAIL = 0.005  # the share of residuals that may fall off each edge, so that the curves show
+_TAIL = 0.02  # the share of residuals that may fall off each edge, so that the curves show
 
 
-def strongest_terms(scene: Scene, every: bool) -> list[Scope]:
-    """List the curves to draw, or `every` one that is shown, and then the pairs among them."""
+def strongest_terms(scene: Scene, every: bool) -> tuple[list[Scope], list[Scope]]:
+    """List the curves to draw, or `every` one that is shown, and the pairs among them."""
     f = scene.function
     assert isinstance(f, Spline)
 
@@ -39,7 +40,7 @@ def strongest_terms(scene: Scene, every: bool) -> list[Scope]:
     curves: list[Scope] = [(j,) for j in scene.shown]
     kept = curves if every else sorted(curves, key=strength, reverse=True)[:_MAX_CURVES]
     pairs = [scope for scope in f.tables if len(scope) == 2 and set(scope) <= set(scene.shown)]
-    return [c for c in curves if c in kept] + sorted(pairs, key=strength, reverse=True)[:_MAX_MAPS]
+    return [c for c in curves if c in kept], sorted(pairs, key=strength, reverse=True)[:_MAX_MAPS]
 
 
 def draw_effects(axes: Sequence[Axes], scene: Scene, terms: Sequence[Scope]) -> Keys:
@@ -76,7 +77,8 @@ def _draw_curve(ax: Axes, scene: Scene, j: int, heights: list[float]) -> Keys:
     points = scene.points([j], x)
     values = _term(scene, (j,), points)
     ax.axhline(0, color="0.8", lw=0.8, zorder=1)
-    keys: Keys = {"f": (marks.draw_curve(ax, scene, j, x, values), "effect")}
+    marks.draw_curve(ax, scene, j, x, values)
+    keys: Keys = {"f": (Line2D([], [], color=marks.BLUE, lw=2), "effect")}
     heights += [values.min(), values.max()]
     if (j,) in f.tables and getattr(scene.fit, "has_band", False):
         reach = NormalDist().inv_cdf(0.5 + marks.LEVEL / 2) * scene.fit.term_band((j,), points)[1]
@@ -118,25 +120,30 @@ def _partial_residuals(scene: Scene, j: int) -> tuple[Array, Array, Array, str]:
     if link is IDENTITY:
         return marks.jittered(scene, j, x), term + rows.y - mean, rows.weights, "partial residuals"
     known = x >= 0 if scene.fit.features[j].levels else ~np.isnan(x)
-    group: Array | Indices = x[known]
-    if not scene.fit.features[j].levels and known.any():
-        count = int(np.clip(known.sum() // _ROWS_PER_GROUP, 2, _GROUPS))
-        group = np.searchsorted(np.quantile(group, np.linspace(0, 1, count + 1)[1:-1]), group)
+    if not known.any():
+        return x[known], x[known], x[known], ""
+    x, weights, slope = x[known], rows.weights[known], link.slopes(mean[known])[0]
+    group = x.astype(np.intp) if scene.fit.features[j].levels else _groups(x, weights * slope)
 
     def pooled(values: Array) -> Array:
-        return np.asarray(np.bincount(group.astype(np.intp), (rows.weights * values)[known]), float)
+        return np.bincount(group, weights * values)[np.unique(group)].astype(float)
 
-    slope = link.slopes(mean)[0]
-    weights = pooled(slope)
-    # A group that expects less than one event would be all noise.
-    kept = weights >= min(1.0, weights.max(initial=1.0)) * min(1.0, rows.weights.mean())
-    places, partial = pooled(slope * x)[kept], pooled(slope * term + rows.y - mean)[kept]
+    information = np.maximum(pooled(slope), np.finfo(float).tiny)
+    partial = pooled(slope * term[known] + (rows.y - mean)[known]) / information
     return (
-        places / weights[kept],
-        partial / weights[kept],
-        weights[kept],
+        pooled(slope * x) / information,
+        partial,
+        np.ones(len(partial)),
         "pooled partial residuals",
     )
+
+
+def _groups(x: Array, information: Array) -> Indices:
+    """Cut the rows, along x, into groups that are about equally informative."""
+    count = int(np.clip(len(x) // _ROWS_PER_GROUP, 2, _GROUPS))
+    shares = np.linspace(0, 1, count + 1)[1:-1]
+    weights = information + np.finfo(float).tiny
+    return np.searchsorted(np.quantile(x, shares, weights=weights, method="inverted_cdf"), x)
 
 
 def _draw_map(ax: Axes, scene: Scene, scope: Scope, label: str) -> None:

@@ -42,7 +42,9 @@ def draw_band(ax: Axes, scene: Scene, feature: int, x: Array, low: Array, high: 
 
 def draw_dots(ax: Axes, x: Array, y: Array, weights: Array, label: str, alone: bool) -> Keys:
     """Draw rows, fainter where they are many or the panel is one of several."""
-    size, shade = (16, 0.75) if alone and len(y) < 500 else (9, 0.4) if len(y) < 2000 else (5, 0.25)
+    size, shade = (
+        (16, 0.75) if alone and len(y) < 500 else (9, 0.35) if len(y) < 2000 else (5, 0.15)
+    )
     dots = ax.scatter(x, y, size * areas(weights), "0.25", alpha=shade, lw=0, zorder=3, gid="data")
     return {"data": (dots, weighted(label, weights))}
 

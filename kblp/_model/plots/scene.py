@@ -14,7 +14,7 @@ from kblp._function.spline import Spline
 from kblp._knowledge.regions.region import Region
 from kblp._model.fit import Fit
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array
+from kblp._util.inputs import Array, Mask
 from kblp._util.tables import encode, positions_of
 
 # Colours that stand out from the curve, the data and the contours, also without colour vision.
@@ -47,7 +47,11 @@ class Rows:
         if fit.data is None:
             return None
         weights = np.ones(len(fit.data[1])) if fit.weights is None else fit.weights
-        return cls(*(array[weights > 0] for array in (*fit.data, weights)))
+        return cls(*fit.data, weights).where(weights > 0)
+
+    def where(self, kept: Mask) -> "Rows":
+        """Return some of the rows."""
+        return Rows(self.X[kept], self.y[kept], self.weights[kept])
 
     def thinned(self, most: int) -> "Rows":
         """Return a sample of the rows."""
@@ -105,6 +109,10 @@ class Scene:
             raise InputError(
                 f"features must name one or more features, each once, not {features!r}"
             )
+        held = [j for j in chosen if fit.features[j].levels and j not in shown]
+        if rows and held:  # other levels' rows say nothing of this slice
+            kept = np.asarray((rows.X[:, held] == base[held]).all(axis=1))
+            rows = rows.where(kept) if kept.any() else None
         layers = tuple(_layer(fit, k) for k in range(len(fit.statements)))
         return cls(fit, view, shown, base, chosen, rows and rows.thinned(_MAX_DATA), layers)
 

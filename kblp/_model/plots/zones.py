@@ -21,7 +21,7 @@ _POINTS = 600
 _SHADE = 0.18
 _ROW = 0.045  # the height of one row of signs, as a share of the axes
 _MAX_ROWS = 6
-_SIGN_GAP = 0.045  # between signs in a row, as a share of the axes
+_SIGN_GAP = 0.07  # between signs in a row, as a share of the axes
 # By a derivative's order and its sign. A line along the foot would read as a bound on f.
 _SIGNS = {(1, 1): r"$\nearrow$", (1, -1): r"$\searrow$", (2, 1): r"$\cup$", (2, -1): r"$\cap$"}
 _OTHER_SIGN = r"$\sim$"
@@ -154,7 +154,8 @@ def _draw_signs(ax: Axes, zone: Zone, row: int) -> Artist:
     }
     across = (ax.transData + ax.transAxes.inverted()).transform(np.column_stack([zone.x, zone.x]))
     # The first point that applies in each stretch of the axis, so that no short range is lost.
-    stretches = np.unique(across[zone.applies, 0] // _SIGN_GAP, return_index=True)[1]
+    places = across[zone.applies, 0]
+    stretches = np.unique((places - places[0]) // _SIGN_GAP, return_index=True)[1]
     marked = np.flatnonzero(zone.applies)[stretches].tolist()
     frame = ax.get_xaxis_transform()
     return ax.plot(zone.x, heights, markevery=marked, transform=frame, gid="applies", **style)[0]
