@@ -20,7 +20,7 @@ def check_model(request: Request) -> None:
         raise InputError(f"--model must be {' or '.join(OWN_OPTIONS)}, not {request.model!r}")
     for model, options in OWN_OPTIONS.items():
         for option in options:
-            if model != request.model and getattr(request, option) not in (None, []):
+            if model != request.model and getattr(request, option) not in (None, [], "rbf"):
                 raise InputError(
                     f"--{option} goes with --model {model}, not --model {request.model}"
                 )
@@ -40,7 +40,7 @@ def estimator_for(task: Task, request: Request) -> Any:
 
 def is_tuned(request: Request) -> bool:
     """Tell whether a kernel's C or gamma is left to cross-validation."""
-    return request.C is None or (request.gamma is None and has_width(request.kernel or "rbf"))
+    return request.C is None or (request.gamma is None and has_width(request.kernel))
 
 
 def settings_of(estimator: Any, request: Request) -> str:
@@ -91,10 +91,9 @@ def _kernel(task: Task, request: Request, arguments: dict[str, Any]) -> Any:
     level, *more = _quantiles(request) or [0.5]
     if more:
         raise InputError("several quantiles in one fit need --model gam")
-    kernel = request.kernel or "rbf"
+    kernel = request.kernel
     arguments |= {"kernel": kernel, "quantile": level}
-    given = {"loss": request.loss and _loss(request.loss), "penalty": request.penalty}
-    arguments |= {key: value for key, value in given.items() if value is not None}
+    arguments |= {"loss": _loss(request.loss or "absolute"), "penalty": request.penalty or "l1"}
     C = None if request.C is None else as_positive(request.C, "--C")
     gamma = None if request.gamma is None else _gamma(request.gamma, kernel)
     if C is not None and not is_tuned(request):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # a saved model is exported without pandas
     from kblp._cli.task import Task
 
 _WRITERS = {".c": Model.to_c, ".onnx": Model.to_onnx}
-_ALWAYS_SET = ("data", "output", "model", "backend", "decimal", "encoding")
+_ALWAYS_SET = ("data", "output", "model", "kernel", "backend", "decimal", "encoding")
 
 
 def export(request: Request) -> None:

@@ -43,9 +43,7 @@ Gamma = Annotated[
         help="Larger makes the kernel narrower; A,B gives one per feature. Default: tuned.",
     ),
 ]
-Kernel = Annotated[
-    str | None, Option(metavar="NAME", help="rbf (the default), laplacian, poly or linear.")
-]
+Kernel = Annotated[str, Option(metavar="NAME", help="rbf, laplacian, poly or linear.")]
 Loss = Annotated[
     str | None,
     Option(metavar="NAME", help="For a kernel: absolute (the default), squared or huber:DELTA."),

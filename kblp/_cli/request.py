@@ -26,7 +26,7 @@ class Request:
     quantile: Sequence[str] | None
     C: float | None
     gamma: str | None
-    kernel: str | None
+    kernel: str
     loss: str | None
     penalty: str | None
     family: str | None

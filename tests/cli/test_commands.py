@@ -42,6 +42,16 @@ def test_fit_is_the_estimators_whatever_the_spelling(run):
     assert result.stderr == "note: column 1 has no name, so it is not a feature\n"
 
 
+def test_loss_penalty_weights_and_a_soft_rule_reach_the_estimator(run):
+    DATA.assign(w=AGE % 3).to_csv("data.csv", index=False)
+    options = "--loss", "huber:0.05", "--penalty", "l2", "--weights", "w"
+    run("fit", *FIT, *options, "--rule", "f <= 0.8; weight=2", "-o", "m.json")
+    expected = kblp.KnowledgeRegressor(
+        kblp.rule("f <= 0.8", weight=2), C=10, gamma=0.5, loss=kblp.Huber(0.05), penalty="l2"
+    ).fit(DATA[["age"]], DATA.y, sample_weight=AGE % 3)
+    assert kblp.load("m.json").predict(AGE) == pytest.approx(expected.model_.predict(AGE))
+
+
 def test_export_is_the_tuned_fits_program(run):
     options = (*FIT[:5], "--rule", "increasing(age) and f <= 0.9")
     assert "--C 10 --gamma" in run("fit", *options, "-o", "m.json").stdout
@@ -115,6 +125,9 @@ def test_a_closed_pipe_is_quiet():
         ("--C nan", "--C"),
         ("--kernel cubic", "kernel must be"),
         ("--backend gurobi", "backend must be"),
+        ("--quantile 0.1,0.9", "--model gam"),
+        ("--family poisson", "--family goes with --model gam"),
+        ("--loss huber", "huber:DELTA"),
         ("--quantile 2", "quantile"),
         ("--encoding klingon", "--encoding"),
     ],
