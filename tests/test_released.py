@@ -13,8 +13,8 @@ from tests.surface import surface
 FIXTURES = Path(__file__).parent / "fixtures"
 NEW_DEFAULTS = {
     ("kblp.Model.verify", "tol"): "None",  # now the tolerance that the fit used
-    ("kblp fit", "--quantile"): "None",  # still the median for a kernel, but the mean for a GAM
-    ("kblp export", "--quantile"): "None",
+    ("$ kblp fit", "--quantile"): "None",  # still the median for a kernel, but the mean for a GAM
+    ("$ kblp export", "--quantile"): "None",
 }
 
 

@@ -205,7 +205,7 @@ def verify(
 @reporting()
 def export(
     data: Annotated[
-        Path, Argument(metavar="DATA|MODEL", help="A CSV file with a header, or a saved model.")
+        Path, Argument(metavar="DATA", help="A CSV file; for .c and .onnx, a saved model.")
     ],
     output: Annotated[
         Path,
