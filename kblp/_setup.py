@@ -103,7 +103,7 @@ def weights_of(sample_weight: ArrayLike | None, rows: int) -> Array:
 def scale_of_constant(blocks: Sequence[Block], basis: Basis, y: float) -> float:
     """Return the scale of a constant y: how far it is from meeting the knowledge."""
     w = y * (np.arange(basis.size + 1 + basis.linear) == basis.size)
-    misses = (b.violation(b.target - b.values(basis, w)).max() / b.unit for b in blocks)
+    misses = (b.violation(b.target - b.values(basis, w).values).max() / b.unit for b in blocks)
     return float(max([0.0, *misses]) or abs(y) or 1.0)
 
 

@@ -3,6 +3,7 @@
 Points are in the user's units, and `axes` lists the features to differentiate along.
 """
 
+import math
 from abc import ABC, abstractmethod
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -23,6 +24,13 @@ class Series(NamedTuple):
     coefficients: Array  # (ℓ, terms)
     remainder: Array  # (ℓ,)
     span: Interval
+
+
+class Estimate(NamedTuple):
+    """Values, none of which is further than `error` from the truth."""
+
+    values: Array
+    error: float
 
 
 @cache
@@ -88,6 +96,10 @@ class Function(ABC):
 
     def on_grid(self, grid: "GridPoints", rows: int) -> Array | None:
         """Evaluate f on a grid, if that is quicker than visiting `rows` of its points."""
+        return None
+
+    def estimate(self, points: Array, within: float) -> Estimate | None:
+        """Evaluate f with an error of at most `within`, if there is a quick way."""
         return None
 
 
@@ -159,3 +171,11 @@ class Basis(ABC):
     def grid_sums(self, grid: "GridPoints", rows: Indices, u: Array) -> Array | None:
         """Return Kᵀu and |K|ᵀ|u| over some points of a grid, if there is a quick way."""
         return None
+
+    def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
+        """Return Kᵀu with an error of at most `within`, if there is a quick way."""
+        return None
+
+    def drift(self, old: Array, new: Array, points: Array) -> float:
+        """Bound how far the functions with two sets of coefficients are apart at the points."""
+        return math.inf

@@ -1,17 +1,20 @@
 """Kernel functions at some centres, a constant and a linear term; and their weighted sum."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from kblp._function.basis import Basis, Expansion, Function
+from kblp._function.basis import Basis, Estimate, Expansion, Function
+from kblp._function.estimates import by_products, by_series
 from kblp._function.kernel_calls import Kernel, evaluate_kernel, knows_derivatives
 from kblp._function.kernel_series import KernelSeries
 from kblp._function.separable import GridPoints
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, Indices, require_finite
+from kblp._util.inputs import EPS, Array, Indices, require_finite
+from kblp._util.mesh import mesh_box
 from kblp._util.threads import each_chunk
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 
@@ -23,6 +26,7 @@ _SECOND = {-2: -1 / 12, -1: 16 / 12, 0: -30 / 12, 1: 16 / 12, 2: -1 / 12}
 _TILE = 2048  # centres
 # How many derivatives each kernel has. They go by exact type: a subclass may compute anything.
 _SMOOTHNESS = {Gaussian: 2, Polynomial: 2, Linear: 2, Laplacian: 0}
+_RADIAL = (Gaussian, Laplacian)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +150,7 @@ class KernelBasis(Basis):
         mu = np.broadcast_to(self.kernel.mu, len(self.scale))
         return [
             np.exp(-mu[k] * ((axis[:, None] - self.centers[:, k]) / self.scale[k]) ** 2)
-            for k, axis in enumerate(grid.grid._axes())
+            for k, axis in enumerate(grid.axes)
         ]
 
     def grid_sums(self, grid: GridPoints, rows: Indices, u: Array) -> Array | None:
@@ -154,6 +158,37 @@ class KernelBasis(Basis):
         if (factors := self.grid_factors(grid, len(rows))) is None:
             return None
         return np.array([grid.transposed_times(factors, rows, x) for x in (u, np.abs(u))])
+
+    def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
+        """Return Kᵀu, which is a sum of kernels too: those at the points, read at the centres."""
+        return self.estimate(self.centers, points, u, within)
+
+    def estimate(self, at: Array, sources: Array, weights: Array, within: float) -> Estimate | None:
+        """Estimate K(at, sources)·weights, if the kernel is the Gaussian or the Laplacian."""
+        kernel: Any = self.kernel
+        if type(kernel) not in _RADIAL or not (len(at) and len(sources)):
+            return None
+        root, at, sources = type(kernel) is Laplacian, self.inner(at), self.inner(sources)
+        rate, middle = kernel.mu if root else np.sqrt(kernel.mu), mesh_box(sources).mean(axis=1)
+        at, sources = at - middle, sources - middle
+        at *= rate
+        sources *= rate
+        series = None if root else by_series(at, sources, weights, within)
+        return series or by_products(at, sources, weights, root, within)
+
+    def drift(self, old: Array, new: Array, points: Array) -> float:
+        """Bound the change in f by its norm: where k(x, x) = 1, |K(x, ·)·α| ≤ √(αᵀKα)."""
+        change = self.function(new - old)
+        centers, alpha = change.basis.centers, change.alpha
+        if type(self.kernel) not in _RADIAL or len(alpha) > len(points) / 20:  # too dear
+            return math.inf
+        rounding = 4 * EPS * (len(alpha) + len(self.mean) + 8)
+        square = alpha @ KernelSum(change.basis, alpha, 0 * change.affine)(centers)
+        reach = np.append(1.0, np.abs(self.inner(mesh_box(points).T)).max(0) if self.linear else [])
+        sizes = np.abs(old[: self.size + len(reach)]) + np.abs(new[: self.size + len(reach)])
+        noise = rounding * (sizes[: self.size].sum() + sizes[self.size :] @ reach)
+        norm = math.sqrt(abs(square) + rounding * np.abs(alpha).sum() ** 2)
+        return float(norm + np.abs(change.affine) @ reach + noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,9 +234,18 @@ class KernelSum(Function):
         """Evaluate f on a grid, if the kernel factorises."""
         if (factors := self.basis.grid_factors(grid, rows)) is None:
             return None
-        basis, axes = self.basis, grid.grid._axes() if self.basis.linear else []
+        basis, axes = self.basis, grid.axes if self.basis.linear else []
         line = [self.w[k] * (x - basis.shift[k]) / basis.scale[k] for k, x in enumerate(axes)]
         return grid.times(factors, self.alpha, self.affine[0], line)
+
+    def estimate(self, points: Array, within: float) -> Estimate | None:
+        """Evaluate f with an error of at most `within`, if the kernel has a quick way."""
+        basis = self.basis
+        if (found := basis.estimate(points, basis.centers, self.alpha, within)) is None:
+            return None
+        line = basis.affine(points) @ self.affine if basis.linear else self.affine[0]
+        np.add(found.values, line, out=found.values)
+        return found
 
     def expansion(self, order: int) -> Expansion | None:
         """Return the series of a built-in kernel that has derivatives of this order."""

@@ -1,12 +1,13 @@
 """A block: rows of one kind, which are evaluated on demand and never held all at once."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from kblp._function.basis import Basis
+from kblp._function.basis import Basis, Estimate
 from kblp._function.separable import GridPoints
 from kblp._knowledge.statement import VALUE, Claim, Sense, Statement, Term, combine
 from kblp._program.cost import Cost
@@ -118,14 +119,21 @@ class Block:
         assert self.matrix is not None
         return self.matrix
 
-    def values(self, basis: Basis, w: Array, rows: Rows = EVERY) -> Array:
-        """Return Σ terms for the function with coefficients w."""
+    def values(self, basis: Basis, w: Array, rows: Rows = EVERY, within: float = 0.0) -> Estimate:
+        """Return Σ terms for the function with coefficients w, with an error of up to `within`."""
         if self.matrix is not None:
-            return self.matrix[rows] @ w[: self.matrix.shape[1]]
+            return Estimate(self.matrix[rows] @ w[: self.matrix.shape[1]], 0.0)
         f, count = basis.function(w), len(self) if isinstance(rows, slice) else len(rows)
         if self.grid is not None and (values := f.on_grid(self.grid, count)) is not None:
-            return values[rows]
-        return combine(self.terms, f, self.points[rows])
+            return Estimate(values[rows], 0.0)
+        points = self.points[rows]
+        quick = f.estimate(points, within) if within and self.terms == VALUE else None
+        return quick or Estimate(combine(self.terms, f, points), 0.0)
+
+    def drift(self, basis: Basis, old: Array, new: Array) -> float:
+        """Bound how far any row's residual moves between two sets of coefficients."""
+        plain = self.matrix is None and self.multipliers is None and self.terms == VALUE
+        return basis.drift(old, new, self.points) if plain else math.inf
 
     def affine(self, basis: Basis, rows: Indices) -> Array:
         """Return some rows' entries for b and the linear weights."""
@@ -159,6 +167,13 @@ class Block:
             return np.asarray(np.sum(shares, axis=0))
 
         return np.hstack([over_tile(tile) for tile in basis.tiles()])
+
+    def estimated_sums(self, basis: Basis, rows: Indices, u: Array, within: float) -> Estimate:
+        """Return Dᵀu over some rows, for the basis's own columns, to `within`."""
+        on_grid = self.grid is not None and self.grid.suits(basis.size, len(rows))
+        plain = self.matrix is None and self.terms == VALUE and not on_grid
+        quick = basis.estimate_sums(self.points[rows], u, within) if plain else None
+        return quick or Estimate(self.sums(basis, rows, u)[0], 0.0)
 
     def _own(self, basis: Basis, rows: Indices) -> Array:
         if self.matrix is not None:

@@ -14,7 +14,7 @@ from kblp._program.cost import Cost
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array
 from kblp._util.limits import require_memory
-from kblp._util.mesh import Grid, Mesh, mesh_chunks
+from kblp._util.mesh import Mesh, mesh_chunks
 
 _BYTES_PER_ROW = 48  # target, residual, dual, and the temporaries of choosing a working set
 
@@ -84,7 +84,7 @@ def _mesh_points(
             f"the region of {statement.name!r} has no mesh point: where is above 0 at all "
             f"{len(mesh):,} of them; use a finer mesh, or one that reaches the region"
         )
-    return points[:count], GridPoints(mesh, kept) if isinstance(mesh, Grid) else None
+    return points[:count], GridPoints.of(mesh, kept)
 
 
 def claim_size(claim: Claim, points: Array, spread: Array) -> float:

@@ -7,12 +7,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from kblp._function.basis import Basis
+from kblp._function.basis import Basis, Estimate
 from kblp._program.block import EVERY, Block, Rows
 from kblp._program.cost import Cost
 from kblp._program.dense import Columns, DenseProgram
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, Indices
+from kblp._util.inputs import EPS, Array, Indices
 from kblp._util.limits import require_memory
 from kblp._util.threads import each_chunk
 
@@ -76,11 +76,17 @@ class Program:
 
     def residual(self, index: int, w: Array, rows: Rows = EVERY) -> Array:
         """Return the residuals of one block."""
+        return self.estimated_residual(index, w, rows, 0.0).values
+
+    def estimated_residual(self, index: int, w: Array, rows: Rows, within: float) -> Estimate:
+        """Return the residuals of one block, with an error of about `within` if that saves time."""
         block = self.blocks[index]
-        values = block.values(self.basis, w, rows)
+        values, error = block.values(self.basis, w, rows, within)
         if block.multipliers is not None:
             values += block.multipliers[rows] @ w[self.v_of(index)]
-        return np.subtract(block.target[rows], values, out=values)
+        if error:  # adding the other terms rounds differently too
+            error += 4 * EPS * float(max(values.max(), -values.min()))
+        return Estimate(np.subtract(block.target[rows], values, out=values), error)
 
     def other_columns(self, index: int, rows: Indices) -> Array:
         """Return a block's entries for b, the linear weights and every v."""
@@ -97,6 +103,13 @@ class Program:
             return np.zeros((2, self.columns.size))
         own, other = self.blocks[index].sums(self.basis, rows, u), self.other_columns(index, rows)
         return np.hstack([own, [u @ other, np.abs(u) @ np.abs(other)]])
+
+    def estimated_sums(self, index: int, rows: Indices, u: Array, within: float) -> Estimate:
+        """Return Dᵀu over some rows of a block, with an error of `within` if that saves time."""
+        if not len(rows):
+            return Estimate(np.zeros(self.columns.size), 0.0)
+        own, error = self.blocks[index].estimated_sums(self.basis, rows, u, within)
+        return Estimate(np.append(own, u @ self.other_columns(index, rows)), error)
 
     def entries(self, index: int, rows: Indices, out: Array | None = None) -> Array:
         """Evaluate some rows of a block; shape (len(rows), columns.size)."""

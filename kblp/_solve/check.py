@@ -14,6 +14,8 @@ from kblp._util.inputs import EPS, Array, Indices
 
 _RESIDUAL_ROUNDING = 16 * EPS  # of y or of the row's target: no f can be told to fit better
 _REPAIRS = 50
+_MANY_COLUMNS = 1000
+_SCREEN = 1e-2  # the error allowed to an estimate of Dᵀu, whose limit is 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Checked:
     unmet
         The blocks with a stand-in price that are violated beyond the tolerance.
     correlations
-        Dᵀu, one entry per column.
+        Dᵀu, one entry per column; an estimate for an unused column that is well within its limit.
     rounds_ran_out
         The number of rounds after which a working set was stopped short, or 0.
     memo
@@ -129,8 +131,7 @@ def _lower_bound(
     costs = [block.cost[i] for block, i in zip(lp.blocks, rows, strict=True)]
     clipped = np.concatenate([c.clip(u[i]) for c, i, u in zip(costs, rows, duals, strict=True)])
     pieces = split(_balance(clipped, _unpenalised_columns(lp, rows), len(rows[0])), rows)
-    sums = [lp.column_sums(k, i, u) for k, (i, u) in enumerate(zip(rows, pieces, strict=True))]
-    correlations, magnitudes = np.sum(sums, axis=0)
+    correlations, magnitudes = _column_sums(lp, w, list(zip(rows, pieces, strict=True)))
     pulls = (np.abs(correlations) - DUAL_ROUNDING * magnitudes)[lp.columns.penalised].clip(min=0.0)
     share = 1 / max(pulls.max(initial=0.0) / lp.penalty.steepest, 1.0)
     # target·u = residual·u + w·Dᵀu, a form in which an offset in y cancels exactly.
@@ -138,6 +139,23 @@ def _lower_bound(
     value += float(np.delete(w * correlations, lp.columns.b).sum())
     squares = lp.penalty.conjugate(pulls) + sum(map(Cost.conjugate, costs, pieces))
     return max(share * value - share**2 * squares, 0.0), correlations
+
+
+def _column_sums(lp: Program, w: Array, duals: Sequence[tuple[Indices, Array]]) -> Array:
+    """Return Dᵀu and |D|ᵀ|u|, given each block's rows and their duals.
+
+    An unused column whose sum is provably within the penalty's slopes has no part in the bound.
+    Where most columns are unused, an estimate shows that, and only the rest are added up exactly.
+    """
+    sums, own = np.zeros((2, lp.columns.size)), lp.columns.own
+    needed = np.ones(lp.columns.size, dtype=bool)
+    if own > _MANY_COLUMNS and np.count_nonzero(w) < own / 4 and not lp.penalty.curved:
+        parts = [lp.estimated_sums(k, *dual, _SCREEN) for k, dual in enumerate(duals)]
+        sums[0], error = sum(part.values for part in parts), sum(part.error for part in parts)
+        needed[:own] = ((w != 0) | ~(np.abs(sums[0]) + 2 * error < lp.penalty.steepest))[:own]
+    part = lp.with_columns(np.flatnonzero(needed[:own]))
+    sums[:, needed] = sum(part.column_sums(k, *dual) for k, dual in enumerate(duals))
+    return sums
 
 
 def _unpenalised_columns(lp: Program, rows: Sequence[Indices]) -> Array:

@@ -46,7 +46,7 @@ class Column:
 
 def frame_of(value: Any, name: str = "X") -> nw.DataFrame[Any] | None:
     """Return a DataFrame of any library in narwhals' wrapping, and None for anything else."""
-    if not nw.dependencies.is_into_dataframe(value):
+    if isinstance(value, np.ndarray) or not nw.dependencies.is_into_dataframe(value):
         return None
     try:
         frame: nw.DataFrame[Any] = nw.from_native(value, eager_only=True)

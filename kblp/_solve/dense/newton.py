@@ -86,7 +86,7 @@ class StackedRows:
         return max(float(excess.max() + off_balance), 0.0)
 
     def best_matches(self, wanted: list[Array], fixed: Indices, weights: Array) -> list[Array]:
-        """Return the steps, zero in the columns `fixed`, that best move the program's rows as wanted."""
+        """Return the steps, zero in the columns `fixed`, that best move the rows as wanted."""
         kept = np.delete(np.arange(self.lp.columns.size), fixed)
         zero = np.zeros(len(kept))
         rest = StackedRows(self.lp.without(fixed), origin=zero)

@@ -11,6 +11,30 @@ _FEW = 500  # this many centres cost little more than _FIRST, so all of them sta
 _ADDED = 0.7  # per centre in use, in each round
 _SPARE = 0.4  # unused centres kept per centre in use: the closest to being wanted
 _LEAST = 60
+_ROUGHLY = 1e-3  # the error allowed in Dᵀu when it only chooses centres; the check is exact
+
+
+def sums_in(lp: Program, index: int, columns: Indices, u: Array, within: float) -> Array:
+    """Return Dᵀu over one block, in some of the columns, reading only rows where u is not 0."""
+    own, rows = columns[columns < lp.columns.own], np.flatnonzero(u if len(columns) else [])
+    sums = lp.with_columns(own).estimated_sums(index, rows, u[rows], within).values
+    return np.append(sums[: len(own)], sums[len(own) + columns[len(own) :] - lp.columns.own])
+
+
+class Correlations:
+    """Dᵀu over one block, roughly and in every column, kept up to date as u changes."""
+
+    def __init__(self) -> None:
+        self._u: Array | float = 0.0
+        self._sums: Array | float = 0.0
+
+    def at(self, lp: Program, index: int, u: Array, negligible: float) -> Array:
+        """Return Dᵀu in the basis's own columns, visiting only the rows whose duals changed."""
+        change = u - self._u
+        change[np.abs(change) * lp.size_of(lp.blocks[index]) <= negligible] = 0.0
+        more = sums_in(lp, index, np.arange(lp.columns.own), change, _ROUGHLY)
+        self._u, self._sums = self._u + change, (sums := self._sums + more)
+        return sums
 
 
 class ColumnSet:

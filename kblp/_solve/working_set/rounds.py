@@ -1,6 +1,7 @@
 """Solve the whole LP through a sequence of small ones, generating rows and columns as needed."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +11,8 @@ from kblp._program.dense import Answer, DenseProgram, Start
 from kblp._program.program import Program, split
 from kblp._solve.check import Checked, check
 from kblp._solve.run import OutOfTime, Run, Warm
-from kblp._solve.working_set.columns import ColumnSet
-from kblp._solve.working_set.rows import Anchors, RowSet
+from kblp._solve.working_set.columns import ColumnSet, Correlations
+from kblp._solve.working_set.rows import RowSet
 from kblp._util.inputs import Array, Indices
 
 MAX_ROUNDS = 100
@@ -34,6 +35,14 @@ class _Shortfall:
         return min(self.rows + self.columns, 1.0)
 
 
+@dataclass(frozen=True)
+class _Memo:
+    """The sums over the data that a later solve can resume from. They cost a pass to find."""
+
+    rows: RowSet
+    correlations: Correlations
+
+
 class WorkingSet:
     """The rows and centres in hand, and the latest answer on them."""
 
@@ -45,8 +54,10 @@ class WorkingSet:
         self.share = 1.0  # of their anchors, carried by the rows outside
         self.column_set = ColumnSet(lp, self.w[: lp.columns.own], self.rng)
         self.row_sets = [RowSet(lp, k, run.negligible, self.rng) for k in range(len(lp.blocks))]
-        if start and isinstance(start.memo, Anchors) and start.memo.block is lp.data:
-            self.row_sets[0].resume(start.memo)
+        self.correlations = [Correlations() for _ in lp.blocks]
+        if start and isinstance(memo := start.memo, _Memo) and memo.rows.block is lp.data:
+            self.row_sets[0].resume(memo.rows)
+            self.correlations[0] = copy(memo.correlations)
         with run.log.timing("check"):
             for rows in self.row_sets:
                 rows.begin(lp.with_columns(self.column_set.centers), start.w if start else None)
@@ -73,7 +84,7 @@ class WorkingSet:
             last = number == MAX_ROUNDS or run.remaining <= 0
             with run.log.timing("check"):
                 objective = self._absorb(dense, answer)
-                correlations = self._correlations(accuracy)
+                correlations = self._correlations(dense, answer, accuracy)
                 shortfall = self._shortfall(objective, correlations)
                 if self._looks_done(shortfall):  # but some residuals may be out of date
                     self._refresh()
@@ -114,7 +125,9 @@ class WorkingSet:
             part = slice(start, start := start + len(rows.rows))
             if rows.summarised:
                 inside = rows.anchor[rows.rows]
-                dense.matrix[-1] += rows.anchor_sums[self.columns] - inside @ dense.matrix[part]
+                with self.run.log.timing("check"):
+                    sums = rows.anchor_sums(self.columns, self.run.tol)
+                dense.matrix[-1] += sums - inside @ dense.matrix[part]
                 dense.target[-1] += rows.anchor @ rows.block.target - inside @ dense.target[part]
                 weight += np.abs(rows.anchor).sum()
         if spare:
@@ -136,19 +149,20 @@ class WorkingSet:
         self.w[self.columns] = answer.w
         parts = [rows.rows for rows in self.row_sets]
         self.share = answer.u[-1] / dense.hi[-1] if len(answer.u) > sum(map(len, parts)) else 1.0
-        pieces = split(answer.u, parts), split(dense.residual(answer.w), parts)
-        for rows, u, residual in zip(self.row_sets, *pieces, strict=True):
-            rows.observe(self.w, u, residual)
+        for rows, u in zip(self.row_sets, split(answer.u, parts), strict=True):
+            rows.observe(self.w, u)
         return dense.objective(answer.w)
 
-    def _correlations(self, accuracy: float) -> Array:
-        """Return Dᵀu, visiting only the rows whose duals have left their anchors."""
-        total = np.zeros(self.lp.columns.size)
-        for index, rows in enumerate(self.row_sets):
-            change = rows.u - self.share * rows.anchor[rows.rows]
-            moved = np.abs(change) * self.lp.size_of(rows.block) > accuracy
-            total += self.share * rows.anchor_sums
-            total += self.lp.column_sums(index, rows.rows[moved], change[moved])[0]
+    def _correlations(self, dense: DenseProgram, answer: Answer, accuracy: float) -> Array:
+        """Return Dᵀu: exactly in the working columns, and roughly in the others."""
+        lp, total = self.lp, np.zeros(self.lp.columns.size)
+        if dense.columns.own < lp.columns.own:
+            # With the share taken out, the duals of the anchored rows do not change.
+            scale = self.share if self.share > 0.5 else 1.0
+            for k, (rows, sums) in enumerate(zip(self.row_sets, self.correlations, strict=True)):
+                u = rows.duals(self.share) / scale
+                total[: lp.columns.own] += scale * sums.at(lp, k, u, accuracy)
+        total[self.columns] = answer.u @ dense.matrix
         return total
 
     def _shortfall(self, objective: float, correlations: Array) -> _Shortfall:
@@ -162,15 +176,14 @@ class WorkingSet:
 
     def _refresh(self) -> None:
         for rows in self.row_sets:
-            rows.refresh(self.w)
+            rows.residuals.refresh(self.w)
 
     def _check(self) -> Checked:
         with self.run.log.timing("check"):
-            self._refresh()
             duals = [rows.duals(self.share) for rows in self.row_sets]
-            residuals = [rows.residual for rows in self.row_sets]
+            residuals = [rows.residuals.settled(self.w, rows.rows) for rows in self.row_sets]
             checked = check(self.lp, self.w, duals, self.run.tol, residuals, not self.run.rough)
-        return replace(checked, memo=self.row_sets[0].anchors)
+        return replace(checked, memo=_Memo(self.row_sets[0], self.correlations[0]))
 
     def _announce(self, dense: DenseProgram, gap: float) -> None:
         self.run.log.announce(len(dense.target), dense.columns.own, self.lp, gap)

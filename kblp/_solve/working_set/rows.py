@@ -14,15 +14,15 @@ Rows with a curved cost have no kink to be near, and are all held.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from kblp._program.block import Block
 from kblp._program.cost import Cost
 from kblp._program.program import Program
 from kblp._solve.check import rounding_level
+from kblp._solve.working_set.columns import sums_in
 from kblp._solve.working_set.draws import Sampler, draw, largest
+from kblp._solve.working_set.residuals import Residuals
 from kblp._util.inputs import Array, Indices
 
 _TIGHT = 1e-3  # of the worst violation: a working row with less room than this binds
@@ -40,14 +40,6 @@ _BAND = 1.2  # rows in reach of the next step, per row that last changed sides
 _DRAWN = 5.0  # rows worth drawing, per row that last changed sides
 
 
-class Anchors(NamedTuple):
-    """A block's anchors and their column sums, which cost a pass over all its entries to find."""
-
-    block: Block
-    anchor: Array
-    sums: Array
-
-
 class RowSet:
     """The working rows of one block.
 
@@ -55,10 +47,8 @@ class RowSet:
     ----------
     rows, chance, u
         The working rows, the probability with which each was drawn, and their latest duals.
-    residual, anchor
-        One entry for every row of the block. Residuals with much room may be out of date.
-    anchor_sums
-        Dᵀ·anchor, over every column.
+    anchor
+        One entry for every row of the block.
     """
 
     def __init__(
@@ -67,12 +57,12 @@ class RowSet:
         self._lp, self._index, self._rng = lp, index, rng
         self.block = block = lp.blocks[index]
         self.costly = index == 0 or (block.sense == "==" and not block.stand_in)
-        self.residual, self.anchor = np.zeros(len(block)), np.zeros(len(block))
-        self.anchor_sums = np.zeros(lp.columns.size)
+        self.residuals, self.anchor = Residuals(lp, index), np.zeros(len(block))
+        self._summed, self._sums = self.anchor, np.zeros(lp.columns.size)
         self.rows: Indices = np.arange(0)
         self.chance, self.u = np.ones(0), np.zeros(0)
         self._negligible = negligible * block.unit + float(rounding_level(lp, block))
-        self._anchored = self._fresh = False
+        self._anchored = False
         self._watched: Indices | None = None  # the rows that may be violated next; None is all
         self._sampler: Sampler | None = None
 
@@ -85,11 +75,9 @@ class RowSet:
         return Cost(lo, hi, cost.q)
 
     @property
-    def anchors(self) -> Anchors | None:
-        """What a later solve can resume from."""
-        return (
-            Anchors(self.block, self.anchor, self.anchor_sums) if self.anchor_sums.any() else None
-        )
+    def residual(self) -> Array:
+        """Each row's residual. One with much room may be out of date."""
+        return self.residuals.values
 
     @property
     def summarised(self) -> bool:
@@ -102,9 +90,23 @@ class RowSet:
         duals[self.rows] = self.u
         return duals
 
-    def resume(self, anchors: Anchors) -> None:
+    def anchor_sums(self, columns: Indices, within: float) -> Array:
+        """Return Dᵀ·anchor in the working columns, reading only the entries that are new to it."""
+        lp, change = self._lp, self.anchor - self._summed
+        known = np.full(lp.columns.size, np.nan)
+        known[columns] = self._sums[columns]
+        new = np.flatnonzero(np.isnan(self._sums[columns]))
+        old = np.delete(columns, new)
+        known[old] += sums_in(lp, self._index, old, change, within)
+        known[columns[new]] = sums_in(lp, self._index, columns[new], self.anchor, within)
+        self._summed, self._sums = self.anchor, known
+        return known[columns]
+
+    def resume(self, earlier: "RowSet") -> None:
         """Take over the anchors that these rows had in an earlier solve."""
-        self.anchor, self.anchor_sums, self._anchored = anchors.anchor, anchors.sums, True
+        if earlier._anchored and len(earlier._sums) == len(self._sums):
+            self.anchor, self._anchored = earlier.anchor, True
+            self._summed, self._sums = earlier._summed, earlier._sums
 
     def begin(self, working: Program, w: Array | None) -> None:
         """Choose the first rows, for the columns of `working`, and for an earlier answer if any."""
@@ -113,7 +115,7 @@ class RowSet:
         if (size <= 2 * count and w is None) or self.block.cost.curved:
             self._take(np.arange(size))
         elif w is not None:
-            self.refresh(w)
+            self.residuals.refresh(w)
             violation = self.block.violation(self.residual)
             self._take(largest(-np.abs(violation), max(columns, _LEAST)))
             self.costly |= int(np.count_nonzero(violation > self._negligible)) > size / 4
@@ -123,19 +125,13 @@ class RowSet:
         else:
             self._take(np.sort(self._rng.choice(size, count, replace=False)), count / size)
 
-    def observe(self, w: Array, u: Array, working_residual: Array) -> None:
+    def observe(self, w: Array, u: Array) -> None:
         """Take a round's answer, and update the residuals that may have changed sign."""
-        self.u, self._fresh = u, False
+        self.u = u
         if self._watched is None:
-            self.refresh(w)
+            self.residuals.refresh(w)
         else:
-            self.residual[self._watched] = self._lp.residual(self._index, w, self._watched)
-            self.residual[self.rows] = working_residual
-
-    def refresh(self, w: Array) -> None:
-        """Make sure that every residual is that of the latest coefficients, w."""
-        if not self._fresh:
-            self.residual, self._fresh = self._lp.residual(self._index, w), True
+            self.residuals.update(w, self._watched)
 
     def regret(self) -> tuple[float, bool]:
         """Return the cost that the last LP misjudged, and whether any row is misplaced."""
@@ -166,8 +162,7 @@ class RowSet:
             self._draw_near_kinks(working, effort)
             return
         if self._anchored:
-            self.anchor, self.anchor_sums = np.zeros(len(self.block)), 0 * self.anchor_sums
-            self._anchored = False
+            self.anchor, self._anchored = np.zeros(len(self.block)), False
         self._add_violated(violation, effort * columns, may_drop)
 
     def _budget(self, columns: int, crossing: float = math.inf) -> int:
@@ -189,8 +184,6 @@ class RowSet:
         """Anchor every row on its present side, and draw among those likely to leave it."""
         size, columns, sides = len(self.block), working.columns.size, self._sides()
         moved = np.flatnonzero(sides != self.anchor)
-        change = sides[moved] - self.anchor[moved]
-        self.anchor_sums = self.anchor_sums + self._lp.column_sums(self._index, moved, change)[0]
         crossing = float(len(moved))
         if not self._anchored:  # nothing has crossed yet, so go by the noise of the sample
             crossing, moved = size * math.sqrt(columns / len(self.rows)), moved[:0]
@@ -221,6 +214,7 @@ class RowSet:
         share = min(max(_WATCHED_SHARE, 3 * len(candidates) / len(violation)), 1.0)
         near = violation >= max(-_WATCHED * worst, np.quantile(some, 1 - share))
         if np.count_nonzero(near) < len(near) / 2 and len(near) > 4 * len(self.rows):
+            near[self.rows] = True
             self._watched = np.flatnonzero(near)
 
     def _take(self, rows: Indices, chance: Array | float = 1.0) -> None:
