@@ -1,0 +1,1 @@
+"""Seeded random problems, judged by code that shares nothing with kblp. See docs/trust.md."""
