@@ -87,12 +87,14 @@ def draw(seed):
 
     if basis == "gam":
         quantile = rng.choice([0.2, 0.5, 0.9]) if not linked and rng.random() < 0.15 else None
-        arguments = {"family": family, "quantile": quantile}
+        arguments, price = {"family": family, "quantile": quantile}, None
     else:
         arguments, price = kernel_arguments(rng, basis, x, float(y.unit), linear)
     for k, rule in enumerate(rules):
         if (basis != "gam" or rule.curved) and rng.random() < MESHED[d]:
-            rules[k] = on_mesh(rng, rule, x, None if basis == "gam" else price)
+            rules[k] = on_mesh(
+                rng, rule, price, np.ones(d) if arguments.get("standardize") else x.unit
+            )
     quadratic = basis == "gam" or (arguments["loss"], arguments["penalty"]) != ("absolute", "l1")
     backend = pick(rng, dict(list(BACKENDS.items())[:3]) if quadratic else BACKENDS)
     method = "working-set" if rng.random() < 0.15 else "auto"
@@ -143,12 +145,12 @@ def kernel_arguments(rng, basis, x, y_unit, linear):
     return arguments, price
 
 
-def on_mesh(rng, rule, x, price):
-    """Give a rule a mesh of its own, and perhaps a price."""
+def on_mesh(rng, rule, price, units):
+    """Give a rule a mesh of its own, and perhaps a price. A slope's is per one of `units`."""
     mesh = rule.region.sample(rng, 1 if rule.claim.equal else rng.integers(20, 60))
     if not rule.region.text:  # with no condition, the mesh marks out the region
         rule = replace(rule, region=Region(np.column_stack([mesh.min(axis=0), mesh.max(axis=0)])))
     if price is None or rng.random() < 0.4:
         return replace(rule, mesh=mesh)
-    nu = price * 10 ** rng.uniform(-1, 6) * x.unit[list(rule.claim.axes)].prod()
+    nu = price * 10 ** rng.uniform(-1, 6) * units[list(rule.claim.axes)].prod()
     return replace(rule, mesh=mesh, nu=nu)

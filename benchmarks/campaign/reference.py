@@ -91,7 +91,8 @@ def rows_of(case: Case, columns, meshes):
         slopes = -steepest, steepest, 1 / price
     blocks = [(columns(case.X, ()), case.y, *slopes)]
     for rule, mesh in zip(case.rules, meshes, strict=True):
-        claim, nu, zeros = rule.claim, np.full(len(mesh), rule.nu or np.inf), np.zeros(len(mesh))
+        claim, zeros = rule.claim, np.zeros(len(mesh))
+        nu = np.full(len(mesh), (rule.nu or np.inf) * columns.scale[list(claim.axes)].prod())
         sides = claim.sign * claim.left(columns, mesh), claim.sign * claim.bound(mesh)
         blocks.append((*sides, -nu if claim.equal else zeros, nu, zeros))
     return Rows(*map(np.concatenate, zip(*blocks, strict=True)))
