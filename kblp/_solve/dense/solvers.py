@@ -80,12 +80,18 @@ class General:
         if not len(paying):
             return Answer(origin, np.zeros(len(target)))
         scale = 2.0 ** math.ceil(math.log2(paying.mean()))
-        cost, penalty = (own.rescaled(1 / scale, 1.0) for own in (lp.cost, lp.penalty))
-        scaled = replace(lp, target=target / scale, cost=cost, penalty=penalty)
+        # Each penalty keeps its form: l1 has the unit of the targets, and l2 that unit squared.
+        sizes, gain = np.ones(lp.columns.size), 1.0
+        if lp.penalty.curved:  # its columns may have any size, as a spline's have that of y
+            size = np.abs(lp.matrix[:, lp.columns.penalised]).max(initial=0.0) or 1.0
+            sizes[lp.columns.penalised], gain = size, size**2 / scale
+        matrix = lp.matrix / sizes if lp.penalty.curved else lp.matrix
+        cost = lp.cost.rescaled(1 / scale, gain)
+        scaled = replace(lp, matrix=matrix, target=target / scale, cost=cost)
         answer = self._solve(scaled, run)
         with run.log.timing("check"):
             answer = polish(scaled, answer, run.accuracy)
-        return Answer(origin + scale * answer.w, answer.u)
+        return Answer(origin + scale * answer.w / sizes, answer.u / gain)
 
     def _solve(self, lp: DenseProgram, run: Run) -> Answer:
         backend = get_backend(self.backend) if isinstance(self.backend, str) else self.backend
