@@ -1,5 +1,6 @@
 """What the two estimators share: the steps of a fit, and scikit-learn's conventions."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -27,7 +28,7 @@ from kblp._estimators.gam.tuning import tune
 from kblp._model.model import Model
 from kblp._solve.exchange import Export
 from kblp._solve.settings import Settings
-from kblp._util.errors import InputError
+from kblp._util.errors import AccuracyWarning, InputError
 from kblp._util.inputs import Array, column_names
 from kblp._util.threads import own_threads
 from kblp_backends import Backend
@@ -86,6 +87,8 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
             self._record = solved(job, tuning)
 
         self.model_ = Model(replace(self._record.model._fit, classes=labels))
+        if (report := self.model_.report).status != "optimal":
+            warnings.warn("; ".join(report.notes), AccuracyWarning, stacklevel=3)
         names = (*self.model_.feature_names, "quantile")
         terms = (term.features for term in self._record.tuned.basis.terms)
         self.interactions_ = [tuple(names[j] for j in term) for term in terms if len(term) > 1]
