@@ -4,7 +4,7 @@ import argparse
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.accuracy import real, results, synthetic
+from benchmarks.accuracy import page, real, results, synthetic
 from benchmarks.accuracy.measure import measure
 from benchmarks.accuracy.methods import METHODS, applies
 
@@ -33,6 +33,7 @@ def main() -> None:
         for case in GROUPS.get(name, [name]):
             for method in arguments.methods:
                 run(case, method, arguments)
+    page.publish_results()
 
 
 if __name__ == "__main__":

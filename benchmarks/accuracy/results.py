@@ -23,3 +23,8 @@ def add(result: dict[str, Any]) -> None:
 def splits_done(case: str, method: str) -> set[int]:
     table = read()
     return set(table.split[(table.case == case) & (table.method == method)])
+
+
+def compact() -> None:
+    """Sort the file, and drop the measurements that later ones replace."""
+    read().sort_values(KEY).to_csv(FILE, index=False, float_format="%.5g")

@@ -31,7 +31,7 @@ def first_layout(feature: Feature, x: Array, edges: Array, features: int, shaped
 
 
 def adapted(layout: Layout, j: int, trial: Trial, rescale: bool) -> Layout:
-    """Give feature j a better scale or a break, and about twice as many knots as modes that matter."""
+    """Give feature j a better scale or a break, and twice as many knots as modes that matter."""
     if not isinstance(layout, Numbers) or (j,) not in trial.columns:
         return layout
     signals = np.exp(trial.prior.table((j,))) * trial.costs.information.sum()

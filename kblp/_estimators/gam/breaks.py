@@ -24,7 +24,7 @@ class Break:
         if self.low < self.high:
             return np.linspace(self.low, self.high, 3)
         reach = np.diff(others)[np.searchsorted(others[1:-1], self.low)] / 8
-        return np.clip([self.low - reach, self.low + reach], others[0], others[-1])
+        return np.array([max(self.low - reach, others[0]), min(self.low + reach, others[-1])])
 
     def shape(self, x: Array) -> Array:
         """Return the step or the kink at x."""

@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import dask
 import pandas as pd
+from dask.delayed import delayed
 
 from kblp._estimators.gam.rows import Rows, Summary, T, joined
 from kblp._estimators.gam.training import Targets, Training, name_of, rows_of
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
 from kblp._util.tables import describe
-
-delayed: Any = dask.delayed
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,7 +65,8 @@ class Posterior:
     def variances(self, rows: Array) -> Array:
         """Return the variance of each row's product with the coefficients; `rows` is (p, m)."""
         scaled = rows * self.scales[:, None]
-        return np.sum(linalg.solve_triangular(self._factor, scaled, lower=True) ** 2, axis=0)
+        whitened = linalg.solve_triangular(self._factor, scaled, lower=True, check_finite=False)
+        return np.asarray(np.sum(whitened**2, axis=0))
 
     def worth(self, span: slice) -> float:
         """Return how much log evidence would be lost without some columns."""

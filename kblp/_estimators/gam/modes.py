@@ -47,7 +47,7 @@ class Modes:
     special: Mask
 
     def __len__(self) -> int:
-        return self.shapes.shape[1]
+        return len(self.roughness)
 
     @cached_property
     def values(self) -> Array:

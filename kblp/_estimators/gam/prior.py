@@ -102,7 +102,7 @@ class Prior:
 
     def resized(self, changes: Mapping[Term, float]) -> "Prior":
         """Add to the log variances of some terms."""
-        moved = {
+        moved: dict[Key, Array] = {
             ("term", term): self.effects.get(("term", term), np.zeros(1)) + by / SPREADS["term"]
             for term, by in changes.items()
         }

@@ -19,13 +19,13 @@ def sample_of(rows: Rows, family: Family, multiple: float = 1.0) -> Sample:
     if family.quadratic:
         variance = np.average((rows.y - mean) ** 2, weights=rows.weights) * (np.ptp(rows.y) > 0)
         unit = float(np.sqrt(variance)) or abs(mean) or 1.0
-        total = unit**2 * rows.weights.sum() / count
+        total = unit**2 * float(rows.weights.sum()) / count
         noise_range = LEAST_NOISE * total, MOST_NOISE * total
         return Sample(rows, family, count, noise_range, np.full(len(rows), mean), unit, multiple)
     if not family.link.low < mean < family.link.high:
         mean = abs(mean - 0.25 / count)  # its link would be infinite
     start = np.full(len(rows), family.link.forward(mean))
-    total = family.costs(rows.y, start, rows.points).value @ rows.weights / count
+    total = float(family.costs(rows.y, start, rows.points).value @ rows.weights) / count
     noise_range = LEAST_NOISE * total, 2 * MOST_NOISE * total
     if isinstance(family, Binomial) and np.isin(rows.y, (0, 1)).all():
         # Single trials say nothing of the noise. Weights below 1 can only be relative.

@@ -73,7 +73,8 @@ class Trial:
         """Return the share of each of the first `count` rows in its own fitted value."""
         design = products([modes.values[:, :count] for modes in self.prior.modes], self.columns)
         variances = self.posterior.variances(design - self.means[:, None])
-        return self.costs.information[:count] * (variances + 1 / self.costs.information.sum())
+        information = self.costs.information
+        return np.asarray(information[:count] * (variances + 1 / information.sum()))
 
 
 def products(values: Sequence[Array], columns: Columns) -> Array:

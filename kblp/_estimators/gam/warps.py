@@ -1,4 +1,4 @@
-"""Choose a feature's scale anew from its curve, which may be steep in one place and calm in others."""
+"""Choose a feature's scale from its curve, which may be steep in one place and calm elsewhere."""
 
 import numpy as np
 from scipy import linalg

@@ -1,0 +1,68 @@
+"""Write the tables of docs/accuracy.md."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.accuracy import real, results, synthetic
+from benchmarks.accuracy.methods import METHODS
+
+PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
+
+
+def publish(name: str, rows: dict[str, dict[str, str]]) -> None:
+    """Replace the table that follows a comment such as ``<!-- error -->``."""
+    table = pd.DataFrame.from_dict(rows, orient="index").fillna("")
+    table = table.loc[list(rows), (table != "").any()]
+    lines = [["case", *table], ["---"] * (1 + table.shape[1]), *table.itertuples()]
+    text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    old = rf"(<!-- {name} -->\n\n)(?:\|.*\n)*"
+    page, found = re.subn(old, lambda match: match[1] + text, PAGE.read_text(encoding="utf-8"))
+    if found != 1:
+        raise ValueError(f"{PAGE} must have the comment <!-- {name} --> once")
+    PAGE.write_text(page, encoding="utf-8")
+
+
+def error(fits: pd.DataFrame, method: str) -> str:
+    """Give the GAM's mean error, and another method's as a multiple of it on the same splits."""
+    errors = fits.pivot(index="split", columns="method", values="error")
+    if method == "GAM":
+        spread = f" ± {errors.GAM.sem():.2g}" if errors.GAM.count() > 1 else ""
+        return f"{errors.GAM.mean():.4g}{spread} ({errors.GAM.count()})"
+    shared = errors[["GAM", method]].dropna()
+    ratio = round(shared[method].mean() / shared.GAM.mean(), 3)
+    cell = f"**{ratio:.3f}**" if ratio < 1 else f"{ratio:.3f}"
+    return cell if len(shared) == errors.GAM.count() else f"{cell} ({len(shared)})"
+
+
+def seconds(fits: pd.DataFrame, method: str) -> str:
+    own = fits[fits.method == method]
+    return f"{own.seconds.mean():.1f}" + (f" ({n} warned)" if (n := own.warned.gt(0).sum()) else "")
+
+
+def broken(fits: pd.DataFrame, method: str) -> str:
+    own = fits[fits.method == method]
+    shares = {"{:.2%}": own.broken.mean(), "{:.0%} proved": own.proved.mean()}
+    return ", ".join(form.format(share) for form, share in shares.items() if pd.notna(share))
+
+
+def cells(
+    cases: Iterable[str], cell: Callable[[pd.DataFrame, str], str]
+) -> dict[str, dict[str, str]]:
+    by_case = dict(list(results.read().groupby("case")))
+    measured = {case: by_case[case] for case in cases if case in by_case}
+    return {
+        case: {name: cell(fits, name) if name in set(fits.method) else "" for name in METHODS}
+        for case, fits in measured.items()
+        if "GAM" in set(fits.method)
+    }
+
+
+def publish_results() -> None:
+    results.compact()
+    publish("real", cells(real.CASES, error))
+    publish("synthetic", cells(synthetic.CASES, error))
+    publish("broken", cells(real.CASES, broken))
+    publish("seconds", cells(real.CASES, seconds))
