@@ -13,6 +13,7 @@ from kblp._util.inputs import Array
 
 MAX_KNOTS, ROWS_PER_KNOT = 128, 30
 SHAPED_KNOTS = 40  # a monotone or convex curve cannot wiggle, and each knot adds to its proof
+KNOTS_PER_MODE = 1.6
 CLEAR = 30.0  # a curve's variance over its noise, below which it shows no break and no scale
 BREAK_GAIN = 6.0  # chance alone gives about 4, at the best of several hundred places
 WARP_GAIN = 3.5  # the log evidence by which another scale must beat the present one
@@ -30,19 +31,19 @@ def first_layout(feature: Feature, x: Array, edges: Array, features: int, shaped
     return Numbers.of(x, edges, int(count), most)
 
 
-def adapted(layout: Layout, j: int, trial: Trial, rescale: bool) -> Layout:
-    """Give feature j a better scale or a break, and twice as many knots as modes that matter."""
+def adapted(layout: Layout, j: int, trial: Trial) -> Layout:
+    """Give feature j a better scale or a break, and enough knots for the modes that matter."""
     if not isinstance(layout, Numbers) or (j,) not in trial.columns:
         return layout
     signals = np.exp(trial.prior.table((j,))) * trial.costs.information.sum()
     if signals.max() > CLEAR:
-        layout = _reshaped(layout, j, trial, rescale)
+        layout = _reshaped(layout, j, trial)
     matter = np.count_nonzero(signals * trial.sample.multiple > 0.5)
-    count = int(np.clip(2 * matter + 4, _fewest(len(trial.prior.modes)), layout.most))
+    count = int(np.clip(KNOTS_PER_MODE * matter + 4, _fewest(len(trial.prior.modes)), layout.most))
     return layout if 0.7 < count / layout.count < 1.4 else replace(layout, count=count)
 
 
-def _reshaped(layout: Numbers, j: int, trial: Trial, rescale: bool) -> Numbers:
+def _reshaped(layout: Numbers, j: int, trial: Trial) -> Numbers:
     """Change the scale or add a break, whichever gains more: both answer a sudden change."""
     pull, curvature = trial.costs.pull, trial.costs.information
     if trial.sample.family.quadratic:
@@ -51,7 +52,7 @@ def _reshaped(layout: Numbers, j: int, trial: Trial, rescale: bool) -> Numbers:
     best = np.argsort(-variances, kind="stable")[:BREAK_MODES]
     curve = layout.modes.values[best] * np.sqrt(variances[best, None])
     gain, found = best_break(layout.x, pull, curvature, curve)
-    if rescale and not layout.breaks:
+    if not layout.breaks:
         warp_gain, warp = best_warp(layout, pull + curvature * trial.curve(j), curvature)
         if warp_gain > max(WARP_GAIN, gain - BREAK_GAIN):
             return replace(layout, warp=warp)

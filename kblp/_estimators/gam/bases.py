@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kblp._estimators.gam.learner import VISIBLE, column_budget, information, likeliest
+from kblp._estimators.gam.learner import VISIBLE, information, likeliest
 from kblp._estimators.gam.prior import Columns, Prior, Term, spans
 from kblp._estimators.gam.trial import Trial
 from kblp._function.spline import Spline
 from kblp._function.spline_basis import Products, SplineBasis
 from kblp._util.inputs import Array
 
+MAX_COLUMNS = 1000  # summing the rows takes time near the square of their number
 MAX_REQUIRED = 400  # columns for the interactions that rules need, however little the data do
 
 
@@ -23,7 +24,7 @@ def final_basis(
     least a variance too small to matter to the data, and `floor` times that of y.
     """
     prior, precision = trial.prior, information(trial) * trial.sample.multiple
-    columns = likeliest(prior, terms, precision, column_budget(trial.sample))
+    columns = likeliest(prior, terms, precision, min(MAX_COLUMNS, 2 * len(trial.f) + 60))
     share = MAX_REQUIRED // max(1, len(required))
     products = []
     for term in terms:

@@ -55,7 +55,7 @@ class Numbers:
         knots = with_knots(knots, wanted)
         apart = np.diff(knots) > FINEST * np.abs(knots[1:])
         knots = np.append(knots[:-1][apart], knots[-1])
-        shapes = [each.shape(sites(knots)) for each in self.breaks]
+        shapes = {f"break {k}": each.shape(sites(knots)) for k, each in enumerate(self.breaks)}
         return numeric_modes(self.x, knots, self.warp, shapes)
 
 

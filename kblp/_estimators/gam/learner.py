@@ -17,12 +17,12 @@ from kblp._estimators.gam.trial import Sample, Trial, fit
 
 ROUNDS = 3
 STEPS = 5  # of tuning in each round
-MAX_COLUMNS = 1000  # a step takes time near the cube of their number
+MAX_COLUMNS = 600  # while tuning: a step takes time near the cube of their number
 VISIBLE = 0.02  # a column's variance over the noise in its coefficient, below which it is left out
 NEW_PAIRS, NEW_TRIPLES = 30, 20  # in each round
 ROWS_PER_TRIPLE = 100
 PROMISE = 1.0  # the log evidence that a term must promise, unless it is among the first pairs
-WORTH = {2: 1.0, 3: 1.0}  # the log evidence that a pair and a triple must bring
+WORTH = 1.0  # the log evidence that an interaction must bring
 MAX_TABLE = 40_000  # coefficients of a triple, all of which a proof reads and a file holds
 
 
@@ -53,31 +53,27 @@ def learn(
     prior = Prior(tuple(layout.modes for layout in layouts), sample.unit)
     terms = [(j,) for j in range(len(layouts)) if len(prior.modes[j])] + list(plan.required)
     terms = [term for term in terms if all(len(prior.modes[j]) for j in term)]
-    kept, budget = set(terms), column_budget(sample)
+    kept, budget = set(terms), min(MAX_COLUMNS, 2 * len(sample.rows) + 60)
 
     costs = sample.costs(sample.start)
     noise = float(np.clip(0.2 * costs.value.sum() / sample.count, *sample.noise_range))
-    columns = likeliest(prior, terms, costs.information.sum() / noise, budget // 2)
+    columns = likeliest(prior, terms, costs.information.sum() / noise, budget)
     trial = fit(sample, prior, noise, columns, sample.start, 2 * STEPS)
     search = plan.search and sum(len(term) == 1 for term in terms) > 1
     for number in range(plan.rounds):
         if not go_on(f"tuning, round {number + 1} of {plan.rounds}: {len(terms)} terms so far"):
             break
         found = _candidates(trial, terms, first=not number) if search else {}
-        layouts = tuple(adapted(layout, j, trial, number < 2) for j, layout in enumerate(layouts))
+        before, layouts = layouts, tuple(adapted(each, j, trial) for j, each in enumerate(layouts))
+        if number > 1 and not found and layouts == before:
+            break
         prior = replace(trial.prior, modes=tuple(layout.modes for layout in layouts))
         prior = prior.resized({term: _start(prior, each) for term, each in found.items()})
-        share = 1.0 if number == plan.rounds - 1 else 0.6
-        columns = likeliest(prior, [*terms, *found], information(trial), int(share * budget))
-        sample = reweigh(trial) if reweigh and number else sample
+        columns = likeliest(prior, [*terms, *found], information(trial), budget)
+        sample = reweigh(trial) if reweigh and number == 1 else sample
         trial = fit(sample, prior, trial.posterior.noise, columns, trial.f, STEPS)
-        terms = [t for t in (*terms, *found) if t in kept or trial.worths.get(t, 0) > WORTH[len(t)]]
+        terms = [t for t in (*terms, *found) if t in kept or trial.worths.get(t, 0) > WORTH]
     return trial, terms
-
-
-def column_budget(sample: Sample) -> int:
-    """Return how many columns a fit may have."""
-    return min(MAX_COLUMNS, 2 * len(sample.rows) + 60)
 
 
 def information(trial: Trial) -> float:

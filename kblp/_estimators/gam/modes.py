@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 
 from kblp._estimators.gam.knots import Warp, positions
 from kblp._function.axis import Axis
-from kblp._util.inputs import Array, Mask
+from kblp._util.inputs import Array
 
 LENGTH = 2.0  # of the process, on a scale from 0 to 1
 DECAY = 6  # the variances of a Matérn 5/2 process fall as this power of the frequency
@@ -36,7 +36,7 @@ class Modes:
     bias
         Added to the logarithm of each one's variance.
     special
-        Which of them stand alone, such as a step or the effect of being missing.
+        The names of the last few, which stand alone: a step, say, or the effect of being missing.
     """
 
     axis: Axis
@@ -44,7 +44,7 @@ class Modes:
     shapes: Array
     roughness: Array
     bias: Array
-    special: Mask
+    special: tuple[str, ...]
 
     def __len__(self) -> int:
         return len(self.roughness)
@@ -62,19 +62,19 @@ def sites(knots: Array) -> Array:
     return np.concatenate([knots[:1], knots[:-1] + np.diff(knots) / 2, knots[-1:]])
 
 
-def numeric_modes(x: Array, knots: Array, warp: Warp | None, extras: list[Array]) -> Modes:
+def numeric_modes(x: Array, knots: Array, warp: Warp | None, extras: dict[str, Array]) -> Modes:
     """Return the modes of a number. `extras` are the coefficients of special ones."""
     places = sites(knots)
     covariance = matern(positions(places, warp))
     if warp:  # what is straight in the user's units is bent on the warped scale
-        extras = [(places - places[0]) / (places[-1] - places[0]), *extras]
+        extras = {"line": (places - places[0]) / (places[-1] - places[0]), **extras}
     return _modes(x, knots, 2, covariance, extras, smooth=True)
 
 
 def category_modes(x: Array, levels: int, scale: Array | None) -> Modes:
     """Return the modes of a category. Neighbouring levels are alike only if they have a scale."""
     covariance = np.eye(levels) if scale is None else matern(scale)
-    return _modes(x, np.arange(float(levels)), 1, covariance, [], smooth=scale is not None)
+    return _modes(x, np.arange(float(levels)), 1, covariance, {}, smooth=scale is not None)
 
 
 def matern(scale: Array) -> Array:
@@ -85,7 +85,7 @@ def matern(scale: Array) -> Array:
 
 
 def _modes(
-    x: Array, knots: Array, degree: int, covariance: Array, extras: list[Array], smooth: bool
+    x: Array, knots: Array, degree: int, covariance: Array, extras: dict[str, Array], smooth: bool
 ) -> Modes:
     size, present = len(covariance), x[~np.isnan(x)]
     even = np.full(size, 1 / size)
@@ -100,7 +100,7 @@ def _modes(
     shapes = centring @ linalg.solve_triangular(root, vectors[:, :0:-1])
     falls = -np.log(np.maximum(variances[:0:-1] / variances[-1], 1e-16)) if size > 1 else even[:0]
 
-    alone = centring @ np.reshape(extras, (-1, size)).T
+    alone = centring @ np.reshape(list(extras.values()), (-1, size)).T
     shapes = np.hstack([shapes, alone / np.sqrt(np.sum((root @ alone) ** 2, axis=0))])
     missing = 1 - len(present) / len(x)
     if missing:
@@ -116,5 +116,5 @@ def _modes(
         bias=np.append(
             0 * falls if smooth else log_softmax(-falls) if size > 1 else falls, zeros - 1
         ),
-        special=np.arange(shapes.shape[1]) >= len(falls),
+        special=(*extras, *["missing"] * bool(missing)),
     )

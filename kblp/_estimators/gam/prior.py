@@ -123,9 +123,9 @@ class Prior:
                 yield Effect(("order decay", len(term)), place, roughness)
                 yield Effect(("term decay", term, j), place, roughness)
                 yield Effect(("mode", j), place, own)
-            for number, loads in enumerate(special.T):
-                yield Effect(("special", j, number), place, loads[:, None])
-                yield Effect(("term special", term, j, number), place, loads[:, None])
+            for name, loads in zip(self.modes[j].special, special.T, strict=True):
+                yield Effect(("special", j, name), place, loads[:, None])
+                yield Effect(("term special", term, j, name), place, loads[:, None])
 
     @cached_property
     def _loads(self) -> list[tuple[Array, ...]]:
@@ -135,7 +135,7 @@ class Prior:
                 modes.roughness[:, None],
                 np.maximum(modes.roughness[:, None] - BENDS, 0),
                 np.eye(len(modes), OWN_MODES),
-                np.eye(len(modes))[:, modes.special],
+                np.eye(len(modes))[:, len(modes) - len(modes.special) :],
             )
             for modes in self.modes
         ]
