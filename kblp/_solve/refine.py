@@ -6,6 +6,8 @@ The rows are points of an automatic mesh, found by search, or a spline's control
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Statement
 from kblp._program.block import Block, names_of, quoted
@@ -20,7 +22,8 @@ from kblp._util.inputs import Array
 MAX_REFINEMENTS = 150
 _CONTROL_ROUNDS = 4  # times as many rounds are allowed where none needs a search
 _FIXED_POINTS = 2048  # for a soft statement, whose cost is a sum over its region
-_FIRST_POINTS = 64  # per free feature
+_FIRST_POINTS = 32  # per free feature, and for at least two
+_OVERSHOOT = 1.1  # puts points at the ends of a region of one dimension too
 _ROUGH = 0.1  # of the leak: a fit that will be superseded need not be solved any closer
 _ROUGHEST = 0.01
 _MARGIN_COST = 0.05  # of the objective: a margin that costs more shrinks tenfold
@@ -39,7 +42,19 @@ def first_mesh(region: Region) -> Array:
     """Return the points that an automatic mesh starts with."""
     if not region.statement.hard:
         return region.sample(_FIXED_POINTS)
-    return region.sample(_FIRST_POINTS * max(free_features(region), 1))
+    return on_every_face(region, _FIRST_POINTS * max(free_features(region), 2))
+
+
+def on_every_face(region: Region, count: int) -> Array:
+    """Spread points over the inside of a region and over its faces, down to the edges.
+
+    A smooth f breaks a rule on the boundary first, where an even sample has no point. Stretching
+    a point s-fold from the middle leaves about 1/s of its coordinates inside the box.
+    """
+    points, middle = region.sample(count), region.box.mean(axis=1)
+    stretch = _OVERSHOOT * np.linspace(1, max(free_features(region), 1), len(points))[:, None]
+    pushed = np.clip(middle + stretch * (points - middle), *region.box.T)
+    return np.unique(region.project(points, pushed), axis=0)
 
 
 def refine(

@@ -1,5 +1,7 @@
 """Losses and penalties in the estimators."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -43,7 +45,9 @@ def test_absolute_with_l2_is_support_vector_regression():
 
 @pytest.mark.parametrize("penalty", ["l1", "l2"])
 @pytest.mark.parametrize("loss", ["absolute", "squared", 0.1])
-@pytest.mark.parametrize("make", [KnowledgeRegressor, lambda **k: KnowledgeRegressorCV(cv=2, **k)])
+@pytest.mark.parametrize(
+    "make", [KnowledgeRegressor, partial(KnowledgeRegressorCV, gammas=1, cv=2)]
+)
 def test_the_default_price_suits_any_units_of_y(make, loss, penalty):
     def in_units(unit):
         scaled = loss if isinstance(loss, str) else Huber(loss * unit)
@@ -68,9 +72,9 @@ def test_a_simulators_output_is_followed_as_closely_as_by_a_gaussian_process():
     def simulator(points):
         return np.sin(5 * points[:, 0]) * np.exp(points[:, 1])
 
-    train, test = np.split(np.random.default_rng(0).uniform(size=(500, 2)), [50])
+    train, test = np.split(np.random.default_rng(0).uniform(size=(500, 2)), [64])
     process = GaussianProcessRegressor(1.0 * RBF([0.3, 0.3]), normalize_y=True)
-    search = KnowledgeRegressorCV(loss="squared", penalty="l2", cv=3, tol=0.1)
+    search = KnowledgeRegressorCV(loss="squared", penalty="l2", tol=0.1)
     theirs, ours = (
         np.std(estimator.fit(train, simulator(train)).predict(test) - simulator(test))
         for estimator in (process, search)

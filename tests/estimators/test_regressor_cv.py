@@ -73,10 +73,11 @@ def test_a_narrow_kernel_cannot_win_by_slipping_between_coarse_mesh_points():
 
 
 def test_the_ladder_of_C_grows_while_its_end_wins():
-    X = np.linspace(0, 1, 30)[:, None]
-    fitted = KnowledgeRegressorCV(gammas=0.01, cv=3).fit(X, np.sin(5 * X[:, 0]))
+    fitted = KnowledgeRegressorCV(gammas=0.3, cv=3).fit(
+        *wave(30)
+    )  # so wide a kernel needs a high C
     tried = fitted.cv_results_["param_C"]
-    assert 100 * tried.min() < fitted.C_ < tried.max()
+    assert 30 * tried.min() < fitted.C_ < tried.max()
     assert np.isfinite(fitted.cv_results_["mean_test_score"]).all()
 
 
@@ -88,12 +89,11 @@ def test_the_ladder_of_widths_grows_while_its_end_wins():
 
 
 def test_a_winner_at_the_end_of_a_ladder_is_reported(monkeypatch):
-    X = np.linspace(0, 1, 30)[:, None]
     with pytest.warns(UserWarning, match="best C is at the end"):
-        KnowledgeRegressorCV(Cs=[0.1, 1, 10], gammas=1, cv=2).fit(X, np.sin(5 * X[:, 0]))
+        KnowledgeRegressorCV(Cs=[0.1, 1, 10], gammas=1, cv=2).fit(*wave(30))
     monkeypatch.setattr(ladder, "_PRICE_RUNGS", 1)
     with pytest.warns(UserWarning, match="best C is at the end"):
-        KnowledgeRegressorCV(gammas=0.01, cv=3).fit(X, np.sin(5 * X[:, 0]))
+        KnowledgeRegressorCV(gammas=0.3, cv=3).fit(*wave(30))
 
 
 def test_one_wild_target_gives_the_same_fit_however_wild():

@@ -13,7 +13,7 @@ from kblp._knowledge.callables import Knowledge
 from kblp._knowledge.regions.region import Region, statement_box
 from kblp._knowledge.rule import Rule, rule
 from kblp._solve.leaks import free_features
-from kblp._solve.refine import first_mesh
+from kblp._solve.refine import first_mesh, on_every_face
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array, as_count, as_named_points, as_number
 from kblp._util.mesh import mesh_box
@@ -23,7 +23,6 @@ Item: TypeAlias = Knowledge | Rule
 _CENTERS_PER_FEATURE, _CENTER_FEATURES = 64, 2
 _FINE_POINTS = 1024  # in five dimensions, the objective is then within 6% of the refined one
 _SOFT_POINTS = 128  # enough to average a violation over a region
-_OVERSHOOT = 1.1  # puts points at the ends of a region of one dimension too
 # Beyond a few features leaks are slow to chase, and no proof would find the last of them.
 _MARGIN, _FEW_FEATURES = 1e-3, 3
 
@@ -110,22 +109,10 @@ def softened(item: Item, nu_factor: float, weight_factor: float = 1.0) -> Item:
 
 def _on_mesh(item: Item, region: Region, points: int, fine: bool) -> Item:
     if region.statement.hard:
-        return replace(item, mesh=_on_every_face(region, _FINE_POINTS if fine else points))
+        return replace(item, mesh=on_every_face(region, _FINE_POINTS if fine else points))
     whole = first_mesh(region)  # as in the final fit, where nu is the price of each of its points
     mesh = whole if fine else region.sample(_SOFT_POINTS)
     return softened(replace(item, mesh=mesh), len(whole) / len(mesh))
-
-
-def _on_every_face(region: Region, count: int) -> Array:
-    """Spread points over the inside of a region and over its faces, down to the edges.
-
-    A smooth f breaks a rule on the boundary first, where an even sample has no point. Stretching
-    a point s-fold from the middle leaves about 1/s of its coordinates inside the box.
-    """
-    points, middle = region.sample(count), region.box.mean(axis=1)
-    stretch = _OVERSHOOT * np.linspace(1, max(free_features(region), 1), len(points))[:, None]
-    pushed = np.clip(middle + stretch * (points - middle), *region.box.T)
-    return np.unique(region.project(points, pushed), axis=0)
 
 
 def _centers_in(region: Region) -> Array:

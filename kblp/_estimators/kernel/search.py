@@ -19,6 +19,7 @@ from kblp._estimators.kernel.ladder import Candidate, Ladder
 from kblp._estimators.kernel.placement import Placed
 from kblp._estimators.kernel.recipe import Recipe
 from kblp._model.model import Model
+from kblp._program.knowledge import claim_size
 from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.inputs import Array
 
@@ -26,6 +27,7 @@ _FEWEST_POINTS, _ROWS_PER_POINT = 32, 4  # of a coarse mesh; more rows allow nar
 _TIE = 1.03  # among the user's own candidates, the lowest C within this factor of the best wins
 _CLEAR_GAIN = 0.7  # over the root of the number of rows scored: a smaller share is mostly noise
 _LEAKED = 1.25  # a smaller rise of the loss on fine meshes is as likely to be chance
+_HARMLESS = 0.05  # of the held-out error: a leak this small cannot change a choice
 _HEAT = 1 / 3  # the share of the folds in which a challenger must first beat the leader
 _BATCH = 10  # fits per worker between two lines of progress
 _REACH = 3  # rungs to look ahead while no kernel is narrow enough for the knowledge
@@ -49,6 +51,7 @@ class Search:
     parallel: Parallel
     progress: bool
     trials: dict[Candidate, dict[int, Trial]] = field(default_factory=dict)
+    meshes: Sequence[Array | None] = ()  # of the statements that came without one
     current: set[Candidate] = field(default_factory=set)  # those tried on the meshes in use
 
     def winner(self, placed: Placed) -> Candidate:
@@ -82,7 +85,10 @@ class Search:
         return self.loss(leader) + abs(float((own - best)[tried].mean()))
 
     def _use(self, placed: Placed, points: int, fine: bool) -> None:
-        self.recipe = replace(self.recipe, knowledge=placed.on_meshes(points, fine))
+        knowledge = placed.on_meshes(points, fine)
+        pairs = zip(placed.knowledge, knowledge, strict=True)
+        self.meshes = [np.asarray(new.mesh) if old.mesh is None else None for old, new in pairs]
+        self.recipe = replace(self.recipe, knowledge=knowledge)
         self.current = set()
 
     def _clearly(self, lower: float, higher: float) -> bool:
@@ -119,7 +125,8 @@ class Search:
     def _score(self, candidates: Sequence[Candidate], folds: Sequence[int] = ()) -> None:
         """Try the candidates in some folds, or else in all."""
         known = dict(self.trials)
-        self.trials |= {c: {} for c in candidates if c not in self.current}
+        for c in (c for c in candidates if c not in self.current):
+            self.trials[c] = {k: t for k, t in known.get(c, {}).items() if self._stands(t)}
         self.current |= set(candidates)
         pairs = [(c, k) for c in candidates for k in folds or range(len(self.folds))]
         pairs = [(c, k) for c, k in pairs if k not in self.trials[c]]
@@ -136,6 +143,21 @@ class Search:
         for (c, k), trial in zip(pairs, self._results(jobs), strict=True):
             if trial := trial or known.get(c, {}).get(k):  # out of time, a coarser score stands
                 self.trials[c][k] = trial
+
+    def _stands(self, trial: Trial) -> bool:
+        """Tell whether a trial on coarser meshes nearly obeys the knowledge on those in use."""
+        if trial.model is None:
+            return True
+        fit = trial.model._fit
+        error = trial.loss**0.5 if self.recipe.objective.quantile == 0.5 else trial.loss
+        allowed = _HARMLESS * error * fit.y_scale
+        return all(
+            claim.violation(fit.function, mesh).max()
+            <= allowed * claim_size(claim, mesh, fit.function.spread)
+            for statement, mesh in zip(fit.statements, self.meshes, strict=True)
+            if statement is not None and mesh is not None
+            for claim in statement.claims
+        )
 
     def _results(self, jobs: Sequence[object]) -> Iterator[Trial | None]:
         """Run the jobs in batches, as not every joblib back end can report on single ones."""
