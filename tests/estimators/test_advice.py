@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import pytest
 
-from kblp import KnowledgeRegressor, KnowledgeRegressorCV
+from kblp import KnowledgeRegressor
 
 
 def rising(noise, seed=0):
@@ -25,10 +25,10 @@ def test_a_sound_rule_is_not_blamed_for_smoothing_the_noise(noise):
     assert len(fitted.model_.report.statements[0].binding)
 
 
-def test_a_curve_that_no_width_can_follow_is_reported():
+def test_a_curve_that_f_does_not_follow_is_reported():
     x = np.repeat(10 ** np.arange(-3, 3.5, 0.5), 3)
     y = x / (x + 0.3) + np.random.default_rng(1).normal(0, 0.03, len(x))
     with pytest.warns(UserWarning, match="does not follow the data.*logarithm"):
-        KnowledgeRegressorCV(cv=3, kernel="poly").fit(x[:, None], y)
+        KnowledgeRegressor().fit(x[:, None], y)
     with warnings.catch_warnings(action="error"):
-        KnowledgeRegressorCV(cv=3).fit(np.log(x)[:, None], y)
+        KnowledgeRegressor().fit(np.log(x)[:, None], y)

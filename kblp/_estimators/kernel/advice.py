@@ -23,9 +23,9 @@ _FEWEST_ROWS = 20  # on fewer, chance alone can double an error
 
 
 def advice(
-    model: Model, recipe: Recipe, table: Table, gamma: Gamma, C: float, tuned: bool
+    model: Model, recipe: Recipe, table: Table, gamma: Gamma, C: float, own_choice: bool
 ) -> Iterator[str]:
-    """Yield at most one warning. `tuned` says that no other gamma and C did better."""
+    """Yield at most one warning. `own_choice` says that kblp chose gamma and C, not the user."""
     fold = fold_of(table, table, table)
     rows = fold.train.tamed().merged()
     residuals = rows.y - model.predict(rows.X)
@@ -47,13 +47,13 @@ def advice(
                 )
                 return
     error = rows.deviation(residuals)  # a quantile's offset is no fault
-    scatter = _scatter(rows, residuals) if tuned else math.inf
+    scatter = _scatter(rows, residuals) if own_choice else math.inf
     if error > max(_MULTIPLIED * scatter, _SMALL * rows.scale):
         yield (
             f"f does not follow the data: its training error is {error:.3g}, though the errors of "
-            f"neighbouring rows differ by only {scatter:.3g}. If a feature spans decades, take its "
-            "logarithm. If the curve has a kink or a jump, try KnowledgeGAM. If there are rules, "
-            "check them"
+            f"neighbouring rows differ by only {scatter:.3g}. Tune C and gamma with "
+            "KnowledgeRegressorCV, if you have not. If a feature spans decades, take its "
+            "logarithm. If the curve has a kink or a jump, try KnowledgeGAM. Check any rules too"
         )
 
 

@@ -44,8 +44,8 @@ class Regressor(RegressorMixin, KnowledgeEstimator):  # type: ignore[misc]
     def _objective(self) -> Objective:
         return Objective(self.loss, self.penalty, self.quantile)
 
-    def _advise(self, recipe: Recipe, rows: Table, tuned: bool) -> None:
-        for text in advice(self.model_, recipe, rows.merged(), self.gamma_, self.C_, tuned):
+    def _advise(self, recipe: Recipe, rows: Table, own_choice: bool) -> None:
+        for text in advice(self.model_, recipe, rows.merged(), self.gamma_, self.C_, own_choice):
             warnings.warn(text, stacklevel=3)
 
 
@@ -169,7 +169,9 @@ class KnowledgeRegressor(Regressor):
         """
         rows = self._checked(X, y, sample_weight)
         recipe, _ = self._fit_once(rows, self.gamma, self.C)
-        self._advise(recipe, rows, tuned=False)
+        self._advise(
+            recipe, rows, own_choice=isinstance(self.C, str) and isinstance(self.gamma, str)
+        )
         return self
 
     def _solved(self, X: ArrayLike, y: ArrayLike, weights: Array | None) -> tuple[Problem, Model]:

@@ -181,7 +181,7 @@ class KnowledgeRegressorCV(Regressor):
                 f"beyond; list more in {setting}s",
                 stacklevel=2,
             )
-        self._advise(recipe, rows, tuned=self.Cs is None and self.gammas is None and not cut_short)
+        self._advise(recipe, rows, own_choice=self.Cs is None and self.gammas is None)
         return self
 
 
@@ -209,9 +209,8 @@ def _held_out(search: Search, chosen: Candidate, rows: Table) -> HeldOut | None:
     method = f"{len(search.folds)}-fold cross-validation"
     if wild := int((rows.weights != rows.tamed().weights).sum()):
         method += f", without {wild} wild value{'s' * (wild > 1)}"
-    if search.recipe.objective.quantile == 0.5:
-        return HeldOut("RMSE", math.sqrt(loss) * rows.scale, method)
-    return HeldOut("pinball loss", loss * rows.scale, method)
+    name = "RMSE" if search.recipe.objective.quantile == 0.5 else "pinball loss"
+    return HeldOut(name, search.error(loss) * rows.scale, method)
 
 
 def _results(search: Search, chosen: Candidate) -> dict[str, Any]:

@@ -30,7 +30,9 @@ _LEAKED = 1.25  # a smaller rise of the loss on fine meshes is as likely to be c
 _HARMLESS = 0.05  # of the held-out error: a leak this small cannot change a choice
 _HEAT = 1 / 3  # the share of the folds in which a challenger must first beat the leader
 _BATCH = 10  # fits per worker between two lines of progress
-_REACH = 3  # rungs to look ahead while no kernel is narrow enough for the knowledge
+# While the error is above this share of y's deviation, the kernel may be far too wide for the
+# knowledge, and one rung would change nothing. So the search looks this many ahead.
+_POOR, _REACH = 0.5, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,10 @@ class Search:
             return self.loss(candidate)
         return self.loss(leader) + abs(float((own - best)[tried].mean()))
 
+    def error(self, loss: float) -> float:
+        """Return a loss as a share of y's deviation: a squared one by its root."""
+        return math.sqrt(loss) if self.recipe.objective.quantile == 0.5 else loss
+
     def _use(self, placed: Placed, points: int, fine: bool) -> None:
         knowledge = placed.on_meshes(points, fine)
         pairs = zip(placed.knowledge, knowledge, strict=True)
@@ -118,7 +124,7 @@ class Search:
         if self.recipe.remaining <= 0:
             return []
         loss = self.loss(leader)
-        near = self.ladder.neighbours(leader, _REACH if math.isinf(loss) else 1)
+        near = self.ladder.neighbours(leader, _REACH if self.error(loss) > _POOR else 1)
         rivals = [c for c in self.trials if self._clearly(self.loss(c), loss)]
         return [c for c in dict.fromkeys(near + rivals) if c not in self.current]
 
@@ -149,8 +155,7 @@ class Search:
         if trial.model is None:
             return True
         fit = trial.model._fit
-        error = trial.loss**0.5 if self.recipe.objective.quantile == 0.5 else trial.loss
-        allowed = _HARMLESS * error * fit.y_scale
+        allowed = _HARMLESS * self.error(trial.loss) * fit.y_scale
         return all(
             claim.violation(fit.function, mesh).max()
             <= allowed * claim_size(claim, mesh, fit.function.spread)
