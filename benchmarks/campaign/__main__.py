@@ -45,6 +45,7 @@ def main():
     for trial in Parallel(given.jobs, return_as="generator_unordered")(tasks):
         done[trial.seed] = trial
         if given.record:
+            given.record.parent.mkdir(parents=True, exist_ok=True)
             with given.record.open("a") as file:
                 print(json.dumps(asdict(trial)), file=file)
         for kind, words in trial.findings:
