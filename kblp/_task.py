@@ -17,7 +17,8 @@ from kblp._knowledge.conflicts import require_no_conflict
 from kblp._knowledge.link_scale import on_link_scale
 from kblp._knowledge.quantiles import for_quantiles, never_cross
 from kblp._knowledge.regions.overlaps import shared_points
-from kblp._knowledge.regions.region import Region
+from kblp._knowledge.regions.region import Region, mesh_points
+from kblp._knowledge.shapes import Peak, peaks_of, with_peaks
 from kblp._knowledge.statement import Claim, Statement, values_of
 from kblp._model.fit import Fit
 from kblp._model.model import Model
@@ -30,6 +31,7 @@ from kblp._program.program import Program
 from kblp._solve import driver, findings
 from kblp._solve.exchange import Export, export
 from kblp._solve.likelihood import newton
+from kblp._solve.peaks import place_peaks
 from kblp._solve.refine import Solved, first_mesh
 from kblp._solve.report import Report
 from kblp._solve.run import DenseSolver, Run, Warm
@@ -74,10 +76,18 @@ class Task:
         names = tuple(feature.name for feature in sample.features)
         self.domain, given = _setup.domain_of(sample.X, domain, names, sample.features)
         bound = _setup.statements_of(knowledge, names, sample.features)
-        self.statements = tuple(on_link_scale(statement, link) for statement in bound)
-        self.boxes = tuple(_setup.box_of(s, self.domain, given) for s in self.statements)
+        self.boxes = tuple(_setup.box_of(s, self.domain, given) for s in bound)
+        pairs = zip(bound, self.boxes, strict=True)
+        self._given = tuple(on_link_scale(s, link).on(self.domain, box) for s, box in pairs)
+        self._peaks = [peak for statement in self._given for peak in peaks_of(statement)]
+        self._impose(self._peaks)
 
-        imposed, boxes, d = self.statements, self.boxes, len(names)
+    def _impose(self, peaks: Sequence[Peak]) -> None:
+        """Make the statements' regions and first rows, with these as their unimodal claims."""
+        basis, data, sample, remaining = self.basis, self.data, self.sample, iter(peaks)
+        self.statements = tuple(with_peaks(statement, remaining) for statement in self._given)
+        imposed, boxes, d = self.statements, self.boxes, len(self.domain)
+        names = tuple(feature.name for feature in sample.features)
         if (count := len(self.quantiles)) > 1:
             imposed = (*(for_quantiles(s, d, count) for s in imposed), never_cross(d))
             boxes = tuple(np.vstack([box, (0, count - 1)]) for box in (*boxes, self.domain))
@@ -85,18 +95,22 @@ class Task:
         self.imposed = imposed
         pairs = zip(imposed, boxes, strict=True)
         self.regions = {s: Region(s, box, names) for s, box in pairs if s.mesh is None and s.claims}
+        # These gain rows until they hold. A statement with a weight keeps its strength.
+        self._growing = {s: region for s, region in self.regions.items() if s.weight is None}
         blocks = self._first_blocks()
         self.y_scale = data.scale or _setup.scale_of_constant(
             blocks, basis, sample.y[sample.weights.argmax()]
         )
         self._knowledge = tuple(replace(b, unit=b.unit * self.y_scale) for b in blocks)
-        self._refined = None if self._growing else self._knowledge
+        self._refined = None if self._growing or self._peaks else self._knowledge
 
     def solve(self, settings: Settings, start: Model | None = None, warn: bool = True) -> Model:
         """Solve and check. Without `warn`, only the report tells of an answer that falls short."""
         run, fallbacks = settings.begin(quadratic=self.data.curved or self.penalty.curved)
         self._require_no_conflict(run.tol)
         with own_threads():
+            if self._peaks:
+                self._place_peaks(run, fallbacks)
             lp, warm = self._started(self._program(self._knowledge, compact=True), start)
             lp.require_moderate()
             try:
@@ -125,7 +139,14 @@ class Task:
         report = findings.report(solved.lp, self.imposed, solved.outcome, run)
         d = len(self.domain)
         own = tuple(replace(s, at=s.at[:d], binding=s.binding[:, :d]) for s in report.statements)
-        report = replace(report, data_cost=report.data_cost + extra_cost, statements=own)
+        peaks = (
+            f"{s.name!r} has its peak at {feature.name} = {feature.spell(peak.low)}"
+            for s in self.statements
+            for peak in peaks_of(s)
+            for feature in [self.sample.features[peak.axis]]
+        )
+        cost, notes = report.data_cost + extra_cost, (*peaks, *report.notes)
+        report = replace(report, data_cost=cost, statements=own, notes=notes)
         return self.model(solved.lp.basis.function(solved.outcome.checked.w), report, run.tol)
 
     def model(self, function: Function, report: Report, tol: float) -> Model:
@@ -161,10 +182,29 @@ class Task:
             return solved, extra
         return rounds(solved.lp.changed({0: lp.data}), None), 0.0
 
-    @cached_property
-    def _growing(self) -> dict[Statement, Region]:
-        """The statements that gain rows until they hold. One with a weight keeps its strength."""
-        return {s: region for s, region in self.regions.items() if s.weight is None}
+    def _place_peaks(self, run: Run, fallbacks: Sequence[DenseSolver]) -> None:
+        """Search for the peaks' places, on meshes that are not refined and in half of the time."""
+        reserve = run.remaining / 2
+
+        def trial(peaks: Sequence[Peak]) -> tuple[float, Function]:
+            self._impose(peaks)
+            meshed = {block.statement for block in self._knowledge if block.matrix is None}
+            self._growing = {s: region for s, region in self._growing.items() if s not in meshed}
+            lp = self._program(self._knowledge, compact=True)
+            lp.require_moderate()
+            solved, extra_cost = self._solve(lp, None, run, fallbacks)
+            checked = solved.outcome.checked
+            return checked.objective + extra_cost, solved.lp.basis.function(checked.w)
+
+        samples = [
+            self.regions[s].sample(64) if s.mesh is None else mesh_points(s, len(self.basis.spread))
+            for s in self.imposed
+            for _ in peaks_of(s)
+        ]
+        noise = 10 * run.tol * self.y_scale
+        self._impose(
+            place_peaks(self._peaks, samples, trial, noise, lambda: run.remaining < reserve)
+        )
 
     @cached_property
     def whitened(self) -> Basis:

@@ -65,8 +65,7 @@ class Axis:
         A spline there lies between the least and the largest of rows·coefficients, its control
         values. The second result is where each row has most say; shape (k,).
         """
-        inner = self.knots[(low < self.knots) & (self.knots < high)]
-        edges = np.unique([low, *inner, high])
+        edges = self._edges(low, high)
         middles = edges[:-1] / 2 + edges[1:] / 2
         if low == high:
             return self.values(edges, order), edges
@@ -81,6 +80,27 @@ class Axis:
         corners = ends[(low < ends) & (ends < high)]
         places = np.concatenate([edges[:1], middles, edges[-1:], corners])
         return np.vstack([*rows, self.values(corners)]), places
+
+    def cells(self, low: float, high: float, order: int) -> tuple[Array, Array]:
+        """Return rows and places as `controls` does, but three for each stretch between knots.
+
+        These are Bernstein's coefficients, so at any x every order has the same weights.
+        """
+        if low == high:
+            return self.controls(low, high, order)
+        edges = self._edges(low, high)
+        middles, radius = edges[:-1] / 2 + edges[1:] / 2, np.diff(edges) / 2
+        rows = [[1, -1, 1], [1, 0, -1], [1, 1, 1]] @ self.series(middles, radius, order)[0]
+        return rows.reshape(-1, self.size), (
+            middles[:, None] + radius[:, None] * [-1, 0, 1]
+        ).ravel()
+
+    def integrals(self, low: float, high: float) -> Array:
+        """Return the integral of each function; shape (size,)."""
+        return np.repeat(np.diff(self._edges(low, high)) / 3, 3) @ self.cells(low, high, 0)[0]
+
+    def _edges(self, low: float, high: float) -> Array:
+        return np.unique([low, *self.knots[(low < self.knots) & (self.knots < high)], high])
 
     def series(self, middle: Array, radius: Array, order: int) -> tuple[Array, Array]:
         """Expand `values(middle + radius·u, order)` in u, for −1 ≤ u ≤ 1.

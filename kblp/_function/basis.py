@@ -1,12 +1,13 @@
 """What the rest of kblp asks of the functions that a fit is made of, and of their sum.
 
-Points are in the user's units, and `axes` lists the features to differentiate along.
+Points are in the user's units, and `axes` lists the features to differentiate along. `over`
+lists others to integrate along, and the points' own values of those are ignored.
 """
 
 import math
 from abc import ABC, abstractmethod
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,14 @@ from kblp._util.intervals import Interval
 if TYPE_CHECKING:
     from kblp._function.net import Net, Picks, Reading
     from kblp._function.separable import GridPoints
+
+Over: TypeAlias = tuple[tuple[int, float, float], ...]
+"""The features of an integral, each with its lower and its upper limit."""
+
+
+def volume(over: Over) -> float:
+    """Return the integral of 1."""
+    return math.prod((high - low for _, low, high in over), start=1.0)
 
 
 class Series(NamedTuple):
@@ -64,7 +73,7 @@ class Function(ABC):
     """A fitted f, which needs nothing but its own coefficients."""
 
     @abstractmethod
-    def __call__(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate f or a derivative; shape (len(points),)."""
 
     @property
@@ -86,7 +95,7 @@ class Function(ABC):
         """Points (k, d) at which f may change too quickly for even samples to show."""
         return None
 
-    def expansion(self, order: int) -> Expansion | None:
+    def expansion(self, order: int, over: Over = ()) -> Expansion | None:
         """Return the series that bound f's derivatives up to an order, if there are any."""
         return None
 
@@ -129,16 +138,16 @@ class Basis(ABC):
         return 1.0
 
     @abstractmethod
-    def curved(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def curved(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the functions before the constant; shape (len(points), size)."""
 
-    def affine(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def affine(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the constant and the functions after it; shape (len(points), 1 + linear)."""
-        return np.full((len(points), 1), 0.0 if axes else 1.0)
+        return np.full((len(points), 1), 0.0 if axes else volume(over))
 
-    def columns(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate all the functions; shape (len(points), size + 1 + linear)."""
-        return np.hstack([self.curved(points, axes), self.affine(points, axes)])
+        return np.hstack([self.curved(points, axes, over), self.affine(points, axes, over)])
 
     @abstractmethod
     def function(self, w: Array) -> Function:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from kblp._function.basis import Basis, Estimate, Expansion, Function
+from kblp._function.basis import Basis, Estimate, Expansion, Function, Over, volume
 from kblp._function.estimates import by_products, by_series
 from kblp._function.kernel_calls import Kernel, evaluate_kernel, knows_derivatives
+from kblp._function.kernel_integrals import IntegralSeries, by_quadrature, gaussian_means, moved
 from kblp._function.kernel_series import KernelSeries
 from kblp._function.separable import GridPoints
 from kblp._util.errors import InputError
@@ -79,11 +80,13 @@ class KernelBasis(Basis):
         """Return the points as the kernel sees them."""
         return (points - self.mean) / self.spread if self.standardize else points
 
-    def curved(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def curved(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the kernel functions; shape (len(points), n)."""
         kernel: Any = self.kernel
         if not len(points) or not self.size:
             return np.zeros((len(points), self.size))
+        if over:
+            return self._integrals(points, axes, over)
         if not axes:
             return evaluate_kernel(kernel, self.inner(points), self.inner_centers)
         if type(kernel).__call__ is Laplacian.__call__:
@@ -100,9 +103,12 @@ class KernelBasis(Basis):
         total = sum(c * self.curved(points + k * step, rest) for k, c in stencil.items())
         return np.asarray(total / step[axes[0]] ** (1 + pure_second))
 
-    def affine(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def affine(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the constant and the linear functions; shape (len(points), 1 + linear)."""
         values = np.zeros((len(points), 1 + self.linear))
+        if over:  # a straight line's mean is its value in the middle
+            along, middle = [k for k, _, _ in over], [low / 2 + high / 2 for _, low, high in over]
+            return volume(over) * self.affine(moved(points, along, np.array(middle)), axes)
         if not axes:
             values[:, 0] = 1.0
             if self.linear:
@@ -110,6 +116,19 @@ class KernelBasis(Basis):
         elif self.linear and len(axes) == 1:
             values[:, 1 + axes[0]] = 1 / self.scale[axes[0]]
         return values
+
+    def inner_limits(self, over: Over) -> Over:
+        """Return an integral's limits as the kernel sees them."""
+        shift, scale = self.shift, self.scale
+        return tuple((k, (a - shift[k]) / scale[k], (b - shift[k]) / scale[k]) for k, a, b in over)
+
+    def _integrals(self, points: Array, axes: tuple[int, ...], over: Over) -> Array:
+        if type(self.kernel) is not Gaussian:
+            return by_quadrature(lambda at: self.curved(at, axes), self.kernel, points, over)
+        along = [k for k, _, _ in over]
+        level = replace(self, centers=moved(self.centers, along, self.mean[along]))
+        means = gaussian_means(self.kernel, self.inner_centers, self.inner_limits(over))
+        return level.curved(moved(points, along, self.mean[along]), axes) * means * volume(over)
 
     def function(self, w: Array) -> "KernelSum":
         """Return the function with these coefficients, less its terms that are zero."""
@@ -219,13 +238,13 @@ class KernelSum(Function):
         """The centres: a narrow kernel has its spikes there."""
         return self.basis.centers
 
-    def __call__(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate f or a derivative, in chunks and on all cores; shape (len(points),)."""
         values = np.empty(len(points))
 
         def fill(rows: slice) -> None:
-            values[rows] = self.basis.curved(points[rows], axes) @ self.alpha
-            values[rows] += self.basis.affine(points[rows], axes) @ self.affine
+            values[rows] = self.basis.curved(points[rows], axes, over) @ self.alpha
+            values[rows] += self.basis.affine(points[rows], axes, over) @ self.affine
 
         each_chunk(fill, len(points), self.size)
         return values
@@ -247,11 +266,12 @@ class KernelSum(Function):
         np.add(found.values, line, out=found.values)
         return found
 
-    def expansion(self, order: int) -> Expansion | None:
+    def expansion(self, order: int, over: Over = ()) -> Expansion | None:
         """Return the series of a built-in kernel that has derivatives of this order."""
         basis, used = self.basis, self.alpha != 0
         kernel: Any = basis.kernel
-        if order > _SMOOTHNESS.get(type(kernel), -1):
+        if order > _SMOOTHNESS.get(type(kernel), -1) or (over and type(kernel) is Laplacian):
             return None
         terms = basis.inner_centers[used], self.alpha[used], self.affine[0], self.w
-        return KernelSeries(kernel, *terms, basis.shift, basis.scale)
+        series = KernelSeries(kernel, *terms, basis.shift, basis.scale)
+        return IntegralSeries.of(series, basis.inner_limits(over), volume(over)) if over else series

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from kblp._function.basis import Basis, Function
+from kblp._function.basis import Basis, Function, Over
 from kblp._function.kernel_basis import KernelBasis, KernelSum
 from kblp._util.errors import InputError
 from kblp._util.inputs import EPS, Array
@@ -62,13 +62,13 @@ class Orthonormal(Basis):
         """The size of the functions' values."""
         return float(self.kernels.magnitude**0.5)
 
-    def curved(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def curved(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the orthonormal functions; shape (len(points), size)."""
-        return self._solve(self.kernels.curved(points, axes).T, transposed=False).T
+        return self._solve(self.kernels.curved(points, axes, over).T, transposed=False).T
 
-    def affine(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def affine(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the constant and the linear functions."""
-        return self.kernels.affine(points, axes)
+        return self.kernels.affine(points, axes, over)
 
     def function(self, w: Array) -> KernelSum:
         """Return the sum of kernel functions that these coefficients stand for."""

@@ -26,11 +26,28 @@ _MAX_ENTRIES = 50_000  # of one table during the elimination: about a tenth of a
 
 @dataclass(frozen=True)
 class Look:
-    """One way to read f along a feature: a factor, an order of derivative, and perhaps a place."""
+    """One way to read f along a feature: a factor, an order of derivative, and perhaps a place.
+
+    `over` gives the limits of an integral instead. `by_cell` asks for the rows of `Axis.cells`.
+    """
 
     factor: float = 1.0
     order: int = 0
     at: float | None = None
+    over: tuple[float, float] | None = None
+    by_cell: bool = False
+
+    @property
+    def fixed(self) -> bool:
+        """Whether the result is the same at any value of the feature."""
+        return self.at is not None or self.over is not None
+
+    @property
+    def image(self) -> float:
+        """What this makes of the function 1."""
+        return (
+            0.0 if self.order else self.factor * (self.over[1] - self.over[0] if self.over else 1)
+        )
 
 
 @dataclass(frozen=True, eq=False)

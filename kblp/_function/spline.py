@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from kblp._function.axis import Axis
-from kblp._function.basis import Function, Series, exponents
+from kblp._function.basis import Function, Over, Series, exponents, volume
 from kblp._function.net import Look, Net, Reading, Scope, rounding_of
 from kblp._util.inputs import Array, Indices
 from kblp._util.intervals import EVERYTHING
@@ -37,8 +37,10 @@ class Spline(Function):
         """The scale of each feature; shape (d,)."""
         return np.array([axis.spread for axis in self.axes])
 
-    def __call__(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
-        """Evaluate f or a derivative; shape (len(points),)."""
+    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+        """Evaluate f, a derivative or an integral; shape (len(points),)."""
+        if over:
+            return self._integrated(*over[0])(points, axes, over[1:])
         return np.asarray(self.terms(points, axes).sum(axis=1) + self.intercept * (not axes))
 
     def terms(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
@@ -62,6 +64,19 @@ class Spline(Function):
             each_chunk(fill, len(points), max(widest // 4, 32))
         return values
 
+    def _integrated(self, feature: int, low: float, high: float) -> "Spline":
+        """Return the integral along a feature, as a spline that does not depend on it."""
+        row, tables = self.axes[feature].integrals(low, high), dict[Scope, Array]()
+        for scope, table in self.tables.items():
+            rest = tuple(j for j in scope if j != feature)
+            own = (
+                (high - low) * table
+                if rest == scope
+                else np.tensordot(row, table, (0, scope.index(feature)))
+            )
+            tables[rest] = tables.get(rest, 0.0) + own
+        return Spline(self.axes, (high - low) * self.intercept + float(tables.pop((), 0.0)), tables)
+
     def with_last_at(self, value: float) -> "Spline":
         """Return f with its last feature held at a value."""
         *axes, last = self.axes
@@ -84,9 +99,9 @@ class Spline(Function):
         rounding = rounding_of(sizes, len(tables))
         return Net(self.intercept * images.prod(), tables, controls, places, images, rounding)
 
-    def expansion(self, order: int) -> "_SplineSeries":
+    def expansion(self, order: int, over: Over = ()) -> "_SplineSeries":
         """Return the series that bound f's derivatives."""
-        return _SplineSeries(self)
+        return _SplineSeries(self, over)
 
 
 def transformed(table: Array, matrices: Sequence[Array]) -> Array:
@@ -103,7 +118,7 @@ def _controls(
     """Return each feature's control rows, their places, the image of 1, and the rows' size."""
     pairs = [_look(*each) for each in zip(axes, reading.looks, reading.box, strict=True)]
     controls, places = map(list, zip(*pairs, strict=True))
-    images = [sum(look.factor for look in looks if not look.order) for looks in reading.looks]
+    images = [sum(look.image for look in looks) for looks in reading.looks]
     gains = [np.abs(rows).sum(axis=1).max() for rows in controls]
     return controls, places, np.array(images, dtype=float), np.array(gains)
 
@@ -111,10 +126,14 @@ def _controls(
 def _look(axis: Axis, looks: tuple[Look, ...], limits: Array) -> tuple[Array, Array]:
     low, high = np.where(np.isinf(limits), np.clip(limits, *axis.knots[[0, -1]]), limits)
     first = looks[0]
-    if first.at is not None:
-        rows = (look.factor * axis.values(np.array([look.at]), look.order) for look in looks)
-        return sum(rows, start=np.zeros(1)), np.array([low])
-    controls, places = axis.controls(low, high, first.order)
+    if first.fixed:
+        rows = (
+            axis.integrals(*x.over)[None] if x.over else axis.values(np.array([x.at]), x.order)
+            for x in looks
+        )
+        scaled = (look.factor * row for look, row in zip(looks, rows, strict=True))
+        return sum(scaled, start=np.zeros(1)), np.array([low])
+    controls, places = (axis.cells if first.by_cell else axis.controls)(low, high, first.order)
     if axis.has_missing and np.isinf(limits).all() and not first.order:
         controls = np.vstack([controls, axis.values(np.array([math.nan]))])
         places = np.append(places, low)
@@ -126,10 +145,13 @@ class _SplineSeries:
     """Each term is a polynomial on the piece that holds a box's middle, and strays past a knot."""
 
     f: Spline
+    over: Over
 
     @cached_property
     def rates(self) -> Array:
-        return np.array([len(axis.knots) / (np.ptp(axis.knots) or 1.0) for axis in self.f.axes])
+        rates = np.array([len(axis.knots) / (np.ptp(axis.knots) or 1.0) for axis in self.f.axes])
+        rates[[j for j, _, _ in self.over]] = 0.0
+        return rates
 
     def order(self, size: int) -> int:
         return 2
@@ -141,11 +163,18 @@ class _SplineSeries:
         powers = exponents(len(axes), 2)
         column = {tuple(np.repeat(axes, row).tolist()): k for k, row in enumerate(powers)}
         coefficients, remainder = np.zeros((len(middle), len(powers))), np.zeros(len(middle))
-        coefficients[:, column[()]] = sizes = np.full(len(middle), self.f.intercept * (not along))
+        constant, limits = (
+            0.0 if along else self.f.intercept * volume(self.over),
+            {j: ends for j, *ends in self.over},
+        )
+        coefficients[:, column[()]] = sizes = np.full(len(middle), constant)
         sizes = np.abs(sizes)
         local, past, bound = [], [], []
         for j, axis in enumerate(self.f.axes):
             series, weights = axis.series(middle[:, j], radius[:, j], along.count(j))
+            if j in limits:
+                series, weights = np.zeros_like(series), np.zeros_like(weights)
+                series[:, 0] = axis.integrals(*limits[j])
             local.append(series)
             past.append(weights)
             # Both the functions and their series sum, in magnitude, to no more than this.
@@ -153,7 +182,8 @@ class _SplineSeries:
         for scope, table in self.f.tables.items():
             if not set(along) <= set(scope):
                 continue
-            polynomial = np.tensordot(local[scope[0]], table, 1)
+            length = volume(tuple(each for each in self.over if each[0] not in scope))
+            polynomial = np.tensordot(local[scope[0]], length * table, 1)
             for k, j in enumerate(scope[1:], 1):
                 moved = np.moveaxis(polynomial, k + 1, -1)
                 polynomial = np.moveaxis(np.einsum("b...i,bpi->b...p", moved, local[j]), -1, k + 1)
@@ -164,8 +194,8 @@ class _SplineSeries:
                     remainder += np.abs(polynomial[:, *degrees])
             for k, j in enumerate(scope):
                 others = math.prod(bound[i] for i in scope if i != j)
-                remainder += others * (past[j] @ self._largest_jumps[scope][k])
-            sizes += np.abs(table).max() * math.prod(bound[j] for j in scope)
+                remainder += length * others * (past[j] @ self._largest_jumps[scope][k])
+            sizes += length * np.abs(table).max() * math.prod(bound[j] for j in scope)
         remainder += rounding_of(1.0, 27 * len(self.f.tables)) * sizes
         return Series(coefficients, remainder, EVERYTHING)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from kblp._function.axis import Axis
-from kblp._function.basis import Basis
+from kblp._function.basis import Basis, Over
 from kblp._function.net import Net, Picks, Scope
 from kblp._function.spline import Spline, transformed
 from kblp._util.inputs import Array, Indices
@@ -50,11 +50,11 @@ class SplineBasis(Basis):
         """The number of columns before the intercept."""
         return self.places[-1].stop if self.terms else 0
 
-    def curved(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def curved(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the columns before the intercept; shape (len(points), size)."""
-        return self.columns(points, axes)[:, :-1]
+        return self.columns(points, axes, over)[:, :-1]
 
-    def columns(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the columns and the intercept; shape (len(points), size + 1)."""
         orders = [axes.count(j) for j in range(len(self.axes))]
         own = [
@@ -62,6 +62,9 @@ class SplineBasis(Basis):
             for axis, modes, x, order in zip(self.axes, self.modes, points.T, orders, strict=True)
         ]
         images = np.array([not order for order in orders], dtype=float)
+        for j, low, high in over:
+            row = self.modes[j].T @ self.axes[j].integrals(low, high)
+            own[j], images[j] = np.repeat(row[:, None], len(points), axis=1), high - low
         return self._rows(len(points), images, lambda scope, k: own[scope[k]])
 
     def net_rows(self, net: Net, picks: Picks) -> Array:

@@ -7,7 +7,7 @@ may miss one, which is then left to the solver.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import TypeAlias, cast
 
@@ -47,7 +47,7 @@ def require_no_conflict(
     for k, statement in enumerate(statement for statement in statements if statement.hard):
         place = regions[statement] if statement.mesh is None else _Mesh(statement, len(features))
         sample = cache(partial(place.sample, _SAMPLES))
-        for claim in statement.claims:
+        for claim in (claim for claim in statement.claims if type(claim) is Claim):
             terms, factor = _normalised(claim)
             signs = {">=": [1], "<=": [-1], "==": [1, -1]}[claim.sense]
             groups[terms] += [
@@ -136,12 +136,12 @@ class _Bound:
 
 def _normalised(claim: Claim) -> tuple[object, float]:
     """Return a key that all multiples of the claim's terms share, and which multiple this is."""
-    terms = sorted(claim.terms, key=lambda term: hash((term.axes, term.at)))
+    terms = sorted(claim.terms, key=lambda term: hash(replace(term, coefficient=1.0)))
     factors = [term.coefficient for term in terms if not callable(term.coefficient)]
     if len(factors) < len(terms):
         return tuple(terms), 1.0
     ratios = tuple(f"{factor / factors[0]:.14g}" for factor in factors)
-    return (ratios, *((term.axes, term.at, term.linked) for term in terms)), factors[0]
+    return (ratios, *(replace(term, coefficient=1.0) for term in terms)), factors[0]
 
 
 def _trials(bounds: list[_Bound]) -> Iterator[tuple[list[_Bound], Array]]:

@@ -35,7 +35,7 @@ def _restated(claim: Claim, link: Link, name: str) -> Claim | None:
         if _keeps_its_sign(claim):
             return plain
         (term, *others) = claim.terms
-        if not (others or term.axes or callable(term.coefficient)):
+        if not (others or term.axes or term.over or callable(term.coefficient)):
             sense = claim.sense if term.coefficient > 0 else MIRRORED[claim.sense]
             target = _Bound(claim.target, term.coefficient, sense, link, name).linked()
             terms = (replace(term, coefficient=1.0),)
@@ -43,7 +43,8 @@ def _restated(claim: Claim, link: Link, name: str) -> Claim | None:
     raise InputError(
         f"{name!r} cannot pass through the {link.name} link, as only bounds, anchors, increasing, "
         "decreasing and orders such as f(x=1) >= f(x=0) can. Write the whole claim as a rule for "
-        "link(f): convex(x) becomes d(link(f), x, x) >= 0, and a slope limit d(link(f), x) <= 2"
+        "link(f): convex(x) becomes d(link(f), x, x) >= 0, convex(x, y) becomes "
+        "convex(link(f), x, y), and a slope limit d(link(f), x) <= 2"
     )
 
 
@@ -56,7 +57,7 @@ def _keeps_its_sign(claim: Claim) -> bool:
             plain = not one.axes and not other.axes and other.coefficient == -one.coefficient
         case _:
             plain = False
-    return plain and claim.target == 0
+    return plain and claim.target == 0 and not any(term.over for term in claim.terms)
 
 
 @dataclass(frozen=True)

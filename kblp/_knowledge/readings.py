@@ -1,15 +1,17 @@
 """Recognise the claims that a spline's control values can impose and prove on a whole box.
 
 They are those with constant bounds and coefficients that read f along each feature by itself:
-shapes, slope limits, bounds, anchors, and comparisons between places on one feature.
+shapes, slope limits, bounds, anchors, integrals, and comparisons between places on one feature.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from kblp._function.net import Look, Reading
 from kblp._knowledge.regions.region import Region
+from kblp._knowledge.shapes import Curvature, Peak
 from kblp._knowledge.statement import Claim, Term
 from kblp._knowledge.text.condition import Condition
 from kblp._knowledge.text.expression import Expression
@@ -22,6 +24,10 @@ def readings_of(claim: Claim, region: Region, beyond: bool) -> tuple[Reading, ..
     There is one for the box of each piece of the region. With `beyond`, a feature that the
     condition leaves free takes any value, where a flat continuation of f still meets the claim.
     """
+    if isinstance(claim, Curvature):
+        return None
+    if isinstance(claim, Peak):
+        return _either_side(claim, region, beyond)
     where, features = region.statement.where or Condition(()), len(region.box)
     if callable(claim.target) or not isinstance(where, Condition):
         return None
@@ -37,6 +43,18 @@ def readings_of(claim: Claim, region: Region, beyond: bool) -> tuple[Reading, ..
     )
 
 
+def _either_side(peak: Peak, region: Region, beyond: bool) -> tuple[Reading, ...] | None:
+    """Read the slope before a peak and after it. The claim's own coefficient is at most 1."""
+    found = []
+    for k, box in enumerate(region.boxes):
+        for sense, half in peak.halves(box):
+            whole = readings_of(Claim((Term(axes=(peak.axis,)),), sense, 0.0), region, beyond)
+            if whole is None:
+                return None
+            found.append(Reading(whole[k].looks, np.where(half == box, whole[k].box, half)))
+    return tuple(found)
+
+
 def _looks(claim: Claim, features: int) -> tuple[tuple[Look, ...], ...] | None:
     """Split the terms by feature. They may differ in one, at fixed places."""
     terms = [_term_looks(term, features) for term in claim.terms]
@@ -44,13 +62,11 @@ def _looks(claim: Claim, features: int) -> tuple[tuple[Look, ...], ...] | None:
         return None
     by_feature = [[look for look in column if look] for column in zip(*terms, strict=True)]
     varying = [k for k, own in enumerate(by_feature) if len(set(own)) > 1]
-    if len(varying) > 1 or any(look.at is None for k in varying for look in by_feature[k]):
+    if len(varying) > 1 or any(not look.fixed for k in varying for look in by_feature[k]):
         return None
     carrier, sign = (*varying, 0)[0], -1.0 if claim.sense == "<=" else 1.0
     factors = [sign * term.coefficient for term in claim.terms if not callable(term.coefficient)]
-    summed = tuple(
-        Look(c, x.order, x.at) for c, x in zip(factors, by_feature[carrier], strict=True)
-    )
+    summed = tuple(replace(x, factor=c) for c, x in zip(factors, by_feature[carrier], strict=True))
     if len(summed) > 1 and not varying:
         return None
     return tuple(summed if k == carrier else (own[0],) for k, own in enumerate(by_feature))
@@ -58,10 +74,11 @@ def _looks(claim: Claim, features: int) -> tuple[tuple[Look, ...], ...] | None:
 
 def _term_looks(term: Term, features: int) -> list[Look | None]:
     looks: list[Look | None] = []
+    limits = {k: (low, high) for k, low, high in term.over}
     for k in range(features):
         place, order = None if term.at is None else term.at[k], term.axes.count(k)
         if place is None or (isinstance(place, Expression) and place.feature == k):
-            looks.append(Look(order=order))
+            looks.append(Look(order=order, over=limits.get(k)))
         else:
             looks.append(None if callable(place) else Look(order=order, at=place))
     return looks

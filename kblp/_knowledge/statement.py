@@ -1,12 +1,16 @@
 """The one form that all knowledge takes, whether it came as callables or as text."""
 
+import math
+import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import starmap
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from kblp._function.basis import Function
+from kblp._function.basis import Function, Over
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
 from kblp._util.inputs import Array, Mask, as_named_points, as_positive
@@ -29,13 +33,20 @@ class Term:
     """coefficient(x) times f, differentiated along `axes` and taken at the point `at`(x).
 
     `at` has one field or constant per feature; None means x itself. `linked` marks a term
-    that was written for link(f).
+    that was written for link(f). `over` lists the features along which f is integrated, with
+    infinite limits for the whole domain until `on` fills them in.
     """
 
     coefficient: Field | float = 1.0
     axes: tuple[int, ...] = ()
     at: tuple[Field | float, ...] | None = None
     linked: bool = False
+    over: Over = ()
+
+    def on(self, domain: Array) -> "Term":
+        """Return the term with the limits that it takes from the domain (d, 2)."""
+        over = ((k, *(domain[k].tolist() if math.isinf(a) else (a, b))) for k, a, b in self.over)
+        return replace(self, over=tuple(over))
 
     def location(self, points: Array) -> Array:
         """Return where f is read for each point; shape (ℓ, d)."""
@@ -56,6 +67,14 @@ class Claim:
     sense: Sense
     target: Field | float
 
+    def on(self, domain: Array, box: Array) -> "Claim":
+        """Return the claim with what it takes from the domain, and from its statement's box."""
+        return replace(self, terms=tuple(term.on(domain) for term in self.terms))
+
+    def weights(self, points: Array, f: Function | None = None) -> Array | None:
+        """Return factors (ℓ, terms) for the rows at some points, if the terms need any."""
+        return None
+
     def violation(self, f: Function, points: Array) -> Array:
         """Return by how much f breaks the claim, negative where it has room; shape (ℓ,)."""
         shortfall = values_of(self.target, points) - combine(self.terms, f, points)
@@ -65,17 +84,25 @@ class Claim:
 
 
 def combine(
-    terms: tuple[Term, ...], evaluate: Callable[[Array, tuple[int, ...]], Array], points: Array
+    terms: tuple[Term, ...],
+    evaluate: Callable[..., Array],
+    points: Array,
+    weights: Array | None = None,
 ) -> Array:
-    """Apply the terms to `evaluate(points, axes)`, which gives one value or one row per point."""
+    """Apply the terms to `evaluate(points, axes, over)`, which gives a value or a row per point.
 
-    def apply(term: Term) -> Array:
-        values = evaluate(term.location(points), term.axes)
+    `weights` (ℓ, terms) multiply the coefficients.
+    """
+
+    def apply(k: int, term: Term) -> Array:
+        values = evaluate(term.location(points), term.axes, *[term.over] * bool(term.over))
+        if weights is not None:
+            values = (weights[:, k] * values.T).T
         return (
             values if term.coefficient == 1 else (values_of(term.coefficient, points) * values.T).T
         )
 
-    return sum(map(apply, terms[1:]), start=apply(terms[0]))
+    return reduce(operator.add, starmap(apply, enumerate(terms)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +125,10 @@ class Statement:
     def hard(self) -> bool:
         """Whether no violation is allowed."""
         return self.nu is None and self.weight is None
+
+    def on(self, domain: Array, box: Array) -> "Statement":
+        """Return the statement as it applies in a domain and in its own box, both (d, 2)."""
+        return replace(self, claims=tuple(claim.on(domain, box) for claim in self.claims))
 
     def covers(self, points: Array) -> Mask:
         """Tell which points meet the condition; shape (ℓ,)."""

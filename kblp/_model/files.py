@@ -17,11 +17,12 @@ from msgspec import Meta, Struct
 from kblp._function.kernel_basis import KernelSum
 from kblp._function.kernel_calls import Kernel
 from kblp._function.kernel_files import SavedKernelSum
-from kblp._function.links import LINKS
+from kblp._function.links import LINKS, Link
 from kblp._function.spline import Spline
 from kblp._function.spline_files import SavedSpline
 from kblp._knowledge.link_scale import on_link_scale
 from kblp._knowledge.rule import rule
+from kblp._knowledge.shapes import peaks_of, with_peaks
 from kblp._knowledge.statement import Statement
 from kblp._knowledge.text.condition import Condition
 from kblp._model.fit import Fit, HeldOut
@@ -79,6 +80,7 @@ class _StatementReport(Struct, omit_defaults=True):
     binding: Matrix
     v: Vector
     shadow_price: _Figure | None = None
+    peaks: tuple[Number, ...] = ()
 
 
 class _Report(Struct):
@@ -198,21 +200,23 @@ def _fit(document: dict[str, Any], kernel: Kernel | None) -> Fit:
     saved = next((kind for kind in kinds if kind.__struct_fields__[0] in document), kinds[0])
     report = _report(frame.report, d)
     shaped([0] * len(report.statements), "report.statements", len(frame.statements) + crossing)
+    domain, link = _box(frame.domain, "domain", d), LINKS[frame.link]
+    boxes = tuple(_box(entry.box, "a statement's box", d) for entry in frame.statements)
     return Fit(
         function=msgspec.convert(document, saved).function(d + crossing, kernel),
         features=features,
         target_name=frame.target_name,
-        domain=_box(frame.domain, "domain", d),
+        domain=domain,
         y_scale=frame.y_scale,
         statements=tuple(
             entry.rule
-            and on_link_scale(_statement(entry.rule, own.name, features), LINKS[frame.link])
-            for entry, own in zip(frame.statements, report.statements, strict=False)
+            and _imposed(_statement(entry.rule, own.name, features), link, domain, box, own.peaks)
+            for entry, own, box in zip(frame.statements, report.statements, boxes, strict=False)
         ),
-        boxes=tuple(_box(entry.box, "a statement's box", d) for entry in frame.statements),
+        boxes=boxes,
         report=report,
         tol=frame.tol,
-        link=LINKS[frame.link],
+        link=link,
         quantiles=frame.quantiles,
         classes=frame.classes,
         held_out=frame.held_out,
@@ -234,6 +238,18 @@ def _statement(saved: _Rule, name: str, features: tuple[Feature, ...]) -> Statem
     return made._bind(tuple(feature.name for feature in features), name, features)
 
 
+def _imposed(
+    statement: Statement, link: Link, domain: Array, box: Array, places: tuple[float, ...]
+) -> Statement:
+    """Return a statement as the fit imposed it, with its peaks at the places that were found."""
+    statement = on_link_scale(statement, link).on(domain, box)
+    peaks = peaks_of(statement)
+    shaped(list(places), "peaks", len(peaks))
+    return with_peaks(
+        statement, (peak.between(x, x) for peak, x in zip(peaks, places, strict=True))
+    )
+
+
 def _report(saved: _Report, features: int) -> Report:
     statements = tuple(
         StatementReport(
@@ -243,6 +259,7 @@ def _report(saved: _Report, features: int) -> Report:
             binding=shaped(s.binding, "binding", -1, features),
             v=np.array(s.v),
             shadow_price=None if s.shadow_price is None else float(s.shadow_price),
+            peaks=s.peaks,
         )
         for s in saved.statements
     )

@@ -1,13 +1,13 @@
 """A block: rows of one kind, which are evaluated on demand and never held all at once."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from kblp._function.basis import Basis, Estimate
+from kblp._function.basis import Basis, Estimate, Function
 from kblp._function.separable import GridPoints
 from kblp._knowledge.statement import VALUE, Claim, Sense, Statement, Term, combine
 from kblp._program.cost import Cost
@@ -31,6 +31,8 @@ class Block:
     matrix
         The rows themselves, if they are not the terms read at `points`: condensed data, or a
         spline's control values. The points then only say roughly where the rows act.
+    weights
+        Each row's own factors for the terms, if its claim has such.
     stand_in
         The cost stands in for a price that is infinite, or too large for a solver.
     margin
@@ -48,6 +50,7 @@ class Block:
     grid: GridPoints | None = None
     stand_in: bool = False
     margin: float = 0.0
+    weights: Array | None = None  # (ℓ, terms)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -100,17 +103,24 @@ class Block:
             cost=self.cost[rows],
             multipliers=None if self.multipliers is None else self.multipliers[rows],
             matrix=None if self.matrix is None else self.matrix[rows],
+            weights=None if self.weights is None else self.weights[rows],
             grid=None,
         )
 
-    def grown(self, points: Array, target: Array, matrix: Array | None = None) -> "Block":
-        """Add rows, which get the same margin."""
+    def grown(
+        self, points: Array, target: Array, matrix: Array | None = None, f: Function | None = None
+    ) -> "Block":
+        """Add rows, which get the same margin. `f` is the function that they are to mend."""
+        weights = self.weights
+        if weights is not None and self.claim is not None:
+            weights = np.concatenate([weights, self.claim.weights(points, f)])
         shift = self.margin * (-1 if self.sense == "<=" else 1)
         return replace(
             self,
             points=np.concatenate([self.points, points]),
             target=np.concatenate([self.target, target + shift]),
             matrix=None if matrix is None else np.concatenate([self.entries_held, matrix]),
+            weights=weights,
         )
 
     @property
@@ -128,7 +138,7 @@ class Block:
             return Estimate(values[rows], 0.0)
         points = self.points[rows]
         quick = f.estimate(points, within) if within and self.terms == VALUE else None
-        return quick or Estimate(combine(self.terms, f, points), 0.0)
+        return quick or Estimate(self._combine(f, rows), 0.0)
 
     def drift(self, basis: Basis, old: Array, new: Array) -> float:
         """Bound how far any row's residual moves between two sets of coefficients."""
@@ -139,7 +149,7 @@ class Block:
         """Return some rows' entries for b and the linear weights."""
         if self.matrix is not None:
             return self.matrix[rows, basis.size :]
-        return combine(self.terms, basis.affine, self.points[rows])
+        return self._combine(basis.affine, rows)
 
     def fill(self, basis: Basis, rows: Indices, out: Array) -> None:
         """Write some rows' entries for the basis's own columns to `out`."""
@@ -178,7 +188,11 @@ class Block:
     def _own(self, basis: Basis, rows: Indices) -> Array:
         if self.matrix is not None:
             return self.matrix[rows, : basis.size]
-        return combine(self.terms, basis.curved, self.points[rows])
+        return self._combine(basis.curved, rows)
+
+    def _combine(self, evaluate: Callable[..., Array], rows: Rows) -> Array:
+        weights = None if self.weights is None else self.weights[rows]
+        return combine(self.terms, evaluate, self.points[rows], weights)
 
 
 def names_of(blocks: Iterable[Block]) -> tuple[str, ...]:

@@ -7,9 +7,11 @@ import numpy as np
 
 from kblp._function.basis import Basis, Function
 from kblp._function.net import Reading
+from kblp._knowledge.hessians import hessians_of
 from kblp._knowledge.readings import readings_of
 from kblp._knowledge.regions.region import Region
-from kblp._knowledge.statement import Claim, Sense
+from kblp._knowledge.shapes import Curvature
+from kblp._knowledge.statement import Claim, Sense, combine
 from kblp._program.block import Block
 from kblp._program.cost import Cost
 from kblp._program.knowledge import claim_size
@@ -21,14 +23,30 @@ def control_block(claim: Claim, region: Region, basis: Basis) -> Block | None:
     if not (region.statement.hard and all(piece.is_box for piece in region.pieces)):
         return None
     sense: Sense = "<=" if claim.sense == "<=" else ">="
-    if not _readings(claim, sense, region):
-        return None
     zero = basis.function(np.zeros(basis.size + 1 + basis.linear))
-    if zero.net(_readings(claim, sense, region)[0]) is None:
+    if isinstance(claim, Curvature):
+        return _curvature_block(claim, region, basis, zero)
+    readings = _readings(claim, sense, region)
+    if not readings or zero.net(readings[0]) is None:
         return None
     points, target, matrix, _ = worst_controls(zero, basis, claim, sense, region, -math.inf)
     cost, unit = Cost.of_claim(claim.sense, math.inf), claim_size(claim, points, basis.spread)
     return Block(points[:1], target[:1], cost, unit, region.statement, claim, matrix=matrix[:1])
+
+
+def _curvature_block(
+    claim: Curvature, region: Region, basis: Basis, zero: Function
+) -> Block | None:
+    """Start with one second derivative at one point, as f may have no mixed ones."""
+    if hessians_of(zero, claim, region, beyond=True) is None:
+        return None
+    point = region.boxes[:1].mean(axis=2)
+    row, unit = (
+        combine(claim.terms[:1], basis.columns, point),
+        claim_size(claim, point, basis.spread),
+    )
+    cost = Cost.of_claim(claim.sense, math.inf)
+    return Block(point, np.zeros(1), cost, unit, region.statement, claim, matrix=row)
 
 
 def worst_controls(
@@ -40,6 +58,11 @@ def worst_controls(
     """
     sign, found, worst = -1.0 if sense == "<=" else 1.0, [], -math.inf
     assert not callable(claim.target)
+    if isinstance(claim, Curvature):
+        for hessians in hessians_of(f, claim, region, beyond=True) or ():
+            worst = max(worst, hessians.worst)
+            if len(chosen := hessians.broken(aim)):
+                found.append((hessians.points(chosen), sign * hessians.rows(basis, chosen)))
     for reading in _readings(claim, sense, region):
         net = f.net(reading)
         assert net is not None

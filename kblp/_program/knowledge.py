@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp._function.basis import Basis
+from kblp._function.basis import Basis, volume
 from kblp._function.separable import GridPoints
+from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import VALUE, Claim, Statement, values_of
 from kblp._program.block import Block
 from kblp._program.cost import Cost
@@ -16,6 +17,7 @@ from kblp._util.inputs import Array
 from kblp._util.limits import require_memory
 from kblp._util.mesh import Mesh, mesh_chunks
 
+_DIRECTIONS = 8  # of joint convexity, at each point of a mesh that cannot gain rows later
 _BYTES_PER_ROW = 48  # target, residual, dual, and the temporaries of choosing a working set
 
 
@@ -29,16 +31,19 @@ def statement_blocks(
     points, grid = _mesh_points(statement, mesh, len(basis.spread))
     blocks = []
     for claim in claims:
-        size = claim_size(claim, points, basis.spread)
+        size, rows = claim_size(claim, points, basis.spread), points
         price = _price(statement, C, len(points)) / (size if basis.standardize else 1)
+        if isinstance(claim, Curvature) and statement.mesh is not None:
+            rows, price = np.repeat(points, _DIRECTIONS, axis=0), price / _DIRECTIONS
         block = Block(
-            points,
-            values_of(claim.target, points),
+            rows,
+            values_of(claim.target, rows),
             Cost.of_claim(claim.sense, price),
             unit=size,
             statement=statement,
             claim=claim,
             grid=grid if claim.terms == VALUE else None,
+            weights=claim.weights(rows),
         )
         # On a mesh inside the region v = 0 is optimal, so a solver needs no v, and an equality
         # is one row with two slopes.
@@ -91,7 +96,9 @@ def claim_size(claim: Claim, points: Array, spread: Array) -> float:
     """Return the size of a claim's terms when f has size 1 and varies as the features do."""
     some = points[:: 1 + len(points) // 256]
     size = sum(
-        np.abs(values_of(term.coefficient, some)).max() / spread[[*term.axes]].prod()
+        np.abs(values_of(term.coefficient, some)).max()
+        * volume(term.over)
+        / spread[[*term.axes]].prod()
         for term in claim.terms
     )
     return float(size) or 1.0

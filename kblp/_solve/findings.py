@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kblp._knowledge.shapes import peaks_of
 from kblp._knowledge.statement import Statement
 from kblp._program.block import Block
 from kblp._program.program import Program
@@ -84,6 +85,7 @@ def _statement_report(lp: Program, statement: Statement, checked: Checked) -> St
         binding=np.concatenate(binding),
         v=np.concatenate(v),
         shadow_price=sum(_shadow_price(lp, block, checked.duals[k]) for k, block in own.items()),
+        peaks=tuple(peak.low for peak in peaks_of(statement)),
     )
 
 

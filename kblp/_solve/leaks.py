@@ -54,7 +54,11 @@ def find_leaks(
             if block.matrix is None:
                 claim = replace(block.claim, sense=block.sense)
                 points, worst = _search(f, claim, region, binding, aim, seed, thorough)
-                more = block.grown(points, values_of(claim.target, points)) if len(points) else None
+                more = (
+                    block.grown(points, values_of(claim.target, points), f=f)
+                    if len(points)
+                    else None
+                )
             else:
                 *rows, worst = worst_controls(f, lp.basis, block.claim, block.sense, region, aim)
                 more = block.grown(*rows) if len(rows[0]) else None

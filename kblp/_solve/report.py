@@ -33,6 +33,8 @@ class StatementReport:
     shadow_price
         How fast the objective would fall if each of its bounds were loosened, per unit of the
         claim. Zero means that the statement costs nothing. None in files that do not record it.
+    peaks
+        For each ``unimodal`` claim, in order, the place that was found for its peak.
     """
 
     name: str
@@ -45,6 +47,7 @@ class StatementReport:
     binding: Array
     v: Array
     shadow_price: float | None = None
+    peaks: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

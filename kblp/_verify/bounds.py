@@ -1,6 +1,7 @@
 """Upper bounds on a claim's violation, on boxes within one piece of a region."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -8,7 +9,7 @@ from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from kblp._function.basis import Expansion, exponents
+from kblp._function.basis import Expansion, Over, exponents
 from kblp._knowledge.regions.piece import Piece
 from kblp._knowledge.statement import Claim
 from kblp._knowledge.text.condition import Comparison, Condition
@@ -20,6 +21,7 @@ from kblp._verify import taylor
 from kblp._verify.taylor import Taylor, expand
 
 _Formula: TypeAlias = Expression | float
+_Group: TypeAlias = tuple[_Formula, tuple[_Formula, ...] | None, Over]
 _Mixture: TypeAlias = list[tuple[float, tuple[int, ...]]]
 """Derivatives of f, each with its constant coefficient."""
 
@@ -39,7 +41,7 @@ class Bounds(NamedTuple):
 class Bounder:
     """Bounds one claim on boxes over `axes`, given by two corners of shape (ℓ, k)."""
 
-    expansion: Expansion
+    expansions: Mapping[Over, Expansion]  # of f, and of each integral of it that the claim reads
     claim: Claim
     piece: Piece
 
@@ -59,7 +61,8 @@ class Bounder:
         fields += [field for term in terms for field in (term.coefficient, *(term.at or ()))]
         steps = sum(len(field.steps) for field in fields if isinstance(field, Expression))
         steps += sum(3 * size**2 for term in terms if term.at or len(self.piece.tied))
-        return _BOX_COST + len(terms) * self.expansion.cost(size) + (steps + 4) * size * _STEP_COST
+        series = sum(self.expansions[term.over].cost(size) for term in terms)
+        return _BOX_COST + series + (steps + 4) * size * _STEP_COST
 
     def __call__(self, low: Array, high: Array) -> Bounds:
         """Bound the violation on each box."""
@@ -67,17 +70,8 @@ class Bounder:
         radius = np.maximum(high - middle, middle - low) * (1 + 2 * EPS)
         with np.errstate(all="ignore"):
             features = self._features(middle, radius, Interval(low, high))
-            shortfall = expand(cast(_Formula, self.claim.target), features)
-            for (coefficient, at), mixture in self._groups.items():
-                term = self._read(mixture, at, features)
-                if isinstance(coefficient, Expression):
-                    term = (expand(coefficient, features) * term).tightened()
-                shortfall = shortfall - term
-            sides = {">=": [shortfall], "<=": [-shortfall], "==": [shortfall, -shortfall]}
             limits = self._limits(features)
-            found = [_constrained_maximum(side, limits) for side in sides[self.claim.sense]]
-            worse = np.argmax([upper for upper, _, _ in found], axis=0), np.arange(len(low))
-            upper, u, blame = (np.array(part)[worse] for part in zip(*found, strict=True))
+            upper, u, blame = self._maximum(features, limits)
             hull = _hull(features)
             possible = self._condition.possible(hull)
             for limit in limits:
@@ -87,20 +81,34 @@ class Bounder:
         upper[np.isnan(upper)] = np.inf  # an overflow must never pass for a bound
         return Bounds(np.where(possible, upper, -np.inf), suspects, blame)
 
+    def _maximum(self, features: list[Taylor], limits: list[Taylor]) -> tuple[Array, Array, Array]:
+        """Return a bound on the violation, a u near it, and the axes' blame."""
+        shortfall = expand(cast(_Formula, self.claim.target), features)
+        for (coefficient, at, over), mixture in self._groups.items():
+            term = self._read(self.expansions[over], mixture, at, features)
+            if isinstance(coefficient, Expression):
+                term = (expand(coefficient, features) * term).tightened()
+            shortfall = shortfall - term
+        sides = {">=": [shortfall], "<=": [-shortfall], "==": [shortfall, -shortfall]}
+        found = [_constrained_maximum(side, limits) for side in sides[self.claim.sense]]
+        worse = np.argmax([upper for upper, _, _ in found], axis=0), np.arange(len(shortfall.value))
+        upper, u, blame = (np.array(part)[worse] for part in zip(*found, strict=True))
+        return upper, u, blame
+
     @property
     def _condition(self) -> Condition:
         return cast(Condition, self.piece.constraints)
 
     @cached_property
-    def _groups(self) -> dict[tuple[_Formula, tuple[_Formula, ...] | None], _Mixture]:
+    def _groups(self) -> dict[_Group, _Mixture]:
         """Gather terms that differ only by a constant, so that their whole series cancel."""
         groups = defaultdict(list)
         for term in self.claim.terms:
             factor = (
                 (term.coefficient, 1.0) if callable(term.coefficient) else (1.0, term.coefficient)
             )
-            groups[factor[0], term.at].append((factor[1], term.axes))
-        return cast(dict[tuple[_Formula, tuple[_Formula, ...] | None], _Mixture], groups)
+            groups[factor[0], term.at, term.over].append((factor[1], term.axes))
+        return cast(dict[_Group, _Mixture], groups)
 
     def _features(self, middle: Array, radius: Array, box: Interval) -> list[Taylor]:
         free = taylor.coordinates(middle, radius)
@@ -125,19 +133,23 @@ class Bounder:
         return limits
 
     def _read(
-        self, mixture: _Mixture, at: tuple[_Formula, ...] | None, features: list[Taylor]
+        self,
+        expansion: Expansion,
+        mixture: _Mixture,
+        at: tuple[_Formula, ...] | None,
+        features: list[Taylor],
     ) -> Taylor:
         """Return the model of a mixture of f's derivatives, read at the point `at`(x)."""
         if at is None and not len(self.piece.tied):
             middle = np.column_stack([feature.value for feature in features])
             radius = np.column_stack([feature.slope.sum(axis=1) for feature in features])
-            return self._mixture(mixture, middle, radius, self.axes)
+            return _mixture(expansion, mixture, middle, radius, self.axes)
         # Expand f on a box round the points that are read, and substitute their own models.
         places = features if at is None else [expand(field, features) for field in at]
         middle = np.column_stack([place.value for place in places])
         radius = (_hull(places) - middle).magnitude
         axes = np.flatnonzero(radius.any(axis=0)) if radius.any() else self.axes
-        outer, like = self._mixture(mixture, middle, radius, axes), features[0]
+        outer, like = _mixture(expansion, mixture, middle, radius, axes), features[0]
         units = []
         for k in axes:
             offset = replace(places[k], value=0 * like.value, span=places[k].span - middle[:, k])
@@ -149,25 +161,28 @@ class Bounder:
             total = total + unit * sum(row, start=like.flat(outer.slope[:, j]))
         return total.tightened(outer.span)
 
-    def _mixture(self, mixture: _Mixture, middle: Array, radius: Array, axes: Indices) -> Taylor:
-        """Return the model of a mixture of f's derivatives, on boxes (ℓ, d)."""
-        count, powers = len(middle), exponents(len(axes), self.expansion.order(len(axes)))
-        coefficients, remainder = np.zeros((count, len(powers))), np.zeros(count)
-        span = between(np.zeros(count), np.zeros(count))
 
-        def fill(rows: slice) -> None:
-            with np.errstate(all="ignore"):
-                for weight, along in mixture:
-                    series = self.expansion.series(along, middle[rows], radius[rows], axes)
-                    coefficients[rows] += weight * series.coefficients
-                    remainder[rows] += abs(weight) * series.remainder
-                    total = Interval(span.low[rows], span.high[rows]) + series.span * weight
-                    span.low[rows], span.high[rows] = total.low, total.high
+def _mixture(
+    expansion: Expansion, mixture: _Mixture, middle: Array, radius: Array, axes: Indices
+) -> Taylor:
+    """Return the model of a mixture of f's derivatives, on boxes (ℓ, d)."""
+    count, powers = len(middle), exponents(len(axes), expansion.order(len(axes)))
+    coefficients, remainder = np.zeros((count, len(powers))), np.zeros(count)
+    span = between(np.zeros(count), np.zeros(count))
 
-        each_chunk(fill, count, self.expansion.cost(len(axes)) // 8)
-        blame = (radius * self.expansion.rates)[:, axes] ** 2
-        model = _truncate(coefficients, powers, taylor.shared(remainder, blame), span)
-        return model.tightened(blame=blame)
+    def fill(rows: slice) -> None:
+        with np.errstate(all="ignore"):
+            for weight, along in mixture:
+                series = expansion.series(along, middle[rows], radius[rows], axes)
+                coefficients[rows] += weight * series.coefficients
+                remainder[rows] += abs(weight) * series.remainder
+                total = Interval(span.low[rows], span.high[rows]) + series.span * weight
+                span.low[rows], span.high[rows] = total.low, total.high
+
+    each_chunk(fill, count, expansion.cost(len(axes)) // 8)
+    blame = (radius * expansion.rates)[:, axes] ** 2
+    model = _truncate(coefficients, powers, taylor.shared(remainder, blame), span)
+    return model.tightened(blame=blame)
 
 
 def _truncate(coefficients: Array, powers: Indices, error: Array, span: Interval) -> Taylor:

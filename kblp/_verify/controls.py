@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from kblp._function.basis import Function
+from kblp._knowledge.hessians import hessians_of
 from kblp._knowledge.readings import readings_of
 from kblp._knowledge.regions.region import Region
+from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import Claim, Sense
 from kblp._util.inputs import EPS, Array
 from kblp._verify.proof import Proof
@@ -41,14 +43,19 @@ def _shortfall(
     f: Function, side: Claim, region: Region, beyond: bool
 ) -> tuple[float, Array] | None:
     """Return a bound on the violation of a one-sided claim, and the points that come nearest."""
+    if isinstance(side, Curvature):
+        if (found := hessians_of(f, side, region, beyond)) is None:
+            return None
+        suspects = [hessians.points(hessians.weakest()) for hessians in found] or [region.box.T]
+        return max((hessians.worst for hessians in found), default=0.0), np.vstack(suspects)
     readings = readings_of(side, region, beyond) or ()
     nets = [net for reading in readings if (net := f.net(reading)) is not None]
     if not nets or callable(side.target):
         return None
     target = -side.target if side.sense == "<=" else side.target
     points = []
-    for net, box in zip(nets, region.boxes, strict=True):
+    for net, reading in zip(nets, readings, strict=True):
         values, picks = net.lowest()
-        points.append(net.points(picks, len(values)).clip(*box.T))
+        points.append(net.points(picks, len(values)).clip(*reading.box.T).clip(*region.box.T))
     shortfall = target + EPS * abs(target) - np.min([net.least for net in nets])
     return float(shortfall), np.vstack(points)

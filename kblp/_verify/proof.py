@@ -1,18 +1,20 @@
 """Prove a claim at every point of its region, or find where it fails, by branch and bound."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from kblp._function.basis import Function
+from kblp._function.basis import Expansion, Function, Over
 from kblp._knowledge.regions.region import Region
+from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import Claim
 from kblp._knowledge.text.condition import Condition
 from kblp._knowledge.text.expression import Expression
 from kblp._util.inputs import Array, Indices, Mask
 from kblp._util.threads import own_threads
 from kblp._verify.bounds import Bounder
+from kblp._verify.curvature import CurvatureBounder
 
 _BUDGET = 3.5e9  # in the units of `Bounder.cost`; about 25 s on one core
 _MANY_AXES = 5  # from here on, only a claim with room to spare can be proved, and that is quick
@@ -52,7 +54,7 @@ def can_prove(f: Function, claim: Claim, region: Region) -> bool:
     fields = [claim.target]
     fields += [field for term in claim.terms for field in (term.coefficient, *(term.at or ()))]
     return (
-        f.expansion(_order(claim)) is not None
+        _expansions(f, claim) is not None
         and isinstance(region.statement.where, Condition | None)
         and all(isinstance(field, Expression) or not callable(field) for field in fields)
     )
@@ -63,8 +65,11 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
 
     `can_prove` must allow it. `effort` scales the budget, which counts work and not time.
     """
-    expansion = f.expansion(_order(claim))
-    assert expansion is not None
+    expansions, kind = (
+        _expansions(f, claim),
+        CurvatureBounder if isinstance(claim, Curvature) else Bounder,
+    )
+    assert expansions is not None
     # Small pieces first: what they leave of their share of the budget goes to the others.
     pieces = sorted(region.pieces, key=lambda piece: len(piece.free))
     with own_threads():
@@ -74,13 +79,16 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
         for done, piece in enumerate(pieces):
             share = budget / (len(pieces) - done)
             share *= _MANY_AXES_SHARE if len(piece.free) >= _MANY_AXES else 1.0
-            closed, spent = _branch_and_bound(Bounder(expansion, claim, piece), record, share)
+            closed, spent = _branch_and_bound(kind(expansions, claim, piece), record, share)
             budget, holds = budget - spent, holds and closed
     return Proof(holds and record.worst <= tol, record.worst, record.separated())
 
 
-def _order(claim: Claim) -> int:
-    return max(len(term.axes) for term in claim.terms)
+def _expansions(f: Function, claim: Claim) -> dict[Over, Expansion] | None:
+    """Return the series of f, and of each integral that the claim reads, if all have some."""
+    order = max(len(term.axes) for term in claim.terms)
+    found = {over: f.expansion(order, over) for over in {term.over for term in claim.terms}}
+    return None if None in found.values() else cast(dict[Over, Expansion], found)
 
 
 class _Record:

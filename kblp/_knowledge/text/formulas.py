@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TypeAlias
 
+from kblp._function.basis import Over
 from kblp._knowledge.statement import Sense, derivative_fault
 from kblp._knowledge.text.expression import FUNCTIONS, Expression, Source, Span, Step, build
 from kblp._knowledge.text.syntax import MAX_DEPTH, MAX_LENGTH, TOO_DEEP, Tree
@@ -18,6 +19,7 @@ SHAPES: dict[str, tuple[int, Sense]] = {
     "decreasing": (1, "<="),
     "convex": (2, ">="),
     "concave": (2, "<="),
+    "unimodal": (1, ">="),
 }
 """The order of each shape's derivative, and how that compares with zero."""
 _MAX_STEPS = 2 * MAX_LENGTH  # more than any text has, unless a long factor multiplies a long sum
@@ -26,11 +28,15 @@ _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: 
 
 @dataclass(frozen=True)
 class Reading:
-    """f or link(f), differentiated along `axes`, at the point where some features are replaced."""
+    """f or link(f), differentiated along `axes`, at the point where some features are replaced.
+
+    `over` is as in `Term`.
+    """
 
     axes: tuple[int, ...] = ()
     moved: frozenset[tuple[int, Expression]] = frozenset()
     linked: bool = False
+    over: Over = ()
 
 
 Sum: TypeAlias = dict[Reading | None, Expression]
@@ -146,7 +152,7 @@ class FormulaReader:
             return {self._relation(node, depth): self._leaf("number", span, 1.0)}
         if name in SHAPES:
             raise self._error(node, f"{name}(…) is a whole claim; for a slope, write d(f, x1)")
-        operators = {"d": self._derivative, "link": self._link}
+        operators = {"d": self._derivative, "link": self._link, "integral": self._integral}
         if name not in (known := [*FUNCTIONS, *SHAPES, *operators, "f"]):
             raise self._error(node.func, unknown("function", name, known))
         if node.keywords:
@@ -181,9 +187,32 @@ class FormulaReader:
         reading = self._operand(node, depth, usage)
         if len(node.args) < 2:
             raise self._error(node, usage)
-        return replace(
-            reading, axes=self._axes(node, *reading.axes, *map(self._feature, node.args[1:]))
-        )
+        axes = self._axes(node, *reading.axes, *map(self._feature, node.args[1:]))
+        if any(axis in axes for axis, _, _ in reading.over):
+            raise self._error(node, "an integral has no slope along its own feature")
+        return replace(reading, axes=axes)
+
+    def _integral(self, node: ast.Call, depth: int) -> Reading:
+        usage = "write integral(f, x1) over the domain of x1, or integral(f, x1, low, high)"
+        reading = self._operand(node, depth, usage)
+        if len(node.args) not in (2, 4):
+            raise self._error(node, usage)
+        axis = self._feature(node.args[1])
+        if self._described(axis).levels is not None:
+            raise self._error(node, "a category cannot be integrated; add up f at its levels")
+        if axis in reading.axes:
+            raise self._error(node, "write the integral of a slope as f(x1=high) - f(x1=low)")
+        if any(axis == k or axis in value.features for k, value in reading.moved):
+            raise self._error(node, "the feature of an integral cannot appear in f's arguments")
+        if any(axis == k for k, _, _ in reading.over):
+            raise self._error(node, "this feature is integrated twice")
+        limits = [self._value(axis, end, depth, "a limit").constant for end in node.args[2:]]
+        low, high = limits or (-math.inf, math.inf)
+        if low is None or high is None:
+            raise self._error(node, "the limits of an integral must be numbers")
+        if low >= high:
+            raise self._error(node, "the lower limit of an integral must be below the upper")
+        return replace(reading, over=tuple(sorted([*reading.over, (axis, low, high)])))
 
     def _link(self, node: ast.Call, depth: int) -> Reading:
         usage = "link takes f alone, as in link(f), link(f(x1=0)) or d(link(f), x1)"

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from kblp._knowledge.shapes import Curvature, Peak
 from kblp._knowledge.statement import MIRRORED, Claim, Sense, Term, is_ordered
 from kblp._knowledge.text.condition import Comparison, Condition, all_of, any_of
 from kblp._knowledge.text.expression import Expression, Source, Span, build
@@ -28,6 +29,7 @@ _TESTS = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
+_MAX_JOINT = 20  # features of one convex shape; its rows have a term for each pair
 _PLACE = "a condition"
 
 
@@ -141,11 +143,7 @@ class _ClaimReader(FormulaReader):
                     raise self.source.error(span, "a claim cannot use '!='; write <=, >= or ==")
                 yield self._claim(left, _SENSES[type(op)], right, span)
         elif isinstance(node, ast.Call) and (shape := self._callee(node)) in SHAPES:
-            if len(node.args) != 1 or node.keywords:
-                raise self._error(node, f"{shape} takes one feature; join shapes by 'and'")
-            order, sense = SHAPES[shape]
-            axes = self._axes(node, *[self._feature(node.args[0])] * order)
-            yield Claim((Term(axes=axes),), sense, 0.0)
+            yield from self._shape(node, shape, depth)
         elif isinstance(node, ast.BoolOp) or isinstance(getattr(node, "op", None), ast.Not):
             raise self._error(node, "'or' and 'not' belong in the condition, before '=>'")
         elif isinstance(node, ast.Tuple):
@@ -154,13 +152,45 @@ class _ClaimReader(FormulaReader):
             self._sum(node, depth)  # a misspelt shape gets the more useful error
             raise self._error(node, "a claim must be a comparison, such as 'f >= 0', or a shape")
 
+    def _shape(self, node: ast.Call, shape: str, depth: int) -> Iterator[Claim]:
+        """Read a shape of f, or of link(f) if that is the first argument."""
+        (order, sense), usage = SHAPES[shape], "a shape takes features, after link(f) if need be"
+        linked = isinstance(node.args[0], ast.Call) if node.args else False
+        if (
+            node.keywords
+            or len(node.args) == linked
+            or (linked and self._operand(node, depth, usage) != Reading(linked=True))
+        ):
+            raise self._error(node, usage)
+        features = sorted({self._feature(argument) for argument in node.args[linked:]})
+        if order == 1 and len(node.args[linked:]) > 1:
+            raise self._error(node, f"{shape} takes one feature; join shapes by 'and'")
+        if len(features) > _MAX_JOINT:
+            raise self._error(node, f"{shape} takes at most {_MAX_JOINT} features")
+        for axis in features:
+            terms = (Term(axes=self._axes(node, *[axis] * order), linked=linked),)
+            if shape == "unimodal" and self._described(axis).levels is not None:
+                raise self._error(node, "unimodal needs numbers; order the levels one by one")
+            if shape == "unimodal":
+                yield Peak(terms, sense, 0.0, self._leaf("feature", self.tree.span(node), axis))
+            else:
+                yield Claim(terms, sense, 0.0)
+        if len(features) > 1:
+            yield Curvature.of(tuple(features), sense, linked)
+
     def _claim(self, left: Sum, sense: Sense, right: Sum, span: Span) -> Claim:
         """Move f to the left and the rest to the right."""
         if not any(left):
             left, sense, right = right, MIRRORED[sense], left
         moved = self._add(left, "-", right, span)
         terms = tuple(
-            Term(_field(coefficient), reading.axes, self._location(reading, span), reading.linked)
+            Term(
+                _field(coefficient),
+                reading.axes,
+                self._location(reading, span),
+                reading.linked,
+                reading.over,
+            )
             for reading, coefficient in moved.items()
             if reading and coefficient.constant != 0
         )
