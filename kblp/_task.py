@@ -41,6 +41,8 @@ from kblp._util.features import Feature
 from kblp._util.inputs import Array
 from kblp._util.threads import own_threads
 
+_PEAK_TOL = 1e-4  # of the fits that only compare places for a peak
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -184,7 +186,7 @@ class Task:
 
     def _place_peaks(self, run: Run, fallbacks: Sequence[DenseSolver]) -> None:
         """Search for the peaks' places, on meshes that are not refined and in half of the time."""
-        reserve = run.remaining / 2
+        reserve, loosely = run.remaining / 2, replace(run, tol=max(run.tol, _PEAK_TOL))
 
         def trial(peaks: Sequence[Peak]) -> tuple[float, Function]:
             self._impose(peaks)
@@ -192,7 +194,7 @@ class Task:
             self._growing = {s: region for s, region in self._growing.items() if s not in meshed}
             lp = self._program(self._knowledge, compact=True)
             lp.require_moderate()
-            solved, extra_cost = self._solve(lp, None, run, fallbacks)
+            solved, extra_cost = self._solve(lp, None, loosely, fallbacks)
             checked = solved.outcome.checked
             return checked.objective + extra_cost, solved.lp.basis.function(checked.w)
 
@@ -201,7 +203,7 @@ class Task:
             for s in self.imposed
             for _ in peaks_of(s)
         ]
-        noise = 10 * run.tol * self.y_scale
+        noise = loosely.tol * self.y_scale
         self._impose(
             place_peaks(self._peaks, samples, trial, noise, lambda: run.remaining < reserve)
         )

@@ -15,7 +15,7 @@ from kblp._util.inputs import Array, Indices
 from kblp._util.intervals import Interval
 
 if TYPE_CHECKING:
-    from kblp._function.net import Net, Picks, Reading
+    from kblp._function.net import Net, Picks, Reading, Shares
     from kblp._function.separable import GridPoints
 
 Over: TypeAlias = tuple[tuple[int, float, float], ...]
@@ -173,7 +173,7 @@ class Basis(ABC):
         """Return a basis of the same functions in which the l2 penalty is ‖w‖²/2."""
         return self
 
-    def net_rows(self, net: "Net", picks: "Picks") -> Array:
+    def net_rows(self, net: "Net", picks: "Picks", shares: "Shares | None" = None) -> Array:
         """Return the rows that give some control values. Only a function with a net asks."""
         raise NotImplementedError
 

@@ -20,6 +20,8 @@ from kblp._util.inputs import EPS, Array, Indices
 Scope: TypeAlias = tuple[int, ...]
 Picks: TypeAlias = dict[Scope, Indices]
 """Some control values: for each term, their positions in its table; shape (count, order)."""
+Shares: TypeAlias = dict[Scope, float]
+"""A factor for each term, where only a part of it counts."""
 
 _MAX_ENTRIES = 50_000  # of one table during the elimination: about a tenth of a millisecond
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kblp._function.axis import Axis
 from kblp._function.basis import Basis, Over
-from kblp._function.net import Net, Picks, Scope
+from kblp._function.net import Net, Picks, Scope, Shares
 from kblp._function.spline import Spline, transformed
 from kblp._util.inputs import Array, Indices
 
@@ -67,11 +67,15 @@ class SplineBasis(Basis):
             own[j], images[j] = np.repeat(row[:, None], len(points), axis=1), high - low
         return self._rows(len(points), images, lambda scope, k: own[scope[k]])
 
-    def net_rows(self, net: Net, picks: Picks) -> Array:
+    def net_rows(self, net: Net, picks: Picks, shares: Shares | None = None) -> Array:
         """Return the rows whose products with w are some control values; (count, size + 1)."""
         own = [modes.T @ rows.T for modes, rows in zip(self.modes, net.controls, strict=True)]
         count = max(map(len, picks.values()), default=1)
-        return self._rows(count, net.images, lambda scope, k: own[scope[k]][:, picks[scope][:, k]])
+        rows = self._rows(count, net.images, lambda scope, k: own[scope[k]][:, picks[scope][:, k]])
+        if shares is not None:
+            for term, place in zip(self.terms, self.places, strict=True):
+                rows[:, place] *= shares.get(term.features, 0.0)
+        return rows
 
     def function(self, w: Array) -> Spline:
         """Return the spline with these coefficients."""

@@ -1,22 +1,26 @@
 """Impose and prove joint convexity on a spline's control values.
 
 On each cell between knots, the Hessian is an average of a few matrices of control values. If none
-of those has a negative eigenvalue, no Hessian in the cell has.
+of those has a negative eigenvalue, no Hessian in the cell has. Where the terms of f couple too many
+features to list those matrices, each mixed term must be convex with its share of the other terms.
 """
 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from kblp._function.basis import Basis, Function
-from kblp._function.net import Net, Picks, Reading, Scope
+from kblp._function.net import Net, Picks, Reading, Scope, Shares
 from kblp._knowledge.readings import readings_of
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.shapes import Curvature
-from kblp._knowledge.statement import Claim
-from kblp._util.inputs import EPS, Array, Indices
+from kblp._knowledge.statement import Claim, Term
+from kblp._knowledge.text.condition import Condition
+from kblp._util.inputs import EPS, Array, Indices, Mask
+from kblp._util.intervals import Interval
 
 _MAX_MATRICES = 500_000  # three features of 25 cells each; their eigenvalues take about a second
 
@@ -30,7 +34,10 @@ class Hessians:
 
     claim: Curvature
     nets: list[Net]  # one per term of the claim, signed and scaled as its entries are
+    shares: list[Shares]  # of each table of each net
     grid: Scope
+    region: Region
+    box: Array
 
     @property
     def shape(self) -> list[int]:
@@ -67,8 +74,11 @@ class Hessians:
     def rows(self, basis: Basis, chosen: Indices) -> Array:
         """Return the rows of some matrices' signed second derivatives along their weakest ways."""
         weights = self.claim.weakest(self._entries[*chosen.T])
-        rows = (basis.net_rows(net, self._picks(net, chosen)) for net in self.nets)
-        return np.asarray(sum(w[:, None] * own for w, own in zip(weights.T, rows, strict=True)))
+        rows = (
+            w[:, None] * basis.net_rows(net, self._picks(net, chosen), shares)
+            for w, net, shares in zip(weights.T, self.nets, self.shares, strict=True)
+        )
+        return np.asarray(sum(rows))
 
     @cached_property
     def _entries(self) -> Array:
@@ -79,12 +89,28 @@ class Hessians:
                 sizes = (
                     size if j in scope else 1 for j, size in zip(self.grid, self.shape, strict=True)
                 )
-                entries[..., k] += least.reshape(*sizes)
+                entries[..., k] += self.shares[k][scope] * least.reshape(*sizes)
         return entries
 
     @cached_property
     def _lowest(self) -> Array:
-        return np.linalg.eigvalsh(self.claim.matrices(self._entries))[..., 0]
+        """Each matrix's lowest eigenvalue; 0 if that is surely positive, or its cell is outside."""
+        matrices, lowest = self.claim.matrices(self._entries), np.zeros(self.shape)
+        doubtful = ~_surely_positive(matrices)
+        if not all(piece.is_box for piece in self.region.pieces):
+            doubtful[doubtful] = self._may_touch(np.argwhere(doubtful))
+        lowest[doubtful] = np.linalg.eigvalsh(matrices[doubtful])[:, 0]
+        return lowest
+
+    def _may_touch(self, chosen: Indices) -> Mask:
+        """Tell which matrices' cells may hold a point of the region."""
+        boxes = np.tile(self.box, (len(chosen), 1, 1))
+        for j in (j for j in self.claim.features if self.box[j, 0] < self.box[j, 1]):
+            ends = self.nets[0].places[j].reshape(-1, 3)[chosen[:, self.grid.index(j)] // 3, ::2]
+            boxes[:, j] = ends + 4 * EPS * np.abs(self.box[j]).max() * np.array([-1, 1])
+        return cast(Condition, self.region.statement.where).possible(
+            Interval(*boxes.transpose(2, 0, 1))
+        )
 
     def _picks(self, net: Net, chosen: Indices) -> Picks:
         picks = {}
@@ -101,36 +127,57 @@ class Hessians:
 
 def hessians_of(
     f: Function, claim: Curvature, region: Region, beyond: bool
-) -> list[Hessians] | None:
-    """Return the control matrices on the box of each piece, if f has them and they are few enough.
+) -> list[list[Hessians]] | None:
+    """Return, for each piece, control matrices that add up to f's Hessian; None if f has none.
 
     Features that share no term of f with another are left out: their own claims cover them.
     """
-    per_term = [
-        readings_of(Claim((term,), claim.sense, 0.0), region, beyond) for term in claim.terms
-    ]
-    if None in per_term:
-        return None
     found = []
-    for k, piece in enumerate(region.pieces):
+    for k, box in enumerate(region.boxes):
         nets = {}
-        for term, readings in zip(claim.terms, per_term, strict=True):
-            assert readings is not None
-            if (net := f.net(_by_cell(readings[k], claim.features, piece.box))) is None:
+        for term in claim.terms:
+            readings = readings_of(Claim((term,), claim.sense, 0.0), region, beyond)
+            if not readings or (net := f.net(_by_cell(readings[k], claim.features, box))) is None:
                 return None
             nets[term] = net
-        mixed = (net for term, net in nets.items() if len(set(term.axes)) == 2)
-        grid = tuple(sorted({j for net in mixed for scope in net.tables for j in scope}))
-        if not grid:
-            return []
-        terms = tuple(term for term in claim.terms if set(term.axes) <= set(grid))
-        coupled = replace(
-            claim, terms=terms, features=tuple(j for j in claim.features if j in grid)
-        )
-        found.append(Hessians(coupled, [nets[term] for term in terms], grid))
-        if math.prod(found[-1].shape) > _MAX_MATRICES:
+        mixed = {s for term, net in nets.items() if len(set(term.axes)) > 1 for s in net.tables}
+        groups = [mixed] if mixed else []
+        if _count(nets, mixed) > _MAX_MATRICES:
+            groups = [{scope} for scope in sorted(mixed)]
+        if any(_count(nets, group) > _MAX_MATRICES for group in groups):
             return None
+        found.append([_hessians(claim, nets, group, groups, region, box) for group in groups])
     return found
+
+
+def _grid(scopes: set[Scope]) -> Scope:
+    return tuple(sorted({j for scope in scopes for j in scope}))
+
+
+def _count(nets: dict[Term, Net], scopes: set[Scope]) -> int:
+    controls = next(iter(nets.values())).controls
+    return math.prod(len(controls[j]) for j in _grid(scopes))
+
+
+def _hessians(
+    claim: Curvature,
+    nets: dict[Term, Net],
+    group: set[Scope],
+    groups: list[set[Scope]],
+    region: Region,
+    box: Array,
+) -> Hessians:
+    """Return the matrices of a group of mixed terms of f, with an equal share of the other terms."""
+    grid, mixed = _grid(group), set().union(*groups)
+    terms = tuple(term for term in claim.terms if set(term.axes) <= set(grid))
+    shares = []
+    for term in terms:
+        sharing = sum(term.axes[0] in _grid(other) for other in groups)
+        shares.append(
+            {s: float(s in group) if s in mixed else 1 / sharing for s in nets[term].tables}
+        )
+    own = replace(claim, terms=terms, features=tuple(j for j in claim.features if j in grid))
+    return Hessians(own, [nets[term] for term in terms], shares, grid, region, box)
 
 
 def _by_cell(reading: Reading, features: tuple[int, ...], box: Array) -> Reading:
@@ -141,3 +188,14 @@ def _by_cell(reading: Reading, features: tuple[int, ...], box: Array) -> Reading
         for own, j in zip(reading.looks, joint, strict=True)
     )
     return Reading(tuple(looks), np.where(joint[:, None], box, reading.box))
+
+
+def _surely_positive(matrices: Array) -> Mask:
+    """Tell which matrices (..., n, n) keep positive pivots, with far more than rounding to spare."""
+    rest = matrices * (1 - 1e-9 * np.eye(matrices.shape[-1]))
+    positive = np.ones(matrices.shape[:-2], dtype=bool)
+    while rest.shape[-1]:
+        positive &= rest[..., 0, 0] > 0
+        pivots = np.where(positive[..., None, None], rest[..., :1, :1], np.inf)
+        rest = rest[..., 1:, 1:] - rest[..., 1:, :1] / pivots * rest[..., :1, 1:]
+    return positive

@@ -20,14 +20,14 @@ from kblp._util.inputs import Array
 
 def control_block(claim: Claim, region: Region, basis: Basis) -> Block | None:
     """Return the first rows for a hard claim, if control values can carry it. Rounds add more."""
-    if not (region.statement.hard and all(piece.is_box for piece in region.pieces)):
+    if not region.statement.hard:
         return None
     sense: Sense = "<=" if claim.sense == "<=" else ">="
     zero = basis.function(np.zeros(basis.size + 1 + basis.linear))
     if isinstance(claim, Curvature):
         return _curvature_block(claim, region, basis, zero)
     readings = _readings(claim, sense, region)
-    if not readings or zero.net(readings[0]) is None:
+    if not (readings and all(piece.is_box for piece in region.pieces) and zero.net(readings[0])):
         return None
     points, target, matrix, _ = worst_controls(zero, basis, claim, sense, region, -math.inf)
     cost, unit = Cost.of_claim(claim.sense, math.inf), claim_size(claim, points, basis.spread)
@@ -40,7 +40,7 @@ def _curvature_block(
     """Start with one second derivative at one point, as f may have no mixed ones."""
     if hessians_of(zero, claim, region, beyond=True) is None:
         return None
-    point = region.boxes[:1].mean(axis=2)
+    point = region.sample(1)[:1]
     row, unit = (
         combine(claim.terms[:1], basis.columns, point),
         claim_size(claim, point, basis.spread),
@@ -59,10 +59,11 @@ def worst_controls(
     sign, found, worst = -1.0 if sense == "<=" else 1.0, [], -math.inf
     assert not callable(claim.target)
     if isinstance(claim, Curvature):
-        for hessians in hessians_of(f, claim, region, beyond=True) or ():
-            worst = max(worst, hessians.worst)
-            if len(chosen := hessians.broken(aim)):
-                found.append((hessians.points(chosen), sign * hessians.rows(basis, chosen)))
+        for groups in hessians_of(f, claim, region, beyond=True) or ():
+            worst = max(worst, sum(hessians.worst for hessians in groups))
+            for hessians in groups:
+                if len(chosen := hessians.broken(aim / len(groups))):
+                    found.append((hessians.points(chosen), sign * hessians.rows(basis, chosen)))
     for reading in _readings(claim, sense, region):
         net = f.net(reading)
         assert net is not None

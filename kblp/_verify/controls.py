@@ -46,8 +46,9 @@ def _shortfall(
     if isinstance(side, Curvature):
         if (found := hessians_of(f, side, region, beyond)) is None:
             return None
-        suspects = [hessians.points(hessians.weakest()) for hessians in found] or [region.box.T]
-        return max((hessians.worst for hessians in found), default=0.0), np.vstack(suspects)
+        suspects = [each.points(each.weakest()) for groups in found for each in groups]
+        worst = max(sum(each.worst for each in groups) for groups in found)
+        return worst, np.vstack([*suspects, region.box.T])
     readings = readings_of(side, region, beyond) or ()
     nets = [net for reading in readings if (net := f.net(reading)) is not None]
     if not nets or callable(side.target):

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from kblp._estimators.gam.prior import Term
+from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import Field, Statement
 from kblp._knowledge.text.condition import Condition
 from kblp._knowledge.text.expression import Expression
@@ -95,10 +96,11 @@ def _pairs(statement: Statement, features: int) -> Iterator[Term]:
     Where a claim fixes f on a slice, every curve must be cancelled there, by a pair of its own.
     """
     where = _named(statement.where, features)
-    for claim in statement.claims:
+    for claim in (claim for claim in statement.claims if not isinstance(claim, Curvature)):
         named = where | _named(claim.target, features)
         for term in claim.terms:
             moved = {j for j, at in enumerate(term.at or ()) if getattr(at, "feature", None) != j}
+            moved |= {j for j, _, _ in term.over}
             named |= {*term.axes, *moved} | _named(term.coefficient, features)
         yield from combinations(sorted(named), 2)
         if claim.sense == "==" and len(claim.terms) == 1 and not claim.terms[0].axes:
