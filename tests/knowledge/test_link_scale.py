@@ -75,7 +75,16 @@ def test_an_impossible_bound_is_refused(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["convex(a)", "d(f, a) <= 1", "f(a=1) >= 2*f", "f(a=1) >= f + 1", "a*f >= 1", "link(f) >= f"],
+    [
+        "convex(a)",
+        "convex(a, b)",
+        "integral(f, a) <= 1",
+        "d(f, a) <= 1",
+        "f(a=1) >= 2*f",
+        "f(a=1) >= f + 1",
+        "a*f >= 1",
+        "link(f) >= f",
+    ],
 )
 def test_other_claims_must_be_written_for_the_link(text):
     with pytest.raises(InputError, match=r"d\(link\(f\), x, x\) >= 0"):
