@@ -185,8 +185,9 @@ def test_a_saved_spline_keeps_its_peak(y, place, tmp_path):
 def test_the_exported_program_has_the_same_optimum():
     rules = ["concave(x1, x2)", "unimodal(x1)", "integral(f, x1, 0, 1) >= x2"]
     problem = kblp.Problem(PLANE, -SADDLE, kernel=kblp.Polynomial(2), C=1, knowledge=rules)
-    solution = kblp_backends.get_backend("highs").solve(problem.to_lp())
-    assert solution.objective == pytest.approx(problem.solve().report.objective, rel=1e-5)
+    objective, lp = problem.solve().report.objective, problem.to_lp()
+    solution = kblp_backends.get_backend("highs").solve(lp)
+    assert lp.objective(solution.x) == pytest.approx(objective, rel=1e-5)
     assert [v.status for v in problem.read_solution(solution).verify()] == ["proved"] * 3
 
 

@@ -46,7 +46,7 @@ class Curvature(Claim):
 
     def violation(self, f: Function, points: Array) -> Array:
         """Return how far the lowest eigenvalue is below zero; shape (ℓ,)."""
-        return -np.linalg.eigvalsh(self.matrices(self.entries(f, points)))[:, 0]
+        return np.asarray(-np.linalg.eigvalsh(self.matrices(self.entries(f, points)))[:, 0])
 
     def entries(self, f: Function, points: Array) -> Array:
         """Return each term's value, with the sign for which it should be convex; (ℓ, terms)."""

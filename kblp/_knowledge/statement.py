@@ -45,8 +45,16 @@ class Term:
 
     def on(self, domain: Array) -> "Term":
         """Return the term with the limits that it takes from the domain (d, 2)."""
-        over = ((k, *(domain[k].tolist() if math.isinf(a) else (a, b))) for k, a, b in self.over)
-        return replace(self, over=tuple(over))
+        over = tuple(
+            (k, float(domain[k, 0]), float(domain[k, 1])) if math.isinf(low) else (k, low, high)
+            for k, low, high in self.over
+        )
+        if not all(0 < high - low < math.inf for _, low, high in over):
+            raise InputError(
+                "an integral needs a range of positive and finite width; give it limits, as in "
+                "integral(f, x1, 0, 1), or give a domain"
+            )
+        return replace(self, over=over)
 
     def location(self, points: Array) -> Array:
         """Return where f is read for each point; shape (ℓ, d)."""

@@ -209,8 +209,9 @@ def _fit(document: dict[str, Any], kernel: Kernel | None) -> Fit:
         domain=domain,
         y_scale=frame.y_scale,
         statements=tuple(
-            entry.rule
-            and _imposed(_statement(entry.rule, own.name, features), link, domain, box, own.peaks)
+            _imposed(_statement(entry.rule, own.name, features), link, domain, box, own.peaks)
+            if entry.rule
+            else None
             for entry, own, box in zip(frame.statements, report.statements, boxes, strict=False)
         ),
         boxes=boxes,

@@ -60,8 +60,10 @@ def find_leaks(
                     else None
                 )
             else:
-                *rows, worst = worst_controls(f, lp.basis, block.claim, block.sense, region, aim)
-                more = block.grown(*rows) if len(rows[0]) else None
+                points, target, rows, worst = worst_controls(
+                    f, lp.basis, block.claim, block.sense, region, aim
+                )
+                more = block.grown(points, target, rows) if len(points) else None
         if more is not None:
             grown[k], leak = more, max(leak, worst / block.unit)
     return Leaks(grown, leak)

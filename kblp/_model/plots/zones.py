@@ -85,7 +85,7 @@ def _claims_along(region: Region, feature: int) -> list[Claim]:
 def _bound(claim: Claim, points: Array, inside: Mask) -> tuple[Array, Array] | tuple[None, None]:
     """Solve a claim for f, if it speaks of f's value alone."""
     term, *others = claim.terms
-    if others or term.axes or term.at is not None:
+    if others or term.axes or term.over or term.at is not None:
         return None, None
     coefficient, target = np.zeros((2, len(points)))
     coefficient[inside] = values_of(term.coefficient, points[inside])
@@ -97,7 +97,7 @@ def _bound(claim: Claim, points: Array, inside: Mask) -> tuple[Array, Array] | t
 def _sign(claim: Claim, points: Array) -> str:
     """Choose the sign that says which way a claim makes f slope or bend, if it does."""
     term, *others = claim.terms
-    if others or len(set(term.axes)) != 1 or claim.sense == "==":
+    if others or term.over or len(set(term.axes)) != 1 or claim.sense == "==":
         return _OTHER_SIGN
     sense = 1 if claim.sense == ">=" else -1
     ways = np.unique(np.sign(sense * values_of(term.coefficient, points)))
