@@ -38,7 +38,7 @@ def bind(knowledge, d, box=(-1.0, 1.0)):
 def assert_bounds_hold(f, text, d):
     claim, region = bind(text, d)
     piece, rng = region.pieces[0], np.random.default_rng(1)
-    bounder = Bounder(f.expansion(0), claim, piece)
+    bounder = Bounder({(): f.expansion(0)}, claim, piece)
     axes, middle = bounder.axes, region.sample(150)
     radius = 10 ** rng.uniform(-6, 0.3, (len(middle), 1)) * rng.uniform(0.2, 1, middle.shape)
     low, high = (np.clip(middle + s * radius, *piece.box.T)[:, axes] for s in (-1, 1))
@@ -129,10 +129,10 @@ def test_a_fit_that_leaks_between_its_mesh_points_is_mended_and_then_proved():
     y = np.maximum(X[:, 0], 0) + 0.05 * rng.normal(size=25)
     basis = function(Gaussian(8.0), X, np.zeros(25)).basis
     claim, region = bind("increasing(x1)", 1)
-    mesh, K, eye, one = X[::2], basis.kernel_part(X), np.eye(25), np.ones((25, 1))
+    mesh, K, eye, one = X[::2], basis.curved(X), np.eye(25), np.ones((25, 1))
     verdicts = []
     while True not in verdicts and len(verdicts) < 30:
-        slopes = basis.kernel_part(mesh, (0,))
+        slopes = basis.curved(mesh, (0,))
         answer = linprog(
             np.r_[np.ones(50), 0, 0, np.full(50, 1e3)],
             A_ub=np.hstack([-slopes, slopes, np.zeros((len(mesh), 52))]),
