@@ -182,6 +182,13 @@ def test_a_saved_spline_keeps_its_peak(y, place, tmp_path):
     assert kblp.load(tmp_path / "model.json").verify()[0].status == "violated"
 
 
+def test_a_dip_leaves_no_place_for_a_peak():
+    rules = ["unimodal(x1)", "f(x1=0) >= f(x1=0.5) + 0.1", "f(x1=1) >= f(x1=0.5) + 0.1"]
+    with pytest.raises(kblp.InfeasibleKnowledge, match="wherever the peak") as caught:
+        kblp.KnowledgeGAM([*rules, "f >= -9"]).fit(LINE, BUMPS)
+    assert set(caught.value.statements) == set(rules)
+
+
 def test_the_exported_program_has_the_same_optimum():
     rules = ["concave(x1, x2)", "unimodal(x1)", "integral(f, x1, 0, 1) >= x2"]
     problem = kblp.Problem(PLANE, -SADDLE, kernel=kblp.Polynomial(2), C=1, knowledge=rules)

@@ -41,10 +41,10 @@ def require_no_conflict(
 ) -> None:
     """Raise InfeasibleKnowledge if two hard statements, or one alone, are in plain conflict.
 
-    `regions` must hold every hard statement that has no mesh.
+    `regions` must hold every hard statement that has claims and no mesh.
     """
     groups: dict[object, list[_Bound]] = defaultdict(list)
-    for k, statement in enumerate(statement for statement in statements if statement.hard):
+    for k, statement in enumerate(s for s in statements if s.hard and s.claims):
         place = regions[statement] if statement.mesh is None else _Mesh(statement, len(features))
         sample = cache(partial(place.sample, _SAMPLES))
         for claim in (claim for claim in statement.claims if type(claim) is Claim):

@@ -12,6 +12,7 @@ import numpy as np
 
 from kblp._function.basis import Function
 from kblp._knowledge.shapes import Peak
+from kblp._program.block import quoted
 from kblp._util.errors import InfeasibleKnowledge
 from kblp._util.inputs import Array
 
@@ -45,6 +46,7 @@ def place_peaks(
     """
     cost, f = trial(peaks)
     nodes, ages = [_Node(cost, 0, list(peaks), f)], count(-1, -1)
+    conflicts: list[InfeasibleKnowledge] = []
     while True:
         _, _, current, f = nodes.pop(0)
         placed = [_at_its_top(*pair, f) for pair in zip(current, samples, strict=True)]
@@ -60,12 +62,24 @@ def place_peaks(
             narrower, age = [*current[:k], current[k].between(*half), *current[k + 1 :]], next(ages)
             try:
                 cost, g = trial(narrower)
-            except InfeasibleKnowledge:
+            except InfeasibleKnowledge as conflict:
+                conflicts.append(conflict)
                 continue
             children.append(_Node(cost, age, narrower, g))
         nodes = sorted(children if children and -age > _TRIALS * len(peaks) else nodes + children)
         if not nodes:
-            return placed  # no place will do, and the fit itself will tell why
+            raise _nowhere(conflicts)
+
+
+def _nowhere(conflicts: list[InfeasibleKnowledge]) -> InfeasibleKnowledge:
+    """Name every statement that ruled out some place for a peak."""
+    names = tuple(dict.fromkeys(name for conflict in conflicts for name in conflict.statements))
+    return InfeasibleKnowledge(
+        f"the hard knowledge {quoted(names)} cannot be met, wherever the peak is put. Correct it, "
+        "or soften it with nu or weight",
+        names,
+        conflicts[-1].point,
+    )
 
 
 def _share(part: Peak, whole: Peak) -> float:

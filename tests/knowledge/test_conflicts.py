@@ -6,6 +6,7 @@ from kblp._knowledge.conflicts import require_no_conflict
 from kblp._knowledge.regions.overlaps import shared_points
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.rule import rule
+from kblp._knowledge.statement import Statement
 from kblp._util.errors import InfeasibleKnowledge
 from kblp._util.features import Feature
 from kblp._util.mesh import Grid
@@ -67,6 +68,17 @@ def test_a_plain_conflict_is_named_with_a_point_of_both_regions(pair):
 )
 def test_no_false_conflict_is_named(pair):
     assert conflict([*SOUND, *pair]) is None
+
+
+def test_a_statement_that_a_link_left_without_claims_needs_no_region():
+    statements, regions = regions_of(["f >= 1", "f <= 0"])
+    with pytest.raises(InfeasibleKnowledge):
+        require_no_conflict(
+            [Statement("vacuous", ()), *statements],
+            regions,
+            [*map(Feature, NAMES)],
+            lambda *_: 1e-6,
+        )
 
 
 def test_random_boxes_conflict_just_when_a_scan_says_so():
