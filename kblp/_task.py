@@ -13,9 +13,11 @@ import numpy as np
 from kblp import _setup
 from kblp._function.basis import Basis, Function
 from kblp._function.links import IDENTITY, Link
+from kblp._knowledge.clipping import NO_LIMITS, beyond_cut, limits_of
 from kblp._knowledge.conflicts import require_no_conflict
 from kblp._knowledge.link_scale import on_link_scale
 from kblp._knowledge.quantiles import for_quantiles, never_cross
+from kblp._knowledge.regions.distance import far_from
 from kblp._knowledge.regions.overlaps import shared_points
 from kblp._knowledge.regions.region import Region, mesh_points
 from kblp._knowledge.shapes import Peak, peaks_of, with_peaks
@@ -30,7 +32,7 @@ from kblp._program.knowledge import claim_size, statement_blocks
 from kblp._program.program import Program
 from kblp._solve import driver, findings
 from kblp._solve.exchange import Export, export
-from kblp._solve.likelihood import newton
+from kblp._solve.likelihood import solve_condensed
 from kblp._solve.peaks import place_peaks
 from kblp._solve.refine import Solved, first_mesh
 from kblp._solve.report import Report
@@ -58,7 +60,8 @@ class Sample:
 class Task:
     """A basis, data and knowledge, ready to be solved or exported.
 
-    With several `quantiles`, the basis has their position as one more feature, its last.
+    With several `quantiles`, the basis has their position as one more feature, its last. With
+    `may_clip`, constant bounds are met by cutting f off, if that keeps the other rules true.
     """
 
     def __init__(
@@ -72,6 +75,7 @@ class Task:
         penalty: str = "l2",
         link: Link = IDENTITY,
         quantiles: Sequence[float] = (),
+        may_clip: bool = False,
     ) -> None:
         self.basis, self.data, self.sample = basis, data, sample
         self.penalty, self.link, self.quantiles = PENALTIES[penalty], link, tuple(quantiles)
@@ -81,13 +85,15 @@ class Task:
         self.boxes = tuple(_setup.box_of(s, self.domain, given) for s in bound)
         pairs = zip(bound, self.boxes, strict=True)
         self._given = tuple(on_link_scale(s, link).on(self.domain, box) for s, box in pairs)
+        self.limits = limits_of(self._given) if may_clip else NO_LIMITS
         self._peaks = [peak for statement in self._given for peak in peaks_of(statement)]
         self._impose(self._peaks)
 
     def _impose(self, peaks: Sequence[Peak]) -> None:
         """Make the statements' regions and first rows, with these as their unimodal claims."""
         basis, data, sample, remaining = self.basis, self.data, self.sample, iter(peaks)
-        self.statements = tuple(with_peaks(statement, remaining) for statement in self._given)
+        self.rules = tuple(with_peaks(statement, remaining) for statement in self._given)
+        self.statements = tuple(beyond_cut(rule, self.limits) for rule in self.rules)
         imposed, boxes, d = self.statements, self.boxes, len(self.domain)
         names = tuple(feature.name for feature in sample.features)
         if (count := len(self.quantiles)) > 1:
@@ -105,6 +111,8 @@ class Task:
         )
         self._knowledge = tuple(replace(b, unit=b.unit * self.y_scale) for b in blocks)
         self._refined = None if self._growing or self._peaks else self._knowledge
+        self.solved: Solved | None = None  # of condensed data, whose rows leave out `_constant`
+        self._constant = 0.0
 
     def solve(self, settings: Settings, start: Model | None = None, warn: bool = True) -> Model:
         """Solve and check. Without `warn`, only the report tells of an answer that falls short."""
@@ -125,7 +133,8 @@ class Task:
 
     def to_lp(self, form: str = "primal") -> Export:
         """Return the whole program at its true prices, with the meshes of the last solve."""
-        return export(self.refined(), self.imposed, form)
+        lp = self.solved.lp if self.solved else self.refined()
+        return export(lp, self.imposed, form, self._constant)
 
     def refined(self) -> Program:
         """Return the program as the last solve left it. If it takes a solve, one runs."""
@@ -140,6 +149,7 @@ class Task:
         """Describe an answer. `extra_cost` is the part of the data's cost that its rows omit."""
         report = findings.report(solved.lp, self.imposed, solved.outcome, run)
         d = len(self.domain)
+        report = replace(report, notes=(*report.notes, *self.notes()))
         own = tuple(replace(s, at=s.at[:d], binding=s.binding[:, :d]) for s in report.statements)
         peaks = (
             f"{s.name!r} has its peak at {feature.name} = {feature.spell(peak.low)}"
@@ -151,6 +161,14 @@ class Task:
         report = replace(report, data_cost=cost, statements=own, notes=notes)
         return self.model(solved.lp.basis.function(solved.outcome.checked.w), report, run.tol)
 
+    def notes(self) -> list[str]:
+        """Return what a user should know of how the rules were taken."""
+        extent = np.column_stack([np.fmin.reduce(self.sample.X), np.fmax.reduce(self.sample.X)])
+        found = [far_from(extent, region, self.sample.features) for region in self.regions.values()]
+        if self.limits != NO_LIMITS:
+            found.append("f is cut off at its constant bounds, so the program has no rows for them")
+        return [note for note in found if note]
+
     def model(self, function: Function, report: Report, tol: float) -> Model:
         """Return the model of a function that was fitted to this task."""
         sample = self.sample
@@ -160,6 +178,7 @@ class Task:
             tol=tol,
             link=self.link,
             quantiles=self.quantiles,
+            limits=self.limits,
         )
         return Model(fit)
 
@@ -168,21 +187,22 @@ class Task:
     ) -> tuple[Solved, float]:
         """Return the answer, and the part of the data's cost that its rows omit."""
 
-        def rounds(lp: Program, warm: Warm | None) -> Solved:
+        def rounds(lp: Program, run: Run, warm: Warm | None) -> Solved:
             return driver.solve(lp, self._growing, run, fallbacks, warm)
 
         data = self.data
         if isinstance(data, Condensed):
-            solved, self.data = (
-                (rounds(lp, warm), data) if data.exact else newton(rounds, lp, data, run)
-            )
-            return solved, self.data.omitted
-        solved = rounds(lp.changed({0: data.tamed(lp.data)}), warm)
-        if (
-            extra := data.wild_cost(lp.data, solved.lp.data, solved.outcome.checked.residuals[0])
-        ) is not None:
+            solved, there = solve_condensed(rounds, lp, data, run)
+            self.solved, self._constant = solved, there.omitted
+            w = solved.lp.basis.widened(solved.outcome.checked.w)
+            current = solved.lp.basis is lp.basis and not data.exact
+            self.data = there if current else replace(data, w=w)
+            return solved, there.omitted
+        solved = rounds(lp.changed({0: data.tamed(lp.data)}), run, warm)
+        residual = solved.outcome.checked.residuals[0]
+        if (extra := data.wild_cost(lp.data, solved.lp.data, residual)) is not None:
             return solved, extra
-        return rounds(solved.lp.changed({0: lp.data}), None), 0.0
+        return rounds(solved.lp.changed({0: lp.data}), run, None), 0.0
 
     def _place_peaks(self, run: Run, fallbacks: Sequence[DenseSolver]) -> None:
         """Search for the peaks' places, on meshes that are not refined and in half of the time."""
@@ -245,7 +265,7 @@ class Task:
         features = (*self.sample.features, Feature("quantile"))[: len(self.basis.spread)]
         hard = {s: region for s, region in self.regions.items() if s.hard}
         try:
-            require_no_conflict(self.imposed, hard, features, allowed)
+            require_no_conflict([s for s in self.imposed if s.claims], hard, features, allowed)
         except InfeasibleKnowledge as conflict:  # so that the export shows it too
             point = np.array([conflict.point])
             self._refined = tuple(

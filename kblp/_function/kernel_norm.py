@@ -7,7 +7,7 @@ finds L, and leaves out each centre whose function the others give to within rou
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from kblp._function.basis import Basis, Function, Over
 from kblp._function.kernel_basis import KernelBasis, KernelSum
@@ -87,8 +87,9 @@ class Orthonormal(Basis):
     def _solve(self, right: Array, transposed: bool) -> Array:
         if not right.size:
             return right
-        trans = "T" if transposed else "N"
-        return solve_triangular(self.factor, right, trans, lower=True, check_finite=False)
+        return np.asarray(
+            lapack.dtrtrs(self.factor, right, lower=1, trans=1 if transposed else 0)[0]
+        )
 
 
 def surely_semidefinite(basis: KernelBasis) -> bool:

@@ -8,9 +8,9 @@ a huge table, the terms are split into groups that each choose their own entry f
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -23,7 +23,9 @@ Picks: TypeAlias = dict[Scope, Indices]
 Shares: TypeAlias = dict[Scope, float]
 """A factor for each term, where only a part of it counts."""
 
-_MAX_ENTRIES = 50_000  # of one table during the elimination: about a tenth of a millisecond
+_MAX_ENTRIES = 200_000  # of one table during the elimination: about a millisecond
+# Control values drawn in all, and for each row of the last feature. More cost more than they save.
+_DRAWS, _DRAWS_PER_ROW = 32, 4
 
 
 @dataclass(frozen=True)
@@ -68,15 +70,13 @@ class Reading:
     box: Array
 
 
-@dataclass(frozen=True, eq=False)
-class _Node:
-    """A table over some features, and how the least entries of earlier tables made it."""
+@dataclass(frozen=True)
+class _Step:
+    """Add up some tables, and take the least entries along a feature. That leaves `scope`."""
 
+    feature: int
+    tables: tuple[int, ...]
     scope: Scope
-    values: Array
-    parts: tuple["_Node", ...] = ()
-    feature: int = -1
-    choice: Indices | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,27 +103,26 @@ class Net:
     @property
     def least(self) -> float:
         """A number that the reading is never below."""
-        return float(self._eliminated[0].min()) - self.rounding
-
-    def below(self, level: float) -> tuple[Array, Picks]:
-        """Return some control values below a level, the least among them, and their picks."""
-        values, picks = self.lowest()
-        return values[values < level], {scope: at[values < level] for scope, at in picks.items()}
+        return float(self._profile.min()) - self.rounding
 
     def lowest(self) -> tuple[Array, Picks]:
         """Return the least control value for each row of the feature that is eliminated last."""
-        values, last, nodes = self._eliminated
-        picks: Picks = {}
-        pending = [(node, {last: np.arange(len(values))}) for node in nodes]
-        while pending:
-            node, chosen = pending.pop()
-            if node.choice is None:
-                picks[node.scope] = np.column_stack([chosen[k] for k in node.scope])
-                continue
-            best = node.choice[tuple(chosen[k] for k in node.scope)]
-            chosen = chosen | {node.feature: np.broadcast_to(best, len(values))}
-            pending += [(part, chosen) for part in node.parts]
-        return values, picks
+        return self._profile, self._traced(np.arange(len(self._profile)), np.zeros(1))
+
+    def below(self, level: float) -> tuple[Array, Picks]:
+        """Return some control values below a level, the least among them, and their picks.
+
+        Raising the least alone would only show the next. So others are drawn at random.
+        """
+        broken = np.flatnonzero(self._profile < level)
+        if not len(broken) or not self.tables:
+            return self._profile[broken], {}
+        draws = max(_DRAWS // len(broken), _DRAWS_PER_ROW)
+        rows, depth = np.repeat(broken, draws), np.nan_to_num(level - self._profile[broken])
+        picks = self._traced(rows, np.outer(depth, np.linspace(0, 1, draws)).ravel())
+        values, distinct = np.unique(self.values(picks), return_index=True)
+        kept = distinct[values < level]
+        return values[values < level], {scope: at[kept] for scope, at in picks.items()}
 
     def values(self, picks: Picks) -> Array:
         """Return some control values."""
@@ -139,24 +138,46 @@ class Net:
         return points
 
     @cached_property
-    def _eliminated(self) -> tuple[Array, int, list[_Node]]:
-        """Eliminate all features but one. Return the least values along it, and what is left."""
-        sizes = [len(rows) for rows in self.controls]
-        nodes = [_Node(scope, table) for scope, table in self.tables.items()]
-        left = sorted({feature for scope in self.tables for feature in scope})
-        while len(left) > 1:
-            near: dict[int, set[int]] = {feature: set() for feature in left}
-            for node in nodes:
-                for feature in node.scope:
-                    near[feature].update(node.scope)
-            # The cheapest goes first. A differentiated feature is in every term, and goes last.
-            feature = min(left, key=lambda k: (not self.images[k], _entries(near[k], sizes)))
-            left.remove(feature)
-            groups = _grouped([node for node in nodes if feature in node.scope], sizes)
-            nodes = [node for node in nodes if feature not in node.scope]
-            nodes += [_without(feature, group, sizes) for group in groups]
-        start = np.full(sizes[left[0]] if left else 1, self.constant)
-        return sum((node.values for node in nodes), start=start), (*left, -1)[0], nodes
+    def _plan(self) -> tuple[tuple[_Step, ...], int]:
+        late = tuple(not image for image in self.images)
+        return _planned(tuple(self.tables), tuple(map(len, self.controls)), late)
+
+    @cached_property
+    def _stages(self) -> list[tuple[Scope, Array]]:
+        """The terms' tables, followed by the table that each step leaves."""
+        stages = list(self.tables.items())
+        for step in self._plan[0]:
+            total = np.zeros(())
+            for scope, table in (stages[k] for k in step.tables):
+                shape = [len(self.controls[k]) if k in scope else 1 for k in step.scope]
+                total = total + np.moveaxis(table, scope.index(step.feature), 0).reshape(-1, *shape)
+            stages.append((step.scope, total.min(axis=0)))
+        return stages
+
+    @cached_property
+    def _unused(self) -> list[int]:
+        used = {k for step in self._plan[0] for k in step.tables}
+        return [k for k in range(len(self._stages)) if k not in used]
+
+    @cached_property
+    def _profile(self) -> Array:
+        """The least control value for each row of the last feature."""
+        start = np.full(len(self.controls[self._plan[1]]) if self.tables else 1, self.constant)
+        return sum((self._stages[k][1] for k in self._unused), start=start)
+
+    def _traced(self, rows: Indices, noise: Array) -> Picks:
+        """Undo the steps from some rows of the last feature, choosing the least after noise."""
+        (steps, last), first = self._plan, len(self.tables)
+        chosen, rng = {k: {last: rows} for k in self._unused}, np.random.default_rng(0)
+        for number, step in reversed(list(enumerate(steps, first))):
+            known, options = chosen[number], np.arange(len(self.controls[step.feature]))
+            at = {k: known[k][:, None] for k in step.scope} | {step.feature: options[None]}
+            total = noise[:, None] * rng.random((len(rows), len(options)))
+            for scope, table in (self._stages[k] for k in step.tables):
+                total += table[tuple(at[k] for k in scope)]
+            chosen |= dict.fromkeys(step.tables, known | {step.feature: total.argmin(axis=1)})
+        scopes = enumerate(self.tables)
+        return {scope: np.column_stack([chosen[n][k] for k in scope]) for n, scope in scopes}
 
 
 def rounding_of(sizes: float, operations: int) -> float:
@@ -164,32 +185,34 @@ def rounding_of(sizes: float, operations: int) -> float:
     return (operations + 64) * EPS * sizes
 
 
-def _entries(scope: set[int], sizes: Sequence[int]) -> int:
-    return math.prod(sizes[feature] for feature in scope)
+@lru_cache(maxsize=256)  # every round of a solve asks again
+def _planned(
+    terms: tuple[Scope, ...], sizes: tuple[int, ...], late: tuple[bool, ...]
+) -> tuple[tuple[_Step, ...], int]:
+    """Return steps that eliminate all features but one, the cheapest first, and that feature.
 
+    The `late` features go last: being differentiated, they are in every term.
+    """
 
-def _grouped(nodes: list[_Node], sizes: Sequence[int]) -> list[list[_Node]]:
-    """Put each table, largest first, into the first group whose sum it does not make too large."""
-    groups: list[tuple[set[int], list[_Node]]] = []
-    for node in sorted(nodes, key=lambda node: -node.values.size):
-        for scope, members in groups:
-            joint = scope.union(node.scope)
-            if joint == scope or _entries(joint, sizes) <= _MAX_ENTRIES:
-                scope.update(joint)
-                members.append(node)
-                break
-        else:
-            groups.append((set(node.scope), [node]))
-    return [members for _, members in groups]
+    def entries(scope: Iterable[int]) -> int:
+        return math.prod(sizes[feature] for feature in scope)
 
-
-def _without(feature: int, nodes: list[_Node], sizes: Sequence[int]) -> _Node:
-    """Add tables up, and take the least entries along one feature."""
-    scope = sorted({k for node in nodes for k in node.scope})
-    total = np.zeros(())
-    for node in reversed(nodes):  # the small ones first
-        total = total + node.values.reshape([sizes[k] if k in node.scope else 1 for k in scope])
-    axis = scope.index(feature)
-    choice = total.argmin(axis=axis)
-    values = np.take_along_axis(total, np.expand_dims(choice, axis), axis).squeeze(axis)
-    return _Node(tuple(k for k in scope if k != feature), values, tuple(nodes), feature, choice)
+    scopes, steps = dict(enumerate(terms)), list[_Step]()
+    left = sorted({feature for scope in terms for feature in scope})
+    while len(left) > 1:
+        near = {k: {j for scope in scopes.values() if k in scope for j in scope} for k in left}
+        left.remove(feature := min(left, key=lambda k: (late[k], entries(near[k]))))
+        # Each table, largest first, joins the first group whose sum it does not make too large.
+        groups: list[tuple[set[int], list[int]]] = []
+        for k in sorted(scopes, key=lambda k: -entries(scopes[k])):
+            if feature in scopes[k]:
+                own = set(scopes.pop(k))
+                fits = (g for g in groups if own <= g[0] or entries(own | g[0]) <= _MAX_ENTRIES)
+                if (group := next(fits, None)) is None:
+                    groups.append(group := (set(), []))
+                group[0].update(own)
+                group[1].insert(0, k)  # small tables are the cheapest to add first
+        for features, tables in groups:
+            scopes[len(terms) + len(steps)] = scope = tuple(sorted(features - {feature}))
+            steps.append(_Step(feature, tuple(tables), scope))
+    return tuple(steps), (*left, 0)[0]

@@ -32,7 +32,7 @@ def _restated(claim: Claim, link: Link, name: str) -> Claim | None:
     if link.name == "identity" or all(linked):
         return plain
     if not any(linked):
-        if _keeps_its_sign(claim):
+        if keeps_its_sign(claim):
             return plain
         (term, *others) = claim.terms
         if not (others or term.axes or term.over or callable(term.coefficient)):
@@ -48,7 +48,7 @@ def _restated(claim: Claim, link: Link, name: str) -> Claim | None:
     )
 
 
-def _keeps_its_sign(claim: Claim) -> bool:
+def keeps_its_sign(claim: Claim) -> bool:
     """Tell whether a claim compares one slope with zero, or one value with another."""
     match claim.terms:
         case [slope]:

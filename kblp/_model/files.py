@@ -20,16 +20,19 @@ from kblp._function.kernel_files import SavedKernelSum
 from kblp._function.links import LINKS, Link
 from kblp._function.spline import Spline
 from kblp._function.spline_files import SavedSpline
+from kblp._knowledge.clipping import NO_LIMITS, beyond_cut, survives
 from kblp._knowledge.link_scale import on_link_scale
 from kblp._knowledge.rule import rule
 from kblp._knowledge.shapes import peaks_of, with_peaks
 from kblp._knowledge.statement import Statement
 from kblp._knowledge.text.condition import Condition
-from kblp._model.fit import Fit, HeldOut
+from kblp._model.fit import Assessment, Fit, HeldOut
+from kblp._model.uncertainty_files import SavedUncertainty
 from kblp._solve.report import Report, StatementReport
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
 from kblp._util.inputs import Array, as_box
+from kblp._util.lazy import Lazy
 from kblp._util.mesh import Grid, Mesh, Sobol
 from kblp._util.saved import Count, Matrix, Number, Positive, Vector, shaped
 from kblp_backends import write_whole
@@ -108,14 +111,17 @@ class _Frame(Struct, omit_defaults=True):
     features: tuple[Feature, ...] = ()
     link: Literal["identity", "logit", "log"] = "identity"
     quantiles: tuple[Annotated[float, Meta(gt=0, lt=1)], ...] = ()
+    limits: tuple[Number | None, Number | None] = (None, None)
     classes: tuple[str, ...] = ()
     held_out: HeldOut | None = None
+    uncertainty: SavedUncertainty | None = None
 
 
 def write_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
     """Write everything but the data and the callables, whole or not at all."""
     saved, version = _KINDS[type(fit.function)]
     pairs = zip(fit.statements, fit.boxes, strict=True)
+    low, high = map(float, fit.limits)
     plain = fit.features == tuple(map(Feature, fit.feature_names))
     frame = _Frame(
         *(_FORMAT, version, list(fit.feature_names), fit.target_name),
@@ -127,8 +133,10 @@ def write_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
         features=() if plain else fit.features,
         link=fit.link.name,  # type: ignore[arg-type]
         quantiles=fit.quantiles,
+        limits=(low if low > -math.inf else None, high if high < math.inf else None),
         classes=fit.classes,
-        held_out=fit.held_out,
+        held_out=fit.unseen_error,
+        uncertainty=SavedUncertainty.of(fit.uncertainty) if fit.uncertainty else None,
     )
     parts = msgspec.to_builtins((frame, saved.of(fit.function, fit.domain)), enc_hook=_plain)
     with write_whole(path) as file:
@@ -202,25 +210,37 @@ def _fit(document: dict[str, Any], kernel: Kernel | None) -> Fit:
     shaped([0] * len(report.statements), "report.statements", len(frame.statements) + crossing)
     domain, link = _box(frame.domain, "domain", d), LINKS[frame.link]
     boxes = tuple(_box(entry.box, "a statement's box", d) for entry in frame.statements)
+    low, high = frame.limits
+    limits = -math.inf if low is None else low, math.inf if high is None else high
+    statements = [
+        _imposed(_statement(entry.rule, own.name, features), link, domain, box, own.peaks)
+        if entry.rule
+        else None
+        for entry, own, box in zip(frame.statements, report.statements, boxes, strict=False)
+    ]
+    safe = limits[0] < limits[1] and all(survives(s, limits) for s in statements if s)
+    if limits != NO_LIMITS and not safe:
+        raise InputError("the file is damaged: its limits do not go with its rules")
+    function, assessment = msgspec.convert(document, saved).function(d + crossing, kernel), None
+    if frame.uncertainty and isinstance(function, Spline):
+        found = Assessment(frame.uncertainty.uncertainty(function, d), frame.held_out)
+        assessment = Lazy(lambda: found)
     return Fit(
-        function=msgspec.convert(document, saved).function(d + crossing, kernel),
+        function=function,
         features=features,
         target_name=frame.target_name,
         domain=domain,
         y_scale=frame.y_scale,
-        statements=tuple(
-            _imposed(_statement(entry.rule, own.name, features), link, domain, box, own.peaks)
-            if entry.rule
-            else None
-            for entry, own, box in zip(frame.statements, report.statements, boxes, strict=False)
-        ),
+        statements=tuple(s and beyond_cut(s, limits) for s in statements),
         boxes=boxes,
         report=report,
         tol=frame.tol,
         link=link,
         quantiles=frame.quantiles,
+        limits=limits,
         classes=frame.classes,
         held_out=frame.held_out,
+        assessment=assessment,
     )
 
 

@@ -7,11 +7,14 @@ import numpy as np
 
 from kblp._function.basis import Function
 from kblp._function.links import IDENTITY, Link
+from kblp._knowledge.clipping import NO_LIMITS, Limits
 from kblp._knowledge.quantiles import at_each_position
 from kblp._knowledge.statement import Statement
+from kblp._model.uncertainty import Uncertainty
 from kblp._solve.report import Report
 from kblp._util.features import Feature
 from kblp._util.inputs import Array
+from kblp._util.lazy import Lazy
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,14 @@ class HeldOut:
     name: str
     value: float
     method: str
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """What a spline fit can tell of its own errors."""
+
+    uncertainty: Uncertainty
+    held_out: HeldOut | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +52,12 @@ class Fit:
         from a file. With several quantiles the report has one more entry, that they never cross.
     data, weights
         X and y, and each row's weight; None if the fit came from a file.
+    limits
+        f is cut off at these. The statements lack the bounds that this makes true.
     classes
         A classifier's two labels, as text.
+    held_out, assessment
+        The error that cross-validation found; or an estimate, made when it is first asked for.
     """
 
     function: Function
@@ -58,8 +73,20 @@ class Fit:
     tol: float = 1e-6
     link: Link = IDENTITY
     quantiles: tuple[float, ...] = ()
+    limits: Limits = NO_LIMITS
     classes: tuple[str, ...] = ()
     held_out: HeldOut | None = None
+    assessment: Lazy[Assessment] | None = None
+
+    @property
+    def unseen_error(self) -> HeldOut | None:
+        """The error on rows that the fit had not seen, if it is known."""
+        return self.assessment().held_out if self.assessment else self.held_out
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        """How sure the fit is, if it can tell."""
+        return self.assessment().uncertainty if self.assessment else None
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -91,10 +118,17 @@ class Fit:
         # They are proved not to cross beyond the tolerance. This removes the rest.
         return values if axes else np.maximum.accumulate(values, axis=1)
 
+    def mean_at(self, values: Array) -> Array:
+        """Return the predictions that go with some values of `function`."""
+        return self.link.inverse(values.clip(*self.limits))
+
     def _mean(self, points: Array, axes: tuple[int, ...]) -> Array:
         f, link = self.function, self.link
-        if not axes or link is IDENTITY:
-            return link.inverse(f(points, axes))
-        slope, bend = link.slopes(link.inverse(f(points)))
+        if not axes:
+            return self.mean_at(f(points))
+        if link is IDENTITY and self.limits == NO_LIMITS:
+            return f(points, axes)
+        values = f(points)
+        slope, bend = link.slopes(link.inverse(values))
         chained = bend * f(points, axes[:1]) * f(points, axes[1:]) if axes[1:] else 0.0
-        return slope * f(points, axes) + chained
+        return np.where(values == values.clip(*self.limits), slope * f(points, axes) + chained, 0.0)

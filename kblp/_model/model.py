@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from kblp._function.kernel_basis import KernelSum
 from kblp._function.kernel_calls import Kernel
 from kblp._knowledge.statement import derivative_fault
-from kblp._model import summary
+from kblp._model import answers, summary
 from kblp._model.exports.c import c_source
 from kblp._model.exports.formula import Formula
 from kblp._model.files import read_fit, write_fit
@@ -25,6 +25,7 @@ from kblp_backends import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 class Model:
@@ -155,6 +156,47 @@ class Model:
         if fault or not axes:
             raise InputError(fault or "name one or two features, as in derivative(X, 'age')")
         return self._fit.predict(self._points(X), axes)
+
+    def predict_interval(
+        self,
+        X: ArrayLike,
+        level: float = 0.9,
+        kind: Literal["observation", "mean"] = "observation",
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Array:
+        """Return an interval at each point, for a model of `KnowledgeGAM`; shape (m, 2).
+
+        Intervals stay within the hard, constant bounds.
+
+        Parameters
+        ----------
+        X
+            As in `predict`.
+        level
+            The share of cases that the intervals should hold.
+        kind
+            ``"observation"`` is for a new y, and ``"mean"`` for f itself.
+        sample_weight
+            The new rows' weights, such as a proportion's trials. By default the data's median.
+        """
+        return answers.interval(self._fit, self._points(X), level, kind, sample_weight)
+
+    def effects(self, X: ArrayLike, *, quantile: float | None = None) -> "DataFrame":
+        """Split f into its terms, for a model of `KnowledgeGAM`.
+
+        The columns are ``intercept``, each feature, and each interaction, as in ``age:dose``. If f
+        is cut off at its bounds, ``bounds`` has what that changed. A row sums to link(f).
+
+        Parameters
+        ----------
+        X
+            As in `predict`.
+        quantile
+            Which of several quantiles to split. By default the nearest to the median.
+        """
+        table = answers.effects(self._fit, self._points(X), quantile)
+        return table.set_axis(X.index) if isinstance(X, type(table)) else table
 
     def _points(self, X: ArrayLike) -> Array:
         if isinstance(self._fit.function, KernelSum):

@@ -17,7 +17,7 @@ def errors_of(fit: Fit) -> dict[str, float]:
     def mean(values: ArrayLike) -> float:
         return float(np.average(np.asarray(values), weights=fit.weights))
 
-    fits = [fit.link.inverse(f(X)) for f in fit.functions]
+    fits = [fit.mean_at(f(X)) for f in fit.functions]
     errors = {}
     if len(fits) == 1:
         errors["mean absolute"] = mean(np.abs(y - fits[0]))

@@ -48,7 +48,7 @@ def form_of(fit: Fit) -> str:
 
 def unseen_error(fit: Fit) -> str:
     """Give the error on rows that the fit had not seen."""
-    if (held := fit.held_out) is None:
+    if (held := fit.unseen_error) is None:
         return "not measured"
     return f"{held.name} {held.value:.4g} ({held.method})"
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from kblp._knowledge.statement import Statement
 from kblp._program import equation10
@@ -42,8 +43,8 @@ class Export(LinearProgram):
     statements: tuple[StatementRows, ...] = ()
 
 
-def export(lp: Program, statements: Sequence[Statement], form: str) -> Export:
-    """Return equation 10, or its dual."""
+def export(lp: Program, statements: Sequence[Statement], form: str, constant: float) -> Export:
+    """Return equation 10, or its dual. A last column, fixed at 1, carries any constant cost."""
     if form not in ("primal", "dual"):
         raise InputError(f'form must be "primal" or "dual", not {form!r}')
     lp = _written_out(lp)
@@ -56,7 +57,21 @@ def export(lp: Program, statements: Sequence[Statement], form: str) -> Export:
             StatementRows(statement.name, slice(start, start := start + len(points)), points)
         )
     given = {field.name: getattr(program, field.name) for field in fields(program)}
+    if constant:
+        given |= _with_constant(program, constant if form == "primal" else -constant)
     return Export(**given, statements=tuple(places))
+
+
+def _with_constant(lp: LinearProgram, cost: float) -> dict[str, object]:
+    rows, size = lp.A.shape
+    return {
+        "c": np.append(lp.c, cost),
+        "A": sparse.hstack([lp.A, sparse.csr_array((rows, 1))], format="csr"),
+        "col_lower": np.append(lp.col_lower, 1.0),
+        "col_upper": np.append(lp.col_upper, 1.0),
+        "columns": lp.columns | {"constant": slice(size, size + 1)},
+        "Q": None if lp.Q is None else sparse.block_diag([lp.Q, np.zeros((1, 1))], format="csr"),
+    }
 
 
 def checked_answer(answer: Answer, whole: Program, run: Run, edited: bool) -> Solved:

@@ -25,11 +25,11 @@ def prove_by_controls(f: Function, claim: Claim, region: Region, tol: float) -> 
     for sense in _SIDES[claim.sense]:
         side = replace(claim, sense=sense)
         # A fit imposes the claim beyond the domain too, and the very same bound then proves it.
-        for beyond in (True, False):
-            if (found := _shortfall(f, side, region, beyond)) is None:
-                return None
-            if found[0] <= tol:
-                break
+        found = _shortfall(f, side, region, beyond=True)
+        if found is not None and found[0] > tol:
+            found = _shortfall(f, side, region, beyond=False)
+        if found is None:
+            return None
         holds &= found[0] <= tol
         suspects.append(found[1])
     points = np.vstack(suspects)

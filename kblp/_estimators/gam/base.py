@@ -4,7 +4,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import narwhals as nw
 import numpy as np
@@ -13,6 +14,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from kblp import _setup
+from kblp._estimators.gam.assessment import assess
+from kblp._estimators.gam.checks import RuleCheck, check_rules
 from kblp._estimators.gam.clock import Clock
 from kblp._estimators.gam.families import FAMILIES
 from kblp._estimators.gam.needs import Interactions, Needs, needs_of
@@ -30,8 +33,12 @@ from kblp._solve.exchange import Export
 from kblp._solve.settings import Settings
 from kblp._util.errors import AccuracyWarning, InputError
 from kblp._util.inputs import Array, column_names
+from kblp._util.lazy import Lazy
 from kblp._util.threads import own_threads
 from kblp_backends import Backend
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class GAMEstimator(BaseEstimator):  # type: ignore[misc]
@@ -49,6 +56,34 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def predict_interval(
+        self,
+        X: Any,
+        level: float = 0.9,
+        kind: Literal["observation", "mean"] = "observation",
+        *,
+        sample_weight: Any = None,
+    ) -> Array:
+        """Return an interval at each row, as `Model.predict_interval` does; shape (rows, 2)."""
+        self._check_columns(X)
+        return self.model_.predict_interval(X, level, kind, sample_weight=sample_weight)
+
+    def effects(self, X: Any, *, quantile: float | None = None) -> "DataFrame":
+        """Split f into its terms, as `Model.effects` does."""
+        self._check_columns(X)
+        return self.model_.effects(X, quantile=quantile)
+
+    def check_rules(self) -> list[RuleCheck]:
+        """Tell, for each rule in order, whether the data contradict it, and where.
+
+        Returns
+        -------
+        list of RuleCheck
+            Each has a `name`, whether the rule `binds`, a `p_value`, and the point `at`.
+        """
+        check_is_fitted(self, "model_")
+        return check_rules(self._record)
 
     def to_lp(self) -> Export:
         """Return the quadratic program that the fit solved, as `Problem.to_lp` does.
@@ -86,7 +121,13 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
             job = Job(training, knowledge, self.domain, quantiles, settings, clock)
             self._record = solved(job, tuning)
 
-        self.model_ = Model(replace(self._record.model._fit, classes=labels))
+        self.model_ = Model(
+            replace(
+                self._record.model._fit,
+                classes=labels,
+                assessment=Lazy(partial(assess, self._record)),
+            )
+        )
         if (report := self.model_.report).status != "optimal":
             warnings.warn("; ".join(report.notes), AccuracyWarning, stacklevel=3)
         names = (*self.model_.feature_names, "quantile")

@@ -18,6 +18,7 @@ from kblp._task import Sample, Task
 from kblp._util.inputs import Array
 
 FLOORS = (1e-3, 1e-1)  # of y's variance: what every term gets, in turn, if the rules need it
+FEW_FEATURES = 2  # in so few, the data reach the corners, and f itself can keep within its bounds
 STRAIN = 8.0  # the log likelihood that rules may cost before they are given such room
 
 
@@ -73,6 +74,7 @@ def _solve(job: Job, tuned: Tuned) -> Record:
         job.domain,
         link=family.link,
         quantiles=job.quantiles,
+        may_clip=len(training.features) > FEW_FEATURES,
     )
     settings = replace(job.settings, time_limit=job.clock.remaining, progress=job.clock.shown)
     return Record(tuned, task, task.solve(settings, warn=False))

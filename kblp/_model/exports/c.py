@@ -101,6 +101,9 @@ void kblp_predict_quantiles(const double *x, double *out)
 def c_source(formula: Formula) -> str:
     """Return the file, in ASCII. Users' text appears only in its first comment."""
     body, inverse = formula.body, _INVERSES[formula.link]
+    for function, limit in zip(("fmax", "fmin"), formula.limits, strict=True):
+        if np.isfinite(limit):
+            inverse = inverse.format(f"{function}({{}}, {float(limit)!r})")
     outputs = len(formula.quantiles) or 1
     middle = int(np.abs(np.subtract(formula.quantiles or [0.5], 0.5)).argmin())
     parts = [

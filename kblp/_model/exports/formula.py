@@ -127,6 +127,7 @@ class Formula:
 
     features: Sequence[Feature]
     target: str
+    limits: tuple[float, float]
     link: str
     quantiles: Sequence[float]
     body: SplineFormula | KernelFormula
@@ -140,7 +141,7 @@ class Formula:
         else:
             body = SplineFormula.of(cast(Sequence[Spline], fit.functions))
         several = fit.quantiles if len(fit.quantiles) > 1 else ()
-        return cls(fit.features, fit.target_name, fit.link.name, several, body)
+        return cls(fit.features, fit.target_name, fit.limits, fit.link.name, several, body)
 
 
 def input_kind(feature: Feature) -> str:

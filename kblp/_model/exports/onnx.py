@@ -68,6 +68,8 @@ def onnx_bytes(formula: Formula) -> bytes:
     """Return the file. Users' text appears only in its metadata, as JSON."""
     op, body, outputs = _Graph(), formula.body, len(formula.quantiles)
     f = _splines(op, body) if isinstance(body, SplineFormula) else _kernels(op, body)
+    for operator, limit in zip(("Max", "Min"), formula.limits, strict=True):
+        f = op(operator, f, float(limit)) if np.isfinite(limit) else f
     if formula.link == "log":
         f = op("Exp", f)
     elif formula.link == "logit":

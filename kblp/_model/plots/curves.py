@@ -7,6 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from kblp._function.kernel_basis import KernelSum
+from kblp._model.answers import interval
 from kblp._model.plots import marks
 from kblp._model.plots.labels import Keys, set_plain
 from kblp._model.plots.scene import Scene
@@ -53,7 +54,7 @@ def _draw_fit(ax: Axes, scene: Scene, j: int, heights: list[Array]) -> Keys:
     keys: Keys = {}
     if len(fit.functions) > 1:
         for level, f in reversed(list(zip(fit.quantiles, fit.functions, strict=True))):
-            heights.append(y := fit.link.inverse(f(points)))
+            heights.append(y := fit.mean_at(f(points)))
             style = {
                 "color": colormaps["viridis"](0.85 * level),
                 "lw": 2 if f is scene.function else 1.3,
@@ -63,8 +64,8 @@ def _draw_fit(ax: Axes, scene: Scene, j: int, heights: list[Array]) -> Keys:
     heights.append(y := scene.predict(points))
     label = "f" if whole else f"f, with {marks.slice_label(scene)}"
     keys["f"] = marks.draw_curve(ax, scene, j, x, y), label
-    if getattr(fit, "has_band", False):
-        low, high = fit.mean_band(points, marks.LEVEL).T
+    if len(fit.quantiles) < 2 and fit.uncertainty:
+        low, high = interval(fit, points, marks.LEVEL, "mean", None).T
         heights.append(np.array([np.quantile(low, 0.1), np.quantile(high, 0.9)]))
         keys |= marks.draw_band(ax, scene, j, x, low, high)
     return keys

@@ -80,8 +80,8 @@ def _draw_curve(ax: Axes, scene: Scene, j: int, heights: list[float]) -> Keys:
     marks.draw_curve(ax, scene, j, x, values)
     keys: Keys = {"f": (Line2D([], [], color=marks.BLUE, lw=2), "effect")}
     heights += [values.min(), values.max()]
-    if (j,) in f.tables and getattr(scene.fit, "has_band", False):
-        reach = NormalDist().inv_cdf(0.5 + marks.LEVEL / 2) * scene.fit.term_band((j,), points)[1]
+    if (j,) in f.tables and len(scene.fit.quantiles) < 2 and (uncertainty := scene.fit.uncertainty):
+        reach = NormalDist().inv_cdf(0.5 + marks.LEVEL / 2) * uncertainty.deviations(points, (j,))
         keys |= marks.draw_band(ax, scene, j, x, values - reach, values + reach)
         heights += [np.quantile(values - reach, 0.1), np.quantile(values + reach, 0.9)]
     if f.axes[j].has_missing:

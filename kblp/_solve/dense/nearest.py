@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from kblp._program.cost import Cost
-from kblp._util.inputs import Array, Mask
+from kblp._util.inputs import Array
 
 # The curvature q given to the kinks of rows of length 1. A blunt kink finds the rows that bind
 # in few steps. Below the last value, rounding in the duals would outweigh the gain.
@@ -21,53 +21,45 @@ def nearest(
     rows: Array, target: Array, cost: Cost, u: Array, allowed: Array
 ) -> tuple[Array, Array]:
     """Return z and the duals, once each row's residual is within `allowed` of where it belongs."""
-    length = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    gram = rows @ rows.T
+    length = np.sqrt(gram.diagonal())
     length[length == 0] = 1.0
-    rows, target, cost = rows / length[:, None], target / length, cost.rescaled(1 / length, length)
-    u = cost.clip(u * length)
-    z = u @ rows
+    gram /= np.outer(length, length)
+    target, cost = target / length, cost.rescaled(1 / length, length)
+    y = u = cost.clip(u * length)
     for q in _BLUNTNESS:
         before = u
-        z, u = _minimised(rows, target + q * u, Cost(cost.lo, cost.hi, q), z)
+        y, u = _minimised(gram, target + q * u, Cost(cost.lo, cost.hi, q), y)
         if (q * np.abs(u - before) * length <= allowed).all():
             break
-    return z, u / length
+    return (y / length) @ rows, u / length
 
 
-def _minimised(rows: Array, target: Array, cost: Cost, z: Array) -> tuple[Array, Array]:
-    """Take Newton steps until one ends with every row on the piece on which it began."""
-    q = float(cost.q)
-    free = (target - rows @ z) / q  # what each dual would be without its bounds
+def _minimised(gram: Array, target: Array, cost: Cost, y: Array) -> tuple[Array, Array]:
+    """Take Newton steps in z = y·rows, until one leaves every row on the piece where it began."""
+    q, reached = float(cost.q), gram @ y
+    free = (target - reached) / q  # what each dual would be without its bounds
     for _ in range(_MAX_STEPS):
         u = cost.clip(free)
-        side = np.sign(free - u)
-        direction = _newton(rows, side == 0, q, u @ rows - z)
-        change = -(rows @ direction) / q
-        exact = np.array_equal(np.sign(free + change - cost.clip(free + change)), side)
-        length = 1.0 if exact else _best_length(z, direction, free, change, cost)
-        z, free = z + length * direction, free + length * change
+        side, step = np.sign(free - u), u - y
+        if len(curved := np.flatnonzero(side == 0)):
+            matrix = gram.take(curved, axis=0).take(curved, axis=1)
+            matrix[np.diag_indices(len(curved))] += q
+            factor = lapack.dpotrf(matrix.T, clean=0, overwrite_a=1)[0]
+            step[curved] -= lapack.dpotrs(factor, (gram @ step)[curved])[0]
+        moved = gram @ step
+        exact = np.array_equal(np.sign(free - moved / q - cost.clip(free - moved / q)), side)
+        length = 1.0 if exact else _best_length(y, step, moved, free, cost)
+        y, free = y + length * step, free - length * moved / q
         if exact or not length:
             break
-    return z, cost.clip(free)
+    return y, cost.clip(free)
 
 
-def _newton(rows: Array, curved: Mask, q: float, descent: Array) -> Array:
-    """Solve (I + AᵀA/q)·x = descent for the curved rows A, through the smaller Gram matrix."""
-    A = rows[curved]
-    if not len(A):
-        return descent
-    few = len(A) <= A.shape[1]
-    gram = A @ A.T if few else A.T @ A
-    gram[np.diag_indices(len(gram))] += q
-    factor = lapack.dpotrf(gram.T, clean=0, overwrite_a=1)[0]
-    if few:
-        return np.asarray(descent - lapack.dpotrs(factor, A @ descent)[0] @ A)
-    return np.asarray(lapack.dpotrs(factor, q * descent)[0])
-
-
-def _best_length(z: Array, direction: Array, free: Array, change: Array, cost: Cost) -> float:
+def _best_length(y: Array, step: Array, moved: Array, free: Array, cost: Cost) -> float:
     """Find where the objective's slope along a direction, which is piecewise linear, is zero."""
-    start, bend, q = z @ direction, direction @ direction, float(cost.q)
+    q = float(cost.q)
+    start, bend, change = y @ moved, step @ moved, -moved / q
 
     def slope(length: float) -> float:
         return float(start + length * bend + q * (cost.clip(free + length * change) @ change))

@@ -1,0 +1,97 @@
+"""A fit's uncertainty in a model file."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from kblp._function.axis import Axis
+from kblp._function.spline import Spline
+from kblp._function.spline_basis import Products, SplineBasis
+from kblp._function.spline_files import SavedSpline, scope_of
+from kblp._model.uncertainty import Uncertainty
+from kblp._util.errors import InputError
+from kblp._util.inputs import Array
+from kblp._util.saved import Count, Matrix, Number, Positive, Vector, shaped
+
+_ROOT_TYPE = "<f4"  # seven digits are plenty for an error, and halve the largest part of a file
+
+
+class _Products(Struct):
+    features: list[Count]
+    picks: list[list[Count]]
+    scales: Vector
+
+
+class SavedUncertainty(Struct):
+    """`root` holds the upper triangle by rows, each over its entry of `root_scales`, in Base64."""
+
+    modes: list[Matrix]
+    terms: list[_Products]
+    root: bytes
+    root_scales: list[Positive]
+    noise: Number
+    spread: SavedSpline | None
+    errors: Vector
+    weight: Positive
+
+    @classmethod
+    def of(cls, found: Uncertainty) -> "SavedUncertainty":
+        """Describe an uncertainty."""
+        basis, (digits, scales) = found.basis, _split(found.root)
+        terms = [
+            _Products([*map(int, t.features)], t.picks.tolist(), t.scales.tolist())
+            for t in basis.terms
+        ]
+        return cls(
+            [modes.tolist() for modes in basis.modes],
+            terms,
+            digits[np.triu_indices(len(digits))].astype(_ROOT_TYPE).tobytes(),
+            scales.tolist(),
+            float(found.noise),
+            SavedSpline.of(found.spread, np.zeros(0)) if found.spread else None,
+            found.errors.tolist(),
+            float(found.weight),
+        )
+
+    def uncertainty(self, f: Spline, features: int) -> Uncertainty:
+        """Rebuild it, for a function of which the user sees `features` features."""
+        basis = self._basis(f.axes)
+        size = basis.size + 1
+        scales = shaped(self.root_scales, "uncertainty.root_scales", size)
+        if len(self.root) != 2 * size * (size + 1) or not self.errors or self.noise < 0:
+            raise InputError("the file is damaged: its uncertainty is incomplete")
+        root = np.zeros((size, size))
+        if not np.isfinite(digits := np.frombuffer(self.root, _ROOT_TYPE)).all():
+            raise InputError("the file is damaged: uncertainty.root must be finite")
+        root[np.triu_indices(size)] = digits
+        spread = self.spread.function(features, None) if self.spread else None
+        errors = np.sort(self.errors)
+        return Uncertainty(basis, root * scales[:, None], self.noise, spread, errors, self.weight)
+
+    def _basis(self, axes: Sequence[Axis]) -> SplineBasis:
+        shaped([0] * len(self.modes), "uncertainty.modes", len(axes))
+        modes = [
+            shaped(own, "a feature's modes", axis.size, len(own[0]) if own else 0)
+            for own, axis in zip(self.modes, axes, strict=True)
+        ]
+        terms = []
+        for term in self.terms:
+            scope = scope_of(term.features, len(axes))
+            picks = shaped(term.picks, "a term's picks", len(term.scales), len(scope))
+            if (picks >= [modes[j].shape[1] for j in scope]).any():
+                raise InputError("the file is damaged: a term picks a mode that there is not")
+            terms.append(Products(scope, picks.astype(np.intp), np.array(term.scales)))
+        return SplineBasis(axes, modes, terms)
+
+
+def as_saved(root: Array) -> Array:
+    """Round a root as a file would, so that a loaded model gives the very same intervals."""
+    digits, scales = _split(root)
+    return digits.astype(_ROOT_TYPE) * scales[:, None]
+
+
+def _split(root: Array) -> tuple[Array, Array]:
+    """Divide each row by a power of two, as y's units may be beyond single precision."""
+    scales = np.ldexp(1.0, np.frexp(np.abs(root).max(axis=1))[1])
+    return root / scales[:, None], scales
