@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -99,7 +100,7 @@ def test_the_complete_patients_are_read(data_file):
 
 def test_the_path_over_C_is_optimal_at_every_C(patients):
     present = lymph_nodes.split(*patients, seed=0)
-    solve = partial(lymph_nodes.fit, present.size, present.nodes, [present.advice])
+    solve = partial(lymph_nodes.fit, present.size, present.nodes, knowledge=[present.advice])
     models = lymph_nodes.path_over(lymph_nodes.CS, solve)
     assert len(set(models)) < len(models)
     for C, model in zip(lymph_nodes.CS, models, strict=True):
@@ -108,20 +109,27 @@ def test_the_path_over_C_is_optimal_at_every_C(patients):
         assert cost == pytest.approx(solve(C).objective, rel=1e-6)
 
 
-def test_a_left_out_patient_is_in_no_fit(patients, monkeypatch):
-    size, seen = np.arange(60) / 10, []
+def test_a_left_out_patient_has_no_say_in_its_own_prediction(patients):
+    size, nodes = patients
 
-    def record(size, nodes, knowledge, seed):
-        seen.append(set(size))
-        return constant
+    def fitter(size, nodes, C):
+        mean = SimpleNamespace(objective=C, report=SimpleNamespace(data_cost=np.inf))
+        mean.predict = lambda at: np.full(len(at), nodes.sum() / (len(nodes) + 30 / C))
+        return mean
 
-    constant = lymph_nodes.fit(size, np.ones(60), (), 1)
-    monkeypatch.setattr(lymph_nodes, "tuned_fit", record)
-    lymph_nodes.scores(size, patients[1], seed=0)
-    past, *folds = seen
-    present = sorted(set(size) - past)
-    assert len(past) == 12
-    assert folds == [set(present) - {left_out} for left_out in present for _ in range(2)]
+    def predictions(nodes):
+        return lymph_nodes.left_out_errors(size, nodes, fitter, seed=0) + nodes
+
+    before = predictions(nodes)
+    for k in range(0, len(size), 7):
+        moved = predictions(nodes + 100 * (np.arange(len(size)) == k)) - before
+        assert np.flatnonzero(np.abs(moved) < 1e-9).tolist() == [k]
+
+
+def test_patients_of_one_size_can_be_merged_under_the_squared_loss(patients):
+    whole = kblp.Problem(*patients, kernel=lymph_nodes.KERNEL, C=4, loss="squared").solve()
+    merged = lymph_nodes.fit(*patients, C=4, loss="squared")
+    assert merged.predict(patients[0]) == pytest.approx(whole.predict(patients[0]), abs=1e-3)
 
 
 def test_a_reduced_lymph_node_run(patients, tmp_path, monkeypatch):
@@ -138,6 +146,7 @@ def test_a_reduced_lymph_node_run(patients, tmp_path, monkeypatch):
     residuals = (present.nodes - hat @ present.nodes) / (1 - np.diag(hat))
     assert row(result, "least-squares line")[0] == round(np.sqrt(np.mean(residuals**2)), 2)
     assert row(result, "with knowledge")[-1] == 5.04
+    assert row(result, "squared loss, with knowledge")[0] < row(result, "constant (the mean)")[0]
     assert len(titles(result)) == 2
 
 

@@ -2,13 +2,14 @@
 
 A random fifth of the patients is the past. A function f₁ fitted to them stands in for a surgeon's
 advice: where their tumour sizes are dense, f ≥ f₁ − 0.01. The rest is scored by leaving one out.
+All this is done with the paper's absolute loss, and again with the squared loss.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,12 +23,17 @@ from kblp._examples.figures import panels
 from kblp._examples.result import Result
 from kblp._examples.scores import rmse
 from kblp._examples.text import page
-from kblp._util.inputs import Array, require_finite
+from kblp._util.inputs import Array, Indices, require_finite
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Loss: TypeAlias = Literal["absolute", "squared"]
+Fitter: TypeAlias = Callable[[Array, Array, float], kblp.Model]
+
+KERNEL = kblp.Gaussian(2**-7)
 CS = tuple(2.0**power for power in range(-7, 8))
+_LOSSES: tuple[tuple[Loss, str], ...] = (("absolute", ""), ("squared", "squared loss, "))
 _COLUMNS = 35
 _TUNING_POINTS = 10
 _MIN_PATIENTS = 60  # the past must be larger than its tuning set
@@ -63,9 +69,22 @@ def read(path: Path) -> tuple[Array, Array]:
     return size, nodes
 
 
-def fit(size: Array, nodes: Array, knowledge: Sequence[kblp.Knowledge], C: float) -> kblp.Model:
-    """Fit with the paper's kernel."""
-    return kblp.Problem(size, nodes, kernel=kblp.Gaussian(2**-7), C=C, knowledge=knowledge).solve()
+def fit(
+    size: Array,
+    nodes: Array,
+    C: float,
+    knowledge: Sequence[kblp.Knowledge] = (),
+    loss: Loss = "absolute",
+) -> kblp.Model:
+    """Fit with the paper's kernel and penalty."""
+    weights = None
+    if loss == "squared":  # patients of one size act as one row at their mean, and that is quicker
+        size, group, weights = np.unique(size, return_inverse=True, return_counts=True)
+        nodes = np.bincount(group, nodes) / weights
+    problem = kblp.Problem(
+        size, nodes, kernel=KERNEL, C=C, knowledge=knowledge, sample_weight=weights, loss=loss
+    )
+    return problem.solve()
 
 
 def path_over(Cs: Sequence[float], solve: Callable[[float], kblp.Model]) -> list[kblp.Model]:
@@ -88,20 +107,45 @@ def path_over(Cs: Sequence[float], solve: Callable[[float], kblp.Model]) -> list
     return between(Cs)
 
 
-def tuned_fit(
-    size: Array, nodes: Array, knowledge: Sequence[kblp.Knowledge], seed: Sequence[int]
-) -> kblp.Model:
-    """Choose C on ten random points, the least C among ties, and fit all the points with it."""
-    held = np.random.default_rng(seed).permutation(len(size)) < _TUNING_POINTS
-    models = path_over(CS, partial(fit, size[~held], nodes[~held], knowledge))
-    errors = np.array([rmse(model.predict(size[held]) - nodes[held]) for model in models])
-    return fit(size, nodes, knowledge, CS[np.argmax(errors <= errors.min() + _SAME_ERROR)])
+def tuning_errors(size: Array, nodes: Array, fitter: Fitter, held: Indices) -> Array:
+    """Fit all but the held patients at every C, and return their errors; shape (held, len(CS))."""
+    models = path_over(CS, partial(fitter, np.delete(size, held), np.delete(nodes, held)))
+    return np.column_stack([model.predict(size[held]) - nodes[held] for model in models])
 
 
-def split(size: Array, nodes: Array, seed: int) -> Split:
+def best_C(errors: Array) -> float:
+    """Return the C with the least tuning error, and the least C among ties."""
+    scores = np.array([rmse(column) for column in errors.T])
+    return CS[np.argmax(scores <= scores.min() + _SAME_ERROR)]
+
+
+def tuned_fit(size: Array, nodes: Array, fitter: Fitter, seed: int) -> kblp.Model:
+    """Choose C on ten random patients, and fit all the patients with it."""
+    held = np.random.default_rng((seed, 0)).permutation(len(size))[:_TUNING_POINTS]
+    return fitter(size, nodes, best_C(tuning_errors(size, nodes, fitter, held)))
+
+
+def left_out_errors(size: Array, nodes: Array, fitter: Fitter, seed: int) -> Array:
+    """Predict each patient from the others, with C chosen on ten of those; shape (m,).
+
+    The patients are dealt into groups of eleven, and each is tuned on the other ten of its group.
+    So a whole group shares its tuning fits, which see none of it.
+    """
+    order, count = np.random.default_rng((seed, 1)).permutation(len(size)), _TUNING_POINTS + 1
+    errors = np.empty(len(size))
+    for first in range(0, len(size), count):
+        group = np.roll(order, -first)[:count]  # the last is filled up from the first
+        tuning = tuning_errors(size, nodes, fitter, group)
+        for k in order[first : first + count]:
+            model = fitter(np.delete(size, k), np.delete(nodes, k), best_C(tuning[group != k]))
+            errors[k] = model.predict([size[k]])[0] - nodes[k]
+    return errors
+
+
+def split(size: Array, nodes: Array, seed: int, loss: Loss = "absolute") -> Split:
     """Set a fifth of the patients aside, and turn them into knowledge."""
     past = np.random.default_rng(seed).permutation(len(size)) < round(len(size) / 5)
-    past_fit = tuned_fit(size[past], nodes[past], (), (seed, 0))
+    past_fit = tuned_fit(size[past], nodes[past], partial(fit, loss=loss), seed)
     density = gaussian_kde(size[past], bw_method="silverman")
     advice = kblp.Knowledge(
         where=lambda X: 0.1 - density(X.T),
@@ -115,19 +159,18 @@ def split(size: Array, nodes: Array, seed: int) -> Split:
 
 def scores(size: Array, nodes: Array, seed: int) -> dict[str, float]:
     """Return each method's leave-one-out RMSE on the present patients of one split."""
-    present, errors = split(size, nodes, seed), []
-    for k, (x, y) in enumerate(zip(present.size, present.nodes, strict=True)):
-        rest = np.delete(present.size, k), np.delete(present.nodes, k)
-        tuning = (seed, 1 + k)
-        predictions = {
-            "without knowledge": tuned_fit(*rest, (), tuning).predict([x])[0],
-            "with knowledge": tuned_fit(*rest, [present.advice], tuning).predict([x])[0],
-            "past fit alone": present.past_fit.predict([x])[0],
-            "constant (the mean)": rest[1].mean(),
-            "least-squares line": np.polyval(np.polyfit(*rest, deg=1), x),
-        }
-        errors.append({method: value - y for method, value in predictions.items()})
-    return {method: rmse(np.array([e[method] for e in errors])) for method in errors[0]}
+    errors = {}
+    for loss, prefix in _LOSSES:
+        present = split(size, nodes, seed, loss)
+        x, y = present.size, present.nodes
+        for label, knowledge in (("without knowledge", []), ("with knowledge", [present.advice])):
+            fitter = partial(fit, knowledge=knowledge, loss=loss)
+            errors[prefix + label] = left_out_errors(x, y, fitter, seed)
+        errors[prefix + "past fit alone"] = present.past_fit.predict(x) - y
+    for label, degree in (("constant (the mean)", 0), ("least-squares line", 1)):
+        fits = (np.polyfit(np.delete(x, k), np.delete(y, k), degree) for k in range(len(x)))
+        errors[label] = np.array(list(map(np.polyval, fits, x))) - y
+    return {method: rmse(values) for method, values in errors.items()}
 
 
 def run(path: Path, splits: int = 10) -> Result:
@@ -166,15 +209,15 @@ def describe(table: pd.DataFrame, patients: int) -> str:
         f"The median gain is {'smaller' if gain.median() < 14.8 else 'no smaller'} than the "
         "paper's, which comes from one split that was not published. A least-squares line beats "
         f"the fit with knowledge on {line_wins} of {len(table)} splits. The LP fits a median, RMSE "
-        "rewards a mean, and many of the counts are zero.",
+        "rewards a mean, and many of the counts are zero. The squared loss fits a mean.",
     )
 
 
 def _draw(table: pd.DataFrame, size: Array, nodes: Array) -> "Figure":
     figure, (fits, spread) = panels(["the first split", "every split"])
     present = split(size, nodes, seed=0)
-    fitted = partial(tuned_fit, present.size, present.nodes, seed=(0, 0))
-    fitted([present.advice]).plot(fits)
+    fitter = partial(fit, knowledge=[present.advice])
+    tuned_fit(present.size, present.nodes, fitter, seed=0).plot(fits)
     fits.set(xlabel="tumour size (cm)", ylabel="metastasised lymph nodes")
     for row, method in enumerate(table.columns):
         ours = spread.plot(table[method], np.full(len(table), row), "o", color="C0", alpha=0.5)

@@ -67,7 +67,8 @@ class Search:
         coarse_loss = self.loss(leader)
         self._use(placed, points, fine=True)
         leader = self._best_of(starts if self.ladder.all_listed else [leader])
-        return self._climb(leader) if self.loss(leader) > _LEAKED * coarse_loss else leader
+        leaked = self.loss(leader) > _LEAKED * coarse_loss
+        return self._climb(leader, smoother=True) if leaked else leader
 
     def losses(self, candidate: Candidate) -> Array:
         """Return the held-out loss in each fold, NaN where it was not tried; shape (folds,)."""
@@ -107,9 +108,9 @@ class Search:
         least = min(map(self.loss, candidates))
         return next(c for c in candidates if self.loss(c) <= _TIE * least)
 
-    def _climb(self, leader: Candidate) -> Candidate:
+    def _climb(self, leader: Candidate, smoother: bool = False) -> Candidate:
         """Race challengers, first in the folds where the leader leaves the most room."""
-        while challengers := self._challengers(leader):
+        while challengers := self._challengers(leader, smoother):
             losses = self.losses(leader)
             heat = np.argsort(-losses)[: math.ceil(_HEAT * len(losses))].tolist()
             self._score(challengers, heat)
@@ -119,12 +120,14 @@ class Search:
             leader = best if self._clearly(self.loss(best), self.loss(leader)) else leader
         return leader
 
-    def _challengers(self, leader: Candidate) -> list[Candidate]:
+    def _challengers(self, leader: Candidate, smoother: bool) -> list[Candidate]:
         """Return the untried neighbours, and whatever beat the leader's loss on coarser meshes."""
         if self.recipe.remaining <= 0:
             return []
         loss = self.loss(leader)
         near = self.ladder.neighbours(leader, _REACH if self.error(loss) > _POOR else 1)
+        if smoother and math.isfinite(loss):  # a narrower kernel or a higher C would leak more
+            near = [c for c in near if c.width <= leader.width and c.price <= leader.price]
         rivals = [c for c in self.trials if self._clearly(self.loss(c), loss)]
         return [c for c in dict.fromkeys(near + rivals) if c not in self.current]
 
