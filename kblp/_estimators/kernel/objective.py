@@ -26,6 +26,11 @@ class Objective:
     penalty: Any = "l1"
     quantile: float = 0.5
 
+    @property
+    def finest(self) -> float:
+        """The least error worth seeking, as a share of f. Beyond it, rounding blurs the gap."""
+        return 1e-6 if self.penalty == "l2" else 1e-4
+
     def price_of(self, C: str | float, kernel: str | Kernel, gamma: Gamma, table: Table) -> float:
         """Return an estimator's C as a number."""
         if not isinstance(C, str):
@@ -42,6 +47,7 @@ class Objective:
         the pull of m rows of noise on a coefficient grows as C·√m, and the coefficient stays zero
         while that is below 1. So this product is fixed, at a level that rises with the signal.
         """
+        noise = max(noise, self.finest * signal)
         ratio, signs = signal / noise, np.array([1.0, -1.0])
         cost = loss_of(self.loss, self.quantile)._cost(signs, np.ones(2))
         pull = float(np.abs(cost.slope(noise * signs)).mean())  # of one row, at C = 1

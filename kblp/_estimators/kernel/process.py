@@ -25,7 +25,6 @@ _ENOUGH = 1e-6  # a relative gain in likelihood that no longer changes the width
 _WIDTH_DEVIATION, _NOISE_DEVIATION, _USUAL_NOISE = 2.0, 5.0, 0.1
 # Bounds on γ and on the variances of the signal and the noise, for standardised X and y.
 _BOUNDS = np.log([(1e-5, 1e2), (1e-2, 1e5), (1e-12, 1e1)])
-_LEAST_NOISE = 1e-12  # of the signal's variance: at a C beyond its inverse, rounding blurs the gap
 _JITTER = 4 * EPS  # of the signal's variance, per row: what lets the covariance matrix factorise
 
 
@@ -66,7 +65,6 @@ def likeliest_process(table: Table, deadline: float) -> Process:
             ).x
     # Two digits are more than the data determine, and hide the rounding of a change of units.
     *gammas[varying], signal, noise = [float(f"{value:.2g}") for value in np.exp(logs)]
-    noise = max(noise, _LEAST_NOISE * signal)
     return Process(gammas, math.sqrt(signal) * some.scale, math.sqrt(noise) * some.scale)
 
 

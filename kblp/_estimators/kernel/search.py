@@ -122,9 +122,9 @@ class Search:
 
     def _challengers(self, leader: Candidate, smoother: bool) -> list[Candidate]:
         """Return the untried neighbours, and whatever beat the leader's loss on coarser meshes."""
-        if self.recipe.remaining <= 0:
-            return []
         loss = self.loss(leader)
+        if self.recipe.remaining <= 0 or self.error(loss) < self.recipe.objective.finest:
+            return []
         near = self.ladder.neighbours(leader, _REACH if self.error(loss) > _POOR else 1)
         if smoother and math.isfinite(loss):  # a narrower kernel or a higher C would leak more
             near = [c for c in near if c.width <= leader.width and c.price <= leader.price]
