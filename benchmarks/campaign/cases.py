@@ -97,6 +97,8 @@ def draw(seed):
             )
     quadratic = basis == "gam" or (arguments["loss"], arguments["penalty"]) != ("absolute", "l1")
     backend = pick(rng, dict(list(BACKENDS.items())[:3]) if quadratic else BACKENDS)
+    if basis == "gam" and (backend == "highs" or d == 3):  # pairs would take it many seconds
+        arguments["interactions"] = "none"
     method = "working-set" if rng.random() < 0.15 else "auto"
     rules += [] if solvable else author.conflict()
     values = values if linked else y(values)

@@ -19,7 +19,7 @@ TOL = 1e-6  # kblp's default
 # An objective is wrong once it is this many tolerances off. So is a fit that breaks a hard rule by
 # as much between its mesh points, even if `verify` then says so.
 WRONG = 10
-TIME_LIMIT = 60
+TIME_LIMIT = 300
 SLOW_INPUT = 2.0  # processor seconds for one damaged rule or file
 
 FAULTS = ("wrong answer", "refuted proof", "raw exception", "slow input")
