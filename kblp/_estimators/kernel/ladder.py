@@ -44,6 +44,8 @@ class Ladder:
         The user's, in order, or none.
     first_price
         Otherwise C at rung 0, for a kernel of size 1.
+    noise
+        The Gaussian process's, as a share of y's deviation; 0 if the user gave C.
     """
 
     recipe: Recipe
@@ -52,6 +54,7 @@ class Ladder:
     listed_widths: bool
     Cs: Sequence[float]
     first_price: float
+    noise: float
 
     @property
     def all_listed(self) -> bool:
@@ -111,12 +114,14 @@ def ladder_of(
     kinds = [[gamma] * (len(folds) + 1) for gamma in shared]
     if learn:
         kinds = [[process.gammas for process in processes], *kinds * int(table.varying.sum() > 1)]
-    first_price = 0.0
+    first_price = noise = 0.0
     if not prices:
         signal, noise = np.median([(process.signal, process.noise) for process in processes], 0)
         first_price = recipe.objective.typical_price(len(table), signal, noise)
         first_price /= table.weights.mean()
-    return Ladder(recipe, table, kinds, bool(widths), prices, float(first_price))
+    return Ladder(
+        recipe, table, kinds, bool(widths), prices, float(first_price), noise / table.scale
+    )
 
 
 def _listed_widths(gammas: Any, recipe: Recipe, table: Table) -> list[Gamma]:

@@ -30,8 +30,8 @@ _LEAKED = 1.25  # a smaller rise of the loss on fine meshes is as likely to be c
 _HARMLESS = 0.05  # of the held-out error: a leak this small cannot change a choice
 _HEAT = 1 / 3  # the share of the folds in which a challenger must first beat the leader
 _BATCH = 10  # fits per worker between two lines of progress
-# While the error is above this share of y's deviation, the kernel may be far too wide for the
-# knowledge, and one rung would change nothing. So the search looks this many ahead.
+# While the error is above this share of y's deviation, and twice the noise, the kernel may be far
+# too wide for the knowledge, and one rung would change nothing. So the search looks further ahead.
 _POOR, _REACH = 0.5, 3
 
 
@@ -125,7 +125,8 @@ class Search:
         loss = self.loss(leader)
         if self.recipe.remaining <= 0 or self.error(loss) < self.recipe.objective.finest:
             return []
-        near = self.ladder.neighbours(leader, _REACH if self.error(loss) > _POOR else 1)
+        poor = self.error(loss) > max(_POOR, 2 * self.ladder.noise)
+        near = self.ladder.neighbours(leader, _REACH if poor else 1)
         if smoother and math.isfinite(loss):  # a narrower kernel or a higher C would leak more
             near = [c for c in near if c.width <= leader.width and c.price <= leader.price]
         rivals = [c for c in self.trials if self._clearly(self.loss(c), loss)]
