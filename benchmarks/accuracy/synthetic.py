@@ -169,6 +169,13 @@ def linear(rng: Any, n: int) -> Drawn:
     return x, 0.7 ** np.arange(8) @ x + rng.normal(size=n), {0: 1, 1: 1, 2: 1}
 
 
+def saturating(rng: Any, n: int) -> Drawn:
+    """Flat near 0 and near 1, so that many rules bind over much of the box."""
+    x = ndtr(correlated(rng, 8, n, 0.4))
+    f = expit(8 * (x[0] * x[1] + x[2] * x[3] + 0.5 * x[4] * x[5]) - 5 + np.sin(6 * x[6]))
+    return x, f + 0.05 * rng.normal(size=n), dict.fromkeys(range(6), 1)
+
+
 def classes(rng: Any, n: int) -> Drawn:
     x = correlated(rng, 8, n, 0.2)
     odds = 2 * np.tanh(x[0]) + np.maximum(x[1], 0) + x[2] * x[3] - (x[4] > 0.5) - 1
@@ -195,6 +202,7 @@ SIZES: dict[Callable[[Any, int], Drawn], tuple[int, ...]] = {
     unequal: (60, 500),
     useless: (200, 2000),
     linear: (60,),
+    saturating: (1500,),
     classes: (200, 3000),
 }
 

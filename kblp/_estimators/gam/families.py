@@ -11,6 +11,7 @@ from kblp._function.spline import Spline
 from kblp._util.inputs import Array
 
 MAX_LOG_MEAN = 300.0  # a trial step may go far; its cost must be huge, not infinite
+STIFFNESS = 1e-3
 FLATTEST = 1e-10  # keeps a row's curvature above zero where f is far out
 
 
@@ -101,12 +102,14 @@ class Pinball(Family):
         unit = np.sqrt(self.noise.variances(points))
         # With this price the slope's variance equals the mean curvature, as in a likelihood.
         price, r = density / (level * (1 - level)), (y - f) / unit / width
-        information = price * density / unit**2
+        # Far from the corner the loss is straight. A little curvature keeps Newton's step within
+        # a multiple of the residual.
+        bend = expit(r) * expit(-r) + STIFFNESS / (1 + np.abs(r))
         return Costs(
             price * width * (level * r + np.logaddexp(0, -r)),
             price * (level - expit(-r)) / unit,
-            price * expit(r) * expit(-r) / width / unit**2 + 1e-3 * information,
-            information,
+            price * bend / width / unit**2,
+            price * density / unit**2,
         )
 
 
