@@ -11,7 +11,7 @@ from kblp._function.spline import Spline
 from kblp._util.inputs import Array
 
 MAX_LOG_MEAN = 300.0  # a trial step may go far; its cost must be huge, not infinite
-STIFFNESS = 1e-3
+STIFFNESS = 3e-3
 FLATTEST = 1e-10  # keeps a row's curvature above zero where f is far out
 
 

@@ -22,7 +22,7 @@ VISIBLE = 0.02  # a column's variance over the noise in its coefficient, below w
 NEW_PAIRS, NEW_TRIPLES = 30, 20  # in each round
 ROWS_PER_TRIPLE = 100
 PROMISE = 1.0  # the log evidence that a term must promise, unless it is among the first pairs
-WORTH = 1.0  # the log evidence that an interaction must bring
+WORTH = {2: 1.0, 3: 4.0}  # the log evidence that a term must bring. Triples slow the rules down
 MAX_TABLE = 40_000  # coefficients of a triple, all of which a proof reads and a file holds
 
 
@@ -72,7 +72,7 @@ def learn(
         columns = likeliest(prior, [*terms, *found], information(trial), budget)
         sample = reweigh(trial) if reweigh and number == 1 else sample
         trial = fit(sample, prior, trial.posterior.noise, columns, trial.f, STEPS)
-        terms = [t for t in (*terms, *found) if t in kept or trial.worths.get(t, 0) > WORTH]
+        terms = [t for t in (*terms, *found) if t in kept or trial.worths.get(t, 0) > WORTH[len(t)]]
     return trial, terms
 
 

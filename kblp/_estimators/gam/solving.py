@@ -11,6 +11,7 @@ from kblp._estimators.gam.sums import Sums
 from kblp._estimators.gam.training import Training
 from kblp._estimators.gam.tuning import Tuned, Tuning
 from kblp._function.links import IDENTITY
+from kblp._knowledge.statement import Statement
 from kblp._model.model import Model
 from kblp._program.data import Condensed, scale_of
 from kblp._solve.settings import Settings
@@ -19,6 +20,7 @@ from kblp._util.inputs import Array
 
 FLOORS = (1e-3, 1e-1)  # of y's variance: what every term gets, in turn, if the rules need it
 FEW_FEATURES = 2  # in so few, the data reach the corners, and f itself can keep within its bounds
+QUICK = 25  # rounds of a solve, beyond which another would take too long
 STRAIN = 8.0  # the log likelihood that rules may cost before they are given such room
 
 
@@ -50,14 +52,22 @@ def solved(job: Job, tuning: Tuning) -> Record:
     terms are loosened for as long as that raises the evidence of the fit with rules.
     """
     best = _solve(job, tuning.tuned())
-    for floor in FLOORS if best.task.statements else ():
-        if _strain(best) < STRAIN or not job.clock.go_on("loosening the terms for the rules"):
+    for floor in FLOORS if any(map(_may_bend, best.task.statements)) else ():
+        if best.model.report.rounds > QUICK or _strain(best) < STRAIN:
+            break
+        if not job.clock.go_on("loosening the terms for the rules"):
             break
         looser = _solve(job, tuning.tuned(floor))
         if _evidence(looser) < _evidence(best) - 1:
             break
         best = max(best, looser, key=_evidence)
     return best
+
+
+def _may_bend(statement: Statement) -> bool:
+    """Tell whether a statement may ask more of f than to be flat where the data disagree."""
+    signs = all(c.target == 0 and all(term.axes for term in c.terms) for c in statement.claims)
+    return statement.where is not None or not signs
 
 
 def _solve(job: Job, tuned: Tuned) -> Record:
