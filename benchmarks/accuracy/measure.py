@@ -61,7 +61,7 @@ def measure(split: Split, method: str) -> dict[str, Any]:
         result["warned"] = sum(w.category.__name__ == "AccuracyWarning" for w in caught)
         result["error"] = error(split.metric, data.y.iloc[split.test], predict(X.iloc[split.test]))
         if data.rules and data.X.select_dtypes("category").columns.empty:
-            result["broken"] = share_broken(data, train, predict)
+            result["broken"] = share_broken(data, X, predict)
         if data.rules and method == "GAM":
             result["proved"] = np.mean([v.status == "proved" for v in estimator.model_.verify()])
     return result

@@ -32,7 +32,8 @@ def gam(split: Split, rules: bool = True) -> Any:
     import kblp
 
     kind = kblp.KnowledgeGAMClassifier if has_classes(split) else kblp.KnowledgeGAM
-    return kind(split.data.rules if rules else ())
+    domain = {x: (c.min(), c.max()) for x, c in split.data.X.select_dtypes("number").items()}
+    return kind(split.data.rules if rules else (), domain=domain)
 
 
 def kernel_lp(split: Split) -> Any:

@@ -36,6 +36,7 @@ class Plan:
     layouts: tuple[Layout, ...]
     required: tuple[Term, ...] = ()
     search: bool = True
+    shaped: frozenset[int] = frozenset()
     rounds: int = ROUNDS
 
 
@@ -50,7 +51,7 @@ def learn(
     `go_on` hears of each round and may end them. `reweigh` may change the rows' costs.
     """
     layouts = plan.layouts
-    prior = Prior(tuple(layout.modes for layout in layouts), sample.unit)
+    prior = Prior(tuple(layout.modes for layout in layouts), sample.unit, plan.shaped)
     terms = [(j,) for j in range(len(layouts)) if len(prior.modes[j])] + list(plan.required)
     terms = [term for term in terms if all(len(prior.modes[j]) for j in term)]
     kept, budget = set(terms), min(MAX_COLUMNS, 2 * len(sample.rows) + 60)

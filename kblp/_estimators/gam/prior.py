@@ -24,6 +24,7 @@ Columns: TypeAlias = dict[Term, Indices]
 SIZES = (-1.0, -4.0, -7.0)  # the log variance expected of a curve, a pair and a triple
 DECAY = 4.0  # variance is expected to fall as this power of frequency, as in a smoothing spline
 BENDS = np.array([0.0, 0.7, 1.4, 2.1, 2.8])  # the roughnesses at which that power may change
+KNOWN_TREND = 1.5  # whoever states a rule about a feature has reason to think that it matters
 OWN_MODES = 4  # so many of a feature's smoothest modes have an effect of their own
 SPREADS = {  # the standard deviation of each kind of effect
     "order": 2.0,
@@ -55,11 +56,12 @@ class Effect(NamedTuple):
 class Prior:
     """The features' modes, the size of f, and the effects in units of their spreads.
 
-    An effect that is absent is zero.
+    An effect that is absent is zero. `shaped` are the features whose shape a rule states.
     """
 
     modes: tuple[Modes, ...]
     unit: float
+    shaped: frozenset[int] = frozenset()
     effects: Mapping[Key, Array] = field(default_factory=dict)
 
     def profiles(self, term: Term) -> list[Array]:
@@ -67,6 +69,8 @@ class Prior:
         profiles = [self.modes[j].bias - DECAY * self.modes[j].roughness for j in term]
         profiles[0] += SIZES[len(term) - 1] - np.log(len(self.modes)) * (len(term) + 1) / 2
         profiles[0] += 2 * np.log(self.unit)
+        if len(term) == 1 and term[0] in self.shaped:
+            profiles[0][0] += KNOWN_TREND
         for key, place, loads in self._effects_on(term):
             if key in self.effects:
                 profiles[place] += loads @ (SPREADS[key[0]] * self.effects[key])

@@ -71,7 +71,7 @@ def tune(
         first_layout(feature, rows.points[:, j], needs.edges[j], len(features), j in needs.shaped)
         for j, feature in enumerate(features)
     )
-    plan = Plan(layouts, needs.terms, needs.search)
+    plan = Plan(layouts, needs.terms, needs.search, needs.shaped)
     if levels is not None:
         sample, plan = quantile_sample(rows, levels, plan, multiple, go_on)
         return Tuning(*learn(sample, plan, go_on), plan.required, len(levels))
