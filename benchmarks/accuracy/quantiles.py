@@ -26,7 +26,7 @@ def boosting(split: Split) -> list[Any]:
 
 
 def measure(split: Split, estimators: list[Any]) -> list[float]:
-    """Return the pinball loss, the share of rows with a crossing, the time, and each level's share."""
+    """Return the loss, the share of rows with a crossing, the time, and each level's share."""
     X, y, start = split.data.X, split.data.y.to_numpy(), time.process_time()
     for estimator in estimators:
         estimator.fit(X.iloc[split.train], y[split.train])

@@ -1,4 +1,4 @@
-"""Many rows, and many features, beside one default fit of boosting. Each fit has its own process."""
+"""Many rows, and many features, beside one default fit of boosting. A process for each fit."""
 
 import resource
 import time
