@@ -12,17 +12,17 @@ from benchmarks.accuracy.methods import METHODS
 PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
 
 
-def publish(name: str, rows: dict[str, dict[str, str]]) -> None:
+def publish(name: str, rows: dict[str, dict[str, str]], path: Path = PAGE) -> None:
     """Replace the table that follows a comment such as ``<!-- error -->``."""
     table = pd.DataFrame.from_dict(rows, orient="index").fillna("")
     table = table.loc[list(rows), (table != "").any()]
     lines = [["case", *table], ["---"] * (1 + table.shape[1]), *table.itertuples()]
     text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     old = rf"(<!-- {name} -->\n\n)(?:\|.*\n)*"
-    page, found = re.subn(old, lambda match: match[1] + text, PAGE.read_text(encoding="utf-8"))
+    page, found = re.subn(old, lambda match: match[1] + text, path.read_text(encoding="utf-8"))
     if found != 1:
-        raise ValueError(f"{PAGE} must have the comment <!-- {name} --> once")
-    PAGE.write_text(page, encoding="utf-8")
+        raise ValueError(f"{path} must have the comment <!-- {name} --> once")
+    path.write_text(page, encoding="utf-8")
 
 
 def error(fits: pd.DataFrame, method: str) -> str:

@@ -18,9 +18,9 @@ from kblp._util.threads import own_threads
 _MAX_ROWS = 4000  # they place a 90% interval's ends to within half a per cent of the rows
 _KEPT_ERRORS = 999
 _MOST_LEVERAGE = 0.99
-# The terms and their smoothness were chosen on the same rows. Each term is charged as if it had
-# fitted this many more coefficients; the figure comes from simulated tables.
-_PER_TERM = 1.5
+# The terms and their smoothness were chosen on the same rows, which flatters the errors. Squared,
+# they are raised by this much per term and spare row: it gave 90% coverage on simulated tables.
+_PER_TERM = 2.5
 
 
 def assess(record: Record) -> Assessment:
@@ -30,8 +30,8 @@ def assess(record: Record) -> Assessment:
     rows = rows[np.random.default_rng(0).permutation(len(rows))[: _MAX_ROWS // tuned.levels]]
     rows = rows.at_levels(tuned.levels) if tuned.levels > 1 else rows
     with own_threads():
-        optimism = np.sqrt(1 + _PER_TERM * len(tuned.basis.terms) / len(sample.y))
         root, f = posterior_root(record), fit.function(rows.points)
+        optimism = np.sqrt(1 + _PER_TERM * len(tuned.basis.terms) / spare_rows(record, root))
         costs, weights = tuned.family.costs(rows.y, f, rows.points), rows.weights / tuned.noise
         held = _held_variances(record, rows.points)
         leverage = np.minimum(weights * costs.information * held, _MOST_LEVERAGE)
@@ -61,6 +61,12 @@ def posterior_root(record: Record) -> Array:
     assert isinstance(data, Condensed)
     unit = record.task.y_scale
     return _inverse_root(Program(record.tuned.basis, (data.block(unit, 1),), record.task.penalty))
+
+
+def spare_rows(record: Record, root: Array) -> float:
+    """Return the number of rows, less the coefficients that the data settle and not the prior."""
+    settled = len(root) - np.square(root[:-1]).sum()
+    return max(len(record.task.sample.y) - float(settled), 2.0)
 
 
 def _inverse_root(lp: Program) -> Array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._estimators.gam.assessment import posterior_root
+from kblp._estimators.gam.assessment import posterior_root, spare_rows
 from kblp._estimators.gam.solving import Record
 from kblp._knowledge.quantiles import at_each_position, for_quantiles
 from kblp._knowledge.regions.region import Region
@@ -59,9 +59,7 @@ def check_rules(record: Record) -> list[RuleCheck]:
     with own_threads():
         root = posterior_root(record)
         free = data.w + root @ ((data.moments.pull - np.append(data.w[:-1], 0.0)) @ root)
-        # The noise was estimated too, from the rows that the coefficients leave over.
-        used = len(root) - np.square(root[:-1]).sum()
-        freedom = max(len(task.sample.y) - used, 2.0)
+        freedom = spare_rows(record, root)  # from which the noise was estimated
         for rule, kept, box, report in zip(
             task.rules, task.statements, task.boxes, fit.report.statements, strict=False
         ):
