@@ -87,6 +87,15 @@ class Function(ABC):
     def spread(self) -> Array:
         """The scale of each feature; shape (d,)."""
 
+    @property
+    def may_lack(self) -> tuple[int, ...]:
+        """The features whose absence f treats as a value of its own."""
+        return ()
+
+    def lacking(self, features: tuple[int, ...]) -> "Function":
+        """Return f as it is where some of those are missing, whatever the points say of them."""
+        return self
+
     def with_last_at(self, value: float) -> "Function":
         """Return f with its last feature held at a value. Only a fit of quantiles asks."""
         raise NotImplementedError

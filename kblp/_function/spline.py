@@ -77,6 +77,19 @@ class Spline(Function):
             tables[rest] = tables.get(rest, 0.0) + own
         return Spline(self.axes, (high - low) * self.intercept + float(tables.pop((), 0.0)), tables)
 
+    @property
+    def may_lack(self) -> tuple[int, ...]:
+        """The features that were missing in some training rows."""
+        return tuple(j for j, axis in enumerate(self.axes) if axis.has_missing)
+
+    def lacking(self, features: tuple[int, ...]) -> "Spline":
+        """Return f as it is where some of those are missing."""
+        tables = {}
+        for scope, table in self.tables.items():
+            last = tuple(slice(-1, None) if j in features else slice(None) for j in scope)
+            tables[scope] = np.broadcast_to(table[last], table.shape).copy()
+        return Spline(self.axes, self.intercept, tables) if features else self
+
     def with_last_at(self, value: float) -> "Spline":
         """Return f with its last feature held at a value."""
         *axes, last = self.axes

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from kblp._function.basis import Function
+from kblp._knowledge.missing import missing_patterns
 from kblp._knowledge.quantiles import at_each_position, for_quantiles, never_cross
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Claim
@@ -83,7 +84,7 @@ def _judge(
     f: Function, region: Region, hints: Array, allowed: Callable[[Claim, Region], float]
 ) -> Verdict:
     name, claims = region.statement.name, region.statement.claims
-    findings = [_finding(f, claim, region, hints, allowed(claim, region)) for claim in claims]
+    findings = [x for c in claims for x in _findings(f, c, region, hints, allowed(c, region))]
     nothing = _Finding(False, 0.0, region.box[:, 0], True)  # a link can meet a claim by itself
     broken, worst, at, _ = max(findings, key=lambda finding: finding[:2], default=nothing)
     if broken:
@@ -92,8 +93,22 @@ def _judge(
     return Verdict(name, "proved" if proved else "sampled", max(worst, 0.0), at)
 
 
+def _findings(
+    f: Function, claim: Claim, region: Region, hints: Array, allowed: float
+) -> Iterator[_Finding]:
+    """Judge a claim at once by the bound that a fit imposes, or else for each pattern of gaps."""
+    proof = prove_by_controls(f, claim, region, allowed, beyond=True)
+    if proof is not None and proof.holds:
+        yield _Finding(False, proof.worst, proof.points[0], True)
+        return
+    patterns, complete = missing_patterns(f, claim, region.statement)
+    for missing in patterns:
+        found = _finding(f.lacking(missing), claim, region, hints, allowed)
+        yield found._replace(proved=found.proved and complete)
+
+
 def _finding(f: Function, claim: Claim, region: Region, hints: Array, allowed: float) -> _Finding:
-    proof = prove_by_controls(f, claim, region, allowed)
+    proof = prove_by_controls(f, claim, region, allowed, beyond=False)
     if proof is not None and proof.holds:
         return _Finding(False, proof.worst, proof.points[0], True)
     hints = hints if proof is None else np.vstack([hints, proof.points])

@@ -1,6 +1,7 @@
 """Judge an answer, and write its report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,7 +59,7 @@ def report(lp: Program, statements: Sequence[Statement], outcome: Outcome, run: 
 
 
 def _statement_report(lp: Program, statement: Statement, checked: Checked) -> StatementReport:
-    own = {k: block for k, block in enumerate(lp.blocks) if block.statement is statement}
+    own = {k: _located(block) for k, block in enumerate(lp.blocks) if block.statement is statement}
     worst, at, total, cost = -np.inf, lp.data.points[0].copy(), 0.0, 0.0
     binding, v = [lp.data.points[:0]], [np.empty(0)]
     for k, block in own.items():
@@ -86,6 +87,16 @@ def _statement_report(lp: Program, statement: Statement, checked: Checked) -> St
         v=np.concatenate(v),
         shadow_price=sum(_shadow_price(lp, block, checked.duals[k]) for k, block in own.items()),
         peaks=tuple(peak.low for peak in peaks_of(statement)),
+    )
+
+
+def _located(block: Block) -> Block:
+    """Report a missing feature at the value that it has in the first point."""
+    missing = np.isnan(block.points)
+    return (
+        replace(block, points=np.where(missing, block.points[0], block.points))
+        if missing.any()
+        else block
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kblp._function.basis import Function
+from kblp._knowledge.missing import missing_patterns
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Claim, values_of
 from kblp._program.block import Block
@@ -52,13 +53,7 @@ def find_leaks(
         binding, aim = _binding_and_aim(lp, k, checked, run, most=2 * f.size + 8)
         with run.log.timing("search"):
             if block.matrix is None:
-                claim = replace(block.claim, sense=block.sense)
-                points, worst = _search(f, claim, region, binding, aim, seed, thorough)
-                more = (
-                    block.grown(points, values_of(claim.target, points), f=f)
-                    if len(points)
-                    else None
-                )
+                more, worst = _with_peaks(block, f, region, binding, aim, seed, thorough)
             else:
                 points, target, rows, worst = worst_controls(
                     f, lp.basis, block.claim, block.sense, region, aim
@@ -103,6 +98,22 @@ def _binding_and_aim(
 def free_features(region: Region) -> int:
     """Return the region's dimension: the most features that vary in any piece of it."""
     return max(int((box[:, 1] > box[:, 0]).sum()) for box in region.boxes)
+
+
+def _with_peaks(
+    block: Block, f: Function, region: Region, binding: Array, aim: float, seed: int, thorough: bool
+) -> tuple[Block | None, float]:
+    """Return a block with the leaks that searches find, if they find any; and the worst."""
+    assert block.claim is not None
+    claim, grown, worst = replace(block.claim, sense=block.sense), block, -np.inf
+    binding = np.where(np.isnan(binding), region.box[:, 0], binding)
+    for missing in missing_patterns(f, claim, region.statement)[0]:
+        points, found = _search(f.lacking(missing), claim, region, binding, aim, seed, thorough)
+        if len(points):
+            target, points[:, missing] = values_of(claim.target, points), np.nan
+            grown = grown.grown(points, target, f=f)
+        worst = max(worst, found)
+    return None if grown is block else grown, worst
 
 
 def _search(

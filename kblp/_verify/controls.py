@@ -16,18 +16,18 @@ from kblp._verify.proof import Proof
 _SIDES: dict[Sense, tuple[Sense, ...]] = {">=": (">=",), "<=": ("<=",), "==": (">=", "<=")}
 
 
-def prove_by_controls(f: Function, claim: Claim, region: Region, tol: float) -> Proof | None:
+def prove_by_controls(
+    f: Function, claim: Claim, region: Region, tol: float, beyond: bool
+) -> Proof | None:
     """Try to show that no control value on the region's boxes breaks a claim by more than `tol`.
 
-    None if the claim or f has no control values. A failure here refutes nothing.
+    None if the claim or f has no control values. A failure here refutes nothing. `beyond` is as in
+    `readings_of`.
     """
     holds, suspects = True, []
     for sense in _SIDES[claim.sense]:
         side = replace(claim, sense=sense)
-        # A fit imposes the claim beyond the domain too, and the very same bound then proves it.
-        found = _shortfall(f, side, region, beyond=True)
-        if found is not None and found[0] > tol:
-            found = _shortfall(f, side, region, beyond=False)
+        found = _shortfall(f, side, region, beyond)
         if found is None:
             return None
         holds &= found[0] <= tol
