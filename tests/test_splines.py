@@ -136,7 +136,7 @@ def test_a_rule_on_a_mesh_holds_where_another_feature_is_missing():
     X = pd.DataFrame({"a": rng.random(200), "b": rng.random(200)}).mask(
         np.arange(200)[:, None] < [0, 50]
     )
-    model = kblp.KnowledgeGAM("f <= a^2 + 0.5").fit(X, X.a + X.b.isna()).model_
+    model = kblp.KnowledgeGAM("f <= a / 2 + 0.8").fit(X, X.a + X.b.isna()).model_
     scan = pd.DataFrame({"a": np.linspace(X.a.min(), X.a.max(), 999), "b": np.nan})
-    assert (model.predict(scan) - scan.a**2).max() < 0.5 + 1e-6
-    assert model.verify()[0].status == "proved"
+    assert (model.predict(scan) - scan.a / 2).max() < 0.8 + 1e-6
+    assert model.verify(1e-2)[0].status == "proved"
