@@ -153,6 +153,16 @@ def test_a_concave_spline_has_no_positive_eigenvalue(tmp_path):
     assert reloaded(gam.model_, tmp_path).verify()[0].status == "proved"
 
 
+def test_a_chain_of_four_features_is_convex_in_every_direction():
+    rng = np.random.default_rng(3)
+    X, (x, u) = rng.uniform(-1, 1, (150, 4)), rng.uniform(-0.4, 0.4, (2, 5000, 4))
+    y = (X**2).sum(axis=1) + 2.2 * X[:, 1] * X[:, 2] + 0.3 * rng.normal(size=150)
+    gam = kblp.KnowledgeGAM("convex(x1, x2, x3, x4)", interactions=[(0, 1), (1, 2), (2, 3)])
+    assert gam.fit(X, y).model_.verify()[0].status == "proved"
+    assert (gam.predict(x + u) + gam.predict(x - u) - 2 * gam.predict(x)).min() > -1e-5
+    assert gam.model_.report.statements[0].shadow_price > 0
+
+
 def test_a_peak_is_no_worse_than_any_place_tried_by_hand():
     def problem(knowledge):
         return kblp.Problem(LINE, BUMPS, kernel=kblp.Gaussian(30), C=10, knowledge=knowledge)

@@ -139,10 +139,11 @@ class Program:
         for block in self.blocks:
             miss = max(float(block.violation(block.target).max()), block.unit)
             price = max(min(block.price, _DEAREST * self.ordinary_price), self.ordinary_price)
-            if not max(miss, price, miss * price, miss / (block.unit or 1.0)) < _LARGEST:
+            size = max(float(np.abs(block.target).max()), miss)
+            if not max(size, price, miss * price, miss / (block.unit or 1.0)) < _LARGEST:
                 name = repr(block.statement.name) if block.statement else "the data"
                 raise InputError(
-                    f"the numbers in {name} are too large to compute with: values of {miss:.3g} "
+                    f"the numbers in {name} are too large to compute with: values of {size:.3g} "
                     f"at a price of {price:.3g}; rescale y, or lower C"
                 )
 

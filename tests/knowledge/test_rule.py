@@ -173,8 +173,14 @@ def test_limits(text):
         rule(text)
 
 
+def test_a_rule_that_multiplies_out_too_far_is_refused():
+    with pytest.raises(InputError, match="too long once multiplied out"):
+        rule("(" + " + ".join(f"f(a={k})" for k in range(90)) + ") * (a" + " + a" * 200 + ") >= 0")
+
+
 def test_any_text_is_a_rule_or_an_input_error():
-    vocabulary = "f f a b d( f( a= min( convex( ( ) ) , + - * / ^ 0 2 <= >= == => and or not"
+    vocabulary = """f f a b d( f( a= min( convex( ( ) ) , + - * / ^ 0 2 <= >= == => and or not
+        link( integral( unimodal( != 'x' ' True"""
     words, rng, accepted = vocabulary.split(), random.Random(0), 0
     for _ in range(6000):
         text = [
