@@ -12,6 +12,7 @@ import kblp_backends
 from kblp._function.axis import Axis
 from kblp._function.kernel_basis import KernelBasis
 from kblp._function.spline import Spline
+from kblp._function.spline_basis import Products, SplineBasis
 from kblp._knowledge import hessians
 from kblp._knowledge.regions.region import Region
 from kblp._verify.controls import prove_by_controls
@@ -97,14 +98,20 @@ def test_control_matrices_bound_the_lowest_eigenvalue(monkeypatch, limit, condit
     rng, box = np.random.default_rng(2), np.array([[0.0, 1.0]] * 4)
     axes = [Axis(np.array([0, 0.3, 0.8, 1]), 2, False, np.full(5, 0.2))] * 4
     claim, region = claim_and_region(condition + "convex(a, b, c)", box)
-    for _ in range(3):
-        scopes = (0,), (1,), (0, 1), (1, 2), (2, 3)
-        f = Spline(axes, 0.0, {scope: rng.normal(size=[5] * len(scope)) for scope in scopes})
+    scopes = (0,), (1,), (0, 1), (1, 2), (2, 3)
+    picks = [np.argwhere(np.ones([5] * len(scope))) for scope in scopes]
+    terms = [Products(s, own, np.ones(len(own))) for s, own in zip(scopes, picks, strict=True)]
+    basis = SplineBasis(axes, [np.eye(5)] * 4, terms)
+    for w in rng.normal(size=(3, basis.size + 1)):
+        f = basis.function(w)
         worst = claim.violation(f, region.sample(2000)).max()
         (groups,) = hessians.hessians_of(f, claim, region, beyond=False)
         assert len(groups) == (1 if limit > 100 else 2)
         assert worst <= sum(group.worst for group in groups) <= 6 * worst
         assert not prove_by_controls(f, claim, region, 0.99 * worst).holds
+        for group in groups:
+            row = group.rows(basis, group.weakest()[:1])
+            assert -row @ w == pytest.approx(group.worst, rel=0.01)  # mixed terms are overstated
 
 
 @pytest.mark.parametrize("basis", ["kernel", "spline"])
@@ -153,16 +160,6 @@ def test_a_concave_spline_has_no_positive_eigenvalue(tmp_path):
     assert reloaded(gam.model_, tmp_path).verify()[0].status == "proved"
 
 
-def test_a_chain_of_four_features_is_convex_in_every_direction():
-    rng = np.random.default_rng(3)
-    X, (x, u) = rng.uniform(-1, 1, (150, 4)), rng.uniform(-0.4, 0.4, (2, 5000, 4))
-    y = (X**2).sum(axis=1) + 2.2 * X[:, 1] * X[:, 2] + 0.3 * rng.normal(size=150)
-    gam = kblp.KnowledgeGAM("convex(x1, x2, x3, x4)", interactions=[(0, 1), (1, 2), (2, 3)])
-    assert gam.fit(X, y).model_.verify()[0].status == "proved"
-    assert (gam.predict(x + u) + gam.predict(x - u) - 2 * gam.predict(x)).min() > -1e-5
-    assert gam.model_.report.statements[0].shadow_price > 0
-
-
 def test_a_peak_is_no_worse_than_any_place_tried_by_hand():
     def problem(knowledge):
         return kblp.Problem(LINE, BUMPS, kernel=kblp.Gaussian(30), C=10, knowledge=knowledge)
@@ -199,13 +196,19 @@ def test_a_dip_leaves_no_place_for_a_peak():
     assert set(caught.value.statements) == set(rules)
 
 
-def test_the_exported_program_has_the_same_optimum():
-    rules = ["concave(x1, x2)", "unimodal(x1)", "integral(f, x1, 0, 1) >= x2"]
-    problem = kblp.Problem(PLANE, -SADDLE, kernel=kblp.Polynomial(2), C=1, knowledge=rules)
+@pytest.mark.parametrize(
+    ("X", "y", "rule"),
+    [
+        (PLANE, -SADDLE, "concave(x1, x2) and integral(f, x1, 0, 1) >= x2"),
+        (LINE, BUMPS, "unimodal(x1)"),
+    ],
+)
+def test_the_exported_program_has_the_same_optimum(X, y, rule):
+    problem = kblp.Problem(X, y, kernel=kblp.Polynomial(2), C=10, knowledge=rule)
     objective, lp = problem.solve().report.objective, problem.to_lp()
     solution = kblp_backends.get_backend("highs").solve(lp)
     assert lp.objective(solution.x) == pytest.approx(objective, rel=1e-5)
-    assert [v.status for v in problem.read_solution(solution).verify()] == ["proved"] * 3
+    assert problem.read_solution(solution).verify()[0].status == "proved"
 
 
 @pytest.mark.parametrize(

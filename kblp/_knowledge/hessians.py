@@ -167,7 +167,7 @@ def _hessians(
     region: Region,
     box: Array,
 ) -> Hessians:
-    """Return the matrices of a group of mixed terms of f, with an equal share of the other terms."""
+    """Return the matrices of a group of mixed terms of f, with an equal share of the others."""
     grid, mixed = _grid(group), set().union(*groups)
     terms = tuple(term for term in claim.terms if set(term.axes) <= set(grid))
     shares = []
@@ -191,7 +191,7 @@ def _by_cell(reading: Reading, features: tuple[int, ...], box: Array) -> Reading
 
 
 def _surely_positive(matrices: Array) -> Mask:
-    """Tell which matrices (..., n, n) keep positive pivots, with far more than rounding to spare."""
+    """Tell which matrices (..., n, n) keep positive pivots, with more than rounding to spare."""
     rest = matrices * (1 - 1e-9 * np.eye(matrices.shape[-1]))
     positive = np.ones(matrices.shape[:-2], dtype=bool)
     while rest.shape[-1]:
