@@ -30,7 +30,7 @@ Tolerance: TypeAlias = Callable[[Claim, Array], float]
 _ROUNDING = 1e-13  # factors are matched to 14 digits
 _SAMPLES = 32  # per bound, at which all the bounds on the same terms are compared
 _SEARCH = 2**13  # one search of an overlap takes about as long as testing this many mesh points
-_BUDGET = 100 * _SEARCH  # under a second
+_BUDGET = 40 * _SEARCH  # about a second
 
 
 def require_no_conflict(
@@ -156,7 +156,8 @@ def _trials(bounds: list[_Bound]) -> Iterator[tuple[list[_Bound], Array]]:
     pairs = [(bounds[j], bounds[k]) for j, k in np.argwhere(doubtful)]
     pairs = [(low, high) for low, high in pairs if low.claim is not high.claim]
     if suspects := list(dict.fromkeys(bound for pair in pairs for bound in pair)):
-        yield suspects, np.concatenate([bound.sample() for bound in suspects])
+        samples = dict.fromkeys(bound.sample for bound in suspects)  # one for each statement
+        yield suspects, np.concatenate([sample() for sample in samples])
     plain = {bound: _is_plain(bound) for bound in suspects}
     work = 0
     for low, high in sorted(pairs, key=lambda pair: -plain[pair[0]] - plain[pair[1]]):

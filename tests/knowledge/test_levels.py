@@ -60,6 +60,13 @@ def test_claims_about_levels():
     assert bind("increasing(grade)").claims == (Claim((Term(axes=(1,)),), ">=", 0.0),)
 
 
+@pytest.mark.parametrize(
+    "levels", [('job=""', 'job="College Grad"'), ("smoker=True", "smoker=False")]
+)
+def test_two_levels_of_one_feature_do_not_cancel(levels):
+    assert len(bind("f({}) >= f({})".format(*levels)).claims[0].terms) == 2
+
+
 def test_dates_are_days_since_1970():
     statement = bind('day >= "2020-03-01T12:00" => f >= day - "1970-01-11"')
     noon = np.datetime64("2020-03-01").astype(float) + 0.5
