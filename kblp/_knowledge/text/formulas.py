@@ -118,7 +118,8 @@ class FormulaReader:
     def _date(self, node: ast.expr) -> float:
         days, features = as_days(self.tree.token(node).text), self.source.features
         if features is None:
-            return days or 1.0  # any number will do until the features are known
+            # Until the features are known any number will do, but two levels must not cancel.
+            return days or 1.0 + self.tree.span(node)[0]
         if days is None or not any(feature.date for feature in features):
             raise self._error(
                 node,
