@@ -80,6 +80,11 @@ def test_a_point_is_spelt_as_it_was_given():
     )
 
 
+def test_arrows_views_of_strings():
+    X = pa.table({"city": pa.array(CELLS["city"], pa.string_view())})
+    assert_array_equal(encode(X, describe(X))[:, 0], [1, NAN, 0])
+
+
 def test_bins_are_ordered_levels():
     X = pd.DataFrame({"bin": pd.cut([15, 5, 30], [0, 9, 20])})
     assert_array_equal(encode(X, describe(X))[:, 0], [1, 0, NAN])
@@ -118,6 +123,9 @@ def test_a_column_that_changed_kind_is_named(before, after):
         ([[1.0], ["n/a"]], "mixes numbers"),
         ([[1.0], [{}]], "a dict"),
         ([[1, 2], [3]], "a list"),
+        ([np.ones((2, 2)), np.ones((2, 3))], "alike"),
+        (pl.LazyFrame({"a": [1]}), "in memory.*LazyFrame"),
+        (np.array([[1.0], [np.inf]]), "infinite in row 1"),
         ([[10**400]], "no float"),
         (np.ones((2, 2), complex), "Complex"),
         (np.ones((2, 2, 2)), "shape"),

@@ -65,8 +65,15 @@ def raw_columns(table: Any, name: str = "X") -> list[Any]:
     if hasattr(table, "toarray"):
         raise InputError(f"{name} is sparse, and kblp needs a dense table; pass {name}.toarray()")
     # NumPy would give all of a list's cells one type, and so turn numbers into text.
-    array = np.asanyarray(table, dtype=object if isinstance(table, list | tuple) else None)
-    if array.ndim not in (1, 2):
+    try:
+        array = np.asanyarray(table, dtype=object if isinstance(table, list | tuple) else None)
+    except ValueError as error:
+        raise InputError(f"the rows of {name} must be alike: {error}") from None
+    if not array.ndim:
+        raise InputError(
+            f"{name} must be a DataFrame in memory, an array or a list, not {type(table).__name__}"
+        )
+    if array.ndim > 2:
         raise InputError(f"{name} must have shape (rows, features), but has shape {array.shape}")
     if isinstance(array, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(array), np.array(None), array.data)
@@ -104,6 +111,8 @@ def spelled_number(text: str) -> float | None:
 
 def _from_series(series: nw.Series[Any], label: str) -> Column:
     """Read the values that are there, since each library has its own ways to be missing."""
+    if series.implementation.is_pyarrow() and series.dtype == nw.String:
+        series = series.cast(nw.String)  # Arrow cannot filter its views of strings
     there = ~series.is_null().to_numpy().astype(bool)
     present = series if there.all() else series.drop_nulls()
     if series.dtype in (nw.String, nw.Categorical, nw.Enum):

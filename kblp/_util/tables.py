@@ -39,6 +39,9 @@ def encode(X: object, features: Sequence[Feature]) -> Array:
     A category is its level's position, or UNSEEN with a warning. A date is days since 1970, a
     duration is days, and a missing value is NaN.
     """
+    plain = all(feature.levels is None and not feature.date for feature in features)
+    if plain and _is_coded(X, len(features)):  # going by columns would take many times as long
+        return np.array(X, dtype=np.float64, order="C")
     columns = columns_by_name(X, "X", [feature.name for feature in features]) or raw_columns(X)
     if len(columns) != len(features):
         raise InputError(
@@ -69,6 +72,12 @@ def _stray_words(levels: Sequence[str]) -> list[str]:
     """Return the words among a column's distinct texts, if over twice as many spell numbers."""
     words = [level for level in levels if spelled_number(level) is None]
     return words if 3 * len(words) < len(levels) else []
+
+
+def _is_coded(X: object, width: int) -> bool:
+    if type(X) is not np.ndarray or X.dtype.kind not in "fiu" or X.shape[1:] != (width,):
+        return False
+    return not np.isinf(X).any()
 
 
 def _feature(name: str, column: Column) -> Feature:
