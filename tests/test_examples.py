@@ -10,7 +10,16 @@ import pandas as pd
 import pytest
 
 import kblp
-from kblp._examples import EXAMPLES, engel, hyperboloid, lymph_nodes, tower
+from kblp._examples import (
+    EXAMPLES,
+    credit,
+    engel,
+    growth,
+    hepatitis,
+    hyperboloid,
+    lymph_nodes,
+    tower,
+)
 
 
 def row(result, label):
@@ -186,3 +195,33 @@ def test_a_path_is_given_exactly_when_data_is_needed(tmp_path):
         EXAMPLES["lymph-nodes"].run(None)
     with pytest.raises(kblp.InputError, match="leave out the path"):
         EXAMPLES["tower"].run(tmp_path)
+
+
+def test_hepatitis_beats_the_two_parameter_glm(data_file):
+    result = EXAMPLES["hepatitis"].run(data_file("hepatitis.csv"))
+    assert row(result, "increasing curve") < row(result, "two-parameter GLM") < [97]
+    assert "increasing(age)  proved" in result.text
+    assert len(titles(result)) == 2
+
+
+def test_a_constant_force_of_infection_is_recovered():
+    ages = np.arange(1.0, 41)
+    table = pd.DataFrame({"age": ages, "positive": 1e4 * -np.expm1(-0.05 * ages), "total": 1e4})
+    model = hepatitis.fit(table, ("increasing(age)",)).model_
+    assert hepatitis.force_of_infection(model, ages[5:-5]) == pytest.approx(0.05, rel=0.05)
+
+
+def test_the_growth_charts_levels_hold_on_unseen_boys(data_file):
+    result = EXAMPLES["growth"].run(data_file("head_circumference.csv"))
+    error = np.sqrt(np.multiply(growth.LEVELS, growth.LEVELS[::-1]) / 1408)
+    assert (
+        abs(np.subtract(row(result, "share of test rows below"), growth.LEVELS)) < 3 * error
+    ).all()
+    assert result.text.count("proved") == len(titles(result)) == 2
+
+
+def test_the_credit_data_contradict_only_the_false_rule(data_file):
+    result = EXAMPLES["credit"].run(data_file("default.csv"))
+    assert row(result, credit.BELIEF) < [0.05]
+    assert row(result, "with the rule")[0] < 0.7 * row(result, "a constant")[0]
+    assert len(titles(result)) == 3

@@ -11,6 +11,8 @@ from kblp._util.errors import InputError
 
 __all__ = ["EXAMPLES", "Example", "Result"]
 
+_PYGAM = "The data are in the folder pygam/datasets of pyGAM's source."
+
 
 @dataclass(frozen=True)
 class Example:
@@ -47,6 +49,23 @@ EXAMPLES = {
             "Food spending that is increasing, concave and below income.",
             "It reads engel.csv, with the columns income and foodexp, which is in the folder "
             "datasets/engel of the statsmodels package.",
+        ),
+        (
+            "hepatitis",
+            "A prevalence that rises with age, with its band and its slope.",
+            "It reads hepatitis_A_bulgaria.csv, or any file with the columns age, positive and "
+            "total. " + _PYGAM,
+        ),
+        (
+            "growth",
+            "A growth chart of seven quantiles that never cross.",
+            "It reads head_circumference.csv, with the columns age and head. " + _PYGAM,
+        ),
+        (
+            "credit",
+            "The chance of default, and a rule that the data contradict.",
+            "It reads default.csv, with the columns default, student, balance and income. "
+            + _PYGAM,
         ),
         ("laplace", "A function from its boundary values and Laplace's equation.", None),
         ("checkerboard", "A checkerboard from 16 points, and rules on how it repeats.", None),

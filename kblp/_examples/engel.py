@@ -8,9 +8,9 @@ import pandas as pd
 
 import kblp
 from kblp._examples.figures import curves
+from kblp._examples.reading import read_columns
 from kblp._examples.result import Result
 from kblp._examples.text import page
-from kblp._util.inputs import as_points
 
 RULES = ("increasing(income)", "concave(income)", "0 <= f <= income")
 _INCOMES = (0, 5000)
@@ -19,15 +19,7 @@ _FOLDS = 5
 
 def read(path: Path) -> pd.DataFrame:
     """Read the columns income and foodexp."""
-    try:
-        table = pd.read_csv(path, usecols=["income", "foodexp"], dtype=float)
-        if len(as_points(table, "the table")) < _FOLDS:
-            raise ValueError(f"it has only {len(table)} rows")
-    except ValueError as error:
-        raise kblp.InputError(
-            f"{path} is not engel.csv, which has numbers in the columns income and foodexp: {error}"
-        ) from None
-    return table
+    return read_columns(path, "engel.csv", {"income": float, "foodexp": float})
 
 
 def fit(table: pd.DataFrame, knowledge: tuple[str, ...]) -> kblp.Model:
