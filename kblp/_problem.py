@@ -112,7 +112,10 @@ class Problem:
         self._data = Observed(
             sample.X, sample.y, sample.weights, loss_of(loss, quantile), as_positive(C, "C")
         )
-        self._task = Task(self._basis, self._data, sample, knowledge, domain, penalty=penalty)
+        levels = () if quantile == 0.5 else (float(quantile),)
+        self._task = Task(
+            self._basis, self._data, sample, knowledge, domain, penalty=penalty, quantiles=levels
+        )
         self._exported: Program | None = None
         if penalty == "l2" and not surely_semidefinite(self._basis):
             self._task.whitened  # noqa: B018  (it refuses a kernel that is not)

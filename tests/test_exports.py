@@ -144,6 +144,20 @@ def test_kernels(tmp_path, write, run, kernel, options):
     assert_close(run(tmp_path / "model", [*X, *new]), model.predict([*X, *new]))
 
 
+@pytest.mark.parametrize(("write", "run"), WAYS)
+def test_a_gam_that_is_cut_off_at_its_bounds(tmp_path, write, run):
+    rng = np.random.default_rng(0)
+    coded = np.column_stack([rng.uniform(-1, 1, (60, 2)), rng.integers(0, 3, 60)])
+    coded[:5, 1] = np.nan
+    table = [[a, b, sorted(HOSTILE)[int(c)]] for a, b, c in coded]
+    gam = kblp.KnowledgeGAM(["increasing(x1)", "0.2 <= f <= 0.7"], family="binomial")
+    model = gam.fit(table, expit(3 * coded[:, 0] + coded[:, 2] - 1), np.full(60, 50)).model_
+    assert np.isfinite(model._fit.limits).all()
+    assert np.ptp(model.predict(table)) == pytest.approx(0.5)
+    write(model, tmp_path / "model")
+    assert_close(run(tmp_path / "model", coded), model.predict(table))
+
+
 def test_a_kernel_that_is_code_is_refused(tmp_path):
     class Wider(kblp.Gaussian):
         def __call__(self, X, Y):

@@ -76,8 +76,27 @@ def test_a_proportion_is_drawn_on_its_own_scale_with_its_bound_and_weights():
     ax = model.plot()
     assert drawn(ax, "f").get_ydata() == pytest.approx(model.predict(drawn(ax, "f").get_xdata()))
     assert drawn(ax, "bound").get_ydata() == pytest.approx(0.8)
+    band = drawn(ax, "band").get_paths()[0]
+    low, high = model.predict_interval([0.4], kind="mean")[0]
+    inside = [
+        band.contains_point((0.4, y)) for y in (low - 1e-3, low + 1e-3, high - 1e-3, high + 1e-3)
+    ]
+    assert inside == [False, True, True, False]
     areas = drawn(ax, "data").get_sizes()
     assert areas / areas[0] == pytest.approx(trials / 10)
+
+
+def test_a_peak_and_the_bounds_at_which_f_is_cut_off_are_shown():
+    gam = kblp.KnowledgeGAM(["f >= 0"], interactions="none")
+    ax = gam.fit(X, 0.5 - X.a**2).model_.plot(kind="slices", features="a")
+    assert drawn(ax, "bound").get_ydata() == pytest.approx(0)
+    ax = kblp.KnowledgeGAM("unimodal(a)").fit(X[["a"]], -(X.a**2)).model_.plot()
+    signs = {
+        line.get_marker(): line.get_xdata()[line.get_markevery()]
+        for line in ax.lines
+        if line.get_gid() == "applies"
+    }
+    assert signs[r"$\nearrow$"].max() < 0.1 > -signs[r"$\searrow$"].min()
 
 
 def test_each_quantile_has_a_curve():

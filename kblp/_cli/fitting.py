@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kblp._cli import outputs
-from kblp._cli.console import counted, progress, say, say_table
+from kblp._cli.console import counted, note, progress, say, say_table
 from kblp._cli.estimators import check_model, estimator_for, settings_of
 from kblp._cli.request import Request
 from kblp._cli.task import Task, read_task
@@ -52,6 +52,8 @@ def fit(request: Request) -> None:
             ("status", f"{report.status}, gap {model.gap:.1e}, back end {report.backend}"),
         ]
     )
+    for text in report.notes:
+        note(text)
     if report.statements:
         say("")
         show_verdicts(model, None)

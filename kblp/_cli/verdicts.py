@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kblp._cli.console import progress, say, say_table
+from kblp._cli.console import progress, say, say_table, visible
 from kblp._model.model import Model
 from kblp._model.summary import shadow_price
 from kblp._util.features import spell_point
@@ -31,6 +31,19 @@ def show_verdicts(model: Model, tol: float | None) -> bool:
 
 def show_checks(model: Model, gam: Any) -> None:
     """Print each rule's shadow price and, given its GAM, whether the data contradict it."""
+    reports, features = model.report.statements, model._fit.features
     rows: list[tuple[str, ...]] = [("rule", "shadow price")]
-    rows += [(report.name, shadow_price(report)) for report in model.report.statements]
+    rows += [(report.name, shadow_price(report)) for report in reports]
+    if gam is not None:
+        with progress("checking the rules against the data"):
+            checks = gam.check_rules()
+        rows[0] += ("binds", "p-value", "")
+        del rows[1 + len(checks) :]  # that quantiles never cross is no claim about the data
+        for k, check in enumerate(checks, 1):
+            doubt = f"the data contradict it, most at {spell_point(check.at, features)}"
+            binds, doubtful = "yes" if check.binds else "no", check.p_value < _DOUBTFUL
+            rows[k] += (binds, f"{check.p_value:.2g}", doubt * bool(doubtful))
     say_table(rows)
+    for report in reports:
+        for peak in report.peaks:
+            say(f"\n{visible(report.name)}: a peak is at {peak:.6g}")

@@ -39,6 +39,7 @@ def test_fit_is_the_estimators_whatever_the_spelling(run):
     ).fit(DATA[["age"]], DATA.y)
     assert kblp.load("m.json").predict(AGE) == pytest.approx(expected.model_.predict(AGE))
     assert re.search(r"increasing\(`leaf age`\) +proved", result.stdout)
+    assert "share below 0.7" in run("score", "m.json", "data.csv").stdout
     assert result.stderr == "note: column 1 has no name, so it is not a feature\n"
 
 

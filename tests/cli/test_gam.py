@@ -70,6 +70,22 @@ def test_a_table_as_it_comes_gives_the_estimators_fit(run):
     assert ' *     1: "mid; #2"\n' in Path("m.c").read_text()
 
 
+def test_fit_doubts_a_false_rule_and_predict_answers_as_the_model_does(run):
+    rules = "--rule", 'f(grade="low") >= f(grade="high")', "--rule", "increasing(age)"
+    result = run("fit", *GAM, "--target", "y", "--features", "age,grade", *rules)
+    false, true = result.stdout.split("\n\n")[2].splitlines()[1:]
+    assert "the data contradict it" in false
+    assert "contradict" not in true
+    model, extras = kblp.load("m.json"), ("--interval", "0.8", "--band", "0.5", "--effects")
+    assert f"{model._fit.unseen_error.value:.4g}" in re.search("unseen error.*", result.stdout)[0]
+    found = printed(run("predict", "m.json", "data.csv", *extras))
+    intervals = model.predict_interval(DATA, 0.8), model.predict_interval(DATA, 0.5, "mean")
+    assert found.filter(regex="_low|_high").to_numpy() == pytest.approx(np.hstack(intervals))
+    assert found.filter(like="_effect_").sum(axis=1).tolist() == pytest.approx(
+        found.prediction.tolist()
+    )
+
+
 def test_two_classes(run):
     result = run("fit", *GAM, "--target", "sick", "--features", "age,grade")
     assert "sick = 'yes' from age, grade" in result.stdout

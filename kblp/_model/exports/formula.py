@@ -9,6 +9,7 @@ import numpy as np
 from kblp._function.axis import Axis
 from kblp._function.kernel_basis import KernelSum
 from kblp._function.spline import Spline, transformed
+from kblp._knowledge.clipping import NO_LIMITS, Limits
 from kblp._model.fit import Fit
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
@@ -122,15 +123,15 @@ class Formula:
     """What `predict` computes.
 
     `quantiles` is empty unless there is an output for each. An output is then raised to the one
-    before it, so that not even rounding makes them cross.
+    before it, so that not even rounding makes them cross. f is cut off at `limits` before the link.
     """
 
     features: Sequence[Feature]
     target: str
-    limits: tuple[float, float]
     link: str
     quantiles: Sequence[float]
     body: SplineFormula | KernelFormula
+    limits: Limits = NO_LIMITS
 
     @classmethod
     def of(cls, fit: Fit) -> "Formula":
@@ -141,7 +142,7 @@ class Formula:
         else:
             body = SplineFormula.of(cast(Sequence[Spline], fit.functions))
         several = fit.quantiles if len(fit.quantiles) > 1 else ()
-        return cls(fit.features, fit.target_name, fit.limits, fit.link.name, several, body)
+        return cls(fit.features, fit.target_name, fit.link.name, several, body, fit.limits)
 
 
 def input_kind(feature: Feature) -> str:

@@ -30,7 +30,7 @@ def draw_curves(axes: Sequence[Axes], scene: Scene) -> Keys:
         ax.margins(x=0.02)
         marks.label_axis(ax, scene, j)
         set_plain(ax.yaxis.label, fit.target_name)
-    zones = [[z for layer in scene.layers for z in zones_of(scene, layer, j)] for j in scene.shown]
+    zones = [zones_of(scene, j) for j in scene.shown]
     limits = limits_of(np.concatenate(heights), zones)
     for ax, panel in zip(axes, zones, strict=True):
         ax.set(xlim=ax.get_xlim(), ylim=limits)

@@ -9,6 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
+from numpy.typing import NDArray
 
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Claim, values_of
@@ -25,6 +26,7 @@ _SIGN_GAP = 0.07  # between signs in a row, as a share of the axes
 # By a derivative's order and its sign. A line along the foot would read as a bound on f.
 _SIGNS = {(1, 1): r"$\nearrow$", (1, -1): r"$\searrow$", (2, 1): r"$\cup$", (2, -1): r"$\cap$"}
 _OTHER_SIGN = r"$\sim$"
+_CUT = Layer("bounds on f", "0.45", None, np.zeros((0, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +41,19 @@ class Zone:
     forbids: Array | None = None  # +1 above the bound, −1 below, and 0 for an equality
 
 
-def zones_of(scene: Scene, layer: Layer, feature: int) -> list[Zone]:
-    """Return a statement's claims along one feature of the slice."""
+def zones_of(scene: Scene, feature: int) -> list[Zone]:
+    """Return the claims along one feature of the slice, and the bounds at which f is cut off."""
+    zones = [zone for layer in scene.layers for zone in _zones(scene, layer, feature)]
+    x, both = scene.view[feature], np.ones(2)
+    for side, limit in zip((-1, 1), scene.fit.limits, strict=True):
+        if np.isfinite(limit):
+            zones.append(
+                Zone(_CUT, x, both > 0, "", scene.fit.link.inverse(limit * both), side * both)
+            )
+    return zones
+
+
+def _zones(scene: Scene, layer: Layer, feature: int) -> list[Zone]:
     if (region := layer.region) is None:
         return []
     x = np.union1d(ticks(region, feature, _POINTS), region.sample(32)[:, feature])
@@ -51,8 +64,13 @@ def zones_of(scene: Scene, layer: Layer, feature: int) -> list[Zone]:
         inside = region.contains(points)
         for claim in _claims_along(region, feature) if inside.any() else ():
             bound, forbids = _bound(claim, points, inside)
-            bound = None if bound is None else scene.fit.link.inverse(bound)
-            zones.append(Zone(layer, x, inside, _sign(claim, points[inside]), bound, forbids))
+            if bound is not None:
+                zones.append(Zone(layer, x, inside, "", scene.fit.link.inverse(bound), forbids))
+            else:
+                signs = _signs(claim, points, inside)
+                zones += [
+                    Zone(layer, x, signs == s, s) for s in dict.fromkeys(signs[inside].tolist())
+                ]
     return zones
 
 
@@ -94,16 +112,17 @@ def _bound(claim: Claim, points: Array, inside: Mask) -> tuple[Array, Array] | t
     return bound, np.sign(coefficient) * {"<=": 1, ">=": -1, "==": 0}[claim.sense]
 
 
-def _sign(claim: Claim, points: Array) -> str:
-    """Choose the sign that says which way a claim makes f slope or bend, if it does."""
+def _signs(claim: Claim, points: Array, inside: Mask) -> NDArray[np.object_]:
+    """Choose for each point the sign that says which way a claim makes f slope or bend."""
+    signs = np.where(inside, _OTHER_SIGN, "").astype(object)
     term, *others = claim.terms
     if others or term.over or len(set(term.axes)) != 1 or claim.sense == "==":
-        return _OTHER_SIGN
+        return signs
     sense = 1 if claim.sense == ">=" else -1
-    ways = np.unique(np.sign(sense * values_of(term.coefficient, points)))
-    if len(ways) > 1 or (sense * values_of(claim.target, points) < 0).any():
-        return _OTHER_SIGN
-    return _SIGNS.get((len(term.axes), int(ways[0])), _OTHER_SIGN)
+    ways = np.sign(sense * values_of(term.coefficient, points[inside]))
+    ways[sense * values_of(claim.target, points[inside]) < 0] = 0  # a limit on steepness
+    signs[inside] = [_SIGNS.get((len(term.axes), way), _OTHER_SIGN) for way in ways.tolist()]
+    return signs
 
 
 def limits_of(heights: Array, zones: list[list[Zone]]) -> tuple[float, float]:
