@@ -59,13 +59,10 @@ def _added(model: Model, X: pd.DataFrame, wanted: Wanted) -> dict[str, Array]:
         return {f"_q{q:g}{ending}": v for q, v in zip(model._fit.quantiles, values.T, strict=True)}
 
     added = by_quantile("", model.predict(X))
-    for ending, level, kind in (
-        ("", wanted.interval, "observation"),
-        ("_band", wanted.band, "mean"),
-    ):
-        if level is not None:
-            low, high = model.predict_interval(X, level, kind).T
-            added |= {f"{ending}_low": low, f"{ending}_high": high}
+    if wanted.interval is not None:
+        added["_low"], added["_high"] = model.predict_interval(X, wanted.interval).T
+    if wanted.band is not None:
+        added["_band_low"], added["_band_high"] = model.predict_interval(X, wanted.band, "mean").T
     for entry in wanted.derivatives:
         along = [
             find(name, model.feature_names, "--derivative: there is no feature")

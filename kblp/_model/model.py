@@ -242,7 +242,7 @@ class Model:
             The features to draw along, by name or by position. By default, all but those in `at`.
         at
             Where a slice holds the other features, as in ``{"city": "Oslo"}``. By default, each is
-            at the data's mean or at its commonest level.
+            at a typical value: a kernel's at its mean, a spline's at its median or commonest level.
         kind
             ``"slices"`` draws f on the scale of y: contours for two numeric features, and otherwise
             a curve per feature, with the zones that the knowledge forbids. ``"effects"`` draws each

@@ -39,7 +39,7 @@ def strongest_terms(scene: Scene, every: bool) -> tuple[list[Scope], list[Scope]
 
     curves: list[Scope] = [(j,) for j in scene.shown]
     kept = curves if every else sorted(curves, key=strength, reverse=True)[:_MAX_CURVES]
-    pairs = [scope for scope in f.tables if len(scope) == 2 and set(scope) <= set(scene.shown)]
+    pairs: list[Scope] = [s for s in f.tables if len(s) == 2 and set(s) <= set(scene.shown)]
     return [c for c in curves if c in kept], sorted(pairs, key=strength, reverse=True)[:_MAX_MAPS]
 
 

@@ -26,7 +26,7 @@ def draw_curve(ax: Axes, scene: Scene, feature: int, x: Array, y: Array, **style
     """Draw a line along a number, or one mark per level."""
     if scene.fit.features[feature].levels:
         style |= {"ls": "", "marker": "o", "ms": 6, "mec": "white", "mew": 0.6}
-    style = {"color": BLUE, "lw": 2} | style
+    style = {"color": BLUE, "lw": 2, **style}
     return ax.plot(x, y, zorder=4, gid="f", **style)[0]
 
 
@@ -117,6 +117,6 @@ def slice_label(scene: Scene) -> str:
     ]
     rest = [f for j, f in enumerate(fit.features) if j not in scene.chosen]
     if len(rest) > (len(scene.shown) if len(scene.shown) < 3 else 1) or not places:
-        typical = "typical" if any(f.levels for f in rest) else "at their mean"
+        typical = "typical" if isinstance(fit.function, Spline) else "at their mean"
         places.append(f"others {typical}" if places else f"the other features {typical}")
     return ", ".join(places)

@@ -153,7 +153,7 @@ def ticks(region: Region, feature: int, n: int) -> Array:
 
 
 def _typical(fit: Fit) -> Array:
-    """Return the data's mean, with each category at its commonest level."""
+    """Return a kernel's mean; or for splines about the median, and the commonest levels."""
     if isinstance(f := fit.functions[0], KernelSum):
         return f.basis.mean.copy()
     assert isinstance(f, Spline)
@@ -164,10 +164,9 @@ def _middle(axis: Axis) -> float:
     knots, shares = axis.knots, axis.average[: axis.size - axis.has_missing]
     if axis.degree == 1 or len(knots) == 1 or not shares.any():
         return float(knots[shares.argmax()])
-    # With these coefficients the B-splines sum to x, so their averages give its mean.
-    return float(
-        np.average([knots[0], *(knots[:-1] / 2 + knots[1:] / 2), knots[-1]], weights=shares)
-    )
+    # Each B-spline stands for its share of the rows, at about its peak.
+    peaks = [knots[0], *(knots[:-1] / 2 + knots[1:] / 2), knots[-1]]
+    return float(np.interp(shares.sum() / 2, shares.cumsum() - shares / 2, peaks))
 
 
 def _layer(fit: Fit, index: int) -> Layer:

@@ -44,13 +44,23 @@ class Zone:
 def zones_of(scene: Scene, feature: int) -> list[Zone]:
     """Return the claims along one feature of the slice, and the bounds at which f is cut off."""
     zones = [zone for layer in scene.layers for zone in _zones(scene, layer, feature)]
-    x, both = scene.view[feature], np.ones(2)
+    x = scene.along(feature, 2)
+    ones = np.ones(len(x))
     for side, limit in zip((-1, 1), scene.fit.limits, strict=True):
         if np.isfinite(limit):
             zones.append(
-                Zone(_CUT, x, both > 0, "", scene.fit.link.inverse(limit * both), side * both)
+                Zone(_CUT, x, ones > 0, "", scene.fit.link.inverse(limit * ones), side * ones)
             )
-    return zones
+    return list(map(_across_levels, zones)) if scene.fit.features[feature].levels else zones
+
+
+def _across_levels(zone: Zone) -> Zone:
+    """Widen a bound from the levels' positions to their columns."""
+    if zone.bound is None or zone.forbids is None:
+        return zone
+    x = (zone.x[:, None] + (-0.5, 0.5)).ravel()
+    applies, bound, forbids = zone.applies.repeat(2), zone.bound.repeat(2), zone.forbids.repeat(2)
+    return Zone(zone.layer, x, applies, zone.sign, bound, forbids)
 
 
 def _zones(scene: Scene, layer: Layer, feature: int) -> list[Zone]:
