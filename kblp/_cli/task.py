@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from kblp._cli.console import note
 from kblp._cli.names import find, items, listed
 from kblp._cli.request import Request
 from kblp._cli.rules import read_rules
-from kblp._cli.spelling import read_date
+from kblp._cli.spelling import MISSING, read_date
 from kblp._cli.table import CsvFile, Table, read_table
 from kblp._knowledge.rule import Rule
 from kblp._util.errors import InputError
@@ -89,6 +89,9 @@ def _columns(table: Table, names: list[str], request: Request) -> list[Feature]:
             raise InputError(f"--category {name} must list each level once, as in low,mid,high")
         given[name] = Feature(name, tuple(order), True) if ordered else values.category(table, name)
     *features, target = (given.get(name) or values.guess(table, name) for name in names)
+    if target.levels and len(target.levels) > 2:  # among classes, NA is a gap
+        classes = tuple(level for level in target.levels if level.lower() not in MISSING)
+        target = replace(target, levels=classes)
     if target.date or (target.levels is not None and len(target.levels) != 2):
         holds = "dates" if target.date else f"the levels {listed(target.levels or ())}"
         raise InputError(

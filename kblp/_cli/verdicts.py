@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kblp._cli.console import progress, say, say_table, visible
+from kblp._cli.console import progress, say, say_table
 from kblp._model.model import Model
 from kblp._model.summary import shadow_price
 from kblp._util.features import spell_point
@@ -44,6 +44,3 @@ def show_checks(model: Model, gam: Any) -> None:
             binds, doubtful = "yes" if check.binds else "no", check.p_value < _DOUBTFUL
             rows[k] += (binds, f"{check.p_value:.2g}", doubt * bool(doubtful))
     say_table(rows)
-    for report in reports:
-        for peak in report.peaks:
-            say(f"\n{visible(report.name)}: a peak is at {peak:.6g}")

@@ -98,6 +98,11 @@ def test_two_classes(run):
     )
 
 
+def test_a_gap_among_classes_is_no_third_class(run):
+    DATA.assign(sick=DATA.sick.mask(DATA.index == 5, "NA")).to_csv("data.csv", index=False)
+    assert "line 7: column 'sick' has 'NA'" in run("fit", *GAM, "--target", "sick", code=2).stderr
+
+
 def test_counts(run):
     run("fit", *GAM, "--target", "n", "--features", "y", "--family", "poisson")
     expected = metrics.mean_poisson_deviance(DATA.n, kblp.load("m.json").predict(DATA))
