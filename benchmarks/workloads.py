@@ -115,12 +115,13 @@ def wide(baseline=False):
     return lambda: details(kblp.Problem(X, y, kernel=kblp.Gaussian(0.25)).solve())
 
 
-def scattered(workload, size=1_000_000):
-    """Four features, random mesh points and the Laplacian kernel, so no structure helps."""
+def scattered(workload, features=4, size=1_000_000):
+    """Random mesh points, with the Laplacian kernel in four features or the Gaussian in three."""
     rng = np.random.default_rng(0)
-    X, mesh = rng.uniform(-2, 2, (400, 4)), rng.uniform(-2, 2, (size, 4))
+    X, mesh = rng.uniform(-2, 2, (400, features)), rng.uniform(-2, 2, (size, features))
+    kernel = kblp.Laplacian(0.5) if features == 4 else kblp.Gaussian(1)
     if workload == "sweep":
-        return sweep(mesh, X, 0.5, root=True)
+        return sweep(mesh, X, kernel.mu, root=features == 4)
 
     def dome(P):
         return 4 - (P**2).sum(axis=1)
@@ -132,7 +133,7 @@ def scattered(workload, size=1_000_000):
         knowledge = kblp.Knowledge(lower=dome, mesh=mesh, nu=1e3)
     else:
         knowledge = kblp.Knowledge(lower=steps, upper=steps, mesh=mesh, nu=1e3 * 2500 / size)
-    y, kernel = np.minimum(steps(X), 2), kblp.Laplacian(0.5)
+    y = np.minimum(steps(X), 2)
     return lambda: details(kblp.Problem(X, y, kernel=kernel, C=10, knowledge=knowledge).solve())
 
 

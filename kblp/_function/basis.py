@@ -195,6 +195,10 @@ class Basis(ABC):
         """Return the rows that give some control values. Only a function with a net asks."""
         raise NotImplementedError
 
+    def factorises(self, grid: "GridPoints", rows: int) -> bool:
+        """Tell whether `rows` of a grid's points are quicker to reach through the whole grid."""
+        return False
+
     def grid_sums(self, grid: "GridPoints", rows: Indices, u: Array) -> Array | None:
         """Return Kᵀu and |K|ᵀ|u| over some points of a grid, if there is a quick way."""
         return None

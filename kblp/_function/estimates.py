@@ -6,6 +6,7 @@ exp(−‖x − y‖), and shifted so that the sources lie round the origin.
 """
 
 import math
+from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
@@ -16,7 +17,7 @@ from kblp._util.inputs import EPS, Array
 from kblp._util.threads import chunks, over_rows
 
 _TILE = 1024  # sources at a time
-_SLAB = 8192  # targets at a time
+_SLAB = 4096  # points at a time
 _MAX_DEGREE = 128
 _MAX_TERMS = 500_000
 _BINS = 32  # sources are grouped by their distance from the origin, to bound the series' tails
@@ -45,8 +46,7 @@ def by_products(
     values = np.zeros(len(targets))
 
     def fill(share: slice) -> None:
-        for start in range(share.start, share.stop, _SLAB):
-            slab = slice(start, min(start + _SLAB, share.stop))
+        for slab in _slabs(share):
             x, out = targets[slab], values[slab]
             left = np.column_stack([x, np.einsum("ij,ij->i", x, x), np.ones(len(x))])
             for first in range(0, len(sources), _TILE):
@@ -79,22 +79,17 @@ def by_series(targets: Array, sources: Array, weights: Array, within: float) -> 
     error += steps * EPS * float(np.abs(weights).sum())
     if not (error <= within and 0 < terms <= worth):
         return None
-    width = sum(map(len, _halves(sources[:1], degrees))) // 2
 
     def gather(share: slice) -> Array:
-        moments: Array = np.zeros(())
-        for piece in chunks(share, width):
-            left, right = _halves(sources[piece], degrees)
-            moments = moments + (left * weights[piece]) @ right.T
-        return moments
+        pieces = _expanded(sources, share, degrees)
+        return np.asarray(sum((left * weights[rows]) @ right.T for rows, left, right in pieces))
 
-    moments = np.sum(over_rows(gather, len(sources), terms // _TERMS_PER_KERNEL), axis=0)
+    moments = sum(over_rows(gather, len(sources), terms // _TERMS_PER_KERNEL))
     values = np.empty(len(targets))
 
     def spread(share: slice) -> None:
-        for piece in chunks(share, width):
-            left, right = _halves(targets[piece], degrees)
-            values[piece] = np.einsum("ij,ij->j", left, moments @ right)
+        for rows, left, right in _expanded(targets, share, degrees):
+            values[rows] = np.einsum("ij,ij->j", left, moments @ right)
 
     over_rows(spread, len(targets), terms // _TERMS_PER_KERNEL)
     return Estimate(values, error)
@@ -109,16 +104,32 @@ def _tails(targets: Array, sources: Array, sizes: Array) -> Array:
     return np.append(np.inf, 1.01 * tails[:, -1] * (tails[:, :-1] @ mass))
 
 
-def _halves(points: Array, degrees: list[int]) -> tuple[Array, Array]:
-    """Return all products of φ over the first half of the features, and over the second."""
-    factors = []
-    for x, degree in zip(points.T, degrees, strict=True):
-        phi = np.multiply.outer(np.sqrt(2 / np.arange(degree).clip(1)), x)
-        phi[0] = np.exp(-x * x)
-        factors.append(np.cumprod(phi, axis=0, out=phi))
-    half = len(factors) // 2
-    left = factors[:half] or [np.ones((1, len(points)))]
-    return reduce(_outer, left), reduce(_outer, factors[half:])
+def _expanded(
+    points: Array, share: slice, degrees: list[int]
+) -> Iterator[tuple[slice, Array, Array]]:
+    """Yield a few rows at a time, with all products of φ over each half of the features."""
+    order, half = np.argsort(degrees)[::-1], len(degrees) // 2
+    width = math.prod(degrees[k] for k in order[half:])
+    for slab in _slabs(share):
+        factors = [_phi(points[slab, k], degrees[k]) for k in order]
+        for piece in chunks(slice(0, slab.stop - slab.start), width):
+            parts = [phi[:, piece] for phi in factors]
+            left = reduce(_outer, parts[:half] or [np.ones((1, piece.stop - piece.start))])
+            rows = slice(slab.start + piece.start, slab.start + piece.stop)
+            yield rows, left, reduce(_outer, parts[half:])
+
+
+def _phi(x: Array, count: int) -> Array:
+    phi = np.multiply.outer(np.sqrt(2 / np.arange(count).clip(1)), x)
+    phi[0] = np.exp(-x * x)
+    for k in range(1, count):
+        phi[k] *= phi[k - 1]
+    return phi
+
+
+def _slabs(share: slice) -> Iterator[slice]:
+    for start in range(share.start, share.stop, _SLAB):
+        yield slice(start, min(start + _SLAB, share.stop))
 
 
 def _outer(first: Array, second: Array) -> Array:

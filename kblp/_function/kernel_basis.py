@@ -162,11 +162,16 @@ class KernelBasis(Basis):
 
         return Orthonormal.of(self)
 
+    def factorises(self, grid: GridPoints, rows: int) -> bool:
+        """Tell whether the kernel is a product over the features, and the grid suits that."""
+        return type(self.kernel) is Gaussian and grid.suits(self.size, rows)
+
     def grid_factors(self, grid: GridPoints, rows: int) -> list[Array] | None:
         """Return one matrix per feature whose product is the kernel, if that helps on this grid."""
-        if type(self.kernel) is not Gaussian or not grid.suits(self.size, rows):
+        if not self.factorises(grid, rows):
             return None
-        mu = np.broadcast_to(self.kernel.mu, len(self.scale))
+        kernel: Any = self.kernel
+        mu = np.broadcast_to(kernel.mu, len(self.scale))
         return [
             np.exp(-mu[k] * ((axis[:, None] - self.centers[:, k]) / self.scale[k]) ** 2)
             for k, axis in enumerate(grid.axes)

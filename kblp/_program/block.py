@@ -61,6 +61,11 @@ class Block:
         return VALUE if self.claim is None else self.claim.terms
 
     @property
+    def plain(self) -> bool:
+        """Whether the rows are simply f at the points."""
+        return self.matrix is None and self.weights is None and self.terms == VALUE
+
+    @property
     def price(self) -> float:
         """What a unit of residual costs: ν for knowledge, and infinite if that is hard."""
         return self.cost.typical(self.unit)
@@ -137,13 +142,17 @@ class Block:
         if self.grid is not None and (values := f.on_grid(self.grid, count)) is not None:
             return Estimate(values[rows], 0.0)
         points = self.points[rows]
-        quick = f.estimate(points, within) if within and self.terms == VALUE else None
+        quick = f.estimate(points, within) if within and self.plain else None
         return quick or Estimate(self._combine(f, rows), 0.0)
+
+    def factorises(self, basis: Basis) -> bool:
+        """Tell whether a pass over the rows is one small matrix product, as on some grids."""
+        return self.grid is not None and basis.factorises(self.grid, len(self))
 
     def drift(self, basis: Basis, old: Array, new: Array) -> float:
         """Bound how far any row's residual moves between two sets of coefficients."""
-        plain = self.matrix is None and self.multipliers is None and self.terms == VALUE
-        return basis.drift(old, new, self.points) if plain else math.inf
+        known = self.plain and self.multipliers is None
+        return basis.drift(old, new, self.points) if known else math.inf
 
     def affine(self, basis: Basis, rows: Indices) -> Array:
         """Return some rows' entries for b and the linear weights."""
@@ -178,13 +187,6 @@ class Block:
 
         return np.hstack([over_tile(tile) for tile in basis.tiles()])
 
-    def estimated_sums(self, basis: Basis, rows: Indices, u: Array, within: float) -> Estimate:
-        """Return Dᵀu over some rows, for the basis's own columns, to `within`."""
-        on_grid = self.grid is not None and self.grid.suits(basis.size, len(rows))
-        plain = self.matrix is None and self.terms == VALUE and not on_grid
-        quick = basis.estimate_sums(self.points[rows], u, within) if plain else None
-        return quick or Estimate(self.sums(basis, rows, u)[0], 0.0)
-
     def _own(self, basis: Basis, rows: Indices) -> Array:
         if self.matrix is not None:
             return self.matrix[rows, : basis.size]
@@ -193,6 +195,26 @@ class Block:
     def _combine(self, evaluate: Callable[..., Array], rows: Rows) -> Array:
         weights = None if self.weights is None else self.weights[rows]
         return combine(self.terms, evaluate, self.points[rows], weights)
+
+
+def estimated_sums(basis: Basis, duals: Iterable[tuple[Block, Array]], within: float) -> Estimate:
+    """Return Dᵀu over some blocks, for the basis's own columns, to `within` if that saves time."""
+    parts = [(block, rows, u[rows]) for block, u in duals if len(rows := np.flatnonzero(u))]
+    plain, rest = [], []
+    for block, rows, u in parts:
+        on_grid = block.grid is not None and basis.factorises(block.grid, len(rows))
+        if block.plain and not on_grid:
+            plain.append((block.points[rows], u))
+        else:
+            rest.append((block, rows, u))
+    quick = None
+    if plain:
+        points, u = map(np.concatenate, zip(*plain, strict=True))
+        quick = basis.estimate_sums(points, u, within)
+    sums, error = quick or (np.zeros(basis.size), 0.0)
+    for block, rows, u in rest if quick else parts:
+        sums += block.sums(basis, rows, u)[0]
+    return Estimate(sums, error)
 
 
 def names_of(blocks: Iterable[Block]) -> tuple[str, ...]:

@@ -104,13 +104,6 @@ class Program:
         own, other = self.blocks[index].sums(self.basis, rows, u), self.other_columns(index, rows)
         return np.hstack([own, [u @ other, np.abs(u) @ np.abs(other)]])
 
-    def estimated_sums(self, index: int, rows: Indices, u: Array, within: float) -> Estimate:
-        """Return Dᵀu over some rows of a block, with an error of `within` if that saves time."""
-        if not len(rows):
-            return Estimate(np.zeros(self.columns.size), 0.0)
-        own, error = self.blocks[index].estimated_sums(self.basis, rows, u, within)
-        return Estimate(np.append(own, u @ self.other_columns(index, rows)), error)
-
     def entries(self, index: int, rows: Indices, out: Array | None = None) -> Array:
         """Evaluate some rows of a block; shape (len(rows), columns.size)."""
         matrix = np.empty((len(rows), self.columns.size)) if out is None else out
@@ -121,7 +114,12 @@ class Program:
 
     def squared_norms(self, index: int, directions: Array) -> Array:
         """Return the squared length of each row of D·directions, for one block."""
-        norms = np.empty(len(self.blocks[index]))
+        block = self.blocks[index]
+        norms = np.zeros(len(block))
+        if block.factorises(self.basis):
+            for direction in directions.T:
+                norms += np.square(block.target - self.residual(index, direction))
+            return norms
 
         def fill(piece: slice) -> None:
             rows = np.arange(piece.start, piece.stop)

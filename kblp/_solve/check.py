@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._program.block import Block
+from kblp._program.block import Block, estimated_sums
 from kblp._program.cost import Cost
 from kblp._program.dense import DUAL_ROUNDING
 from kblp._program.program import Program, split
@@ -150,9 +150,10 @@ def _column_sums(lp: Program, w: Array, duals: Sequence[tuple[Indices, Array]]) 
     sums, own = np.zeros((2, lp.columns.size)), lp.columns.own
     needed = np.ones(lp.columns.size, dtype=bool)
     if own > _MANY_COLUMNS and np.count_nonzero(w) < own / 4 and not lp.penalty.curved:
-        parts = [lp.estimated_sums(k, *dual, _SCREEN) for k, dual in enumerate(duals)]
-        sums[0], error = sum(part.values for part in parts), sum(part.error for part in parts)
-        needed[:own] = ((w != 0) | ~(np.abs(sums[0]) + 2 * error < lp.penalty.steepest))[:own]
+        spread = [np.bincount(*dual, len(b)) for dual, b in zip(duals, lp.blocks, strict=True)]
+        rough, error = estimated_sums(lp.basis, zip(lp.blocks, spread, strict=True), _SCREEN)
+        sums[0, :own] = rough
+        needed[:own] = (w[:own] != 0) | ~(np.abs(rough) + 2 * error < lp.penalty.steepest)
     part = lp.with_columns(np.flatnonzero(needed[:own]))
     sums[:, needed] = sum(part.column_sums(k, *dual) for k, dual in enumerate(duals))
     return sums

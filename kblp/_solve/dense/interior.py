@@ -24,10 +24,13 @@ _LOOSE = 1e-6  # an answer less accurate than this is too far from its limit to 
 
 
 class _Best:
-    """The best primal and the best dual so far. Near rounding they come from different steps."""
+    """The best primal and the best dual so far. Near rounding they come from different steps.
 
-    def __init__(self, rows: StackedRows) -> None:
-        self._rows = rows
+    An `interim` answer is a step to a better program. Its gap is only estimated, to first order.
+    """
+
+    def __init__(self, rows: StackedRows, interim: bool) -> None:
+        self._rows, self._interim = rows, interim
         self.objective, self.bound = math.inf, 0.0
         self.u = np.zeros(len(rows.target))
 
@@ -60,36 +63,41 @@ class _Best:
         unbalanced = abs(imbalance @ (rows.origin * rows.penalised + point.w))
         unbalanced += rows.lp.penalty.conjugate(imbalance[rows.penalised])
         closely = complementarity < _ENDGAME * objective
-        shrink = 1 + rows.dual_excess(point.u, imbalance, closely)
+        shrink = 1.0 if self._interim else 1 + rows.dual_excess(point.u, imbalance, closely)
         bound = (objective - slack.sum() - unbalanced) / shrink
         if bound > self.bound:
             self.bound, self.u = bound, point.u
-        fit = objective - float(costs[rows.lp.data_rows : len(rows.lp.target)].sum())
+        knowledge = float(costs[rows.lp.data_rows : len(rows.lp.target)].sum())
+        fit = objective if self._interim else objective - knowledge
         return complementarity / max(fit, 1e-4 * objective, math.ulp(0))
 
 
 def solve_interior(
-    lp: DenseProgram, accuracy: float, deadline: float = math.inf, start: Start | None = None
+    lp: DenseProgram,
+    accuracy: float,
+    deadline: float = math.inf,
+    start: Start | None = None,
+    interim: bool = False,
 ) -> Answer:
     """Return the best point found: within a relative gap of `accuracy`, if all goes well."""
     if lp.objective(constant := lp.constant_fit()) == 0:
         return Answer(constant, np.zeros(len(lp.target)))
     with np.errstate(all="ignore"):  # a step that breaks down is never the best
-        rows, best = _approach(lp, accuracy, deadline, start)
+        rows, best = _approach(lp, accuracy, deadline, start, interim)
         w = _vertex(rows, best, accuracy, deadline)
     return Answer(w, lp.cost.clip(best.u[: len(lp.target)]))
 
 
 def _approach(
-    lp: DenseProgram, accuracy: float, deadline: float, start: Start | None
+    lp: DenseProgram, accuracy: float, deadline: float, start: Start | None, interim: bool = False
 ) -> tuple[StackedRows, _Best]:
     """Follow the central path from the boldest start that works."""
     if start is not None:
-        best = _Best(rows := StackedRows(lp, origin=start.w))
+        best = _Best(rows := StackedRows(lp, origin=start.w), interim)
         _iterate(rows, _warm_start(rows, start.duals), best, accuracy, deadline, _TRIAL_STEPS)
         if best.gap <= 30 * accuracy or time.monotonic() > deadline:
             return rows, best
-    best = _Best(rows := StackedRows(lp, origin=lp.constant_fit()))
+    best = _Best(rows := StackedRows(lp, origin=lp.constant_fit()), interim)
     if not _iterate(rows, _cold_start(rows, _modest(rows)), best, accuracy, deadline, _TRIAL_STEPS):
         _iterate(rows, _cold_start(rows, math.inf), best, accuracy, deadline, _MAX_STEPS)
     return rows, best

@@ -20,7 +20,7 @@ _SMALL_IMBALANCE = 1e-11  # in Dᵀu, whose limit is 1
 _MIN_PIVOT = 1e3 * EPS  # below this share of its diagonal entry, a Cholesky pivot is mostly noise
 
 # One kernel value takes as long as this many entries of a matrix-vector or matrix-matrix product.
-_GEMV_PER_KERNEL = 16
+_GEMV_PER_KERNEL = 8
 _SYRK_PER_KERNEL = 300
 
 
@@ -116,7 +116,7 @@ class Cholesky:
         normal = reduce(iadd, over_rows(gram, len(matrix), width))
         normal[rows.bounded, rows.bounded] += weights[len(matrix) :]
         diagonal = normal.diagonal().copy()
-        self._factor, failed = lapack.dpotrf(normal.T, clean=0, overwrite_a=1)
+        self._factor, failed = lapack.dpotrf(normal.T, lower=1, clean=0, overwrite_a=1)
         self.sound = not failed and (self._factor.diagonal() ** 2 >= _MIN_PIVOT * diagonal).all()
 
     def solve(self, right: Array | None, balance: Array) -> tuple[Array, Array]:
@@ -124,7 +124,7 @@ class Cholesky:
         pull = -balance
         if right is not None:
             pull += self.rows.transposed_times(self._weights * right)
-        dw = np.asarray(lapack.dpotrs(self._factor, pull)[0])
+        dw = np.asarray(lapack.dpotrs(self._factor, pull, lower=1)[0])
         return dw, self._weights * ((0.0 if right is None else right) - self.rows.times(dw))
 
 

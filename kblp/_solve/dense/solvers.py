@@ -55,7 +55,7 @@ class Interior:
     def __call__(self, lp: DenseProgram, run: Run, accuracy: float, start: Start | None) -> Answer:
         """Return the best point found by the deadline."""
         with run.log.timing("solve"):
-            return solve_interior(lp, accuracy, run.deadline, start)
+            return solve_interior(lp, accuracy, run.deadline, start, accuracy > run.accuracy)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,11 @@
 """Which centres a round's LP holds. A centre left out would help if its |Dᵀu| exceeds 1."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
+from kblp._program.block import Block, estimated_sums
 from kblp._program.program import Program
 from kblp._solve.working_set.draws import draw, largest
 from kblp._util.inputs import Array, Indices
@@ -14,27 +18,26 @@ _LEAST = 60
 _ROUGHLY = 1e-3  # the error allowed in Dᵀu when it only chooses centres; the check is exact
 
 
-def sums_in(lp: Program, index: int, columns: Indices, u: Array, within: float) -> Array:
-    """Return Dᵀu over one block, in some of the columns, reading only rows where u is not 0."""
-    own, rows = columns[columns < lp.columns.own], np.flatnonzero(u if len(columns) else [])
-    sums = lp.with_columns(own).estimated_sums(index, rows, u[rows], within).values
-    return np.append(sums[: len(own)], sums[len(own) + columns[len(own) :] - lp.columns.own])
-
-
+@dataclass(frozen=True, eq=False)
 class Correlations:
-    """Dᵀu over one block, roughly and in every column, kept up to date as u changes."""
+    """Dᵀu in all the basis's own columns, roughly, for the duals of some blocks."""
 
-    def __init__(self) -> None:
-        self._u: Array | float = 0.0
-        self._sums: Array | float = 0.0
+    blocks: Sequence[Block] = ()
+    duals: Sequence[Array] = ()
+    sums: Array | float = 0.0
 
-    def at(self, lp: Program, index: int, u: Array, negligible: float) -> Array:
-        """Return Dᵀu in the basis's own columns, visiting only the rows whose duals changed."""
-        change = u - self._u
-        change[np.abs(change) * lp.size_of(lp.blocks[index]) <= negligible] = 0.0
-        more = sums_in(lp, index, np.arange(lp.columns.own), change, _ROUGHLY)
-        self._u, self._sums = self._u + change, (sums := self._sums + more)
-        return sums
+    def moved(self, lp: Program, duals: Sequence[Array], negligible: float) -> "Correlations":
+        """Follow the duals to new values, visiting only the rows in which they changed."""
+        before = dict(zip(self.blocks, self.duals, strict=True))
+        changes, after = [], []
+        for block, u in zip(lp.blocks, duals, strict=True):
+            old = before.pop(block, 0.0)
+            change = np.where(np.abs(u - old) * lp.size_of(block) > negligible, u - old, 0.0)
+            changes.append((block, change))
+            after.append(old + change)
+        changes += [(block, -u) for block, u in before.items()]  # those of an earlier program
+        more = estimated_sums(lp.basis, changes, _ROUGHLY).values
+        return Correlations(lp.blocks, after, self.sums + more)
 
 
 class ColumnSet:
@@ -72,5 +75,5 @@ class ColumnSet:
         # With most of them in, the rest cost less to hold than the rounds to fetch them.
         count = len(self._dropped)
         self.centers = (
-            np.arange(count) if len(centers) > 0.6 * count - 30 or not self._sparse else centers
+            np.arange(count) if len(centers) > 0.75 * count - 30 or not self._sparse else centers
         )

@@ -1,7 +1,6 @@
 """Solve the whole LP through a sequence of small ones, generating rows and columns as needed."""
 
 import math
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,9 +16,14 @@ from kblp._util.inputs import Array, Indices
 
 MAX_ROUNDS = 100
 _ROUGH_ROUNDS = 2  # what these leave undone, the search between mesh points finds anyway
+_PATIENCE = 8  # rounds
 _DROPPING_ROUNDS = 25  # after these no row leaves the working set, so that it cannot cycle
 
 _LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
+_FIRST = 1e-3  # but the first should show which centres are unused, unless its rows are a sample
+_THRIFT = 0.5  # of the usual rows: while centres are sought there will be many rounds anyway
+_CLOSE = 3e-3  # from this gap on f moves little, so that every row can be watched
+_NEARLY = 2e-4  # after such a gap, the next round may well be the last
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class _Shortfall:
 
 @dataclass(frozen=True)
 class _Memo:
-    """The sums over the data that a later solve can resume from. They cost a pass to find."""
+    """The sums that a later solve of the same data can resume from. They cost a pass to find."""
 
     rows: RowSet
     correlations: Correlations
@@ -53,14 +57,15 @@ class WorkingSet:
         self.w = np.zeros(lp.columns.size) if start is None else start.w
         self.share = 1.0  # of their anchors, carried by the rows outside
         self.column_set = ColumnSet(lp, self.w[: lp.columns.own], self.rng)
+        self.effort = _THRIFT if len(self.column_set.centers) < lp.columns.own / 4 else 1.0
         self.row_sets = [RowSet(lp, k, run.negligible, self.rng) for k in range(len(lp.blocks))]
-        self.correlations = [Correlations() for _ in lp.blocks]
+        self.correlations = Correlations()
         if start and isinstance(memo := start.memo, _Memo) and memo.rows.block is lp.data:
             self.row_sets[0].resume(memo.rows)
-            self.correlations[0] = copy(memo.correlations)
+            self.correlations = memo.correlations
         with run.log.timing("check"):
             for rows in self.row_sets:
-                rows.begin(lp.with_columns(self.column_set.centers), start.w if start else None)
+                rows.begin(lp.with_columns(self.column_set.centers), start and start.w, self.effort)
 
     @property
     def columns(self) -> Indices:
@@ -70,8 +75,9 @@ class WorkingSet:
 
     def solve(self) -> Checked:
         """Run rounds until the whole LP's gap is closed, or rounds or time run out."""
-        run, effort, previous, number = self.run, 1.0, math.inf, 0
-        accuracy = run.accuracy if self.warm else _LOOSE
+        run, own, previous, number = self.run, self.lp.columns.own, math.inf, 0
+        first = _LOOSE if self._sampled else _FIRST
+        accuracy = run.accuracy if self.warm or self._holds_all() else first
         while True:
             number += 1
             dense = self._restricted()
@@ -86,8 +92,8 @@ class WorkingSet:
                 objective = self._absorb(dense, answer)
                 correlations = self._correlations(dense, answer, accuracy)
                 shortfall = self._shortfall(objective, correlations)
-                if self._looks_done(shortfall):  # but some residuals may be out of date
-                    self._refresh()
+                if shortfall.gap < _CLOSE or self._looks_done(shortfall):
+                    self._refresh()  # some residuals may be out of date
                     shortfall = self._shortfall(objective, correlations)
             last |= run.rough and number == _ROUGH_ROUNDS
             if last or (self._looks_done(shortfall) and accuracy == run.accuracy):
@@ -101,14 +107,27 @@ class WorkingSet:
                     self._announce(dense, checked.priced_gap)
                     return replace(checked, rounds_ran_out=number * (number == MAX_ROUNDS))
             self._announce(dense, max(shortfall.gap, accuracy))
-            if shortfall.rows > max(0.7 * previous, shortfall.columns, run.tol):
-                effort *= 1.5
+            # Far from the answer, a mesh that can be met keeps its gap near 1 however well it does.
+            stuck = shortfall.rows > max(0.7 * previous, min(shortfall.columns, 0.1), run.tol)
+            if stuck and (self._sampled or number > _PATIENCE):
+                self.effort *= 1.5
             previous = shortfall.rows if number > 1 else math.inf
-            accuracy = max(_LOOSE * shortfall.gap, run.accuracy)
-            if self._looks_done(shortfall) or run.rough:
-                accuracy = run.accuracy
             with run.log.timing("check"):
-                self._choose(correlations, effort, may_drop=number < _DROPPING_ROUNDS)
+                self.column_set.choose(self.w[:own], correlations[:own])
+                working = self.lp.with_columns(self.column_set.centers)
+                for rows in self.row_sets:
+                    rows.choose(working, self.effort, may_drop=number < _DROPPING_ROUNDS)
+            accuracy = max(_LOOSE * shortfall.gap, run.accuracy)
+            if self._looks_done(shortfall) or run.rough or shortfall.gap < _NEARLY:
+                accuracy = run.accuracy
+
+    @property
+    def _sampled(self) -> bool:
+        return any(rows.costly and len(rows.rows) < len(rows.block) for rows in self.row_sets)
+
+    def _holds_all(self) -> bool:
+        rows = sum(len(rows.rows) for rows in self.row_sets)
+        return rows == self.lp.row_count and len(self.columns) == self.lp.columns.size
 
     def _looks_done(self, shortfall: _Shortfall) -> bool:
         goal = self.run.tol / (2 if self.run.rough else 10)
@@ -126,7 +145,7 @@ class WorkingSet:
             if rows.summarised:
                 inside = rows.anchor[rows.rows]
                 with self.run.log.timing("check"):
-                    sums = rows.anchor_sums(self.columns, self.run.tol)
+                    sums = rows.anchor_sums(self.column_set.centers, self.run.tol)
                 dense.matrix[-1] += sums - inside @ dense.matrix[part]
                 dense.target[-1] += rows.anchor @ rows.block.target - inside @ dense.target[part]
                 weight += np.abs(rows.anchor).sum()
@@ -159,9 +178,9 @@ class WorkingSet:
         if dense.columns.own < lp.columns.own:
             # With the share taken out, the duals of the anchored rows do not change.
             scale = self.share if self.share > 0.5 else 1.0
-            for k, (rows, sums) in enumerate(zip(self.row_sets, self.correlations, strict=True)):
-                u = rows.duals(self.share) / scale
-                total[: lp.columns.own] += scale * sums.at(lp, k, u, accuracy)
+            duals = [rows.duals(self.share) / scale for rows in self.row_sets]
+            self.correlations = self.correlations.moved(lp, duals, accuracy)
+            total[: lp.columns.own] = scale * self.correlations.sums
         total[self.columns] = answer.u @ dense.matrix
         return total
 
@@ -183,13 +202,7 @@ class WorkingSet:
             duals = [rows.duals(self.share) for rows in self.row_sets]
             residuals = [rows.residuals.settled(self.w, rows.rows) for rows in self.row_sets]
             checked = check(self.lp, self.w, duals, self.run.tol, residuals, not self.run.rough)
-        return replace(checked, memo=_Memo(self.row_sets[0], self.correlations[0]))
+        return replace(checked, memo=_Memo(self.row_sets[0], self.correlations))
 
     def _announce(self, dense: DenseProgram, gap: float) -> None:
         self.run.log.announce(len(dense.target), dense.columns.own, self.lp, gap)
-
-    def _choose(self, correlations: Array, effort: float, may_drop: bool) -> None:
-        n = self.lp.columns.own
-        self.column_set.choose(self.w[:n], correlations[:n])
-        for rows in self.row_sets:
-            rows.choose(self.lp.with_columns(self.column_set.centers), effort, may_drop)

@@ -17,10 +17,10 @@ import math
 
 import numpy as np
 
+from kblp._program.block import estimated_sums
 from kblp._program.cost import Cost
 from kblp._program.program import Program
 from kblp._solve.check import rounding_level
-from kblp._solve.working_set.columns import sums_in
 from kblp._solve.working_set.draws import Sampler, draw, largest
 from kblp._solve.working_set.residuals import Residuals
 from kblp._util.inputs import Array, Indices
@@ -31,11 +31,10 @@ _LEAST = 300  # rows; fewer save no time, as Python's overhead takes over
 # A block that can be met.
 _FIRST = 2.0  # rows per working column, to begin with
 _KEPT = 1.5  # rows kept, per row that binds or per column
-_WATCHED = 3.0  # a row with more room than this many worst violations is safe for a round
-_WATCHED_SHARE = 0.05  # and so are all but this share, until the others are met
 
 # A costly block.
 _COSTLY = 15.0  # rows per working column, at least
+_OPENING = 0.6  # of that many suffice in the first round, which only finds the lie of the land
 _BAND = 1.2  # rows in reach of the next step, per row that last changed sides
 _DRAWN = 5.0  # rows worth drawing, per row that last changed sides
 
@@ -57,13 +56,12 @@ class RowSet:
         self._lp, self._index, self._rng = lp, index, rng
         self.block = block = lp.blocks[index]
         self.costly = index == 0 or (block.sense == "==" and not block.stand_in)
-        self.residuals, self.anchor = Residuals(lp, index), np.zeros(len(block))
-        self._summed, self._sums = self.anchor, np.zeros(lp.columns.size)
         self.rows: Indices = np.arange(0)
         self.chance, self.u = np.ones(0), np.zeros(0)
         self._negligible = negligible * block.unit + float(rounding_level(lp, block))
+        self.residuals, self.anchor = Residuals(lp, index, self._negligible), np.zeros(len(block))
+        self._summed, self._sums = self.anchor, np.zeros(lp.columns.own)
         self._anchored = False
-        self._watched: Indices | None = None  # the rows that may be violated next; None is all
         self._sampler: Sampler | None = None
 
     @property
@@ -90,28 +88,29 @@ class RowSet:
         duals[self.rows] = self.u
         return duals
 
-    def anchor_sums(self, columns: Indices, within: float) -> Array:
+    def anchor_sums(self, centers: Indices, within: float) -> Array:
         """Return Dᵀ·anchor in the working columns, reading only the entries that are new to it."""
-        lp, change = self._lp, self.anchor - self._summed
-        known = np.full(lp.columns.size, np.nan)
-        known[columns] = self._sums[columns]
-        new = np.flatnonzero(np.isnan(self._sums[columns]))
-        old = np.delete(columns, new)
-        known[old] += sums_in(lp, self._index, old, change, within)
-        known[columns[new]] = sums_in(lp, self._index, columns[new], self.anchor, within)
-        self._summed, self._sums = self.anchor, known
-        return known[columns]
+        new, sums = np.isnan(self._sums[centers]), np.full(len(self._sums), np.nan)
+        sums[centers] = np.nan_to_num(self._sums[centers])
+        for own, u in ((centers[~new], self.anchor - self._summed), (centers[new], self.anchor)):
+            if len(own):
+                basis = self._lp.with_columns(own).basis
+                sums[own] += estimated_sums(basis, [(self.block, u)], within).values
+        self._summed, self._sums, rows = self.anchor, sums, np.flatnonzero(self.anchor)
+        others = self.anchor[rows] @ self._lp.other_columns(self._index, rows)
+        return np.append(sums[centers], others)
 
     def resume(self, earlier: "RowSet") -> None:
-        """Take over the anchors that these rows had in an earlier solve."""
-        if earlier._anchored and len(earlier._sums) == len(self._sums):
+        """Take over the anchors and the sampler that these rows had in an earlier solve."""
+        self._sampler = earlier._sampler
+        if earlier._anchored:
             self.anchor, self._anchored = earlier.anchor, True
             self._summed, self._sums = earlier._summed, earlier._sums
 
-    def begin(self, working: Program, w: Array | None) -> None:
+    def begin(self, working: Program, w: Array | None, effort: float) -> None:
         """Choose the first rows, for the columns of `working`, and for an earlier answer if any."""
         size, columns = len(self.block), working.columns.size
-        count = self._budget(columns) if self.costly else int(_FIRST * columns)
+        count = int(effort * self._budget(columns) if self.costly else _FIRST * columns)
         if (size <= 2 * count and w is None) or self.block.cost.curved:
             self._take(np.arange(size))
         elif w is not None:
@@ -119,19 +118,17 @@ class RowSet:
             violation = self.block.violation(self.residual)
             self._take(largest(-np.abs(violation), max(columns, _LEAST)))
             self.costly |= int(np.count_nonzero(violation > self._negligible)) > size / 4
-            self.choose(working, effort=1.0, may_drop=False)
+            self.choose(working, effort, may_drop=False)
         elif self.costly:
-            self._take(*self._sampler_for(working).anywhere(count))
+            self._take(*self._sampler_for(working).anywhere(min(_OPENING / effort, 1.0) * count))
         else:
             self._take(np.sort(self._rng.choice(size, count, replace=False)), count / size)
+            self.residuals.send_scouts(self._rng)
 
     def observe(self, w: Array, u: Array) -> None:
         """Take a round's answer, and update the residuals that may have changed sign."""
         self.u = u
-        if self._watched is None:
-            self.residuals.refresh(w)
-        else:
-            self.residuals.update(w, self._watched)
+        self.residuals.follow(w, self.rows)
 
     def regret(self) -> tuple[float, bool]:
         """Return the cost that the last LP misjudged, and whether any row is misplaced."""
@@ -163,7 +160,7 @@ class RowSet:
             return
         if self._anchored:
             self.anchor, self._anchored = np.zeros(len(self.block)), False
-        self._add_violated(violation, effort * columns, may_drop)
+        self._add_violated(violation, max(effort, 1.0) * columns, may_drop)
 
     def _budget(self, columns: int, crossing: float = math.inf) -> int:
         """Return how many rows a costly block needs when `crossing` of them will change sides.
@@ -209,13 +206,10 @@ class RowSet:
         candidates = np.flatnonzero(wanted)
         count = int(max(columns, binding, _LEAST))
         added = candidates[draw(np.sqrt(violation[candidates]), count, self._rng)]
+        if len(candidates) < count:  # those that are nearly broken would cost another round
+            added = np.append(added, largest(violation, len(kept) + count // 2))
         self._take(np.union1d(kept, added))
-        some = violation[:: 1 + len(violation) // 10_000]
-        share = min(max(_WATCHED_SHARE, 3 * len(candidates) / len(violation)), 1.0)
-        near = violation >= max(-_WATCHED * worst, np.quantile(some, 1 - share))
-        if np.count_nonzero(near) < len(near) / 2 and len(near) > 4 * len(self.rows):
-            near[self.rows] = True
-            self._watched = np.flatnonzero(near)
+        self.residuals.watch(violation, worst, len(candidates))
 
     def _take(self, rows: Indices, chance: Array | float = 1.0) -> None:
         """Switch to other working rows. Those that stay keep their duals, for a warm start."""
@@ -223,4 +217,4 @@ class RowSet:
         _, new, old = np.intersect1d(rows, self.rows, assume_unique=True, return_indices=True)
         u[new] = self.u[old]
         self.rows, self.chance, self.u = rows, np.broadcast_to(chance, len(rows)), u
-        self._watched = None
+        self.residuals.watched = None
