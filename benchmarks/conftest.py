@@ -9,11 +9,13 @@ from tests.conftest import data_file  # noqa: F401
 
 
 def pytest_addoption(parser):
-    parser.addoption("--limit", type=float, default=20, help="seconds allowed to each solver")
+    parser.addoption("--limit", type=float, default=120, help="seconds allowed to a case")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "smallest: quick enough to run untimed in CI")
+    config.addinivalue_line("markers", "headline: what `make bench-quick` runs")
+    config.addinivalue_line("markers", "long: what only `make bench-long` runs")
 
 
 def pytest_benchmark_update_machine_info(machine_info):
@@ -22,10 +24,11 @@ def pytest_benchmark_update_machine_info(machine_info):
 
 
 @pytest.fixture
-def measure(benchmark):
+def measure(benchmark, pytestconfig):
     """Time a job of `workloads`, assert its objective, and tell whether it finished in time."""
 
-    def measure(label, job, *arguments, objective, limit=300, rounds=1, copies=1):
+    def measure(label, job, *arguments, objective, rounds=1, copies=1):
+        limit = pytestconfig.getoption("--limit")
         with ExitStack() as stack:
             workers = [stack.enter_context(Worker(job, arguments)) for _ in range(copies)]
             results = []

@@ -1,8 +1,8 @@
-"""Turn saved results into the tables and the plot of docs/benchmarks.md."""
+"""Turn saved results into the tables and the plot of docs/benchmarks.md, or print the main ones."""
 
+import argparse
 import json
 import re
-import sys
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -10,41 +10,38 @@ from matplotlib.figure import Figure
 from kblp_backends import write_whole
 
 DOCS = Path(__file__).parent.parent / "docs"
-SOLVERS = ["interior", "highs", "scipy", "glpk", "cbc", "tuned HiGHS", "literal"]
-SIZES = [100, 2500, 10_000, 99_856, 10**6]
+SOLVERS = ["interior", "highs", "scipy", "glpk", "cbc", "tuned HiGHS", "literal", "quantreg"]
+SIZES = [2500, 10_000, 99_856, 10**6]
 PHASES = ["kernel", "assembly", "hand-over", "solve", "check", "search"]
 
-# Each row: what the page calls a case, its label, its baseline's label, and the targets.
+# What the page calls a case, its label, and its baselines' labels with the part that names them.
 SPEED_UPS = [
-    ("tower, 2,500", "tower 2500 interior", "tower 2500 tuned HiGHS", "tuned HiGHS", 8),
-    ("tower, 2,500", "tower 2500 interior", "tower 2500 literal", "the literal LP", 100),
-    ("one lymph-node fit", "lymph interior", "lymph literal", "the literal LP", 2),
-    ("cap, 10,000", "cap 10000 interior", "cap 10000 tuned HiGHS", "tuned HiGHS", 25),
-    ("cap with no mesh, proved", "proved cap", "cap 10000 tuned HiGHS", "tuned HiGHS at 10,000", 1),
+    ("tower, 2,500", "tower 2500 interior", "tower 2500 ", ["literal", "tuned HiGHS", "quantreg"]),
+    ("tower, 10,000", "tower 10000 interior", "tower 10000 ", ["tuned HiGHS", "quantreg"]),
+    ("cap, 2,500", "cap 2500 interior", "cap 2500 ", ["literal"]),
+    ("cap, 10,000", "cap 10000 interior", "cap 10000 ", ["tuned HiGHS"]),
+    ("one lymph-node fit", "lymph interior", "lymph ", ["literal"]),
+    ("squared cap, l1", "squared l1 kblp", "squared l1 ", ["piqp", "daqp", "clarabel"]),
+    ("squared cap, l2", "squared l2 kblp", "squared l2 ", ["daqp", "piqp", "clarabel"]),
+    ("ridge", "ridge kblp", "ridge ", ["KernelRidge"]),
 ]
 SWEEPS = [
-    ("cap, 1,000,000", "cap 1000000 interior", "sweep 1000000", 2, 1),
-    ("the same, as an array", "cap 1000000 array", "sweep 1000000", 2, 1),
-    ("tower, 99,856", "tower 99856 interior", "sweep 99856", 30, 1),
-    ("the same, as an array", "tower 99856 array", "sweep 99856", 30, 1),
-    ("tower, 1,000,000", "tower 1000000 interior", "sweep 1000000", 60, 2.5),
-    ("the same, as an array", "tower 1000000 array", "sweep 1000000", 60, 2.5),
-    ("wide", "wide", "sweep wide", 20, 0.7),
-    ("scattered cap", "cap scattered", "sweep scattered", None, None),
-    ("scattered tower", "tower scattered", "sweep scattered", None, None),
+    ("cap, 1,000,000, as an array", "cap 1000000 array", "sweep 1000000"),
+    ("tower, 99,856, as an array", "tower 99856 array", "sweep 99856"),
+    ("tower, 1,000,000, as an array", "tower 1000000 array", "sweep 1000000"),
+    ("scattered cap, Gaussian", "cap scattered 3", "sweep scattered 3"),
+    ("scattered cap, Laplacian", "cap scattered 4", "sweep scattered 4"),
+    ("scattered tower, Laplacian", "tower scattered 4", "sweep scattered 4"),
+    ("wide", "wide", "sweep wide"),
+    ("wind", "wind", "sweep wind"),
 ]
 OTHERS = [
-    (
-        "cap on a `Grid` of 10,004,569",
-        "cap 10004569 interior",
-        "cap 1000000 interior",
-        "≤ 10, 1 GB",
-    ),
-    ("two fits of tower, 2,500, at once", "two at once", "tower 2500 interior", "no collapse"),
-    ("3-D bounds and monotonicity, solved and proved", "proved 3-D", None, "≤ 60 s"),
-    ("wind", "wind", None, ""),
-    ("`to_lp`, cap, 10,000", "to_lp 10000", None, ""),
-    ("`write_mps`, cap, 10,000", "write_mps 10000", None, ""),
+    ("cap on a `Grid` of 10,004,569", "cap 10004569 interior"),
+    ("cap with no mesh, solved and proved", "proved cap"),
+    ("3-D bounds and monotonicity, solved and proved", "proved 3-D"),
+    ("two fits of tower, 2,500, at once", "two at once"),
+    ("`to_lp`, cap, 10,000", "to_lp 10000"),
+    ("`write_mps`, cap, 10,000", "write_mps 10000"),
 ]
 
 
@@ -67,40 +64,35 @@ def memory(case):
     return f"{case['peak_bytes'] / 1e9:.2f}"
 
 
-def verdict(target, met):
-    return target + ("" if met else ", **missed**")
+def ratio(case, other):
+    return "> " * case["timed_out"] + figure(case["seconds"] / other["seconds"])
 
 
 def speed_ups(cases):
-    for name, own, other, baseline, target in SPEED_UPS:
-        if own in cases and other in cases:
-            ratio = cases[other]["seconds"] / cases[own]["seconds"]
-            times = seconds(cases[own]), baseline, seconds(cases[other]), figure(ratio)
-            yield name, *times, verdict(f"≥ {target}", ratio >= target)
+    for name, own, prefix, baselines in SPEED_UPS:
+        for baseline in baselines:
+            if (case := cases.get(own)) and (other := cases.get(prefix + baseline)):
+                yield name, seconds(case), baseline, seconds(other), ratio(other, case)
 
 
 def sweeps(cases):
-    for name, own, sweep, most, gigabytes in SWEEPS:
-        case = cases[own]
-        ratio = case["seconds"] / cases[sweep]["seconds"]
-        met = most and ratio <= most and case["peak_bytes"] <= gigabytes * 1e9
-        target = verdict(f"≤ {most}, {gigabytes} GB", met) if most else ""
-        yield name, seconds(case), seconds(cases[sweep]), figure(ratio), memory(case), target
+    for name, own, baseline in SWEEPS:
+        if (case := cases.get(own)) and (sweep := cases.get(baseline)):
+            yield name, seconds(case), seconds(sweep), ratio(case, sweep), memory(case)
 
 
 def others(cases):
-    for name, own, other, target in OTHERS:
+    for name, own in OTHERS:
         if case := cases.get(own):
-            ratio = figure(case["seconds"] / cases[other]["seconds"]) if other else ""
-            yield name, seconds(case), ratio, memory(case), target
+            yield name, seconds(case), memory(case)
 
 
 def phases(cases):
     labels = [f"cap 2500 {solver}" for solver in SOLVERS[:5]]
-    for label in [*labels, "cap 1000000 array", "tower 1000000 interior", "wide", "wind"]:
+    for label in [*labels, "cap scattered 3", "tower 1000000 interior", "wide", "wind"]:
         if "phases" in (case := cases.get(label, {})):
             times = (f"{case['phases'].get(phase, 0):.2f}" for phase in PHASES)
-            yield label, case["rounds"], *times, memory(case)
+            yield label.replace("scattered 3", "scattered, Gaussian"), case["rounds"], *times
 
 
 def plot(cases):
@@ -128,7 +120,7 @@ def plot(cases):
         picture.savefig(file, dpi=100)
 
 
-def main(path):
+def main(path, show):
     saved = json.loads(Path(path).read_text(encoding="utf-8"))
     cases = {
         run["extra_info"]["label"]: run["extra_info"] | {"seconds": run["stats"]["median"]}
@@ -140,18 +132,22 @@ def main(path):
         (workload, solver, *(seconds(cases.get(f"{workload} {n} {solver}")) for n in SIZES))
         for workload in ("cap", "tower")
         for solver in SOLVERS
+        if any(f"{workload} {n} {solver}" in cases for n in SIZES)
     ]
     parts = {
         "machine": f"{machine['cpu']['brand_raw']}, {machine['cpu']['count']} cores; "
         f"Python {machine['python_version']}, {versions}.",
         "speed-ups": table(
-            ["case", "kblp, s", "baseline", "s", "times faster", "target"], speed_ups(cases)
+            ["case", "kblp, s", "baseline", "s", "times faster"], speed_ups(cases)
         ),
-        "sweeps": table(["case", "kblp, s", "sweep, s", "sweeps", "GB", "target"], sweeps(cases)),
-        "others": table(["case", "s", "ratio", "GB", "target"], others(cases)),
+        "sweeps": table(["case", "kblp, s", "sweep, s", "sweeps", "GB"], sweeps(cases)),
+        "others": table(["case", "s", "GB"], others(cases)),
         "sizes": table(["workload", "solver", *(f"{size:,}" for size in SIZES)], by_size),
-        "phases": table(["case", "LPs", *PHASES, "GB"], phases(cases)),
+        "phases": table(["case", "LPs", *PHASES], phases(cases)),
     }
+    if show:
+        print(parts["machine"], parts["speed-ups"], parts["sweeps"], sep="\n\n")
+        return
     page = DOCS / "benchmarks.md"
     text = re.sub(
         r"<!-- (\S+) -->\n.*?<!-- end -->",
@@ -165,4 +161,7 @@ def main(path):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path", help="the results that pytest-benchmark saved")
+    parser.add_argument("--show", action="store_true", help="print, and leave the page as it is")
+    main(**vars(parser.parse_args()))

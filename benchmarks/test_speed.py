@@ -1,5 +1,9 @@
 """The speed benchmarks. `make bench` runs them, and `benchmarks.report` writes up the results."""
 
+import shutil
+import subprocess
+from itertools import product
+
 import pytest
 
 from benchmarks.report import SIZES, SOLVERS
@@ -23,29 +27,42 @@ OBJECTIVES = {
         10**6: 343503.842,
     },
 }
-NEEDED_FOR_TARGETS = {
-    ("tower", 2500, "literal"),
-    ("tower", 2500, "tuned HiGHS"),
-    ("cap", 10_000, "tuned HiGHS"),
+# The sizes at which `make bench` runs each solver. Beyond them most take minutes.
+USUAL = {
+    "cap": {"interior": SIZES, "highs": SIZES, "tuned HiGHS": [2500, 10_000], "literal": [2500]}
+    | {solver: [2500, 10**6] for solver in ("scipy", "glpk", "cbc")},
+    "tower": {"interior": SIZES, "scipy": [2500]}
+    | {solver: [2500, 10_000] for solver in ("highs", "tuned HiGHS", "quantreg")},
 }
-smallest = pytest.mark.smallest
+smallest, headline, long = pytest.mark.smallest, pytest.mark.headline, pytest.mark.long
 gave_up = set()
 
 
-@pytest.mark.parametrize("size", [pytest.param(SIZES[0], marks=smallest), *SIZES[1:]])
-@pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("workload", OBJECTIVES)
-def test_mesh_size(measure, pytestconfig, workload, solver, size):
+def mesh_cases():
+    for workload, solver, size in product(OBJECTIVES, SOLVERS, [100, *SIZES]):
+        marks = [smallest] * (size == 100) + [long] * (size not in USUAL[workload].get(solver, []))
+        marks += [headline] * (size == 10_000 and solver in ("interior", "tuned HiGHS"))
+        if (workload, solver) != ("cap", "quantreg"):
+            yield pytest.param(workload, solver, size, marks=marks)
+
+
+def has_quantreg():
+    command = ["Rscript", "-e", "stopifnot(nzchar(system.file(package = 'quantreg')))"]
+    return shutil.which("Rscript") and not subprocess.run(command, check=False).returncode
+
+
+@pytest.mark.parametrize(("workload", "solver", "size"), [*mesh_cases()])
+def test_mesh_size(measure, workload, solver, size):
     if solver in ("glpk", "cbc"):
         require(solver)
+    if solver == "quantreg" and not has_quantreg():
+        pytest.skip("R's quantreg is not installed")
     if (workload, solver) in gave_up:
         pytest.skip("it timed out on a smaller mesh")
-    needed = solver == "interior" or (workload, size, solver) in NEEDED_FOR_TARGETS
     finished = measure(
         f"{workload} {size} {solver}",
         *("on_mesh", workload, size, solver),
         objective=OBJECTIVES[workload][size],
-        limit=max(pytestconfig.getoption("--limit"), 300 * needed),
         rounds=3 if solver == "interior" and size <= 10_000 else 1,
     )
     if not finished:
@@ -53,7 +70,12 @@ def test_mesh_size(measure, pytestconfig, workload, solver, size):
 
 
 @pytest.mark.parametrize(
-    ("workload", "size"), [("cap", 10**6), ("tower", 99_856), ("tower", 10**6)]
+    ("workload", "size"),
+    [
+        pytest.param("cap", 10**6, marks=headline),
+        pytest.param("tower", 99_856, marks=headline),
+        ("tower", 10**6),
+    ],
 )
 def test_mesh_as_an_array(measure, workload, size):
     arguments = workload, size, "interior", True
@@ -68,11 +90,13 @@ def test_ten_million_points(measure):
     )
 
 
+@headline
 @pytest.mark.parametrize("size", [pytest.param(99_856, marks=smallest), 10**6])
 def test_sweep(measure, size):
     assert measure(f"sweep {size}", "mesh_sweep", size, objective=1, rounds=2)
 
 
+@headline
 @pytest.mark.parametrize(
     ("label", "baseline", "objective"), [("sweep wide", True, 1), ("wide", False, 1556.81761)]
 )
@@ -81,10 +105,43 @@ def test_wide(measure, label, baseline, objective):
 
 
 @pytest.mark.parametrize(
-    ("workload", "objective"), [("sweep", 1), ("cap", 1276.00418), ("tower", 279969.545)]
+    ("workload", "features", "objective"),
+    [
+        pytest.param("sweep", 3, 1, marks=headline),
+        pytest.param("cap", 3, 1595.71441, marks=headline),
+        pytest.param("sweep", 4, 1, marks=headline),
+        pytest.param("cap", 4, 1276.00418, marks=headline),
+        pytest.param("tower", 4, 279969.545, marks=long),
+    ],
 )
-def test_scattered(measure, workload, objective):
-    assert measure(f"{workload} scattered", "scattered", workload, objective=objective)
+def test_scattered(measure, workload, features, objective):
+    label = f"{workload} scattered {features}"
+    assert measure(label, "scattered", workload, features, objective=objective)
+
+
+@pytest.mark.parametrize(
+    ("penalty", "solver"),
+    [
+        *[("l1", "kblp"), ("l1", "piqp"), ("l2", "kblp"), ("l2", "daqp"), ("l2", "piqp")],
+        pytest.param("l1", "daqp", marks=long),
+        pytest.param("l1", "clarabel", marks=long),
+        pytest.param("l2", "clarabel", marks=long),
+    ],
+)
+def test_squared_loss(measure, penalty, solver):
+    if solver != "kblp":
+        pytest.importorskip(solver)
+    objective, rounds = {"l1": 369.508910, "l2": 340.685492}[penalty], 5 if solver == "kblp" else 1
+    label = f"squared {penalty} {solver}"
+    measure(label, "squared_cap", penalty, solver, objective=objective, rounds=rounds)
+
+
+@headline
+@pytest.mark.parametrize(
+    ("solver", "objective"), [("kblp", 272.107194), ("KernelRidge", 281.239006)]
+)
+def test_ridge(measure, solver, objective):
+    assert measure(f"ridge {solver}", "ridge", solver, objective=objective, rounds=5)
 
 
 def test_two_fits_at_once(measure):
@@ -99,8 +156,11 @@ def test_lymph_nodes(measure, data_file, solver):
     assert measure(f"lymph {solver}", "lymph_nodes", path, solver, objective=3257.85777, rounds=20)
 
 
-def test_wind(measure, data_file):
-    assert measure("wind", "wind", data_file("wind.csv"), objective=37457.294)
+@pytest.mark.parametrize(
+    ("label", "baseline", "objective"), [("sweep wind", True, 1), ("wind", False, 37457.294)]
+)
+def test_wind(measure, data_file, label, baseline, objective):
+    assert measure(label, "wind", data_file("wind.csv"), baseline, objective=objective)
 
 
 @pytest.mark.parametrize(("case", "objective"), [("cap", 954.0325), ("3-D", 214.2550)])
@@ -108,7 +168,7 @@ def test_solve_and_prove(measure, case, objective):
     assert measure(f"proved {case}", "proved", case, objective=objective)
 
 
-@pytest.mark.parametrize("size", [pytest.param(100, marks=smallest), 10_000])
+@pytest.mark.parametrize("size", [pytest.param(100, marks=[smallest, long]), 10_000])
 @pytest.mark.parametrize("step", ["to_lp", "write_mps"])
 def test_export(measure, step, size):
     entries = (2 * 400 + size) * (400 + 1 + 1) + 4 * 400  # kernel rows with b and a slack; ±α ≤ a

@@ -38,7 +38,7 @@ def _serve(pipe, job, arguments):
     from benchmarks import workloads
 
     # Imports and thread start-up are paid once per program, so they are not timed.
-    solver = arguments[2] if job == "on_mesh" else "interior"
+    solver = arguments[2] if job == "on_mesh" and arguments[2] != "quantreg" else "interior"
     workloads.on_mesh("cap", 4, solver)()
     run = getattr(workloads, job)(*arguments)
     pipe.send(None)

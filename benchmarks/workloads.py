@@ -15,10 +15,9 @@ from scipy.stats import gaussian_kde
 from threadpoolctl import threadpool_limits
 
 import kblp
-from tests.cases import BOX, cap, grid, tower
-
-DATA = grid(20)
-HEIGHTS = np.minimum(tower(DATA), 2)
+from benchmarks import peers
+from benchmarks.peers import DATA, HEIGHTS
+from tests.cases import BOX, cap, tower
 
 
 def mesh_problem(workload, size, as_array=False):
@@ -51,6 +50,8 @@ def on_mesh(workload, size, solver, as_array=False):
         return lambda: tuned_highs(workload, size)
     if solver == "literal":
         return lambda: literal(build())
+    if solver == "quantreg":
+        return peers.quantreg(kblp.Grid(BOX, math.isqrt(size)).points(), 1e3 * 2500 / size)
     return lambda: details(build().solve("auto" if solver == "interior" else solver))
 
 
@@ -82,6 +83,28 @@ def tuned_highs(workload, size):
     return {"objective": -highs.getInfo().objective_function_value}
 
 
+def squared_cap(penalty, solver="kblp"):
+    if solver != "kblp":
+        return peers.squared_cap(penalty, solver)
+    knowledge = kblp.Knowledge(lower=cap, mesh=kblp.Grid(BOX, 100), nu=1e3)
+    options = {"kernel": kblp.Gaussian(1), "C": 10, "loss": "squared", "penalty": penalty}
+    return lambda: details(kblp.Problem(DATA, HEIGHTS, knowledge=knowledge, **options).solve())
+
+
+def ridge(solver):
+    """Kernel ridge regression on 2,000 rows. KernelRidge has no intercept, so its fit differs."""
+    from sklearn.kernel_ridge import KernelRidge  # it would add to every other job's memory
+
+    X, y = noisy_rows(2000)
+
+    def peer():
+        alpha = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.25).fit(X, y).dual_coef_
+        return {"objective": alpha @ y / 2}
+
+    options = {"kernel": kblp.Gaussian(0.25), "C": 10, "loss": "squared", "penalty": "l2"}
+    return peer if solver != "kblp" else lambda: details(kblp.Problem(X, y, **options).solve())
+
+
 def sweep(points, centers, mu, root=False):
     """Evaluate the whole kernel once on one thread: a product and an exp per 256 rows."""
     left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points))])
@@ -105,11 +128,15 @@ def mesh_sweep(size):
     return sweep(kblp.Grid(BOX, math.isqrt(size)).points(), DATA, 1.0)
 
 
-def wide(baseline=False):
+def noisy_rows(count):
     rng = np.random.default_rng(0)
-    X = rng.uniform(-2, 2, (10_000, 4))
+    X = rng.uniform(-2, 2, (count, 4))
     y = np.sin(X[:, 0] * X[:, 1]) + np.tanh(X[:, 2]) + 0.3 * X[:, 3] ** 2
-    y += 0.1 * rng.normal(size=len(X))
+    return X, y + 0.1 * rng.normal(size=len(X))
+
+
+def wide(baseline=False):
+    X, y = noisy_rows(10_000)
     if baseline:
         return sweep(X, X, 0.25)
     return lambda: details(kblp.Problem(X, y, kernel=kblp.Gaussian(0.25)).solve())
@@ -156,8 +183,11 @@ def lymph_nodes(path, solver):
     return lambda: literal(build()) if solver == "literal" else details(build().solve())
 
 
-def wind(path):
+def wind(path, baseline=False):
     table = np.genfromtxt(path, delimiter=",", skip_header=1, usecols=(1, 3, 4, 6))
+    if baseline:
+        X = (table[:, :3] - table[:, :3].mean(axis=0)) / table[:, :3].std(axis=0)
+        return sweep(X, X, 0.25)
     options = {"kernel": kblp.Gaussian(0.25), "C": 0.1, "standardize": True}
     bounds = kblp.rule(f"0 <= f <= {table[:, 3].max()}")
     return lambda: details(
