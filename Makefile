@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LIMIT ?= 20
+LIMIT ?= 200
+CASES ?= not long
+RESULTS ?= .benchmarks/latest.json
 TESTS ?= tests
 CORETYPE ?= Haswell
 
@@ -9,7 +11,7 @@ CORES = $$($(1)/python -c 'import joblib; print(joblib.cpu_count())')
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 	$(1)/pytest -p no:benchmark --numprocesses $(CORES) --dist loadfile
 
-.PHONY: demo test test-lowest test-blas lint bench bench-long bench-smoke bench-report
+.PHONY: demo test test-lowest test-blas lint bench bench-quick bench-long bench-smoke bench-report
 
 demo: .venv/ready
 	$(BIN)/kblp demo tower --plot tower.png
@@ -32,16 +34,20 @@ lint: .venv/ready
 
 bench: .venv/ready
 	mkdir -p .benchmarks
-	$(BIN)/pytest benchmarks --limit $(LIMIT) --benchmark-json .benchmarks/latest.json
+	$(BIN)/pytest benchmarks -m '$(CASES)' --limit $(LIMIT) --benchmark-json $(RESULTS)
+
+bench-quick:
+	$(MAKE) bench CASES=headline RESULTS=.benchmarks/quick.json
+	$(BIN)/python -m benchmarks.report --show .benchmarks/quick.json
 
 bench-long:
-	$(MAKE) bench LIMIT=300
+	$(MAKE) bench CASES= LIMIT=300
 
 bench-smoke: .venv/ready
 	$(BIN)/pytest benchmarks -m smallest --limit 300 --benchmark-disable
 
 bench-report: .venv/ready
-	$(BIN)/python -m benchmarks.report .benchmarks/latest.json
+	$(BIN)/python -m benchmarks.report $(RESULTS)
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -9,7 +9,7 @@ from tests.conftest import data_file  # noqa: F401
 
 
 def pytest_addoption(parser):
-    parser.addoption("--limit", type=float, default=120, help="seconds allowed to a case")
+    parser.addoption("--limit", type=float, default=200, help="seconds allowed to a case")
 
 
 def pytest_configure(config):
