@@ -137,9 +137,7 @@ def main(path, show):
     parts = {
         "machine": f"{machine['cpu']['brand_raw']}, {machine['cpu']['count']} cores; "
         f"Python {machine['python_version']}, {versions}.",
-        "speed-ups": table(
-            ["case", "kblp, s", "baseline", "s", "times faster"], speed_ups(cases)
-        ),
+        "speed-ups": table(["case", "kblp, s", "baseline", "s", "times faster"], speed_ups(cases)),
         "sweeps": table(["case", "kblp, s", "sweep, s", "sweeps", "GB"], sweeps(cases)),
         "others": table(["case", "s", "GB"], others(cases)),
         "sizes": table(["workload", "solver", *(f"{size:,}" for size in SIZES)], by_size),
