@@ -108,7 +108,7 @@ def test_control_matrices_bound_the_lowest_eigenvalue(monkeypatch, limit, condit
         (groups,) = hessians.hessians_of(f, claim, region, beyond=False)
         assert len(groups) == (1 if limit > 100 else 2)
         assert worst <= sum(group.worst for group in groups) <= 6 * worst
-        assert not prove_by_controls(f, claim, region, 0.99 * worst).holds
+        assert not prove_by_controls(f, claim, region, 0.99 * worst, beyond=False).holds
         for group in groups:
             row = group.rows(basis, group.weakest()[:1])
             assert -row @ w == pytest.approx(group.worst, rel=0.01)  # mixed terms are overstated
