@@ -11,7 +11,7 @@ CORES = $$($(1)/python -c 'import joblib; print(joblib.cpu_count())')
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 	$(1)/pytest -p no:benchmark --numprocesses $(CORES) --dist loadfile
 
-.PHONY: demo test test-lowest test-blas lint bench bench-quick bench-long bench-smoke bench-report
+.PHONY: demo test test-lowest test-blas lint reference bench bench-quick bench-long bench-smoke bench-report
 
 demo: .venv/ready
 	$(BIN)/kblp demo tower --plot tower.png
@@ -31,6 +31,9 @@ lint: .venv/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+reference: .venv/ready
+	$(BIN)/python -m docs.reference
 
 bench: .venv/ready
 	mkdir -p .benchmarks

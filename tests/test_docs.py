@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import kblp
+from docs import reference
 from tests.solvers import require
 
 ROOT = Path(__file__).parent.parent
@@ -56,3 +57,7 @@ def test_public_names_are_documented(name):
     for test in doctest.DocTestFinder().find(public, name, globs=PUBLIC | {"kblp": kblp, "np": np}):
         runner.run(test)
     assert not runner.failures
+
+
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run: make reference"

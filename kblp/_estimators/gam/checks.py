@@ -2,7 +2,7 @@
 
 The fit without rules is compared with the rule at the data's points, and on average over runs of
 them along each feature. The worst shortfall, in standard errors, is then held against what chance
-would give if the rule were true everywhere with nothing to spare.
+would give if the rule were true with nothing to spare, wherever that is not plainly false.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,8 @@ from kblp._util.threads import own_threads
 _POINTS = 512
 _FEW_POINTS = 16  # a region with fewer rows in it is judged at points of its own
 _SINGLE_POINTS = 64
-_RUNS = (2, 4, 8)
+_RUNS = (2, 4, 8, 16)
+_CLEARLY_MET = -3.0  # standard errors: a reading with this much room cannot fail by chance
 _DRAWS = 1999
 
 
@@ -81,10 +82,21 @@ def _points(rule: Statement, box: Array, record: Record) -> Array:
         return mesh[rng.permutation(len(mesh))[:_POINTS]]
     region = Region(rule, box, record.model.feature_names)
     points = sample.X[rng.permutation(len(sample.X))[: 20 * _POINTS]]
+    for k in {k for claim in rule.claims for term in claim.terms for k in term.axes}:
+        points[:, k] = _spread_out(points[:, k], rng)
     fixed = region.box[:, 0] == region.box[:, 1]
     points = np.where(np.isnan(points) | fixed, region.box.mean(axis=1), points)
     points = points[region.contains(points)][:_POINTS]
     return points if len(points) >= _FEW_POINTS else np.vstack([points, region.sample(64)])
+
+
+def _spread_out(x: Array, rng: np.random.Generator) -> Array:
+    """Move values into the gaps beside them: data tell a slope's mean there, not its value at x."""
+    if len(distinct := np.unique(x[~np.isnan(x)])) < 2:
+        return x
+    ranks = np.abs(np.searchsorted(distinct, x) + rng.uniform(-0.5, 0.5, len(x)))
+    ranks = np.minimum(ranks, 2 * (len(distinct) - 1) - ranks)
+    return np.where(np.isnan(x), x, np.interp(ranks, np.arange(len(distinct)), distinct))
 
 
 def _contrasts(
@@ -128,6 +140,7 @@ def _tested(moves: Array, shortfalls: Array, freedom: float) -> tuple[float, int
     if not known.any():
         return 1.0, 0
     scores = np.where(known, shortfalls / np.where(known, errors, 1.0), -np.inf)
+    known &= scores >= min(_CLEARLY_MET, scores.max())
     chance = (moves[known] / errors[known, None]) @ rng.standard_normal((moves.shape[1], _DRAWS))
     largest = chance.max(axis=0) / np.sqrt(rng.chisquare(freedom, _DRAWS) / freedom)
     return float((1 + np.sum(largest >= scores.max())) / (1 + _DRAWS)), int(scores.argmax())

@@ -1,0 +1,64 @@
+"""Write reference.md from the docstrings: ``make reference``."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import kblp
+
+PAGE = Path(__file__).with_name("reference.md")
+HEAD = "# Reference\n\nEvery public name. `make reference` writes this page from the docstrings.\n"
+SECTION = re.compile(r"^(\w+)\n-+\n", re.MULTILINE)
+
+
+def signature(thing: object) -> str:
+    """Return the arguments and their defaults, without the types."""
+    try:
+        found = inspect.signature(thing)
+    except (TypeError, ValueError):
+        return ""
+    if not found.parameters or (
+        inspect.isclass(thing) and "Parameters" not in inspect.getdoc(thing)
+    ):
+        return "" if inspect.isclass(thing) else "()"
+    own = (p for name, p in found.parameters.items() if name != "self")
+    return str(inspect.Signature([p.replace(annotation=p.empty) for p in own]))
+
+
+def described(thing: object) -> Iterator[str]:
+    """Turn a NumPy-style docstring into paragraphs and lists."""
+    summary, *sections = SECTION.split((inspect.getdoc(thing) or "").replace("``", "`"))
+    yield summary.strip()
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        if title == "Examples":
+            continue
+        entries = re.findall(r"^(\S.*)((?:\n +.*)*)", body, re.MULTILINE)
+        items = (f"- `{name}` {' '.join(text.split())}".rstrip() for name, text in entries)
+        yield f"*{title}*\n\n" + "\n".join(items)
+
+
+def members(kind: type) -> Iterator[tuple[str, object]]:
+    """Yield the public methods and properties that kblp itself defines."""
+    for name, member in inspect.getmembers(kind):
+        source = member.fget if isinstance(member, property) else member
+        own = inspect.isfunction(source) and source.__module__.startswith("kblp")
+        if own and not name.startswith("_"):
+            yield name, member
+
+
+def page() -> str:
+    """Return the whole page."""
+    things = {name: getattr(kblp, name) for name in kblp.__all__ if name != "kernels"}
+    extra = [name for name in kblp.kernels.__all__ if name not in things]
+    things |= {f"kernels.{name}": getattr(kblp.kernels, name) for name in extra}
+    parts = [HEAD.strip()]
+    for name, thing in things.items():
+        parts += [f"## {name}", f"`kblp.{name}{signature(thing)}`", *described(thing)]
+        for label, member in members(thing) if inspect.isclass(thing) else ():
+            parts += [f"**`.{label}{signature(member)}`**", *described(member)]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
