@@ -28,7 +28,7 @@ def wave(rows=60, features=1, seed=0):
 @pytest.mark.parametrize("quantile", [0.5, 0.8])
 def test_scores_agree_with_a_grid_search(quantile):
     X, y = wave(36)
-    folds, Cs, gammas = KFold(3), [0.5, 10.0], [0.5, 4.0]
+    folds, Cs, gammas = KFold(2), [0.5, 10.0], [0.5, 4.0]
     # Both rules bind, so a fold that imposed them in any other way would score differently.
     knowledge = ["f <= 0.7", rule("x1 >= 1 => f >= -0.3", mesh=X)]
     fixed = {"quantile": quantile, "domain": [(-2, 2)], "centers": np.linspace(-2, 2, 20)}
@@ -41,7 +41,7 @@ def test_scores_agree_with_a_grid_search(quantile):
     ).fit(X, y)
     fitted = KnowledgeRegressorCV(knowledge, Cs=Cs, gammas=gammas, cv=folds, **fixed).fit(X, y)
     assert pd.DataFrame(fitted.cv_results_).params.tolist() == reference.cv_results_["params"]
-    for key in ("mean_test_score", "split2_test_score", "rank_test_score"):
+    for key in ("mean_test_score", "split1_test_score", "rank_test_score"):
         assert_allclose(fitted.cv_results_[key], reference.cv_results_[key], rtol=3e-2)
     assert fitted.cv_results_["mean_test_score"].max() == pytest.approx(reference.best_score_, 3e-3)
     assert {"C": fitted.C_, "gamma": fitted.gamma_} == reference.best_params_

@@ -27,7 +27,7 @@ _FEWEST_POINTS, _ROWS_PER_POINT = 32, 4  # of a coarse mesh; more rows allow nar
 _TIE = 1.03  # among the user's own candidates, the lowest C within this factor of the best wins
 _CLEAR_GAIN = 0.7  # over the root of the number of rows scored: a smaller share is mostly noise
 _LEAKED = 1.25  # a smaller rise of the loss on fine meshes is as likely to be chance
-_HARMLESS = 0.05  # of the held-out error: a leak this small cannot change a choice
+_HARMLESS = 0.2  # a leak is ignored below this times the error and the margin of _TIE or _LEAKED
 _HEAT = 1 / 3  # the share of the folds in which a challenger must first beat the leader
 _BATCH = 10  # fits per worker between two lines of progress
 # While the error is above this share of y's deviation, and twice the noise, the kernel may be far
@@ -159,7 +159,8 @@ class Search:
         if trial.model is None:
             return True
         fit = trial.model._fit
-        allowed = _HARMLESS * self.error(trial.loss) * fit.y_scale
+        margin = (_TIE if self.ladder.all_listed else _LEAKED) - 1
+        allowed = _HARMLESS * margin * self.error(trial.loss) * fit.y_scale
         return all(
             claim.violation(fit.function, mesh).max()
             <= allowed * claim_size(claim, mesh, fit.function.spread)
