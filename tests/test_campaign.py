@@ -22,7 +22,11 @@ CASE = Case(
 )
 
 
-@pytest.mark.parametrize("seed", range(12))
+# Seeds that once showed a fault.
+MENDED = {367: "a fit that reaches a wild target after it is pulled in"}
+
+
+@pytest.mark.parametrize("seed", [*range(12), *MENDED])
 def test_a_random_problem(seed):
     require(draw(seed).backend)
     assert trial.run(seed).findings == []

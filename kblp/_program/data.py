@@ -62,7 +62,7 @@ class Observed:
         wild = np.flatnonzero(tamed.target != block.target)
         cost, near = block.cost[wild], residual[wild]
         far = near + (block.target - tamed.target)[wild]
-        if (cost.slope(near - np.sign(near) * block.unit) != cost.slope(far)).any():
+        if (cost.slope(near - np.sign(far - near) * block.unit) != cost.slope(far)).any():
             return None
         return float((cost(far) - cost(near)).sum())
 
