@@ -1,5 +1,6 @@
 """Fit a function to data and to what you know about it, by linear programming."""
 
+from contextlib import suppress as _suppress
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
@@ -108,6 +109,12 @@ _MODULES = {
     "load": "kblp._model.model",
     "rule": "kblp._knowledge.rule",
 }
+
+# Libraries that load on first use import these. That fails once the main thread has ended, though
+# a fit may still be running in another.
+with _suppress(RuntimeError):
+    _import_module("concurrent.futures.process")
+    _import_module("concurrent.futures.thread")
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
 

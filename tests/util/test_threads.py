@@ -26,6 +26,7 @@ def fit():
     for backend in ("interior", "highs", "scipy"):
         model = problem.solve(backend)
         print(model.report.status, len(model.predict(np.linspace(0, 1, 200_000))))
+    print(kblp.KnowledgeGAM().fit(X[:, None], X).model_.report.status)  # loads scikit-learn
 
 threading.Thread(target=fit).start()
 """
@@ -130,4 +131,4 @@ def test_ctrl_c_stops_the_workers_too(monkeypatch):
 def test_a_fit_may_outlive_the_main_thread(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     ended = subprocess.run([sys.executable, "-c", OUTLIVING], capture_output=True, text=True)
-    assert ended.stdout == "optimal 200000\n" * 3, ended.stderr
+    assert ended.stdout == "optimal 200000\n" * 3 + "optimal\n", ended.stderr
