@@ -92,7 +92,8 @@ def rows_of(case: Case, columns, meshes):
     blocks = [(columns(case.X, ()), case.y, *slopes)]
     for rule, mesh in zip(case.rules, meshes, strict=True):
         claim, zeros = rule.claim, np.zeros(len(mesh))
-        nu = np.full(len(mesh), (rule.nu or np.inf) * columns.scale[list(claim.axes)].prod())
+        size = claim.size(columns.scale) if case.arguments["standardize"] else 1
+        nu = np.full(len(mesh), (rule.nu or np.inf) / size)
         sides = claim.sign * claim.left(columns, mesh), claim.sign * claim.bound(mesh)
         blocks.append((*sides, -nu if claim.equal else zeros, nu, zeros))
     return Rows(*map(np.concatenate, zip(*blocks, strict=True)))

@@ -41,6 +41,10 @@ class Claim:
         """Evaluate the side that holds f. `f(X, axes)` may give values, or rows of a matrix."""
         return f(X, self.axes) - (f(self.minus_at(X), ()) if self.minus_at else 0)
 
+    def size(self, spread):
+        """Return the size of that side when f has size 1, and the features this spread."""
+        return (2 if self.minus_at else 1) / spread[list(self.axes)].prod()
+
     def violation(self, f, X):
         short = self.sign * (self.bound(X) - self.left(f, X))
         return abs(short) if self.equal else short

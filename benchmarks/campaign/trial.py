@@ -134,10 +134,9 @@ def judge(case, source, model, rng, trial):
 
 def tolerance(case, claim):
     """Return the violation that the manual allows: in deviations of y, per deviation of x."""
-    terms = 2 if claim.minus_at else 1
     even = np.ptp(case.X, axis=0) / 12**0.5  # a spline's features count as evenly spread
     spread = even if case.basis == "gam" else deviation(case.X, case.weights)
-    return terms * TOL * case.y_scale / spread[list(claim.axes)].prod()
+    return TOL * case.y_scale * claim.size(spread)
 
 
 def function_of(case, model):
