@@ -6,12 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._function.basis import Basis
 from kblp._knowledge.callables import Knowledge
 from kblp._knowledge.regions.region import statement_box
 from kblp._knowledge.rule import Rule, rule
 from kblp._knowledge.statement import Statement
-from kblp._program.block import Block
 from kblp._program.data import moments_of
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
@@ -98,13 +96,6 @@ def weights_of(sample_weight: ArrayLike | None, rows: int) -> Array:
     if not weights.any():
         raise InputError("sample_weight is zero in every row, so there is no data to fit")
     return weights
-
-
-def scale_of_constant(blocks: Sequence[Block], basis: Basis, y: float) -> float:
-    """Return the scale of a constant y: how far it is from meeting the knowledge."""
-    w = y * (np.arange(basis.size + 1 + basis.linear) == basis.size)
-    misses = (b.violation(b.target - b.values(basis, w).values).max() / b.unit for b in blocks)
-    return float(max([0.0, *misses]) or abs(y) or 1.0)
 
 
 def box_of(statement: Statement, domain: Array, given: Mask) -> Array:

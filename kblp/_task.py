@@ -4,7 +4,7 @@
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,27 +14,23 @@ from kblp import _setup
 from kblp._function.basis import Basis, Function
 from kblp._function.links import IDENTITY, Link
 from kblp._knowledge.clipping import NO_LIMITS, beyond_cut, limits_of
-from kblp._knowledge.conflicts import require_no_conflict
 from kblp._knowledge.link_scale import on_link_scale
 from kblp._knowledge.quantiles import for_quantiles, never_cross
 from kblp._knowledge.regions.distance import far_from
-from kblp._knowledge.regions.overlaps import shared_points
 from kblp._knowledge.regions.region import Region, mesh_points
 from kblp._knowledge.shapes import Peak, peaks_of, with_peaks
-from kblp._knowledge.statement import Claim, Statement, values_of
+from kblp._knowledge.statement import Statement
 from kblp._model.fit import Fit
 from kblp._model.model import Model
-from kblp._program.block import Block
-from kblp._program.controls import control_block
 from kblp._program.cost import PENALTIES
 from kblp._program.data import Condensed, Data
-from kblp._program.knowledge import claim_size, statement_blocks
 from kblp._program.program import Program
 from kblp._solve import driver, findings
 from kblp._solve.exchange import Export, export
+from kblp._solve.imposing import Imposed, impose
 from kblp._solve.likelihood import solve_condensed
 from kblp._solve.peaks import place_peaks
-from kblp._solve.refine import Solved, first_mesh
+from kblp._solve.refine import Solved
 from kblp._solve.report import Report
 from kblp._solve.run import DenseSolver, Run, Warm
 from kblp._solve.settings import Settings
@@ -86,88 +82,74 @@ class Task:
         pairs = zip(bound, self.boxes, strict=True)
         self._given = tuple(on_link_scale(s, link).on(self.domain, box) for s, box in pairs)
         self.limits = limits_of(self._given) if may_clip else NO_LIMITS
-        self._peaks = [peak for statement in self._given for peak in peaks_of(statement)]
-        self._impose(self._peaks)
+        self._first = self._impose(self._given)
+        self.y_scale = self._first.scale
 
-    def _impose(self, peaks: Sequence[Peak]) -> None:
-        """Make the statements' regions and first rows, with these as their unimodal claims."""
-        basis, data, sample, remaining = self.basis, self.data, self.sample, iter(peaks)
-        self.rules = tuple(with_peaks(statement, remaining) for statement in self._given)
-        self.statements = tuple(beyond_cut(rule, self.limits) for rule in self.rules)
-        imposed, boxes, d = self.statements, self.boxes, len(self.domain)
-        names = tuple(feature.name for feature in sample.features)
-        if (count := len(self.quantiles)) > 1:
-            imposed = (*(for_quantiles(s, d, count) for s in imposed), never_cross(d))
-            boxes = tuple(np.vstack([box, (0, count - 1)]) for box in (*boxes, self.domain))
-            names += ("quantile",)
-        self.imposed = imposed
-        pairs = zip(imposed, boxes, strict=True)
-        self.regions = {s: Region(s, box, names) for s, box in pairs if s.mesh is None and s.claims}
-        # These gain rows until they hold. A statement with a weight keeps its strength.
-        self._growing = {s: region for s, region in self.regions.items() if s.weight is None}
-        blocks = self._first_blocks()
-        self.y_scale = data.scale or _setup.scale_of_constant(
-            blocks, basis, sample.y[sample.weights.argmax()]
-        )
-        self._knowledge = tuple(replace(b, unit=b.unit * self.y_scale) for b in blocks)
-        self._refined = None if self._growing or self._peaks else self._knowledge
-        self.solved: Solved | None = None  # of condensed data, whose rows leave out `_constant`
-        self._constant = 0.0
+        # What the last solve leaves: the rules with their peaks placed, and the rows as they grew.
+        self.rules = self._given
+        self.solved: Solved | None = None  # kept only for condensed data, where it is small
+        self._last = None if self._first.growing or self._peaks else self._first
+
+    @property
+    def statements(self) -> tuple[Statement, ...]:
+        """The rules, less the bounds that a cut makes true."""
+        return tuple(beyond_cut(rule, self.limits) for rule in self.rules)
+
+    @cached_property
+    def whitened(self) -> Basis:
+        """The basis in which the l2 penalty is ‖w‖²/2."""
+        return self.basis.distinct().whitened()
 
     def solve(self, settings: Settings, start: Model | None = None, warn: bool = True) -> Model:
         """Solve and check. Without `warn`, only the report tells of an answer that falls short."""
         run, fallbacks = settings.begin(quadratic=self.data.curved or self.penalty.curved)
-        self._require_no_conflict(run.tol)
+        imposed, warm = self._first, None
         with own_threads():
-            if self._peaks:
-                self._place_peaks(run, fallbacks)
-            lp, warm = self._started(self._program(self._knowledge, compact=True), start)
-            lp.require_moderate()
             try:
-                solved, extra_cost = self._solve(lp, warm, run, fallbacks)
+                imposed.require_no_conflict(self.basis, run.tol)
+            except InfeasibleKnowledge as conflict:  # so that an export shows it too
+                point = np.array([conflict.point])
+                self._last = imposed.with_points(dict.fromkeys(conflict.statements, point))
+                raise
+            if self._peaks:
+                self.rules = self._with_peaks(self._placed_peaks(run, fallbacks))
+                imposed = self._impose(self.rules)
+            if start is not None:
+                imposed = imposed.with_points({s.name: s.binding for s in start.report.statements})
+            lp = self._program(imposed, compact=True)
+            if start is not None and (w := lp.basis.coefficients(start._fit.function)) is not None:
+                warm = Warm(np.pad(w, (0, lp.columns.multipliers)))
+            try:
+                solved, self.data = self._solve(lp, imposed.growing, warm, run, fallbacks)
             finally:
-                self._refined = (run.log.latest or lp).blocks[1:]
+                self._last = replace(imposed, blocks=(run.log.latest or lp).blocks[1:])
+        self.solved = solved if isinstance(self.data, Condensed) else None
         if warn and (doubts := findings.doubts(solved.outcome, run)):
             warnings.warn("; ".join(doubts), AccuracyWarning, stacklevel=4)
-        return self.model_of(solved, run, extra_cost)
+        return self.model_of(solved, run)
 
     def to_lp(self, form: str = "primal") -> Export:
         """Return the whole program at its true prices, with the meshes of the last solve."""
-        lp = self.solved.lp if self.solved else self.refined()
-        return export(lp, self.imposed, form, self._constant)
+        lp, constant = (self.solved.lp, self.solved.omitted) if self.solved else (self.refined(), 0)
+        return export(lp, (self._last or self._first).statements, form, constant)
 
     def refined(self) -> Program:
         """Return the program as the last solve left it. If it takes a solve, one runs."""
-        if self._refined is None:
+        if self._last is None:
             try:
                 self.solve(Settings())
             except InfeasibleKnowledge as conflict:
                 warnings.warn(f"this program has no solution: {conflict}", stacklevel=4)
-        return self._program(self._refined or (), compact=False)
+        return self._program(self._last or self._first, compact=False)
 
-    def model_of(self, solved: Solved, run: Run, extra_cost: float = 0.0) -> Model:
-        """Describe an answer. `extra_cost` is the part of the data's cost that its rows omit."""
-        report = findings.report(solved.lp, self.imposed, solved.outcome, run)
-        d = len(self.domain)
-        report = replace(report, notes=(*report.notes, *self.notes()))
+    def model_of(self, solved: Solved, run: Run) -> Model:
+        """Describe an answer to the program of the last solve."""
+        statements, d = (self._last or self._first).statements, len(self.domain)
+        report = findings.report(solved.lp, statements, solved.outcome, run)
         own = tuple(replace(s, at=s.at[:d], binding=s.binding[:, :d]) for s in report.statements)
-        peaks = (
-            f"{s.name!r} has its peak at {feature.name} = {feature.spell(peak.low)}"
-            for s in self.statements
-            for peak in peaks_of(s)
-            for feature in [self.sample.features[peak.axis]]
-        )
-        cost, notes = report.data_cost + extra_cost, (*peaks, *report.notes)
+        cost, notes = report.data_cost + solved.omitted, (*self._notes(), *report.notes)
         report = replace(report, data_cost=cost, statements=own, notes=notes)
         return self.model(solved.lp.basis.function(solved.outcome.checked.w), report, run.tol)
-
-    def notes(self) -> list[str]:
-        """Return what a user should know of how the rules were taken."""
-        extent = np.column_stack([np.fmin.reduce(self.sample.X), np.fmax.reduce(self.sample.X)])
-        found = [far_from(extent, region, self.sample.features) for region in self.regions.values()]
-        if self.limits != NO_LIMITS:
-            found.append("f is cut off at its constant bounds, so the program has no rows for them")
-        return [note for note in found if note]
 
     def model(self, function: Function, report: Report, tol: float) -> Model:
         """Return the model of a function that was fitted to this task."""
@@ -182,113 +164,83 @@ class Task:
         )
         return Model(fit)
 
+    def _notes(self) -> Iterator[str]:
+        """Say what a user should know of how the rules were taken."""
+        X, features = self.sample.X, self.sample.features
+        for rule in self.rules:
+            for peak in peaks_of(rule):
+                feature = features[peak.axis]
+                yield f"{rule.name!r} has its peak at {feature.name} = {feature.spell(peak.low)}"
+        extent = np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)])
+        yield from filter(
+            None, (far_from(extent, r, features) for r in self._first.regions.values())
+        )
+        if self.limits != NO_LIMITS:
+            yield "f is cut off at its constant bounds, so the program has no rows for them"
+
+    def _impose(self, rules: Sequence[Statement]) -> Imposed:
+        statements, boxes = [beyond_cut(rule, self.limits) for rule in rules], list(self.boxes)
+        sample, features = self.sample, self.sample.features
+        if (count := len(self.quantiles)) > 1:
+            d, features = len(features), (*features, Feature("quantile"))
+            statements = [*(for_quantiles(s, d, count) for s in statements), never_cross(d)]
+            boxes = [np.vstack([box, (0, count - 1)]) for box in (*boxes, self.domain)]
+        some_y = sample.y[sample.weights.argmax()]
+        return impose(statements, boxes, features, self.basis, self.data, some_y)
+
+    def _program(self, imposed: Imposed, compact: bool) -> Program:
+        """Assemble the program. `compact` leaves out what cannot change the optimum."""
+        basis = self.basis.distinct() if compact else self.basis
+        blocks = self.data.block(imposed.scale, len(basis.spread), compact), *imposed.blocks
+        return Program(self.whitened if self.penalty.curved else basis, blocks, self.penalty)
+
     def _solve(
-        self, lp: Program, warm: Warm | None, run: Run, fallbacks: Sequence[DenseSolver]
-    ) -> tuple[Solved, float]:
-        """Return the answer, and the part of the data's cost that its rows omit."""
+        self,
+        lp: Program,
+        growing: Mapping[Statement, Region],
+        warm: Warm | None,
+        run: Run,
+        fallbacks: Sequence[DenseSolver],
+    ) -> tuple[Solved, Data]:
+        """Return the answer, and the data as seen from there."""
 
         def rounds(lp: Program, run: Run, warm: Warm | None) -> Solved:
-            return driver.solve(lp, self._growing, run, fallbacks, warm)
+            return driver.solve(lp, growing, run, fallbacks, warm)
 
-        data = self.data
-        if isinstance(data, Condensed):
-            solved, there = solve_condensed(rounds, lp, data, run)
-            self.solved, self._constant = solved, there.omitted
-            w = solved.lp.basis.widened(solved.outcome.checked.w)
-            current = solved.lp.basis is lp.basis and not data.exact
-            self.data = there if current else replace(data, w=w)
-            return solved, there.omitted
+        lp.require_moderate()
+        if isinstance(data := self.data, Condensed):
+            return solve_condensed(rounds, lp, data, run)
         solved = rounds(lp.changed({0: data.tamed(lp.data)}), run, warm)
-        residual = solved.outcome.checked.residuals[0]
-        if (extra := data.wild_cost(lp.data, solved.lp.data, residual)) is not None:
-            return solved, extra
-        return rounds(solved.lp.changed({0: lp.data}), run, None), 0.0
+        omitted = data.wild_cost(lp.data, solved.lp.data, solved.outcome.checked.residuals[0])
+        if omitted is None:
+            return rounds(solved.lp.changed({0: lp.data}), run, None), data
+        return replace(solved, omitted=omitted), data
 
-    def _place_peaks(self, run: Run, fallbacks: Sequence[DenseSolver]) -> None:
+    @property
+    def _peaks(self) -> list[Peak]:
+        return [peak for statement in self._given for peak in peaks_of(statement)]
+
+    def _with_peaks(self, peaks: Sequence[Peak]) -> tuple[Statement, ...]:
+        remaining = iter(peaks)
+        return tuple(with_peaks(statement, remaining) for statement in self._given)
+
+    def _placed_peaks(self, run: Run, fallbacks: Sequence[DenseSolver]) -> Sequence[Peak]:
         """Search for the peaks' places, on meshes that are not refined and in half of the time."""
         reserve, loosely = run.remaining / 2, replace(run, tol=max(run.tol, _PEAK_TOL))
 
         def trial(peaks: Sequence[Peak]) -> tuple[float, Function]:
-            self._impose(peaks)
-            meshed = {block.statement for block in self._knowledge if block.matrix is None}
-            self._growing = {s: region for s, region in self._growing.items() if s not in meshed}
-            lp = self._program(self._knowledge, compact=True)
-            lp.require_moderate()
-            solved, extra_cost = self._solve(lp, None, loosely, fallbacks)
+            imposed = self._impose(self._with_peaks(peaks))
+            meshed = {block.statement for block in imposed.blocks if block.matrix is None}
+            growing = {s: region for s, region in imposed.growing.items() if s not in meshed}
+            solved, _ = self._solve(self._program(imposed, True), growing, None, loosely, fallbacks)
             checked = solved.outcome.checked
-            return checked.objective + extra_cost, solved.lp.basis.function(checked.w)
+            return checked.objective + solved.omitted, solved.lp.basis.function(checked.w)
 
+        first = self._first
         samples = [
-            self.regions[s].sample(64) if s.mesh is None else mesh_points(s, len(self.basis.spread))
-            for s in self.imposed
+            first.regions[s].sample(64) if s.mesh is None else mesh_points(s, len(first.features))
+            for s in first.statements
             for _ in peaks_of(s)
         ]
         noise = loosely.tol * self.y_scale
-        self._impose(
-            place_peaks(self._peaks, samples, trial, noise, lambda: run.remaining < reserve)
-        )
-
-    @cached_property
-    def whitened(self) -> Basis:
-        """The basis in which the l2 penalty is ‖w‖²/2."""
-        return self.basis.distinct().whitened()
-
-    def _program(self, knowledge: Sequence[Block], compact: bool) -> Program:
-        """Assemble the program. `compact` leaves out what cannot change the optimum."""
-        basis = self.basis.distinct() if compact else self.basis
-        data = self.data.block(self.y_scale, len(basis.spread), compact)
-        return Program(
-            self.whitened if self.penalty.curved else basis, (data, *knowledge), self.penalty
-        )
-
-    def _first_blocks(self) -> list[Block]:
-        """Impose each claim on control values where it can be, and else on a mesh."""
-        blocks, meshed = dict[Statement, list[Block]](), dict[Statement, tuple[Claim, ...]]()
-        for s in self.imposed:
-            region = self.regions.get(s)
-            found = [control_block(c, region, self.basis) if region else None for c in s.claims]
-            blocks[s] = [block for block in found if block is not None]
-            if rest := tuple(c for c, block in zip(s.claims, found, strict=True) if block is None):
-                meshed[s] = rest
-        hard = [s for s in meshed if s.hard and s in self.regions]
-        shared = dict(zip(hard, shared_points([self.regions[s] for s in hard]), strict=True))
-        for s, claims in meshed.items():
-            mesh = first_mesh(self.regions[s]) if s.mesh is None else s.mesh
-            mesh = np.vstack([mesh, shared[s]]) if s in shared else mesh
-            blocks[s] += statement_blocks(s, claims, mesh, self.basis, self.data.price)
-        return [block for own in blocks.values() for block in own]
-
-    def _require_no_conflict(self, tol: float) -> None:
-        def allowed(claim: Claim, points: Array) -> float:
-            return 2 * tol * self.y_scale * claim_size(claim, points, self.basis.spread)
-
-        features = (*self.sample.features, Feature("quantile"))[: len(self.basis.spread)]
-        hard = {s: region for s, region in self.regions.items() if s.hard}
-        try:
-            require_no_conflict([s for s in self.imposed if s.claims], hard, features, allowed)
-        except InfeasibleKnowledge as conflict:  # so that the export shows it too
-            point = np.array([conflict.point])
-            self._refined = tuple(
-                _grown(b, point)
-                if b.statement in hard and b.statement.name in conflict.statements
-                else b
-                for b in self._knowledge
-            )
-            raise
-
-    def _started(self, lp: Program, start: Model | None) -> tuple[Program, Warm | None]:
-        """Take over a similar model's coefficients, and the points at which its rules bind."""
-        if start is None or (w := lp.basis.coefficients(start._fit.function)) is None:
-            return lp, None
-        binding = {s.name: s.binding for s in start.report.statements}
-        grown = {}
-        for k, block in enumerate(lp.blocks):
-            if block.hard and (s := block.statement) in self._growing and s.name in binding:
-                grown[k] = _grown(block, binding[s.name][self.regions[s].contains(binding[s.name])])
-        return lp.changed(grown), Warm(np.pad(w, (0, lp.columns.multipliers)))
-
-
-def _grown(block: Block, points: Array) -> Block:
-    if block.claim is None or block.matrix is not None or not len(points):
-        return block
-    return block.grown(points, values_of(block.claim.target, points))
+        return place_peaks(self._peaks, samples, trial, noise, lambda: run.remaining < reserve)

@@ -140,3 +140,12 @@ def test_a_rule_on_a_mesh_holds_where_another_feature_is_missing():
     scan = pd.DataFrame({"a": np.linspace(X.a.min(), X.a.max(), 999), "b": np.nan})
     assert (model.predict(scan) - scan.a / 2).max() < 0.8 + 1e-6
     assert model.verify(1e-2)[0].status == "proved"
+
+
+def test_a_curvature_in_a_disc(rows):
+    rule = "x1^2 + x2^2 <= 0.5 => convex(x1)"
+    model = kblp.KnowledgeGAM(rule).fit(rows[0][["x1", "x2"]], rows[1]).model_
+    points = np.random.default_rng(0).uniform(0.03, 0.97, (20_000, 2))
+    bends, inside = model.derivative(points, 0, 0), (points**2).sum(axis=1) <= 0.5
+    assert bends[inside].min() > -1e-4 > bends[~inside].min()
+    assert model.verify()[0].status == "proved"

@@ -187,10 +187,6 @@ class Basis(ABC):
         """Return far fewer functions that keep the shapes of a fit's costliest parts, if any do."""
         return None
 
-    def widened(self, w: Array) -> Array:
-        """Return coefficients as those of the basis that this was narrowed from, if it was."""
-        return w
-
     def net_rows(self, net: "Net", picks: "Picks", shares: "Shares | None" = None) -> Array:
         """Return the rows that give some control values. Only a function with a net asks."""
         raise NotImplementedError

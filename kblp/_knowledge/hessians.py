@@ -136,7 +136,7 @@ def hessians_of(
     for k, box in enumerate(region.boxes):
         nets = {}
         for term in claim.terms:
-            readings = readings_of(Claim((term,), claim.sense, 0.0), region, beyond)
+            readings = readings_of(Claim((term,), claim.sense, 0.0), region, beyond, closely=False)
             if not readings or (net := f.net(_by_cell(readings[k], claim.features, box))) is None:
                 return None
             nets[term] = net

@@ -6,23 +6,32 @@ shapes, slope limits, bounds, anchors, integrals, and comparisons between places
 
 from dataclasses import replace
 from functools import lru_cache
+from itertools import cycle, islice
 
 import numpy as np
 
 from kblp._function.net import Look, Reading
+from kblp._knowledge.regions.piece import Piece
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.shapes import Curvature, Peak
 from kblp._knowledge.statement import Claim, Term
 from kblp._knowledge.text.condition import Condition
 from kblp._knowledge.text.expression import Expression
+from kblp._util.inputs import Array
+from kblp._util.intervals import Interval
+
+_HALVINGS = 6  # each round of a solve reads every box, and this makes at most 64 of a piece
 
 
 @lru_cache(maxsize=2048)  # every round of a solve asks again, for every claim
-def readings_of(claim: Claim, region: Region, beyond: bool) -> tuple[Reading, ...] | None:
+def readings_of(
+    claim: Claim, region: Region, beyond: bool, closely: bool = True
+) -> tuple[Reading, ...] | None:
     """Return a one-sided claim as readings that must be at least its signed target, if it can be.
 
     There is one for the box of each piece of the region. With `beyond`, a feature that the
     condition leaves free takes any value, where a flat continuation of f still meets the claim.
+    With `closely`, a claim that `jumps` gets several smaller boxes for a piece that is no box.
     """
     if isinstance(claim, Curvature):
         return None
@@ -38,9 +47,31 @@ def readings_of(claim: Claim, region: Region, beyond: bool) -> tuple[Reading, ..
     free = (orders == 0) | ((orders == 1) & (claim.target == 0))
     free[list(limited)] = False
     everywhere = (free & beyond)[:, None]
-    return tuple(
-        Reading(looks, np.where(everywhere, (-np.inf, np.inf), box)) for box in region.boxes
-    )
+    boxes = list(region.boxes)
+    if closely and jumps(claim):
+        boxes = [box for piece in region.pieces for box in _cells(piece, where, sorted(limited))]
+    return tuple(Reading(looks, np.where(everywhere, (-np.inf, np.inf), box)) for box in boxes)
+
+
+def jumps(claim: Claim) -> bool:
+    """Tell whether a claim reads a spline's second derivative, which no search could follow."""
+    return any(len(set(term.axes)) < len(term.axes) for term in claim.terms)
+
+
+def _cells(piece: Piece, where: Condition, limited: list[int]) -> list[Array]:
+    """Cover a piece with boxes, by halving those that its edge may cut."""
+    if piece.is_box:
+        return [piece.box]
+    cut, whole = piece.box[None], []
+    for k in islice(cycle(limited), _HALVINGS):
+        lower, upper = cut.copy(), cut.copy()
+        lower[:, k, 1] = upper[:, k, 0] = cut[:, k].mean(axis=1)
+        cut = np.unique(np.concatenate([lower, upper]), axis=0)
+        cut = cut[where.possible(Interval(cut[..., 0], cut[..., 1]))]
+        cells = Interval(cut[..., 0], cut[..., 1])
+        met = [(c.gap.enclose(cells).high <= 0) & (not c.equal) for c in where.comparisons()]
+        whole, cut = [*whole, *cut[np.all(met, axis=0)]], cut[~np.all(met, axis=0)]
+    return [*whole, *cut]
 
 
 def _either_side(peak: Peak, region: Region, beyond: bool) -> tuple[Reading, ...] | None:

@@ -8,7 +8,7 @@ import numpy as np
 from kblp._function.basis import Basis, Function
 from kblp._function.net import Reading
 from kblp._knowledge.hessians import hessians_of
-from kblp._knowledge.readings import readings_of
+from kblp._knowledge.readings import jumps, readings_of
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import Claim, Sense, combine
@@ -27,7 +27,8 @@ def control_block(claim: Claim, region: Region, basis: Basis) -> Block | None:
     if isinstance(claim, Curvature):
         return _curvature_block(claim, region, basis, zero)
     readings = _readings(claim, sense, region)
-    if not (readings and all(piece.is_box for piece in region.pieces) and zero.net(readings[0])):
+    suited = jumps(claim) or all(piece.is_box for piece in region.pieces)
+    if not (readings and suited and zero.net(readings[0])):
         return None
     points, target, matrix, _ = worst_controls(zero, basis, claim, sense, region, -math.inf)
     cost, unit = Cost.of_claim(claim.sense, math.inf), claim_size(claim, points, basis.spread)

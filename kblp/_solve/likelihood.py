@@ -46,13 +46,13 @@ def solve_condensed(
     narrow = data.within(space, checked.w)
     pairs = zip(whole.blocks[1:], checked.duals[1:], strict=True)
     rows = narrow.block(lp.data.unit, len(space.spread)), *(_within(space, *pair) for pair in pairs)
-    solved, narrow = _newton(solve, Program(space, rows, lp.penalty), narrow, run)
+    solved, _ = _newton(solve, Program(space, rows, lp.penalty), narrow, run)
     note = (
         "the rules hold the interactions at very many places, so their shapes were fixed after a "
         "few rounds; the gap is for the curves and the interactions' sizes"
     )
     outcome = replace(solved.outcome, notes=(*solved.outcome.notes, note))
-    return replace(solved, outcome=outcome), narrow
+    return replace(solved, outcome=outcome), replace(data, w=space.widened(outcome.checked.w))
 
 
 def _within(space: Subspace, block: Block, duals: Array) -> Block:
@@ -72,7 +72,7 @@ def _newton(solve: Solve, lp: Program, data: Condensed, run: Run) -> tuple[Solve
     for _ in range(_MAX_STEPS):
         solved = solve(lp, run, start)
         if data.exact:
-            return solved, data
+            return replace(solved, omitted=data.omitted), replace(data, w=solved.outcome.checked.w)
         answer = solved.outcome.checked
         checked, data = _at(answer.w, answer, data, run)
         if checked.priced_gap <= run.tol or solved.outcome.doubts or run.remaining <= 0:
@@ -86,7 +86,7 @@ def _newton(solve: Solve, lp: Program, data: Condensed, run: Run) -> tuple[Solve
         reached, best = taken.w, taken.objective + there.omitted
         lp, start = solved.lp.changed({0: taken.lp.data}), answer.warm
     final = solved.lp.changed({0: checked.lp.data})
-    return Solved(final, replace(solved.outcome, checked=checked)), data
+    return Solved(final, replace(solved.outcome, checked=checked), omitted=data.omitted), data
 
 
 def _at(w: Array, answer: Checked, data: Condensed, run: Run) -> tuple[Checked, Condensed]:

@@ -34,11 +34,15 @@ _MARGIN_COST = 0.05  # of the objective: a margin that costs more shrinks tenfol
 
 @dataclass(frozen=True, eq=False)
 class Solved:
-    """A program at its true prices, with its meshes as they stand, and an answer to it."""
+    """A program at its true prices, with its meshes as they stand, and an answer to it.
+
+    `omitted` is the part of the data's cost that the program's rows leave out, as a constant.
+    """
 
     lp: Program
     outcome: Outcome
     rough: bool = False
+    omitted: float = 0.0
 
 
 class Slow(Exception):
