@@ -110,8 +110,12 @@ def _step(fit: Posterior, design: Array, effects: Array, squares: Squares) -> tu
     information = np.outer(mean, mean)
     information += resolution
     information *= resolution
-    curvature = design.T @ (information @ design) / 4 + np.eye(len(effects))
-    step = linalg.solve(curvature, gradient, assume_a="pos", check_finite=False)
+    if len(effects) <= len(mean):
+        curvature = design.T @ (information @ design) / 4 + np.eye(len(effects))
+        step = np.linalg.solve(curvature, gradient)
+    else:  # the same by Woodbury's identity, for many features and few rows
+        inner = information @ (design @ design.T) + 4 * np.eye(len(mean))
+        step = gradient - np.linalg.solve(inner, information @ (design @ gradient)) @ design
     step /= max(1.0, np.abs(design @ step).max(initial=0) / LONGEST_STEP)
     freedom = max(squares.count - 1 - np.trace(resolution), 1e-3)
     return step, max(fit.misfit / freedom, 1e-3)

@@ -66,7 +66,7 @@ def learn(
             break
         found = _candidates(trial, terms, first=not number) if search else {}
         before, layouts = layouts, tuple(adapted(each, j, trial) for j, each in enumerate(layouts))
-        if number > 1 and not found and layouts == before:
+        if number > bool(reweigh) and not found and layouts == before:
             break
         prior = replace(trial.prior, modes=tuple(layout.modes for layout in layouts))
         prior = prior.resized({term: _start(prior, each) for term, each in found.items()})

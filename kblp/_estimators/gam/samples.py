@@ -25,7 +25,9 @@ def sample_of(rows: Rows, family: Family, multiple: float = 1.0) -> Sample:
     if not family.link.low < mean < family.link.high:
         mean = abs(mean - 0.25 / count)  # its link would be infinite
     start = np.full(len(rows), family.link.forward(mean))
-    total = float(family.costs(rows.y, start, rows.points).value @ rows.weights) / count
+    costs = family.costs(rows.y, start, rows.points)
+    # The second part keeps the noise above zero when y is constant.
+    total = float((costs.value + 1e-4 * costs.information) @ rows.weights) / count
     noise_range = LEAST_NOISE * total, 2 * MOST_NOISE * total
     if isinstance(family, Binomial) and np.isin(rows.y, (0, 1)).all():
         # Single trials say nothing of the noise. Weights below 1 can only be relative.

@@ -52,7 +52,7 @@ class Tuning:
         basis = final_basis(trial, self.terms, self.required, floor)
         start, noise = coefficients_in(basis, trial), trial.posterior.noise
         weights = trial.sample.rows.weights
-        price = np.sqrt(trial.costs.information / weights / noise).mean()
+        price = np.sqrt(trial.costs.information / weights).mean() / np.sqrt(noise)
         return Tuned(basis, trial.sample.family, noise, start, self.levels, float(price))
 
 

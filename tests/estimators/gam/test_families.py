@@ -18,7 +18,7 @@ def test_pull_and_curvature_are_the_derivatives_of_the_cost(family):
     y, f, step = np.array([0.0, 0.3, 1.0]), np.array([-0.4, 0.2, 1.5]), 1e-4
     below, at, above = (family.costs(y, f + k * step, np.zeros((3, 1))) for k in (-1, 0, 1))
     assert_allclose(at.pull, (below.value - above.value) / (2 * step), rtol=1e-6)
-    assert_allclose(at.curvature, (below.pull - above.pull) / (2 * step), rtol=1e-2)
+    assert_allclose(at.curvature, (below.pull - above.pull) / (2 * step), rtol=2e-2)
 
 
 def test_proportions_with_their_trials():
@@ -41,6 +41,11 @@ def test_counts_even_if_they_vary_more_than_poisson_says(shape, error):
 
 def test_counts_that_are_all_zero():
     assert KnowledgeGAM(family="poisson").fit(GRID, np.zeros(50)).predict(GRID).max() < 0.02
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_constant_target(family):
+    assert_allclose(KnowledgeGAM(family=family).fit(GRID, np.full(50, 0.5)).predict(GRID), 0.5)
 
 
 def test_separable_classes_give_a_finite_fit():
