@@ -21,6 +21,7 @@ from kblp._util.inputs import Array
 
 _MAX_STEPS = 60
 _HALVINGS = 30
+_NO_DIFFERENCE = 1e-9  # in log likelihood. A perfect fit costs 0, and so has no relative gap
 _ROUNDING = 1e-13  # of the objective: a step that raises it by less has not failed
 
 
@@ -94,4 +95,5 @@ def _at(w: Array, answer: Checked, data: Condensed, run: Run) -> tuple[Checked, 
     data, old = replace(data, w=w), answer.lp.data
     lp = answer.lp.changed({0: data.block(old.unit, old.points.shape[1])})
     slopes = lp.data.cost.slope(lp.residual(0, w))
-    return check(lp, w, [slopes, *answer.duals[1:]], run.tol), data
+    checked = check(lp, w, [slopes, *answer.duals[1:]], run.tol)
+    return replace(checked, rounding=checked.rounding + _NO_DIFFERENCE), data
