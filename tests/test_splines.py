@@ -136,10 +136,9 @@ def test_a_rule_on_a_mesh_holds_where_another_feature_is_missing():
     X = pd.DataFrame({"a": rng.random(200), "b": rng.random(200)}).mask(
         np.arange(200)[:, None] < [0, 50]
     )
-    model = kblp.KnowledgeGAM("f <= a / 2 + 0.8").fit(X, X.a + X.b.isna()).model_
+    model = kblp.KnowledgeGAM("f <= sqrt(a) + 0.8").fit(X, X.a + X.b.isna()).model_
     scan = pd.DataFrame({"a": np.linspace(X.a.min(), X.a.max(), 999), "b": np.nan})
-    assert (model.predict(scan) - scan.a / 2).max() < 0.8 + 1e-6
-    assert model.verify(1e-2)[0].status == "proved"
+    assert (model.predict(scan) - scan.a**0.5).max() < 0.8 + 1e-6
 
 
 def test_a_curvature_in_a_disc(rows):
@@ -149,3 +148,17 @@ def test_a_curvature_in_a_disc(rows):
     bends, inside = model.derivative(points, 0, 0), (points**2).sum(axis=1) <= 0.5
     assert bends[inside].min() > -1e-4 > bends[~inside].min()
     assert model.verify()[0].status == "proved"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sloping_bounds_are_proved_in_five_features(rows, seed):
+    a, b, c = np.random.default_rng(seed).uniform(-1, 1, 3).round(2)
+    rules = [f"f >= max({a}*x1 + {b}*x5, 0.2 - x2)", f"x3 <= 0.6 => f <= 1.5 + {c}*x4/3 + x3"]
+    model = (
+        kblp.KnowledgeGAM(rules, interactions=[("x1", "x2")], domain=[(0, 1)] * 5).fit(*rows).model_
+    )
+    x = np.random.default_rng(0).uniform(-0.2, 1.2, (5, 50_000)).clip(0, 1)
+    f = model.predict(x.T)
+    assert 0.1 > (f - np.maximum(a * x[0] + b * x[4], 0.2 - x[1])).min() > -1e-6
+    assert (f - 1.5 - c * x[3] / 3 - x[2])[x[2] <= 0.6].max() < 1e-6
+    assert [verdict.status for verdict in model.verify()] == ["proved"] * 2

@@ -9,7 +9,7 @@ a huge table, the terms are split into groups that each choose their own entry f
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TypeAlias
 
@@ -64,10 +64,13 @@ class Reading:
         For each feature, looks that are added up: either one, or several at fixed places.
     box
         Shape (d, 2). Where it is infinite at both ends, the feature may also be missing.
+    floor
+        (a, c), of shape (d + 1,), if the reading is to be at least a·x + c.
     """
 
     looks: tuple[tuple[Look, ...], ...]
     box: Array
+    floor: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,20 @@ class Net:
     def least(self) -> float:
         """A number that the reading is never below."""
         return float(self._profile.min()) - self.rounding
+
+    def above(self, floor: Array) -> "Net":
+        """Return the net of the reading less a·x + c. A plane's control values are at the places."""
+        tables, size = dict(self.tables), abs(floor[-1])
+        for k in np.flatnonzero(floor[:-1]).tolist():
+            tables[k,] = tables.get((k,), 0.0) - floor[k] * self.places[k]
+            size += np.abs(floor[k] * self.places[k]).max()
+        rounding = self.rounding + rounding_of(size, len(tables))
+        return replace(self, constant=self.constant - floor[-1], tables=tables, rounding=rounding)
+
+    def floor_at(self, floor: Array, picks: Picks, count: int) -> Array:
+        """Return a·x + c at some control values of the net that `above` gave."""
+        parts = (floor[k] * self.places[k][picks[k,][:, 0]] for k in np.flatnonzero(floor[:-1]))
+        return sum(parts, start=np.full(count, floor[-1]))
 
     def lowest(self) -> tuple[Array, Picks]:
         """Return the least control value for each row of the feature that is eliminated last."""

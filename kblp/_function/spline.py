@@ -110,7 +110,8 @@ class Spline(Function):
                 tables[scope] = outside * transformed(table, [controls[j] for j in scope])
                 sizes += abs(outside) * np.abs(table).max() * gains[list(scope)].prod()
         rounding = rounding_of(sizes, len(tables))
-        return Net(self.intercept * images.prod(), tables, controls, places, images, rounding)
+        net = Net(self.intercept * images.prod(), tables, controls, places, images, rounding)
+        return net if reading.floor is None else net.above(reading.floor)
 
     def expansion(self, order: int, over: Over = ()) -> "_SplineSeries":
         """Return the series that bound f's derivatives."""

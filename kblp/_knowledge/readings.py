@@ -1,12 +1,13 @@
 """Recognise the claims that a spline's control values can impose and prove on a whole box.
 
-They are those with constant bounds and coefficients that read f along each feature by itself:
+They are those with constant coefficients, and bounds that are constant or planes, that read f along each feature by itself:
 shapes, slope limits, bounds, anchors, integrals, and comparisons between places on one feature.
 """
 
 from dataclasses import replace
 from functools import lru_cache
 from itertools import cycle, islice
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from kblp._function.net import Look, Reading
 from kblp._knowledge.regions.piece import Piece
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.shapes import Curvature, Peak
-from kblp._knowledge.statement import Claim, Term
+from kblp._knowledge.statement import VALUE, Claim, Term
 from kblp._knowledge.text.condition import Condition
-from kblp._knowledge.text.expression import Expression
+from kblp._knowledge.text.expression import Expression, Step
 from kblp._util.inputs import Array
 from kblp._util.intervals import Interval
+
+Steps: TypeAlias = tuple[Step, ...]
 
 _HALVINGS = 6  # each round of a solve reads every box, and this makes at most 64 of a piece
 
@@ -27,7 +30,7 @@ _HALVINGS = 6  # each round of a solve reads every box, and this makes at most 6
 def readings_of(
     claim: Claim, region: Region, beyond: bool, closely: bool = True
 ) -> tuple[Reading, ...] | None:
-    """Return a one-sided claim as readings that must be at least its signed target, if it can be.
+    """Return a one-sided claim as readings that must not be below their floors, if it can be.
 
     There is one for the box of each piece of the region. With `beyond`, a feature that the
     condition leaves free takes any value, where a flat continuation of f still meets the claim.
@@ -38,7 +41,7 @@ def readings_of(
     if isinstance(claim, Peak):
         return _either_side(claim, region, beyond)
     where, features = region.statement.where or Condition(()), len(region.box)
-    if callable(claim.target) or not isinstance(where, Condition):
+    if not isinstance(where, Condition) or (floors := _floors(claim, features)) is None:
         return None
     if (looks := _looks(claim, features)) is None:
         return None
@@ -46,11 +49,34 @@ def readings_of(
     orders = np.array([max(look.order for look in own) for own in looks])
     free = (orders == 0) | ((orders == 1) & (claim.target == 0))
     free[list(limited)] = False
+    free &= ~np.any(floors, axis=0)[:-1]
     everywhere = (free & beyond)[:, None]
     boxes = list(region.boxes)
     if closely and jumps(claim):
         boxes = [box for piece in region.pieces for box in _cells(piece, where, sorted(limited))]
-    return tuple(Reading(looks, np.where(everywhere, (-np.inf, np.inf), box)) for box in boxes)
+    boxes = [np.where(everywhere, (-np.inf, np.inf), box) for box in boxes]
+    return tuple(Reading(looks, box, floor) for box in boxes for floor in floors)
+
+
+def _floors(claim: Claim, features: int) -> list[Array] | None:
+    """Return planes that the signed terms must be above, if the target is made of planes.
+
+    A bound on f itself may slope. To be above the largest of several is to be above each.
+    """
+    sign, target = -1.0 if claim.sense == "<=" else 1.0, claim.target
+    if not callable(target):
+        return [np.append(np.zeros(features), sign * target)]
+    if not isinstance(target, Expression) or claim.terms != VALUE:
+        return None
+
+    def split(step: Step, operands: list[tuple[Steps, list[Steps]]]) -> tuple[Steps, list[Steps]]:
+        whole = (*(earlier for steps, _ in operands for earlier in steps), step)
+        each = step.kind == ("max" if sign > 0 else "min")
+        return whole, [part for _, parts in operands for part in parts] if each else [whole]
+
+    planes = [Expression(part, target.source).affine(features) for part in target.fold(split)[1]]
+    found = [sign * plane for plane in planes if plane is not None]
+    return found if len(found) == len(planes) else None
 
 
 def jumps(claim: Claim) -> bool:
@@ -82,7 +108,9 @@ def _either_side(peak: Peak, region: Region, beyond: bool) -> tuple[Reading, ...
             whole = readings_of(Claim((Term(axes=(peak.axis,)),), sense, 0.0), region, beyond)
             if whole is None:
                 return None
-            found.append(Reading(whole[k].looks, np.where(half == box, whole[k].box, half)))
+            found.append(
+                Reading(whole[k].looks, np.where(half == box, whole[k].box, half), whole[k].floor)
+            )
     return tuple(found)
 
 

@@ -28,6 +28,7 @@ def control_block(claim: Claim, region: Region, basis: Basis) -> Block | None:
         return _curvature_block(claim, region, basis, zero)
     readings = _readings(claim, sense, region)
     suited = jumps(claim) or all(piece.is_box for piece in region.pieces)
+    suited &= claim.sense != "==" or bool(_readings(claim, "<=", region))
     if not (readings and suited and zero.net(readings[0])):
         return None
     points, target, matrix, _ = worst_controls(zero, basis, claim, sense, region, -math.inf)
@@ -58,24 +59,28 @@ def worst_controls(
     They come as points, targets and rows, followed by the worst violation of any.
     """
     sign, found, worst = -1.0 if sense == "<=" else 1.0, [], -math.inf
-    assert not callable(claim.target)
     if isinstance(claim, Curvature):
         for groups in hessians_of(f, claim, region, beyond=True) or ():
             worst = max(worst, sum(hessians.worst for hessians in groups))
             for hessians in groups:
                 if len(chosen := hessians.broken(aim / len(groups))):
-                    found.append((hessians.points(chosen), sign * hessians.rows(basis, chosen)))
+                    rows = sign * hessians.rows(basis, chosen)
+                    found.append((hessians.points(chosen), np.zeros(len(rows)), rows))
     for reading in _readings(claim, sense, region):
         net = f.net(reading)
         assert net is not None
-        values, picks = net.below(sign * claim.target - aim)
-        worst = max(worst, sign * claim.target - net.least - net.rounding)
+        assert reading.floor is not None
+        values, picks = net.below(-aim)
+        worst = max(worst, -net.least - net.rounding)
         if len(values):
-            found.append((net.points(picks, len(values)), sign * basis.net_rows(net, picks)))
+            floor = net.floor_at(reading.floor, picks, len(values))
+            found.append(
+                (net.points(picks, len(values)), sign * floor, sign * basis.net_rows(net, picks))
+            )
     if not found:
         return region.box.T[:0], np.zeros(0), np.zeros(0), worst
-    points, rows = map(np.vstack, zip(*found, strict=True))
-    return points.clip(*region.box.T), np.full(len(rows), claim.target), rows, worst
+    points, targets, rows = map(np.concatenate, zip(*found, strict=True))
+    return points.clip(*region.box.T), targets, rows, worst
 
 
 def _readings(claim: Claim, sense: Sense, region: Region) -> tuple[Reading, ...]:

@@ -10,7 +10,7 @@ from kblp._knowledge.readings import readings_of
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import Claim, Sense
-from kblp._util.inputs import EPS, Array
+from kblp._util.inputs import Array
 from kblp._verify.proof import Proof
 
 _SIDES: dict[Sense, tuple[Sense, ...]] = {">=": (">=",), "<=": ("<=",), "==": (">=", "<=")}
@@ -51,12 +51,11 @@ def _shortfall(
         return worst, np.vstack([*suspects, region.box.T])
     readings = readings_of(side, region, beyond) or ()
     nets = [net for reading in readings if (net := f.net(reading)) is not None]
-    if not nets or callable(side.target):
+    if not nets:
         return None
-    target = -side.target if side.sense == "<=" else side.target
     points = []
     for net, reading in zip(nets, readings, strict=True):
         values, picks = net.lowest()
         points.append(net.points(picks, len(values)).clip(*reading.box.T).clip(*region.box.T))
-    shortfall = target + EPS * abs(target) - np.min([net.least for net in nets])
+    shortfall = -np.min([net.least for net in nets])
     return float(shortfall), np.vstack(points)
