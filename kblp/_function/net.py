@@ -109,7 +109,7 @@ class Net:
         return float(self._profile.min()) - self.rounding
 
     def above(self, floor: Array) -> "Net":
-        """Return the net of the reading less a·x + c. A plane's control values are at the places."""
+        """Return the net of the reading less a·x + c, whose control values are at the places."""
         tables, size = dict(self.tables), abs(floor[-1])
         for k in np.flatnonzero(floor[:-1]).tolist():
             tables[k,] = tables.get((k,), 0.0) - floor[k] * self.places[k]

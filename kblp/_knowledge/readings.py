@@ -1,7 +1,8 @@
 """Recognise the claims that a spline's control values can impose and prove on a whole box.
 
-They are those with constant coefficients, and bounds that are constant or planes, that read f along each feature by itself:
-shapes, slope limits, bounds, anchors, integrals, and comparisons between places on one feature.
+They are those with constant coefficients, and bounds that are constants or planes, that read f
+along each feature by itself: shapes, slope limits, bounds, anchors, and comparisons between places
+on one feature.
 """
 
 from dataclasses import replace
