@@ -59,12 +59,7 @@ STATUSES = {
     highspy.HighsModelStatus.kUnbounded: Status.UNBOUNDED,
     highspy.HighsModelStatus.kTimeLimit: Status.TIME_LIMIT,
 }
-REFUSED = (
-    Solution(
-        Status.FAILED, message="HiGHS refused the program, as it does if an entry reaches 1e15"
-    ),
-    0.0,
-)
+REFUSED = Solution(Status.FAILED, message="HiGHS refused it, as it does if an entry reaches 1e15")
 
 Settings = Mapping[str, object]
 
@@ -107,7 +102,7 @@ class Highs(BuiltInBackend):
 
 def _here(lp: LinearProgram, settings: Settings, deadline: float = inf) -> Timed:
     highs = _configured(settings, deadline)
-    return _run(highs, deadline) if _load(highs, lp) else REFUSED
+    return _run(highs, deadline) if _load(highs, lp) else (REFUSED, 0.0)
 
 
 def _in_child(lp: LinearProgram, settings: Settings, deadline: float) -> Timed:
@@ -120,7 +115,7 @@ def _by_segments(lp: LinearProgram, diagonal: Vector, settings: Settings, deadli
     segments = Segments(lp, diagonal)
     highs = _configured({**settings, "solver": "simplex"}, deadline)
     if not _load(highs, segments.program):
-        return REFUSED
+        return REFUSED, 0.0
     (m, n), centre, seconds = lp.A.shape, np.zeros(len(segments.curved)), 0.0
     for _ in range(ROUNDS):
         found, more = _run(highs, deadline)
@@ -186,7 +181,7 @@ def _load(highs: Any, lp: LinearProgram) -> bool:
     return bool(status != highspy.HighsStatus.kError)
 
 
-def _run_interruptibly(highs: highspy.Highs, deadline: float) -> None:
+def _run_interruptibly(highs: Any, deadline: float) -> None:
     """Solve in another thread, since Python sees no Ctrl-C while its main thread is in HiGHS."""
     abandoned = Event()
     outcome: Future[object] = Future()
