@@ -8,7 +8,7 @@ from kblp._util.inputs import Array
 
 RANK_SHARE = 0.7  # of the knots follow the rows; the others are spread evenly, to cover the tails
 WIDEST_GAP = 0.25  # of the scale: an empty stretch, as before a wild value, counts for no more
-WARP_COST = 1.5  # how much more evenly a warp must spread the rows, as a log likelihood
+LEAST_GAIN, WARP_COST = 0.03, 1.5  # the log likelihood that a warp must gain per row, and in all
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,17 @@ def warp_of(x: Array) -> Warp | None:
     if len(distinct) < 4:
         return None
     sample = np.quantile(distinct, np.linspace(0, 1, min(len(distinct), 200)), method="nearest")
-    span, warps = sample[-1] - sample[0], []
-    for place in (0, len(sample) // 2, -1):
-        # Narrower than the nearest few values, a warp would only single out its centre.
-        nearest = np.sort(np.abs(sample - sample[place]))[1 + len(sample) // 25]
-        warps += [Warp(sample[place], width) for width in np.geomspace(nearest, span, 12)]
-
-    def likelihood(warp: Warp) -> float:
-        slopes = 1 / np.hypot(sample - warp.centre, warp.width)
-        return float(np.log(slopes).mean() - np.log(warp(sample).std()))
-
-    best = max(warps, key=likelihood)
-    gain = likelihood(best) + np.log((sample / span).std() * span)
-    return best if gain > 0.03 + WARP_COST / len(x) else None
+    span, centres = sample[-1] - sample[0], sample[[0, len(sample) // 2, -1], None]
+    # Narrower than the nearest few values, a warp would only single out its centre.
+    nearest = np.sort(np.abs(sample - centres))[:, 1 + len(sample) // 25]
+    widths = np.geomspace(nearest, span, 12, axis=1)[:, :, None]
+    offsets = (sample - centres)[:, None]
+    deviations = np.arcsinh(offsets / widths).std(axis=2)
+    likelihoods = -np.log(np.hypot(offsets, widths) / span).mean(axis=2) - np.log(deviations)
+    centre, width = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
+    if likelihoods.max() + np.log((offsets[0] / span).std()) < LEAST_GAIN + WARP_COST / len(x):
+        return None
+    return Warp(centres[centre, 0], widths[centre, width, 0])
 
 
 def positions(points: Array, warp: Warp | None) -> Array:

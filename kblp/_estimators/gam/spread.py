@@ -15,7 +15,7 @@ from kblp._estimators.gam.trial import Sample, Trial
 from kblp._util.inputs import Array
 
 KNOTS = 8
-MAX_ROWS = 4000
+FEWEST_ROWS, MAX_ROWS = 30, 4000  # fewer cannot show unequal noise, and more add little
 SOFTENING = 0.05  # of the mean square: added before the logarithm, which a tiny residual would rule
 EVIDENCE = 3.0  # in favour of unequal noise, below which it is taken to be equal
 TRUST = 0.7  # the power of the variance by which rows are weighed: errors count alike everywhere
@@ -49,6 +49,8 @@ def noise_of(rows: Rows, errors: Array, layouts: Sequence[Layout], power: float)
 def reweighed(layouts: Sequence[Layout], trial: Trial) -> Sample:
     """Return the trial's sample, with less weight where the noise is larger."""
     rows = trial.sample.rows
+    if len(rows) < FEWEST_ROWS:
+        return trial.sample
     errors = residuals(trial) * np.sqrt(rows.weights[:MAX_ROWS])
     size = np.sqrt(np.mean(errors**2)) or 1.0
     return replace(trial.sample, family=noise_of(rows, errors / size, layouts, TRUST))
