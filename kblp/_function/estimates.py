@@ -120,7 +120,7 @@ def _expanded(
 
 
 def _phi(x: Array, count: int) -> Array:
-    phi = np.multiply.outer(np.sqrt(2 / np.arange(count).clip(1)), x)
+    phi: Array = np.multiply.outer(np.sqrt(2 / np.arange(count).clip(1)), x)
     phi[0] = np.exp(-x * x)
     for k in range(1, count):
         phi[k] *= phi[k - 1]

@@ -150,7 +150,9 @@ def _column_sums(lp: Program, w: Array, duals: Sequence[tuple[Indices, Array]]) 
     sums, own = np.zeros((2, lp.columns.size)), lp.columns.own
     needed = np.ones(lp.columns.size, dtype=bool)
     if own > _MANY_COLUMNS and np.count_nonzero(w) < own / 4 and not lp.penalty.curved:
-        spread = [np.bincount(*dual, len(b)) for dual, b in zip(duals, lp.blocks, strict=True)]
+        spread = [np.zeros(len(block)) for block in lp.blocks]
+        for whole, (rows, u) in zip(spread, duals, strict=True):
+            whole[rows] = u
         rough, error = estimated_sums(lp.basis, zip(lp.blocks, spread, strict=True), _SCREEN)
         sums[0, :own] = rough
         needed[:own] = (w[:own] != 0) | ~(np.abs(rough) + 2 * error < lp.penalty.steepest)

@@ -63,9 +63,10 @@ class WorkingSet:
         if start and isinstance(memo := start.memo, _Memo) and memo.rows.block is lp.data:
             self.row_sets[0].resume(memo.rows)
             self.correlations = memo.correlations
+        working = lp.with_columns(self.column_set.centers)
         with run.log.timing("check"):
             for rows in self.row_sets:
-                rows.begin(lp.with_columns(self.column_set.centers), start and start.w, self.effort)
+                rows.begin(working, start.w if start else None, self.effort)
 
     @property
     def columns(self) -> Indices:

@@ -34,6 +34,7 @@ _KEPT = 1.5  # rows kept, per row that binds or per column
 
 # A costly block.
 _COSTLY = 15.0  # rows per working column, at least
+_AMPLE = 80.0  # rows per working column
 _OPENING = 0.6  # of that many suffice in the first round, which only finds the lie of the land
 _BAND = 1.2  # rows in reach of the next step, per row that last changed sides
 _DRAWN = 5.0  # rows worth drawing, per row that last changed sides
@@ -166,8 +167,11 @@ class RowSet:
         """Return how many rows a costly block needs when `crossing` of them will change sides.
 
         The cube root balances a sample's noise against the band it leaves (Portnoy and Koenker).
+        On a huge block, one or two more rounds of a smaller sample cost less.
         """
-        balanced = 1.2 * (len(self.block) ** 2 * columns) ** (1 / 3)
+        size = len(self.block)
+        ample = max(_AMPLE * columns, math.sqrt(size * columns))
+        balanced = min(1.2 * (size**2 * columns) ** (1 / 3), ample)
         return int(max(_COSTLY * max(columns, 100), min(balanced, _DRAWN * crossing)))
 
     def _sides(self) -> Array:
