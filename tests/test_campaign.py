@@ -23,7 +23,11 @@ CASE = Case(
 
 
 # Seeds that once showed a fault.
-MENDED = {367: "a fit that reaches a wild target after it is pulled in"}
+MENDED = {
+    55: "splines on HiGHS, with a tiny unit of y",
+    1059: "the l2 penalty on HiGHS, with a huge linear column",
+    367: "a fit that reaches a wild target after it is pulled in",
+}
 
 
 @pytest.mark.parametrize("seed", [*range(12), *MENDED])

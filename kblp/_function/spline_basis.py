@@ -88,6 +88,8 @@ class SplineBasis(Basis):
             np.add.at(core, tuple(term.picks.T), term.scales * w[place])
             modes = [self.modes[j][:, :n] for j, n in zip(term.features, shape, strict=True)]
             tables[term.features] = tables.get(term.features, 0.0) + transformed(core, modes)
+        # Laid out as they will be after loading, since the layout can change a sum's last bit.
+        tables = {scope: np.ascontiguousarray(table) for scope, table in tables.items()}
         return Spline(self.axes, float(w[self.size]), tables)
 
     def narrowed(self, w: Array) -> Subspace | None:

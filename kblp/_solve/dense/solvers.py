@@ -83,7 +83,7 @@ class General:
         # Each penalty keeps its form: l1 has the unit of the targets, and l2 that unit squared.
         sizes, gain = np.ones(lp.columns.size), 1.0
         if lp.penalty.curved:  # its columns may have any size, as a spline's have that of y
-            size = np.abs(lp.matrix[:, lp.columns.penalised]).max(initial=0.0) or 1.0
+            size = np.abs(lp.matrix[:, : lp.columns.own]).max(initial=0.0) or 1.0
             sizes[lp.columns.penalised], gain = size, size**2 / scale
         matrix = lp.matrix / sizes if lp.penalty.curved else lp.matrix
         cost = lp.cost.rescaled(1 / scale, gain)
