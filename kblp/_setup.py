@@ -10,7 +10,6 @@ from kblp._knowledge.callables import Knowledge
 from kblp._knowledge.regions.region import statement_box
 from kblp._knowledge.rule import Rule, rule
 from kblp._knowledge.statement import Statement
-from kblp._program.data import moments_of
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
 from kblp._util.inputs import (
@@ -23,7 +22,6 @@ from kblp._util.inputs import (
 )
 from kblp._util.mesh import mesh_box
 
-moments = moments_of
 KnowledgeList = Iterable[Knowledge | Rule | str] | Knowledge | Rule | str
 Domain = Mapping[str, ArrayLike] | ArrayLike | None
 

@@ -119,7 +119,8 @@ class Net:
 
     def floor_at(self, floor: Array, picks: Picks, count: int) -> Array:
         """Return a·x + c at some control values of the net that `above` gave."""
-        parts = (floor[k] * self.places[k][picks[k,][:, 0]] for k in np.flatnonzero(floor[:-1]))
+        sloping = np.flatnonzero(floor[:-1]).tolist()
+        parts = (floor[k] * self.places[k][picks[k,][:, 0]] for k in sloping)
         return sum(parts, start=np.full(count, floor[-1]))
 
     def lowest(self) -> tuple[Array, Picks]:

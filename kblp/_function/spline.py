@@ -203,9 +203,9 @@ class _SplineSeries:
                 polynomial = np.moveaxis(np.einsum("b...i,bpi->b...p", moved, local[j]), -1, k + 1)
             for degrees in product(range(3), repeat=len(scope)):
                 if (key := tuple(np.repeat(scope, degrees).tolist())) in column:
-                    coefficients[:, column[key]] += polynomial[:, *degrees]
+                    coefficients[:, column[key]] += polynomial.T[degrees[::-1]]
                 else:
-                    remainder += np.abs(polynomial[:, *degrees])
+                    remainder += np.abs(polynomial.T[degrees[::-1]])
             for k, j in enumerate(scope):
                 others = math.prod(bound[i] for i in scope if i != j)
                 remainder += length * others * (past[j] @ self._largest_jumps[scope][k])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from scipy import sparse
 
 from kblp._function.basis import Basis, Function, Over
@@ -28,11 +29,11 @@ class Subspace(Basis):
 
     def curved(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the combinations; shape (len(points), size)."""
-        return (self.whole.columns(points, axes, over) @ self.directions)[:, :-1]
+        return np.asarray(self.whole.columns(points, axes, over) @ self.directions)[:, :-1]
 
     def net_rows(self, net: Net, picks: Picks, shares: Shares | None = None) -> Array:
         """Return the rows that give some control values."""
-        return self.whole.net_rows(net, picks, shares) @ self.directions
+        return np.asarray(self.whole.net_rows(net, picks, shares) @ self.directions)
 
     def function(self, w: Array) -> Function:
         """Return the function with these coefficients."""
@@ -40,4 +41,4 @@ class Subspace(Basis):
 
     def widened(self, w: Array) -> Array:
         """Return coefficients as those of the whole basis."""
-        return self.directions @ w[: self.size + 1]
+        return np.asarray(self.directions @ w[: self.size + 1])

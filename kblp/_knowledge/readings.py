@@ -89,7 +89,7 @@ def _cells(piece: Piece, where: Condition, limited: list[int]) -> list[Array]:
     """Cover a piece with boxes, by halving those that its edge may cut."""
     if piece.is_box:
         return [piece.box]
-    cut, whole = piece.box[None], []
+    cut, whole = piece.box[None], list[Array]()
     for k in islice(cycle(limited), _HALVINGS):
         lower, upper = cut.copy(), cut.copy()
         lower[:, k, 1] = upper[:, k, 0] = cut[:, k].mean(axis=1)

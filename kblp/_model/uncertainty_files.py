@@ -88,7 +88,7 @@ class SavedUncertainty(Struct):
 def as_saved(root: Array) -> Array:
     """Round a root as a file would, so that a loaded model gives the very same intervals."""
     digits, scales = _split(root)
-    return digits.astype(_ROOT_TYPE) * scales[:, None]
+    return np.asarray(digits.astype(_ROOT_TYPE) * scales[:, None])
 
 
 def _split(root: Array) -> tuple[Array, Array]:

@@ -27,7 +27,7 @@ class Sums:
             return self._summed(w)
         at, step = self._at_start, w - self.tuned.start
         bend = at.gram @ step
-        return Moments(at.value + step @ (bend / 2 - at.pull), at.pull - bend, at.gram)
+        return Moments(at.value + float(step @ (bend / 2 - at.pull)), at.pull - bend, at.gram)
 
     @cached_property
     def _at_start(self) -> Moments:
