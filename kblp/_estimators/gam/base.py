@@ -145,7 +145,7 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
         extent = np.nan_to_num(training.summary.extent[:-1])
         domain, given = _setup.domain_of(extent.T, self.domain, names, features)
         boxes = [_setup.box_of(statement, domain, given) for statement in statements]
-        return needs_of(self.interactions, names, statements, [extent, domain, *boxes])
+        return needs_of(self.interactions, names, statements, [domain, *boxes])
 
     def _check_columns(self, X: Any) -> None:
         """Refuse a table of the wrong shape, in the words that scikit-learn's users know."""

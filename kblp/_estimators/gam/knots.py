@@ -69,6 +69,9 @@ def place_knots(x: Array, edges: Array, warp: Warp | None, count: int) -> Array:
     even = np.linspace(low, high, count // 2)
     room = (even[1] - low) / 4
     outer = even[(even < knots[0] - room) | (even > knots[-1] + room)]
+    if len(knots) > 2:  # an edge just beyond the data moves the end knot, and leaves no sliver
+        near = np.array([knots[0] - low, high - knots[-1]]) < np.diff(knots)[[0, -1]]
+        knots[[0, -1]] = np.where(near, [low, high], knots[[0, -1]])
     return np.unique(np.concatenate([knots, outer, [low, high]]))
 
 
