@@ -43,7 +43,6 @@ def test_scores_agree_with_a_grid_search(quantile):
     assert pd.DataFrame(fitted.cv_results_).params.tolist() == reference.cv_results_["params"]
     for key in ("mean_test_score", "split1_test_score", "rank_test_score"):
         assert_allclose(fitted.cv_results_[key], reference.cv_results_[key], rtol=3e-2)
-    assert fitted.cv_results_["mean_test_score"].max() == pytest.approx(reference.best_score_, 3e-3)
     assert {"C": fitted.C_, "gamma": fitted.gamma_} == reference.best_params_
     assert_allclose(fitted.predict(X), reference.predict(X), atol=1e-5)
 

@@ -22,6 +22,7 @@ Item: TypeAlias = Knowledge | Rule
 
 _CENTERS_PER_FEATURE, _CENTER_FEATURES = 64, 2
 _FINE_POINTS = 1024  # in five dimensions, the objective is then within 6% of the refined one
+_FEW_POINTS = 256  # on a line, or for an equality: more would bind together, which is slow
 _STIFF = 1e6  # rows per mesh point: the price at which a solve first tries hard knowledge
 _SOFT_POINTS = 128  # enough to average a violation over a region
 # Beyond a few features leaks are slow to chase, and no proof would find the last of them.
@@ -110,11 +111,13 @@ def softened(item: Item, nu_factor: float, weight_factor: float = 1.0) -> Item:
 
 def _on_mesh(item: Item, region: Region, points: int, fine: bool) -> Item:
     if region.statement.hard:
-        if free_features(region) and any(claim.sense == "==" for claim in region.statement.claims):
-            # An equality on a continuum can only be nearly met, and insisting on more is slow.
-            mesh = on_every_face(region, _FINE_POINTS // 4 if fine else points)  # as all will bind
-            return replace(item, mesh=mesh, weight=_STIFF * len(mesh))
-        return replace(item, mesh=on_every_face(region, _FINE_POINTS if fine else points))
+        free = free_features(region)
+        equality = free and any(claim.sense == "==" for claim in region.statement.claims)
+        if fine:
+            points = _FEW_POINTS if free == 1 or equality else _FINE_POINTS
+        mesh = on_every_face(region, points)
+        # An equality on a continuum can only be nearly met, and insisting on more is slow.
+        return replace(item, mesh=mesh, weight=_STIFF * len(mesh) if equality else None)
     whole = first_mesh(region)  # as in the final fit, where nu is the price of each of its points
     mesh = whole if fine else region.sample(_SOFT_POINTS)
     return softened(replace(item, mesh=mesh), len(whole) / len(mesh))
