@@ -16,6 +16,7 @@ from kblp._knowledge.statement import (
     bind_mesh,
     check_options,
     derivative_fault,
+    rounded,
     values_of,
 )
 from kblp._util.errors import InputError
@@ -101,9 +102,10 @@ class Knowledge:
         if fault := derivative_fault([features[axis] for axis in axes]):
             raise InputError(f"derivative of {name!r}: {fault}")
         terms = (Term(axes=axes),)
-        lower = _bound(self.lower, f"lower of {name!r}")
-        upper = _bound(self.upper, f"upper of {name!r}")
-        where = None if self.where is None else _Condition(self.where, f"where of {name!r}")
+        whole = tuple(k for k, feature in enumerate(features) if feature.levels is not None)
+        lower = _bound(self.lower, f"lower of {name!r}", whole)
+        upper = _bound(self.upper, f"upper of {name!r}", whole)
+        where = None if self.where is None else _Condition(self.where, f"where of {name!r}", whole)
         claims = []
         if lower is not None:
             claims.append(Claim(terms, "==" if self.lower == self.upper else ">=", lower))
@@ -111,7 +113,9 @@ class Knowledge:
             ceiling = upper if lower is None else _NotBelow(upper, lower, where, name)
             claims.append(Claim(terms, "<=", ceiling))
         mesh = bind_mesh(self.mesh, name, feature_names)
-        return Statement(name, tuple(claims), where, mesh, self.nu, self.weight, self.restrict)
+        return Statement(
+            name, tuple(claims), where, mesh, self.nu, self.weight, self.restrict, whole=whole
+        )
 
 
 def _axes(derivative: object, feature_names: tuple[str, ...]) -> tuple[int, ...]:
@@ -127,10 +131,12 @@ def _axes(derivative: object, feature_names: tuple[str, ...]) -> tuple[int, ...]
     return tuple(sorted(axes))
 
 
-def _bound(bound: UserFunction | float | None, label: str) -> Field | float | None:
+def _bound(
+    bound: UserFunction | float | None, label: str, whole: tuple[int, ...]
+) -> Field | float | None:
     if bound is None:
         return None
-    return _Bound(bound, label) if callable(bound) else float(bound)
+    return _Bound(bound, label, whole) if callable(bound) else float(bound)
 
 
 @dataclass(frozen=True)
@@ -139,9 +145,10 @@ class _Bound:
 
     function: UserFunction
     label: str
+    whole: tuple[int, ...]
 
     def __call__(self, points: Array) -> Array:
-        values = as_floats(self.function(points.copy()), self.label)
+        values = as_floats(self.function(rounded(points, self.whole)), self.label)
         if values.shape not in ((), (len(points),), (len(points), 1)):
             raise InputError(
                 f"{self.label} must return shape ({len(points)},) for points of shape "
@@ -156,9 +163,10 @@ class _Condition:
 
     function: UserFunction
     label: str
+    whole: tuple[int, ...]
 
     def __call__(self, points: Array) -> Array:
-        result = self.function(points.copy())
+        result = self.function(rounded(points, self.whole))
         if np.asarray(result).dtype == bool:
             raise InputError(
                 f"{self.label} returned booleans, but must return numbers that are ≤ 0 in the "

@@ -117,7 +117,8 @@ def combine(
 class Statement:
     """Where every component of `where`(x) is ≤ 0, all the claims hold.
 
-    `where` returns shape (ℓ, k). `text` is set for rules alone.
+    `where` returns shape (ℓ, k). `text` is set for rules alone. Along the features in `whole`, the
+    statement speaks of whole numbers alone: a callable may give each level a bound of its own.
     """
 
     name: str
@@ -128,6 +129,7 @@ class Statement:
     weight: float | None = None
     restrict: bool = True
     text: str | None = None
+    whole: tuple[int, ...] = ()
 
     @property
     def hard(self) -> bool:
@@ -143,6 +145,13 @@ class Statement:
         if self.where is None or not len(points):
             return np.ones(len(points), dtype=bool)
         return np.asarray((self.where(points) <= 0).all(axis=1))
+
+
+def rounded(points: Array, whole: tuple[int, ...]) -> Array:
+    """Return a copy of some points, moved to the nearest level of each of these features."""
+    points = points.copy()
+    points[:, whole] = points[:, whole].round()
+    return points
 
 
 def is_ordered(feature: Feature) -> bool:

@@ -177,7 +177,8 @@ def _clash(checked: Checked, hard: list[int]) -> InfeasibleKnowledge | SolveErro
         f"the hard knowledge {quoted(names)} cannot be met: the best function "
         f"still misses by {violations[worst].max() * blocks[worst].unit:.3g} at "
         f"{format_point(point)}. Either it contradicts itself there, or the model's functions "
-        "cannot express it. Correct it, soften it with nu or weight, or add centres in its region",
+        "cannot express it. Correct it, soften it with nu or weight, or give f more freedom: "
+        "a kernel more centres in its region, or a GAM more interactions",
         names,
         tuple(map(float, point)),
     )

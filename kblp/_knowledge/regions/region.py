@@ -9,7 +9,7 @@ from kblp._knowledge.regions.narrowing import hull
 from kblp._knowledge.regions.piece import in_box
 from kblp._knowledge.regions.sampling import Footprint, explore
 from kblp._knowledge.regions.splitting import alternatives, split
-from kblp._knowledge.statement import Statement
+from kblp._knowledge.statement import Statement, rounded
 from kblp._knowledge.text.condition import ROUNDING, Condition
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array, Mask
@@ -104,7 +104,7 @@ class Region:
             return self._listed[np.sort(order[:n])]
         pairs = zip(self._footprints, self._shares, strict=True)
         drawn = [footprint.sample(max(1, round(n * share)), seed) for footprint, share in pairs]
-        points = np.concatenate(drawn)[self._first_found(drawn)]
+        points = rounded(np.concatenate(drawn)[self._first_found(drawn)], self.statement.whole)
         return points[self.contains(points)]
 
     def project(self, inside: Array, trial: Array) -> Array:
@@ -127,6 +127,7 @@ class Region:
             away = (((moved - trial[rows]) / width) ** 2).sum(axis=1)
             better = away < distance[rows]
             best[rows[better]], distance[rows[better]] = moved[better], away[better]
+        best = rounded(best, self.statement.whole)
         return np.where(self.contains(best)[:, None], best, inside)
 
     @cached_property

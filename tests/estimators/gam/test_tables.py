@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kblp import InputError, KnowledgeGAM
+from kblp import InputError, Knowledge, KnowledgeGAM, rule
 
 RNG = np.random.default_rng(0)
 X = RNG.random((80, 2))
@@ -130,3 +130,18 @@ def test_progress_is_shown_only_on_request(capsys):
     assert not capsys.readouterr().err
     KnowledgeGAM(progress=True).fit(X, Y)
     assert "tuning, round 1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "knowledge",
+    [
+        Knowledge(upper=lambda X: np.where(X[:, 0] == 1, 0.0, 9.0)),
+        Knowledge(upper=0, where=lambda X: 1.0 * (X[:, 0] != 1)),
+    ],
+)
+def test_a_callable_can_single_out_one_level(knowledge):
+    X = pd.DataFrame({"town": ["Ayr", "Bath", "Cork"] * 10})
+    y = 1 + np.random.default_rng(0).normal(0, 0.1, 30)
+    ayr, bath, cork = KnowledgeGAM(knowledge).fit(X, y).predict(X[:3])
+    assert bath == pytest.approx(0, abs=1e-6)
+    assert min(ayr, cork) > 0.5
