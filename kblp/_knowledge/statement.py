@@ -56,11 +56,19 @@ class Term:
             )
         return replace(self, over=over)
 
+    @property
+    def moves(self) -> dict[int, Field | float]:
+        """The features at which f is read elsewhere, and where."""
+        return {k: x for k, x in enumerate(self.at or ()) if getattr(x, "feature", None) != k}
+
     def location(self, points: Array) -> Array:
         """Return where f is read for each point; shape (ℓ, d)."""
         if self.at is None:
             return points
-        return np.column_stack([values_of(field, points) for field in self.at])
+        places = points.copy()  # a feature that stays where it is may be missing
+        for k, field in self.moves.items():
+            places[:, k] = values_of(field, points)
+        return places
 
 
 VALUE = (Term(),)

@@ -145,3 +145,15 @@ def test_a_callable_can_single_out_one_level(knowledge):
     ayr, bath, cork = KnowledgeGAM(knowledge).fit(X, y).predict(X[:3])
     assert bath == pytest.approx(0, abs=1e-6)
     assert min(ayr, cork) > 0.5
+
+
+@pytest.mark.parametrize(
+    "knowledge", ["x1 == 0.2 => f(x1=x1 + 0.6) >= f", rule("increasing(x1)", weight=1e4)]
+)
+def test_rules_on_meshes_hold_where_another_feature_is_missing(knowledge):
+    gaps = np.arange(len(X)) % 4 == 0
+    table = np.column_stack([X[:, 0], np.where(gaps, np.nan, 1.0)])
+    y = X[:, 0] * np.where(gaps, -1, 1) + np.random.default_rng(0).normal(0, 0.05, len(X))
+    gam = KnowledgeGAM(knowledge, interactions=[(0, 1)]).fit(table, y)
+    low, high = gam.predict([[0.2, np.nan], [0.8, np.nan]])
+    assert high > low - 0.01
