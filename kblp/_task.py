@@ -186,7 +186,7 @@ class Task:
             statements = [*(for_quantiles(s, d, count) for s in statements), never_cross(d)]
             boxes = [np.vstack([box, (0, count - 1)]) for box in (*boxes, self.domain)]
         some_y = sample.y[sample.weights.argmax()]
-        return impose(statements, boxes, features, self.basis, self.data, some_y)
+        return impose(statements, boxes, features, self.basis, self.data, sample.X, some_y)
 
     def _program(self, imposed: Imposed, compact: bool) -> Program:
         """Assemble the program. `compact` leaves out what cannot change the optimum."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from kblp._function.basis import Basis
 from kblp._knowledge.conflicts import require_no_conflict
+from kblp._knowledge.missing import with_gaps
 from kblp._knowledge.regions.overlaps import shared_points
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Claim, Statement, values_of
@@ -67,6 +68,7 @@ def impose(
     features: tuple[Feature, ...],
     basis: Basis,
     data: Data,
+    X: Array,
     some_y: float,
 ) -> Imposed:
     """Impose each claim on control values where it can be, and else on a mesh."""
@@ -84,6 +86,8 @@ def impose(
     for s, claims in meshed.items():
         mesh = first_mesh(regions[s]) if s.mesh is None else s.mesh
         mesh = np.vstack([mesh, shared[s]]) if s in shared else mesh
+        if s.mesh is None and not s.hard:  # a hard statement's gaps are found by search
+            mesh = with_gaps(np.asarray(mesh), s, X)
         blocks[s] += statement_blocks(s, claims, mesh, basis, data.price)
     every = [block for own in blocks.values() for block in own]
     scale = data.scale or _scale_of_constant(every, basis, some_y)
