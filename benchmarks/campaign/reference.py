@@ -146,14 +146,16 @@ def attainable_cost(rows, data_rows, l2, unit, middle):
 
     The last coefficient is the intercept, near `middle`. The others are penalised.
     """
-    # Bring y, the rows and the cost to order 1. The penalty is then one more block of rows.
-    matrix, size = rows.matrix, abs(rows.matrix).max(axis=1)
+    # Bring y, the columns, the rows and the cost to order 1. The penalty is one more block of rows.
+    widths = abs(rows.matrix[:data_rows]).max(axis=0, initial=1.0)
+    matrix = rows.matrix / widths
+    size = abs(matrix).max(axis=1)
     size[:data_rows] = size[size == 0] = 1
     cost_unit, k = unit**2 if l2 else unit, matrix.shape[1] - 1
     target = (rows.target - middle * matrix[:, -1]) / (unit * size)
     gain, ends = unit * size / cost_unit, np.full(k, np.inf if l2 else 1.0)
     scaled = Rows(
-        np.vstack([matrix / size[:, None], np.eye(k, k + 1)]),
+        np.vstack([matrix / size[:, None], np.eye(k, k + 1) / widths]),
         np.append(target, np.zeros(k)),
         np.append(rows.lo * gain, -ends),
         np.append(rows.hi * gain, ends),
