@@ -18,8 +18,10 @@ def publish(name: str, rows: dict[str, dict[str, str]], path: Path = PAGE) -> No
     table = table.loc[list(rows), (table != "").any()]
     lines = [["case", *table], ["---"] * (1 + table.shape[1]), *table.itertuples()]
     text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    old = rf"(<!-- {name} -->\n\n)(?:\|.*\n)*"
-    page, found = re.subn(old, lambda match: match[1] + text, path.read_text(encoding="utf-8"))
+    old = rf"(<!-- {name} -->\n\n)(?:\|.*\n)*\n?"
+    page, found = re.subn(
+        old, lambda match: f"{match[1]}{text}\n", path.read_text(encoding="utf-8")
+    )
     if found != 1:
         raise ValueError(f"{path} must have the comment <!-- {name} --> once")
     path.write_text(page, encoding="utf-8")
