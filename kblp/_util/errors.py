@@ -1,5 +1,8 @@
 """Errors and warnings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from kblp_backends.errors import BackendUnavailable, InputError, KblpError
 
 __all__ = [
@@ -9,6 +12,7 @@ __all__ = [
     "InputError",
     "KblpError",
     "SolveError",
+    "input_errors",
 ]
 
 
@@ -37,3 +41,12 @@ class InfeasibleKnowledge(KblpError):
 
 class AccuracyWarning(UserWarning):
     """The answer is usable, but was not shown to be within the tolerance asked for."""
+
+
+@contextmanager
+def input_errors() -> Iterator[None]:
+    """Turn scikit-learn's complaints about input into InputError, keeping their words."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from None

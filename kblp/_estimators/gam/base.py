@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -31,7 +30,7 @@ from kblp._estimators.gam.tuning import tune
 from kblp._model.model import Model
 from kblp._solve.exchange import Export
 from kblp._solve.settings import Settings
-from kblp._util.errors import AccuracyWarning, InputError
+from kblp._util.errors import AccuracyWarning, InputError, input_errors
 from kblp._util.inputs import Array, column_names
 from kblp._util.lazy import Lazy
 from kblp._util.threads import own_threads
@@ -171,15 +170,6 @@ def as_column(y: Any) -> Any:
         raise InputError("fit requires y to be passed, but the target y is None")
     with input_errors():
         return column_or_1d(y, warn=True)
-
-
-@contextmanager
-def input_errors() -> Iterator[None]:
-    """Turn scikit-learn's complaints about input into InputError, keeping their words."""
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(str(error)) from None
 
 
 def _read(X: Any, y: Any, sample_weight: Any, targets: Targets) -> Training:

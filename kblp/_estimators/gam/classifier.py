@@ -11,10 +11,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from kblp._estimators.gam.base import GAMEstimator, as_column, input_errors, is_dask
+from kblp._estimators.gam.base import GAMEstimator, as_column, is_dask
 from kblp._estimators.gam.needs import Interactions
 from kblp._setup import Domain, KnowledgeList
-from kblp._util.errors import InputError
+from kblp._util.errors import InputError, input_errors
 from kblp._util.inputs import Array
 from kblp._util.tables import encode
 from kblp_backends import Backend

@@ -22,12 +22,13 @@ from kblp._estimators.kernel.defaults import Gamma, gamma_of
 from kblp._estimators.kernel.objective import Objective
 from kblp._estimators.kernel.placement import Placed, centers_of, margin_of, place
 from kblp._estimators.kernel.recipe import Recipe
-from kblp._estimators.kernel.table import Table, input_errors
+from kblp._estimators.kernel.table import Table
 from kblp._function.kernel_calls import Kernel
 from kblp._model.model import Model
 from kblp._problem import Problem
 from kblp._solve.settings import Settings
 from kblp._util.columns import frame_of, level_text
+from kblp._util.errors import input_errors
 from kblp._util.inputs import Array, as_floats, as_positive, column_names, require_finite
 from kblp_backends import Backend
 

@@ -10,11 +10,10 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from kblp._estimators.kernel.base import KnowledgeEstimator
 from kblp._estimators.kernel.objective import Objective
-from kblp._estimators.kernel.table import input_errors
 from kblp._function.kernel_calls import Kernel
 from kblp._program.losses import Hinge
 from kblp._setup import Domain, KnowledgeList
-from kblp._util.errors import InputError
+from kblp._util.errors import InputError, input_errors
 from kblp._util.inputs import Array
 from kblp_backends import Backend
 

@@ -10,9 +10,9 @@ from sklearn.model_selection import GroupKFold, KFold, check_cv
 from kblp._estimators.kernel.defaults import Gamma
 from kblp._estimators.kernel.placement import softened
 from kblp._estimators.kernel.recipe import Recipe
-from kblp._estimators.kernel.table import Table, at_most, input_errors
+from kblp._estimators.kernel.table import Table, at_most
 from kblp._model.model import Model
-from kblp._util.errors import InputError
+from kblp._util.errors import InputError, input_errors
 
 _DEFAULT_FOLDS = 5
 _MAX_TRAINING_ROWS, _MAX_TEST_ROWS = 500, 5000

@@ -1,14 +1,11 @@
 """Training rows, checked the way scikit-learn expects."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from kblp._program.data import moments_of
-from kblp._util.errors import InputError
 from kblp._util.inputs import Array, Indices, Mask
 
 # Up to this many values are wild, if they lie this many times as far out as all the others.
@@ -74,12 +71,3 @@ class Table:
 def at_most(count: int, rows: int) -> Indices:
     """Return all the rows, or a random `count` of them that is the same every time."""
     return np.sort(np.random.default_rng(0).permutation(rows)[:count])
-
-
-@contextmanager
-def input_errors() -> Iterator[None]:
-    """Turn scikit-learn's complaints about input into InputError, keeping their words."""
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(str(error)) from None
