@@ -6,6 +6,7 @@ import numpy as np
 
 from kblp._estimators.gam.breaks import best_break
 from kblp._estimators.gam.layouts import Layout, Levels, Numbers
+from kblp._estimators.gam.needs import Needs
 from kblp._estimators.gam.trial import Trial
 from kblp._estimators.gam.warps import best_warp
 from kblp._util.features import Feature
@@ -21,14 +22,15 @@ OUTLIER = 4.0  # standard deviations: no row may argue for a break more strongly
 BREAK_MODES = 24  # of a curve, which a break must improve on
 
 
-def first_layout(feature: Feature, x: Array, edges: Array, features: int, shaped: bool) -> Layout:
-    """Lay out one of so many features, before any fit."""
+def first_layout(feature: Feature, x: Array, needs: Needs, j: int) -> Layout:
+    """Lay out feature j, before any fit."""
     if feature.levels is not None:
         levels = len(feature.levels)
         return Levels(x, levels, np.linspace(0, 1, levels) if feature.ordered else None)
+    features, shaped = len(needs.edges), j in needs.shaped
     most = min(SHAPED_KNOTS if shaped else MAX_KNOTS, 24 + len(x) // ROWS_PER_KNOT)
     count = np.clip(min(2 * len(x) ** 0.38, 400 / features), _fewest(features), SHAPED_KNOTS)
-    return Numbers.of(x, edges, int(count), most)
+    return replace(Numbers.of(x, needs.edges[j], int(count), most), fixed=needs.knots.get(j))
 
 
 def adapted(layout: Layout, j: int, trial: Trial) -> Layout:

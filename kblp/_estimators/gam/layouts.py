@@ -32,6 +32,7 @@ class Numbers:
     """A numeric column (m,), to be given about `count` knots, and never more than `most`.
 
     There is also a knot at each of `edges`: the ends of the domain and of the rules' regions.
+    `fixed` knots take the place of all these.
     """
 
     x: Array
@@ -40,6 +41,7 @@ class Numbers:
     warp: Warp | None
     most: int
     breaks: tuple[Break, ...] = ()
+    fixed: Array | None = None
 
     @classmethod
     def of(cls, x: Array, edges: Array, count: int, most: int) -> "Numbers":
@@ -52,7 +54,7 @@ class Numbers:
         present = self.x[~np.isnan(self.x)]
         knots = place_knots(present, self.edges, self.warp, self.count)
         wanted = np.concatenate([self.edges, *(each.knots(knots) for each in self.breaks)])
-        knots = with_knots(knots, wanted)
+        knots = with_knots(knots, wanted) if self.fixed is None else self.fixed
         apart = np.diff(knots) > FINEST * np.abs(knots[1:])
         knots = np.append(knots[:-1][apart], knots[-1])
         shapes = {f"break {k}": each.shape(sites(knots)) for k, each in enumerate(self.breaks)}

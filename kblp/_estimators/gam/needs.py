@@ -1,13 +1,14 @@
 """What the rules and the `interactions` argument ask of the basis."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations, product
 from typing import TypeAlias
 
 import numpy as np
 
 from kblp._estimators.gam.prior import Term
+from kblp._estimators.gam.symmetry import symmetric_knots
 from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import Field, Statement
 from kblp._knowledge.text.condition import Condition
@@ -36,12 +37,15 @@ class Needs:
         The features along which a rule limits a slope or a curvature everywhere.
     search
         Whether to look for other interactions.
+    knots
+        All the knots of the features for which a symmetry fixes them.
     """
 
     edges: Sequence[Array]
     terms: tuple[Term, ...] = ()
     shaped: frozenset[int] = frozenset()
     search: bool = True
+    knots: Mapping[int, Array] = field(default_factory=dict)
 
 
 def needs_of(
@@ -59,10 +63,11 @@ def needs_of(
         edges.append(np.unique(places[kept]))
     claims = [claim for each in statements if each.where is None for claim in each.claims]
     shaped = frozenset(j for claim in claims for term in claim.terms for j in term.axes)
+    knots = symmetric_knots(statements, np.array([own[[0, -1]] for own in edges]))
     if isinstance(interactions, str) and interactions == "auto":
         pairs = [pair for each in statements for pair in _pairs(each, len(names))]
-        return Needs(edges, tuple(dict.fromkeys(pairs))[:MAX_PAIRS], shaped)
-    return Needs(edges, _listed(interactions, names), shaped, search=False)
+        return Needs(edges, tuple(dict.fromkeys(pairs))[:MAX_PAIRS], shaped, knots=knots)
+    return Needs(edges, _listed(interactions, names), shaped, search=False, knots=knots)
 
 
 def _listed(interactions: Interactions, names: Sequence[str]) -> tuple[Term, ...]:
@@ -99,8 +104,7 @@ def _pairs(statement: Statement, features: int) -> Iterator[Term]:
     for claim in (claim for claim in statement.claims if not isinstance(claim, Curvature)):
         named = where | _named(claim.target, features)
         for term in claim.terms:
-            moved = {j for j, at in enumerate(term.at or ()) if getattr(at, "feature", None) != j}
-            moved |= {j for j, _, _ in term.over}
+            moved = {*term.moves, *(j for j, _, _ in term.over)}
             named |= {*term.axes, *moved} | _named(term.coefficient, features)
         yield from combinations(sorted(named), 2)
         if claim.sense == "==" and len(claim.terms) == 1 and not claim.terms[0].axes:
@@ -108,10 +112,10 @@ def _pairs(statement: Statement, features: int) -> Iterator[Term]:
             yield from (tuple(sorted(pair)) for pair in others)
 
 
-def _named(field: Field | float | None, features: int) -> set[int]:
+def _named(formula: Field | float | None, features: int) -> set[int]:
     """Return the features that a field reads. A user's callable may read any."""
-    if isinstance(field, Condition):
-        return {j for each in field.comparisons() for j in _named(each.gap, features)}
-    if isinstance(field, Expression):
-        return {int(step.value) for step in field.steps if step.kind == "feature"}
-    return set(range(features)) if callable(field) else set()
+    if isinstance(formula, Condition):
+        return {j for each in formula.comparisons() for j in _named(each.gap, features)}
+    if isinstance(formula, Expression):
+        return {int(step.value) for step in formula.steps if step.kind == "feature"}
+    return set(range(features)) if callable(formula) else set()

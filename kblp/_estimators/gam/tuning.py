@@ -68,8 +68,7 @@ def tune(
     rows = summary.sample
     multiple = summary.weight / rows.weights.sum()
     layouts = tuple(
-        first_layout(feature, rows.points[:, j], needs.edges[j], len(features), j in needs.shaped)
-        for j, feature in enumerate(features)
+        first_layout(feature, rows.points[:, j], needs, j) for j, feature in enumerate(features)
     )
     plan = Plan(layouts, needs.terms, needs.search, needs.shaped)
     if levels is not None:

@@ -81,3 +81,11 @@ def test_one_wild_target_is_reported_and_leaves_the_median_alone():
     median = KnowledgeGAM(["increasing(x1)", "0 <= f <= 0.9"], quantile=0.5).fit(x, y)
     assert rmse(median, x, np.minimum(np.sqrt(x[:, 0]), 0.9)) < 0.04
     assert median.predict(x).max() <= 0.9 + 1e-6
+
+
+@pytest.mark.parametrize("symmetry", ["f(x1=1 - x1) == f", "f(x1=x1 + 0.5) == f"])
+def test_a_true_symmetry_leaves_the_curve_free_to_bend(symmetry):
+    rng = np.random.default_rng(0)
+    x, grid = rng.random((100, 1)), np.linspace(0.05, 0.95, 50)
+    gam = KnowledgeGAM(symmetry).fit(x, np.cos(4 * np.pi * x[:, 0]) + rng.normal(0, 0.05, 100))
+    assert np.abs(gam.predict(grid[:, None]) - np.cos(4 * np.pi * grid)).max() < 0.08
