@@ -25,6 +25,7 @@ _STEP = 2.0**-10
 _FIRST = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
 _SECOND = {-2: -1 / 12, -1: 16 / 12, 0: -30 / 12, 1: 16 / 12, 2: -1 / 12}
 _TILE = 2048  # centres
+_BATCH = 2**17  # points that an estimate copies at a time
 # How many derivatives each kernel has. They go by exact type: a subclass may compute anything.
 _SMOOTHNESS = {Gaussian: 2, Polynomial: 2, Linear: 2, Laplacian: 0}
 _RADIAL = (Gaussian, Laplacian)
@@ -264,12 +265,14 @@ class KernelSum(Function):
 
     def estimate(self, points: Array, within: float) -> Estimate | None:
         """Evaluate f with an error of at most `within`, if the kernel has a quick way."""
-        basis = self.basis
-        if (found := basis.estimate(points, basis.centers, self.alpha, within)) is None:
-            return None
-        line = basis.affine(points) @ self.affine if basis.linear else self.affine[0]
-        np.add(found.values, line, out=found.values)
-        return found
+        basis, values, error = self.basis, np.empty(len(points)), 0.0
+        for start in range(0, len(points), _BATCH):
+            some = points[start : start + _BATCH]
+            if (found := basis.estimate(some, basis.centers, self.alpha, within)) is None:
+                return None
+            values[start : start + _BATCH] = found.values + basis.affine(some) @ self.affine
+            error = max(error, found.error)
+        return Estimate(values, error)
 
     def expansion(self, order: int, over: Over = ()) -> Expansion | None:
         """Return the series of a built-in kernel that has derivatives of this order."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kblp
-from kblp._function import estimates
+from kblp._function import estimates, kernel_basis
 from kblp._function.kernel_basis import KernelBasis
 from kblp._function.separable import GridPoints
 from kblp._solve import check
@@ -47,7 +47,8 @@ def test_sums_by_series_keep_to_their_bound(features, within, monkeypatch):
 
 @pytest.mark.parametrize("kernel", [kblp.Gaussian([0.3, 2]), kblp.Laplacian(0.7)])
 @pytest.mark.parametrize("seed", range(4))
-def test_estimates_and_drift_hold_in_the_users_units(seed, kernel):
+def test_estimates_and_drift_hold_in_the_users_units(seed, kernel, monkeypatch):
+    monkeypatch.setattr(kernel_basis, "_BATCH", 700)
     rng = np.random.default_rng(seed)
     mean, spread = np.array([1e4, -3.0]), np.array([50.0, 0.01])
     points = mean + spread * rng.normal(size=(2000, 2))
