@@ -133,7 +133,7 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
         terms = (term.features for term in self._record.tuned.basis.terms)
         self.interactions_ = [tuple(names[j] for j in term) for term in terms if len(term) > 1]
         self.n_features_in_ = len(training.features)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if column_names(X):
             self.feature_names_in_ = np.array(names[:-1], dtype=object)
 

@@ -131,7 +131,9 @@ class KnowledgeGAM(RegressorMixin, GAMEstimator):  # type: ignore[misc]
         """
         self._check_columns(X)
         predicted = self.model_.predict(X)
-        return predicted.reshape(len(predicted), -1) if np.ndim(self.quantile) else predicted
+        return (
+            predicted.reshape(len(predicted), -1) if np.asarray(self.quantile).ndim else predicted
+        )
 
     def _levels(self) -> Array | None:
         if self.quantile is None:
