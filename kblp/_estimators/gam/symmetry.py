@@ -36,7 +36,7 @@ def symmetric_knots(statements: Sequence[Statement], ends: Array) -> dict[int, A
         both = np.append(ends[moved], sign * ends[source] + shift)
         ends[moved] = both.min(), both.max()
         ends[source] = np.sort(sign * (ends[moved] - shift))
-    knots = {j: np.linspace(*ends[j], KNOTS) for m in mirrors for j in (m.moved, m.source)}
+    knots = {j: np.linspace(ends[j, 0], ends[j, 1], KNOTS) for m in mirrors for j in m[:2]}
     for j, _, _, shift in sorted(shifts):
         low, high = ends[j] + (min(shift, 0), max(shift, 0))
         if 0 < high - low <= MAX_PERIODS * abs(shift):
