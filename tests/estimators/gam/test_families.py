@@ -76,3 +76,12 @@ def test_one_quantile_of_skewed_noise():
     x = rng.random(800)
     gam = KnowledgeGAM(quantile=0.25).fit(x[:, None], x + rng.exponential(size=800))
     assert_allclose(gam.predict(GRID), GRID[:, 0] - np.log(0.75), atol=0.1)
+
+
+def test_probabilities_keep_within_a_bound_in_many_features():
+    rng = np.random.default_rng(0)
+    X = rng.random((100, 3))
+    classifier = KnowledgeGAMClassifier("0.2 <= f <= 0.8").fit(X, rng.random(100) < X[:, 0] ** 2)
+    chances = classifier.predict_proba(X)[:, 1]
+    assert_allclose([chances.min(), chances.max()], [0.2, 0.8])
+    assert_allclose(chances, classifier.model_.predict(X))
