@@ -57,11 +57,12 @@ def measure(split: Split, method: str) -> dict[str, Any]:
         warnings.simplefilter("always")
         start = time.process_time()
         estimator.fit(train, data.y.iloc[split.train])
+        verdicts = estimator.model_.verify() if method == "GAM" else []
         result = {"seconds": time.process_time() - start}
         result["warned"] = sum(w.category.__name__ == "AccuracyWarning" for w in caught)
         result["error"] = error(split.metric, data.y.iloc[split.test], predict(X.iloc[split.test]))
         if data.rules and data.X.select_dtypes("category").columns.empty:
             result["broken"] = share_broken(data, X, predict)
-        if data.rules and method == "GAM":
-            result["proved"] = np.mean([v.status == "proved" for v in estimator.model_.verify()])
+        if verdicts:
+            result["proved"] = np.mean([v.status == "proved" for v in verdicts])
     return result
