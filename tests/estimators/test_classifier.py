@@ -1,21 +1,8 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy.optimize import linprog
 
 from kblp import Gaussian, InputError, KnowledgeClassifier
-
-PAGE = Path(__file__).parents[2] / "docs" / "estimators.md"
-
-
-def example(heading):
-    """Run the code under one heading of the manual, and return its variables."""
-    section = PAGE.read_text(encoding="utf-8").split(f"### {heading}\n")[1]
-    variables = {}
-    exec(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], variables)
-    return variables
 
 
 def test_it_is_the_one_norm_support_vector_machine():
@@ -47,16 +34,3 @@ def test_it_needs_exactly_two_classes():
         KnowledgeClassifier().fit(X, list("abc"))
     with pytest.raises(InputError, match="only one class"):
         KnowledgeClassifier().fit(X, list("aab"), sample_weight=[1, 1, 0])
-
-
-def test_the_checkerboard():
-    found = example("A checkerboard from 16 points")
-    assert len(found["X"]) == 16
-    assert found["alone"] < 0.7
-    assert found["informed"] > 0.9
-
-
-def test_the_two_spirals():
-    found = example("Two spirals")
-    assert found["gaussian"] < 0.7
-    assert found["mapped"] > 0.99

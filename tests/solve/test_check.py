@@ -113,7 +113,7 @@ def test_running_out_of_time_is_reported(monkeypatch, method):
 def test_ctrl_c_stops_the_interior_solver_and_restores_blas(monkeypatch):
     before = threadpool_info()
     monkeypatch.setattr(
-        "kblp._solve.dense.interior.step", lambda *_, **__: signal.raise_signal(signal.SIGINT)
+        "kblp._solve.dense.interior.step", lambda *_, **__: signal.default_int_handler(2, None)
     )
     with pytest.raises(KeyboardInterrupt):
         capped().solve()

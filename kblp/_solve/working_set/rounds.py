@@ -16,6 +16,7 @@ from kblp._util.inputs import Array, Indices
 
 MAX_ROUNDS = 100
 _ROUGH_ROUNDS = 2  # what these leave undone, the search between mesh points finds anyway
+_ROUGH_GAIN = 0.5  # but they go on until the worst violation has shrunk to this share
 _PATIENCE = 8  # rounds
 _DROPPING_ROUNDS = 25  # after these no row leaves the working set, so that it cannot cycle
 
@@ -78,6 +79,7 @@ class WorkingSet:
         """Run rounds until the whole LP's gap is closed, or rounds or time run out."""
         run, own, previous, number = self.run, self.lp.columns.own, math.inf, 0
         first = _LOOSE if self._sampled else _FIRST
+        bearable = _ROUGH_GAIN * self._worst_violation() if self.warm and run.rough else math.inf
         accuracy = run.accuracy if self.warm or self._holds_all() else first
         while True:
             number += 1
@@ -96,7 +98,7 @@ class WorkingSet:
                 if shortfall.gap < _CLOSE or self._looks_done(shortfall):
                     self._refresh()  # some residuals may be out of date
                     shortfall = self._shortfall(objective, correlations)
-            last |= run.rough and number == _ROUGH_ROUNDS
+            last |= run.rough and number >= _ROUGH_ROUNDS and self._worst_violation() <= bearable
             if last or (self._looks_done(shortfall) and accuracy == run.accuracy):
                 checked = self._check()
                 if run.rough:
@@ -125,6 +127,13 @@ class WorkingSet:
     @property
     def _sampled(self) -> bool:
         return any(rows.costly and len(rows.rows) < len(rows.block) for rows in self.row_sets)
+
+    def _worst_violation(self) -> float:
+        """Return how far the latest answer breaks the hard knowledge, relative to its unit."""
+        hard = [rows for rows in self.row_sets if rows.block.stand_in]
+        for rows in hard:
+            rows.residuals.refresh(self.w)
+        return max((r.block.violation(r.residual).max() / r.block.unit for r in hard), default=0.0)
 
     def _holds_all(self) -> bool:
         rows = sum(len(rows.rows) for rows in self.row_sets)
