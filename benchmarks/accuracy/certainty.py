@@ -20,9 +20,9 @@ from benchmarks.accuracy.methods import boosting, gam
 from benchmarks.accuracy.page import PAGE, publish
 
 LEVEL, ALARM = 0.9, 0.05
-PEER_SPLITS = 6  # the peer takes several times as long
+PEER_SPLITS = 3  # the peer takes several times as long
 CALIBRATION = 0.25  # of the training rows, for split conformal
-DRAWS = 60
+DRAWS = 30
 TRUTHS = {
     "flat": lambda a, b: np.sin(4 * b),
     "flat, then rising": lambda a, b: 3 * np.maximum(a - 0.5, 0) + b,
