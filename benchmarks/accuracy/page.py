@@ -40,7 +40,9 @@ def error(fits: pd.DataFrame, method: str) -> str:
 
 
 def seconds(fits: pd.DataFrame, method: str) -> str:
-    own = fits[fits.method == method]
+    own = fits[fits.method == method].dropna(subset="seconds")
+    if own.empty:
+        return ""
     return f"{own.seconds.mean():.1f}" + (f" ({n} warned)" if (n := own.warned.gt(0).sum()) else "")
 
 

@@ -199,7 +199,7 @@ class Block:
 
 def estimated_sums(basis: Basis, duals: Iterable[tuple[Block, Array]], within: float) -> Estimate:
     """Return Dᵀu over some blocks, for the basis's own columns, to `within` if that saves time."""
-    parts = [(block, rows, u[rows]) for block, u in duals if len(rows := np.flatnonzero(u))]
+    parts = [(b, rows, u[rows]) for b, u in duals if len(rows := np.flatnonzero(u != 0))]
     plain, rest = [], []
     for block, rows, u in parts:
         on_grid = block.grid is not None and basis.factorises(block.grid, len(rows))

@@ -31,13 +31,27 @@ class Correlations:
         before = dict(zip(self.blocks, self.duals, strict=True))
         changes, after = [], []
         for block, u in zip(lp.blocks, duals, strict=True):
-            old = before.pop(block, 0.0)
-            change = np.where(np.abs(u - old) * lp.size_of(block) > negligible, u - old, 0.0)
+            change, new = _follow(before.pop(block, None), u, negligible / lp.size_of(block))
             changes.append((block, change))
-            after.append(old + change)
+            after.append(new)
         changes += [(block, -u) for block, u in before.items()]  # those of an earlier program
         more = estimated_sums(lp.basis, changes, _ROUGHLY).values
         return Correlations(lp.blocks, after, self.sums + more)
+
+
+def _follow(old: Array | None, u: Array, negligible: float) -> tuple[Array, Array]:
+    """Return the changes from `old` to u that matter, and the duals after them.
+
+    Most duals of a huge mesh are zero, and memory that is never written costs nothing.
+    """
+    change, new = np.zeros(len(u)), np.zeros(len(u))
+    if old is not None:
+        held = np.flatnonzero(old != 0)
+        new[held] = old[held]
+    rows = np.flatnonzero(u != new)
+    rows = rows[np.abs(u[rows] - new[rows]) > negligible]
+    change[rows], new[rows] = u[rows] - new[rows], u[rows]
+    return change, new
 
 
 class ColumnSet:

@@ -188,7 +188,7 @@ class WorkingSet:
         if dense.columns.own < lp.columns.own:
             # With the share taken out, the duals of the anchored rows do not change.
             scale = self.share if self.share > 0.5 else 1.0
-            duals = [rows.duals(self.share) / scale for rows in self.row_sets]
+            duals = [rows.duals(self.share, scale) for rows in self.row_sets]
             self.correlations = self.correlations.moved(lp, duals, accuracy)
             total[: lp.columns.own] = scale * self.correlations.sums
         total[self.columns] = answer.u @ dense.matrix

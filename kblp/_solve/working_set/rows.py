@@ -83,10 +83,10 @@ class RowSet:
         """Whether some anchored rows are outside the working set."""
         return self._anchored and len(self.rows) < len(self.block) and bool(self.anchor.any())
 
-    def duals(self, share: float) -> Array:
+    def duals(self, share: float, unit: float = 1.0) -> Array:
         """Return a dual for every row, given the share of their anchors that the others carry."""
-        duals = share * self.anchor if self._anchored else np.zeros(len(self.block))
-        duals[self.rows] = self.u
+        duals = share / unit * self.anchor if self._anchored else np.zeros(len(self.block))
+        duals[self.rows] = self.u / unit
         return duals
 
     def anchor_sums(self, centers: Indices, within: float) -> Array:
