@@ -34,12 +34,16 @@ def kernel_matrix(kernel, Z, centers, axes):
 
 
 class Columns:
-    """The functions that f is a sum of: a kernel at each centre, the linear terms, then 1."""
+    """The functions that f is a sum of: a kernel at each centre, the linear terms, then 1.
 
-    def __init__(self, case, centers):
+    A model's own `shift` may be given, since a steep linear term magnifies a mean's last digit.
+    """
+
+    def __init__(self, case, centers, shift=None):
         d, standardize = case.X.shape[1], case.arguments["standardize"]
         self.kernel, self.linear = case.arguments["kernel"], case.arguments["linear"]
-        self.shift = np.average(case.X, axis=0, weights=case.weights) * standardize
+        mean = np.average(case.X, axis=0, weights=case.weights)
+        self.shift = mean * standardize if shift is None else shift
         self.scale = deviation(case.X, case.weights) if standardize else np.ones(d)
         self.centers = (centers - self.shift) / self.scale
         self.gram = kernel_matrix(self.kernel, self.centers, self.centers, ())

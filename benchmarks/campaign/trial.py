@@ -147,7 +147,8 @@ def function_of(case, model):
             return model.derivative(X, *axes) if axes else model.predict(X)
 
         return spline, lambda X, axes: 16 * reference.EPS * abs(spline(X, axes))
-    columns, w = reference.Columns(case, model.centers), reference.coefficients(model, case)
+    columns = reference.Columns(case, model.centers, model.shift)
+    w = reference.coefficients(model, case)
     return (
         lambda X, axes: columns(X, axes) @ w,
         lambda X, axes: 16 * reference.EPS * abs(columns(X, axes)) @ abs(w),
