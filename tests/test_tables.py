@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kblp
+from kblp._knowledge.text.words import as_days
 from kblp._util.features import UNSEEN, Feature, spell_point
 from kblp._util.tables import MAX_LEVELS, describe, encode
 
@@ -48,6 +49,9 @@ def test_every_library_gives_the_same_floats(make):
     features = describe(make(CELLS))
     assert [f.levels for f in features if f.levels] == [("Bern", "Oslo"), ("False", "True")]
     assert [k for k, f in enumerate(features) if f.date] == [4, 5]
+    assert features[4].zone is None
+    assert features[5].zone == (None if make is pl.DataFrame else "+06:00")  # polars moves to UTC
+    assert [k for k, f in enumerate(features) if f.duration] == [6]
     assert_array_equal(encode(make(CELLS), features), ENCODED)
     assert describe(make({name: cells[::-1] for name, cells in CELLS.items()})) == features
     missing = make({name: [None] for name in CELLS})
@@ -76,8 +80,21 @@ def test_levels_that_are_numbers_match_plain_numbers():
 def test_a_point_is_spelt_as_it_was_given():
     features = describe(pd.DataFrame(CELLS))[1:6]
     assert spell_point([NAN, *ENCODED[0][2:6]], features) == (
-        "(price=missing, city='Oslo', member='True', day=1970-01-11, moment=1970-01-02 12:00:00)"
+        "(price=missing, city='Oslo', member='True', day=1970-01-11, moment=1970-01-02 18:00:00)"
     )
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Europe/Oslo", "dateutil/Europe/Oslo", "-03:30"])
+def test_a_date_is_read_and_written_in_its_columns_zone(zone):
+    texts = ["2024-01-31", "2024-03-31 01:30:00", "2024-03-31 03:30:00", "2024-07-01"]
+    X = pd.DataFrame({"day": [pd.Timestamp(text, tz=zone) for text in texts]})
+    (feature,) = describe(X)
+    assert describe(X.astype(object)) == (feature,)
+    days = [moment.timestamp() / 86400 for moment in X.day]
+    assert_array_equal(encode(X, [feature])[:, 0], days)
+    assert [as_days(text, feature.zone) for text in texts] == days
+    assert [feature.spell(day) for day in days] == texts
+    assert as_days("1970-01-02T06:00+06:00", feature.zone) == 1
 
 
 def test_arrows_views_of_strings():

@@ -4,7 +4,7 @@ import datetime
 import numbers
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kblp._util.errors import InputError
+from kblp._util.zones import days_of, zone_name
 
 BOOLEANS = ("False", "True")
 _DAY = np.timedelta64(1, "D")
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 Kind = Literal["numbers", "dates", "durations", "booleans", "text", "categories"]
 # The first match counts: Python's booleans, and NumPy's durations, are integers too.
@@ -37,6 +37,7 @@ class Column:
     values: NDArray[np.float64]
     levels: tuple[str, ...] | None = None
     ordered: bool = False
+    zone: str | None = None
 
     def recoded(self, codes: Sequence[float]) -> NDArray[np.float64]:
         """Return each row's entry of `codes`, which has one per level."""
@@ -119,9 +120,11 @@ def _from_series(series: nw.Series[Any], label: str) -> Column:
         column = _from_levels(present)
     else:
         column = _from_array(present.to_numpy(), label)
+    if series.dtype == nw.Datetime:  # NumPy's dates are in UTC, and have lost their zone
+        column = replace(column, zone=_shared_zone(present.head(1).to_list()))
     values = np.full(len(there), np.nan)
     values[there] = column.values
-    return Column(column.kind, values, column.levels, column.ordered)
+    return replace(column, values=values)
 
 
 def _from_levels(series: nw.Series[Any]) -> Column:
@@ -195,7 +198,14 @@ def _from_objects(cells: list[Any], label: str) -> Column:
         code: dict[Any, float] = {cell: position[str(cell)] for cell in distinct}
     else:
         code = {cell: _days(cell) if kind != "numbers" else cell for cell in distinct}
-    return Column(kind, np.array([code.get(cell, np.nan) for cell in cells], np.float64), levels)
+    values = np.array([code.get(cell, np.nan) for cell in cells], np.float64)
+    return Column(kind, values, levels, zone=_shared_zone(cells) if kind == "dates" else None)
+
+
+def _shared_zone(moments: list[Any]) -> str | None:
+    """Return the time zone of some dates. Those of several zones have none but UTC."""
+    names = {zone_name(getattr(moment, "tzinfo", None)) for moment in moments if moment == moment}
+    return names.pop() if len(names) == 1 else None
 
 
 def _sorted_levels(distinct: list[Any]) -> tuple[str, ...]:
@@ -212,7 +222,7 @@ def _days(value: Any) -> float:
     if isinstance(value, np.generic):
         return float(_from_array(np.array([value]), "").values[0])
     if isinstance(value, datetime.datetime):
-        value = (value if value.tzinfo else value.replace(tzinfo=datetime.UTC)) - _EPOCH
-    elif isinstance(value, datetime.date):
-        value -= _EPOCH.date()
+        return days_of(value)
+    if isinstance(value, datetime.date):
+        return days_of(datetime.datetime.combine(value, datetime.time()))
     return float(value / datetime.timedelta(days=1))

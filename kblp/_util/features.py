@@ -1,10 +1,11 @@
 """What kblp knows of each column of X. Inside kblp, a table is an array of floats."""
 
-import datetime
 import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+
+from kblp._util.zones import clock_time
 
 UNSEEN = -1.0
 """The code of a level that the training rows did not have. A missing value is NaN."""
@@ -12,12 +13,18 @@ UNSEEN = -1.0
 
 @dataclass(frozen=True)
 class Feature:
-    """One column. A category is coded by its level's position, and a date in days since 1970."""
+    """One column, and how it is coded.
+
+    A category is its level's position, a date is days since 1970 UTC, and a duration is days.
+    `zone` is the time zone in which the column's dates are read and written; None is UTC.
+    """
 
     name: str
     levels: tuple[str, ...] | None = None
     ordered: bool = False
     date: bool = False
+    zone: str | None = None
+    duration: bool = False
 
     def spell(self, code: float) -> str:
         """Write a coded value as the user knows it."""
@@ -27,10 +34,7 @@ class Feature:
             return repr(self.levels[round(code)])
         if self.date:
             with suppress(OverflowError):  # beyond the year 9999
-                moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(
-                    seconds=round(code * 86400)
-                )
-                return str(moment).removesuffix(" 00:00:00")
+                return str(clock_time(code, self.zone)).removesuffix(" 00:00:00")
         return f"{code:.6g}"
 
 

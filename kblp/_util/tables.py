@@ -82,7 +82,8 @@ def _is_coded(X: object, width: int) -> bool:
 
 def _feature(name: str, column: Column) -> Feature:
     if not column.levels:
-        return Feature(name, date=column.kind == "dates")
+        date = column.kind == "dates"
+        return Feature(name, date=date, zone=column.zone, duration=column.kind == "durations")
     words = _stray_words(column.levels) if column.kind == "text" else []
     strays = f"{_label(name)} is text, but spells numbers apart from {_listed(words)}"
     mend = "convert it to numbers, with NaN for a missing value"

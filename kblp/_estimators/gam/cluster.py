@@ -58,7 +58,8 @@ def _partitions(series: Any, name: str, X: Any) -> list[Any]:
 
 def _merged(parts: Sequence[Feature]) -> Feature:
     """Return the feature that has all the partitions' levels. An empty one knows of none."""
-    known = [part for part in parts if part.levels or part.date] or parts
+    known = [part for part in parts if part != Feature(part.name)] or parts
+    known = [part for part in known if part.zone] or known
     if len(set(known)) == 1:
         return known[0]
     name = known[0].name

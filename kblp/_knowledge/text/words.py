@@ -2,10 +2,11 @@
 
 import difflib
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
+from kblp._util.zones import days_of
 
 _LISTED = 15  # known words in a message
 _COMPARED = 100  # characters of a word: the likeness of long ones takes quadratic time
@@ -37,14 +38,16 @@ def level_position(feature: Feature, written: str, quoted: bool) -> int:
     raise InputError(f"for {feature.name!r}, {unknown('level', written, levels)}")
 
 
-def as_days(text: str) -> float | None:
-    """Return an ISO date or time in days since 1970, in UTC; None if the text is not one."""
+def as_days(text: str, zone: str | None = None) -> float | None:
+    """Return an ISO date or time in days since 1970 UTC; None if the text is not one.
+
+    Text that states no offset is read in `zone`, which is a `Feature`'s.
+    """
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return None
-    moment = moment.replace(tzinfo=moment.tzinfo or UTC)
-    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) / timedelta(days=1)
+    return days_of(moment, zone)
 
 
 def _as_number(text: str) -> float | None:

@@ -12,6 +12,7 @@ from kblp._function.spline import Spline
 from kblp._model.plots.labels import Keys, one_line, set_plain
 from kblp._model.plots.scene import MAX_BINDING, Layer, Scene
 from kblp._util.inputs import Array
+from kblp._util.zones import zone_of
 
 BLUE = "#0b5394"
 LEVEL = 0.9  # of every band
@@ -82,8 +83,9 @@ def label_axis(ax: Axes, scene: Scene, feature: int, side: str = "x") -> None:
         )
         ax.set(**{f"{side}lim": (-0.5, len(about.levels) - 0.5)})
     elif about.date:  # matplotlib counts days from 1970 too
-        axis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        zone = zone_of(about.zone)
+        axis.set_major_locator(locator := dates.AutoDateLocator(zone, minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
     elif isinstance(f := scene.function, Spline):
         low, high = scene.view[feature]
         if low > 0 and low < np.median(f.axes[feature].knots) < _CROWDED * high:
