@@ -14,7 +14,6 @@ import kblp
 from kblp._function import net
 from kblp._function.axis import Axis
 from kblp._function.spline import Spline
-from kblp._solve import refine
 from tests.verify.test_proof import assert_bounds_hold
 
 NAMES = [f"x{k}" for k in range(1, 6)]
@@ -106,15 +105,6 @@ def test_verify_does_not_trust_the_file(gam, tmp_path):
     saved["spline"]["terms"][0]["coefficients"][-1] -= 0.01
     path.write_text(json.dumps(saved))
     assert kblp.load(path).verify()[0].status == "violated"
-
-
-def test_slow_rounds_end_with_the_rules_proved_and_little_lost(rows, gam, monkeypatch):
-    monkeypatch.setattr(refine, "_SLOW", 0)
-    monkeypatch.setattr(refine, "_FREE_ROUNDS", 4)
-    narrowed = kblp.KnowledgeGAM(gam.knowledge).fit(*rows).model_
-    assert "shapes were fixed" in narrowed.report.notes[0]
-    assert [verdict.status for verdict in narrowed.verify()] == ["proved"] * 2
-    assert narrowed.objective == pytest.approx(gam.model_.objective, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,6 @@ from kblp._util.intervals import Interval
 if TYPE_CHECKING:
     from kblp._function.net import Net, Picks, Reading, Shares
     from kblp._function.separable import GridPoints
-    from kblp._function.subspace import Subspace
 
 Over: TypeAlias = tuple[tuple[int, float, float], ...]
 """The features of an integral, each with its lower and its upper limit."""
@@ -182,10 +181,6 @@ class Basis(ABC):
     def whitened(self) -> "Basis":
         """Return a basis of the same functions in which the l2 penalty is ‖w‖²/2."""
         return self
-
-    def narrowed(self, w: Array) -> "Subspace | None":
-        """Return far fewer functions that keep the shapes of a fit's costliest parts, if any do."""
-        return None
 
     def net_rows(self, net: "Net", picks: "Picks", shares: "Shares | None" = None) -> Array:
         """Return the rows that give some control values. Only a function with a net asks."""

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from kblp._function.axis import Axis
 from kblp._function.basis import Basis, Over
 from kblp._function.net import Net, Picks, Scope, Shares
 from kblp._function.spline import Spline, transformed
-from kblp._function.subspace import Subspace
 from kblp._util.inputs import Array, Indices
 
 
@@ -91,16 +89,6 @@ class SplineBasis(Basis):
         # Laid out as they will be after loading, since the layout can change a sum's last bit.
         tables = {scope: np.ascontiguousarray(table) for scope, table in tables.items()}
         return Spline(self.axes, float(w[self.size]), tables)
-
-    def narrowed(self, w: Array) -> Subspace | None:
-        """Keep the curves whole, and of each interaction only multiples of its shape in w."""
-        if all(len(term.features) == 1 for term in self.terms):
-            return None
-        parts = [
-            np.eye(len(w[place])) if len(term.features) == 1 else np.linalg.qr(w[place, None])[0]
-            for term, place in zip(self.terms, self.places, strict=True)
-        ]
-        return Subspace(self, sparse.csc_array(sparse.block_diag([*parts, np.eye(1)])), self.spread)
 
     def _rows(self, count: int, images: Array, factor: Callable[[Scope, int], Array]) -> Array:
         """Multiply the modes' values, (r, count) per feature. Others give their image of 1."""

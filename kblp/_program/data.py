@@ -8,7 +8,6 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from kblp._function.subspace import Subspace
 from kblp._program.block import Block
 from kblp._program.cost import Cost
 from kblp._program.losses import Loss
@@ -119,16 +118,6 @@ class Condensed:
         matrix, cost = np.roll(factor / size, -1, axis=1), Cost(-np.inf, np.inf, size**-2)
         points = np.zeros((len(self.w), features))
         return Block(points, matrix @ self.w + residual / size, cost, unit, matrix=matrix)
-
-    def within(self, space: Subspace, w: Array) -> "Condensed":
-        """Return the same loss on a subspace, with its moments taken at the projection of w."""
-        T = space.directions
-
-        def sums(v: Array) -> Moments:
-            whole = self.sums(T @ v)
-            return Moments(whole.value, whole.pull @ T, T.T @ whole.gram @ T)
-
-        return replace(self, sums=sums, w=w @ T)
 
     @cached_property
     def _factored(self) -> tuple[Array, Array]:

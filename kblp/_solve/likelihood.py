@@ -10,12 +10,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kblp._function.subspace import Subspace
-from kblp._program.block import Block
 from kblp._program.data import Condensed
 from kblp._program.program import Program
 from kblp._solve.check import Checked, check
-from kblp._solve.refine import Slow, Solved
+from kblp._solve.refine import Solved
 from kblp._solve.run import Run, Warm
 from kblp._util.inputs import Array
 
@@ -33,41 +31,8 @@ def solve_condensed(
 ) -> tuple[Solved, Condensed]:
     """Return the answer, and the data with their moments taken there.
 
-    If the rounds are slow, the basis is narrowed to the shapes that they have found so far. An
-    equality could not be met in so few functions, and rules that out.
-    """
-    loose = all(block.sense != "==" for block in lp.blocks[1:])
-    try:
-        may_narrow = loose and lp.basis.narrowed(data.w) is not None
-        return _newton(solve, lp, data, replace(run, may_narrow=may_narrow))
-    except Slow as slow:
-        whole, checked = slow.solved.lp, slow.solved.outcome.checked
-    space = lp.basis.narrowed(checked.w)
-    assert space is not None
-    narrow = data.within(space, checked.w)
-    pairs = zip(whole.blocks[1:], checked.duals[1:], strict=True)
-    rows = narrow.block(lp.data.unit, len(space.spread)), *(_within(space, *pair) for pair in pairs)
-    solved, _ = _newton(solve, Program(space, rows, lp.penalty), narrow, run)
-    note = (
-        "the rules hold the interactions at very many places, so their shapes were fixed after a "
-        "few rounds; the gap is for the curves and the interactions' sizes"
-    )
-    outcome = replace(solved.outcome, notes=(*solved.outcome.notes, note))
-    return replace(solved, outcome=outcome), replace(data, w=space.widened(outcome.checked.w))
-
-
-def _within(space: Subspace, block: Block, duals: Array) -> Block:
-    """Restate the control values that bind, and the first. Rows at points need no change."""
-    if block.matrix is None:
-        return block
-    block = block.subset(np.union1d(np.flatnonzero(duals), [0]))
-    return replace(block, matrix=block.entries_held @ space.directions)
-
-
-def _newton(solve: Solve, lp: Program, data: Condensed, run: Run) -> tuple[Solved, Condensed]:
-    """Repeat `solve` until an answer passes the check at the loss's own slopes.
-
-    The check then needs only that the loss lies above its tangent, not that the model is good.
+    It repeats `solve` until an answer passes the check at the loss's own slopes. The check then
+    needs only that the loss lies above its tangent, not that the model is good.
     """
     start, reached, best = None, None, np.inf
     for _ in range(_MAX_STEPS):

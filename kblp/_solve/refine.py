@@ -21,9 +21,6 @@ from kblp._util.inputs import Array
 
 MAX_REFINEMENTS = 150
 _CONTROL_ROUNDS = 4  # times as many rounds are allowed where none needs a search
-# By then the fit has its shape, to a few per cent of its error, and each further round gains less.
-_FREE_ROUNDS = 7
-_SLOW = 1600  # rounds times the control values that bind: about a second's work
 _FIXED_POINTS = 2048  # for a soft statement, whose cost is a sum over its region
 _FIRST_POINTS = 32  # per free feature, and for at least two
 _OVERSHOOT = 1.1  # puts points at the ends of a region of one dimension too
@@ -43,13 +40,6 @@ class Solved:
     outcome: Outcome
     rough: bool = False
     omitted: float = 0.0
-
-
-class Slow(Exception):
-    """So many control values bind that the rounds would take long. It carries the latest answer."""
-
-    def __init__(self, solved: Solved) -> None:
-        self.solved = solved
 
 
 def first_mesh(region: Region) -> Array:
@@ -104,8 +94,6 @@ def _rounds(lp: Program, growing: Mapping[int, Region], run: Run, start: Warm | 
                 leaks = find_leaks(solved.lp, growing, checked, run, number, thorough=True)
             if not (leaks.blocks or too_dear) or number == limit or run.remaining <= 0:
                 break
-            if run.may_narrow and _slow(checked, number):
-                raise Slow(solved)
             finer = solved.lp.changed(leaks.blocks)
             count = finer.row_count - solved.lp.row_count
             run.log.say(f"refinement {number}: {count} new rows, leak {leaks.worst:.1e}")
@@ -117,12 +105,6 @@ def _rounds(lp: Program, growing: Mapping[int, Region], run: Run, start: Warm | 
     except OutOfTime:
         doubts.append("the automatic mesh was not finished")
     return _concluded(solved, growing, leaks, doubts, run)
-
-
-def _slow(checked: Checked, number: int) -> bool:
-    pairs = zip(checked.lp.blocks[1:], checked.duals[1:], strict=True)
-    binding = sum(int(np.count_nonzero(u)) for block, u in pairs if block.matrix is not None)
-    return number >= _FREE_ROUNDS and binding * number > _SLOW
 
 
 def _concluded(

@@ -81,10 +81,7 @@ class Log:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """How to solve. A `rough` answer only points the way, and is not checked for its gap.
-
-    With `may_narrow`, the caller has a smaller basis to turn to if the rounds are slow.
-    """
+    """How to solve. A `rough` answer only points the way, and is not checked for its gap."""
 
     solver: DenseSolver
     method: str = "auto"
@@ -92,7 +89,6 @@ class Run:
     deadline: float = math.inf
     margin: float = 0.0
     rough: bool = False
-    may_narrow: bool = False
     log: Log = field(default_factory=Log)
 
     @property
