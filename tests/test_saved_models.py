@@ -1,0 +1,35 @@
+"""Models that a release saved open whole, and keep their values."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import kblp
+
+FOLDER = Path(__file__).parent / "fixtures" / "c90978f"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+def rows_of(name):
+    """Return rows inside the domain and far beyond it."""
+    rows = pd.DataFrame(EXPECTED[name]["rows"])
+    return rows.assign(day=pd.to_datetime(rows.day, utc=True)) if "day" in rows else rows
+
+
+@pytest.mark.filterwarnings("ignore:.*did not see")
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_released_model_keeps_its_values_also_when_saved_again(name, tmp_path):
+    model = kblp.load(FOLDER / f"{name}.json")
+    model.save(tmp_path / "again.json")
+    for each in model, kblp.load(tmp_path / "again.json"):
+        assert_allclose(each.predict(rows_of(name)), EXPECTED[name]["predicted"], 1e-10, 1e-12)
+        assert each.objective == EXPECTED[name]["objective"]
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_released_model_keeps_its_rules(name):
+    verdicts = kblp.load(FOLDER / f"{name}.json").verify()
+    assert [verdict.status for verdict in verdicts] == EXPECTED[name]["verdicts"]
