@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from kblp.kernels import FeatureMap, Gaussian, Laplacian, Linear, Polynomial
     from kblp_backends import Backend, LinearProgram, MpsWarning, Solution, Status, get_backend
 
+__version__ = "0.2.0"
+
 __all__ = [
     "AccuracyWarning",
     "Backend",
