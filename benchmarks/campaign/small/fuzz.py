@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 import kblp
+from benchmarks.campaign.draws import choose
 
 PRINTABLE = r"""
 f x1 x2 x3 x9 pi and or not => <= >= == != < > = + - * / ^ ** ( ) , ` " ' . # ; \
@@ -24,10 +25,6 @@ SAMPLES = [
     "f(x1=x2, x2=x1) == f",
 ]
 GRID = np.random.default_rng(0).random((5, 3))
-
-
-def choose(rng, items):
-    return items[rng.integers(len(items))]
 
 
 def damaged_rule(rng, texts):

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 import kblp
-from benchmarks.campaign.cases import Case, deviation
+from benchmarks.campaign.draws import deviation
+from benchmarks.campaign.small.cases import Case
 
 EPS = np.finfo(float).eps
 # Eigenvalues of K below this share of the largest are left out of the l2 reference. That can only

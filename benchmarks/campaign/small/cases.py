@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import kblp
-from benchmarks.campaign.rules import Author, Region, Rule, Units
+from benchmarks.campaign.draws import deviation, pick
+from benchmarks.campaign.small.rules import Author, Region, Rule, Units
 
 # An offset of more units than this would leave too few digits to meet a tolerance of 1e-6.
 WIDEST_OFFSET = 1e6
@@ -41,15 +42,6 @@ class Case:
         if self.arguments.get("family", "gaussian") != "gaussian":
             return 1.0
         return float(deviation(self.y, self.weights * self.tame))
-
-
-def deviation(values, weights):
-    centred = values - np.average(values, axis=0, weights=weights)
-    return np.sqrt(np.average(centred**2, axis=0, weights=weights))
-
-
-def pick(rng, shares):
-    return str(rng.choice(list(shares), p=np.divide(list(shares.values()), sum(shares.values()))))
 
 
 def draw_units(rng, shape):

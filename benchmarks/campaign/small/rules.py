@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from benchmarks.campaign.draws import SIDES, number
+
 
 @dataclass(frozen=True)
 class Units:
@@ -78,10 +80,6 @@ class Rule:
     @property
     def text(self):
         return f"{self.region.text} => {self.claim.text}" if self.region.text else self.claim.text
-
-
-def number(value):
-    return f"({float(value)!r})" if value < 0 else repr(float(value))
 
 
 @dataclass(frozen=True)
@@ -190,9 +188,6 @@ class Author:
     def curvature(self, j):
         word = "convex" if self.bends[j] > 0 else "concave"
         return Rule(self.region(), Claim(f"{word}(x{j + 1})", self.bends[j], axes=(j, j)))
-
-
-SIDES = {1: ">=", -1: "<="}
 
 
 def constant_bound(sign, value):

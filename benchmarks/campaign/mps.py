@@ -1,0 +1,80 @@
+"""Take a linear program in odd units through an MPS file and an outside solver, and back."""
+
+import logging
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import highspy
+import numpy as np
+
+from benchmarks.campaign.draws import choose
+from benchmarks.campaign.small import cases, judge
+from benchmarks.campaign.trial import TOL, WRONG
+
+HIGHS_SECONDS = 60.0  # no signal can interrupt it, so it needs a limit of its own
+
+log = logging.getLogger(__name__)
+
+
+def run(trial):
+    rng = np.random.default_rng([trial.seed, 6])
+    case, solver = draw(rng), choose(rng, SOLVERS)
+    trial.label = f"{case.basis} {solver.__name__}"
+    log.info("%s", case)
+    problem, model = judge.fit(case, trial)
+    if not trial.findings:
+        compare(model, trial.attempt(round_trip, problem, solver), trial)
+
+
+def draw(rng):
+    """Draw small problems until one is a linear program that has a solution."""
+    while True:
+        case = cases.draw(rng.integers(2**32))
+        cost = case.arguments.get("loss"), case.arguments.get("penalty")
+        if case.solvable and cost == ("absolute", "l1"):
+            return replace(case, backend="auto", method="auto")
+
+
+# The manual's own commands.
+
+
+def glpk(program, answer):
+    command = ["glpsol", "--freemps", program, "--nopresol", "--noscale", "-w", answer]
+    subprocess.run(command, capture_output=True, check=True)
+
+
+def cbc(program, answer):
+    options = ["-scaling", "off", "-solve", "-printingOptions", "all", "-solution", answer]
+    subprocess.run(["cbc", program, *options], capture_output=True, check=True)
+
+
+def highs(program, answer):
+    solver = highspy.Highs()
+    solver.setOptionValue("output_flag", False)
+    solver.setOptionValue("time_limit", HIGHS_SECONDS)
+    solver.readModel(str(program))
+    solver.run()
+    solver.writeSolution(str(answer), 0)
+
+
+SOLVERS = (glpk, cbc, highs)
+
+
+def round_trip(problem, solver):
+    with TemporaryDirectory() as folder:
+        program, answer = Path(folder, "problem.mps"), Path(folder, "problem.sol")
+        problem.to_lp().write_mps(program)
+        solver(program, answer)
+        return problem.read_solution(answer)
+
+
+def compare(model, returned, trial):
+    if returned is None or trial.findings:
+        return
+    trial.check_status(returned)
+    objectives = model.objective, returned.objective
+    trial.compared = abs(objectives[0] - objectives[1]) <= WRONG * TOL * max(objectives)
+    if not trial.compared:
+        trial.note("wrong answer", "the objective {:.9g} comes back as {:.9g}".format(*objectives))

@@ -1,0 +1,1 @@
+"""Small problems in extreme units, whose optimum is found again from outside."""

@@ -1,0 +1,1 @@
+"""Wide, untidy tables, whose rules are judged through `predict` alone."""
