@@ -93,6 +93,12 @@ def _data(lp: DenseProgram) -> _Data:
     return _Data(rows, signs, sparse.csr_array((len(rows), 0)), s, np.zeros(0), C)
 
 
+def knowledge_rows(lp: DenseProgram) -> Indices:
+    """Return the dense row that each row of `primal(lp)`'s knowledge block stands for."""
+    rows, _ = _sides(lp, lp.data_rows, len(lp.target))
+    return rows
+
+
 def from_primal(lp: DenseProgram, x: Array, duals: Array) -> Answer:
     """Read the coefficients and the dense rows' duals from a solution of `primal(lp)`."""
     data, (known, known_sign) = _data(lp), _sides(lp, lp.data_rows, len(lp.target))

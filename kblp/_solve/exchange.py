@@ -12,6 +12,7 @@ from kblp._knowledge.statement import Statement
 from kblp._program import equation10
 from kblp._program.knowledge import as_in_the_paper
 from kblp._program.program import Program, split
+from kblp._program.scaling import Scaled, scaled_dual, scaled_primal
 from kblp._solve.check import check
 from kblp._solve.dense.polish import polish_primal
 from kblp._solve.prices import Outcome, solve_at_true_prices
@@ -36,11 +37,16 @@ class StatementRows:
     points: Array  # one per row; shape (rows, d)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Export(LinearProgram):
-    """A `LinearProgram` whose `statements` say where each statement's rows are."""
+    """A `LinearProgram` that says where each statement's rows are, and what its units are.
 
-    statements: tuple[StatementRows, ...] = ()
+    A solution times `column_units`, and a row times `row_units`, are in the user's units.
+    """
+
+    statements: tuple[StatementRows, ...]
+    row_units: Array
+    column_units: Array
 
 
 def export(lp: Program, statements: Sequence[Statement], form: str, constant: float) -> Export:
@@ -48,30 +54,38 @@ def export(lp: Program, statements: Sequence[Statement], form: str, constant: fl
     if form not in ("primal", "dual"):
         raise InputError(f'form must be "primal" or "dual", not {form!r}')
     lp = _written_out(lp)
-    program = (equation10.primal if form == "primal" else equation10.dual)(lp.dense())
-    start, places = (program.rows if form == "primal" else program.columns)["knowledge"].start, []
+    scaled = (scaled_primal if form == "primal" else scaled_dual)(lp, lp.dense())
+    if constant:
+        scaled = _with_constant(scaled, constant if form == "primal" else -constant)
+    program = scaled.program
+    start = (program.rows if form == "primal" else program.columns)["knowledge"].start
+    places = []
     for statement in statements:
         own = (block.points for block in lp.blocks if block.statement is statement)
         points = np.concatenate([lp.data.points[:0], *own])
-        places.append(
-            StatementRows(statement.name, slice(start, start := start + len(points)), points)
-        )
-    given = {field.name: getattr(program, field.name) for field in fields(program)}
-    if constant:
-        given |= _with_constant(program, constant if form == "primal" else -constant)
-    return Export(**given, statements=tuple(places))
+        places.append(StatementRows(statement.name, slice(start, start + len(points)), points))
+        start += len(points)
+    return Export(
+        **{field.name: getattr(program, field.name) for field in fields(program)},
+        statements=tuple(places),
+        row_units=scaled.row_units,
+        column_units=scaled.column_units,
+    )
 
 
-def _with_constant(lp: LinearProgram, cost: float) -> dict[str, object]:
+def _with_constant(scaled: Scaled, cost: float) -> Scaled:
+    lp = scaled.program
     rows, size = lp.A.shape
-    return {
-        "c": np.append(lp.c, cost),
-        "A": sparse.hstack([lp.A, sparse.csr_array((rows, 1))], format="csr"),
-        "col_lower": np.append(lp.col_lower, 1.0),
-        "col_upper": np.append(lp.col_upper, 1.0),
-        "columns": lp.columns | {"constant": slice(size, size + 1)},
-        "Q": None if lp.Q is None else sparse.block_diag([lp.Q, np.zeros((1, 1))], format="csr"),
-    }
+    wider = replace(
+        lp,
+        c=np.append(lp.c, cost),
+        A=sparse.csr_array(sparse.hstack([lp.A, sparse.csr_array((rows, 1))], format="csr")),
+        col_lower=np.append(lp.col_lower, 1.0),
+        col_upper=np.append(lp.col_upper, 1.0),
+        columns=lp.columns | {"constant": slice(size, size + 1)},
+        Q=None if lp.Q is None else sparse.csr_array(sparse.block_diag([lp.Q, np.zeros((1, 1))])),
+    )
+    return Scaled(wider, scaled.row_units, np.append(scaled.column_units, 1.0))
 
 
 def checked_answer(answer: Answer, whole: Program, run: Run, edited: bool) -> Solved:
@@ -82,13 +96,16 @@ def checked_answer(answer: Answer, whole: Program, run: Run, edited: bool) -> So
     """
     lp = _written_out(whole)
     dense = lp.dense()
-    program = equation10.primal(dense)
+    scaled = scaled_primal(lp, dense)
+    program = scaled.program
     from_file = isinstance(answer, str | os.PathLike)
     name = str(answer) if from_file else "the solution"
     x, duals = _values(answer, name, program, edited)
-    size = abs(program.A) @ np.abs(x) + np.abs(program.row_lower) + lp.data.unit
+    size = abs(program.A) @ np.abs(x) + np.abs(program.row_lower) + 1.0  # rows are of order 1
     if (program.row_lower - program.A @ x > _FILE_DIGITS * size).any():
         raise SolveError(f"{name} breaks this problem's constraints: is it another's solution?")
+    x = x * scaled.column_units
+    duals = duals / scaled.row_units
 
     own = solve_at_true_prices(whole, run)
     prices = {(b.claim, b.statement): b.price for b in own.checked.lp.blocks if b.stand_in}
