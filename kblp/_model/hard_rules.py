@@ -17,8 +17,7 @@ def require_hard_rules(model: Model) -> Model:
         if everywhere and verdict.status == "violated":
             raise SolveError(
                 f"the solution breaks the hard rule {verdict.name!r} by {verdict.worst:.2g} at "
-                f"{spell_point(verdict.at, fit.features)}, between the exported rows. Call "
-                "solve(margin=1e-3) before to_lp() to export them with room to spare, or give the "
-                "rule a mesh of its own, or raise tol"
+                f"{spell_point(verdict.at, fit.features)}, between the exported rows. Raise tol to "
+                "accept that, or give the rule a fine mesh of its own and export again"
             )
     return model
