@@ -15,6 +15,8 @@ NEW_DEFAULTS = {
     ("kblp.Model.verify", "tol"): "None",  # now the tolerance that the fit used
     ("$ kblp fit", "--quantile"): "None",  # still the median for a kernel, but the mean for a GAM
     ("$ kblp export", "--quantile"): "None",
+    ("$ kblp fit", "--kernel"): "None",  # still rbf, but giving it asks for a kernel
+    ("$ kblp export", "--kernel"): "None",
 }
 
 

@@ -67,7 +67,7 @@ def write(
         warnings.warn(f"{doubt} Rescale the problem.", MpsWarning, stacklevel=3)
     entries = _entry_lines(_with_costs(c, A), [OBJECTIVE, *rows.names], columns.names)
     text = _sections(OBJECTIVE, rows, columns, entries, _quadratic_part(Q, columns))
-    compress = os.fspath(path).endswith(".gz")
+    compress = os.fspath(path).lower().endswith(".gz")
     with (
         write_whole(path) as file,
         # Digits hardly compress, so higher levels cost several times the time for little.

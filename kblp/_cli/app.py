@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import kblp
 from kblp._cli import options
 from kblp._cli.console import VIOLATED, reporting, say
 from kblp._cli.request import Request
@@ -31,9 +32,7 @@ def main() -> None:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        say(f"kblp {version('kblp')}")
+        say(f"kblp {kblp.__version__}")
         raise typer.Exit
 
 
@@ -60,11 +59,12 @@ def fit(
         Path | None, Option("--output", "-o", metavar="FILE", help="Save the model, as JSON.")
     ] = None,
     plot: options.Plot = None,
-    model: options.ModelKind = "kernel",
+    force: options.Force = False,
+    model: options.ModelKind = None,
     quantile: options.Quantiles = None,
     C: options.Price = None,
     gamma: options.Gamma = None,
-    kernel: options.Kernel = "rbf",
+    kernel: options.Kernel = None,
     loss: options.Loss = None,
     penalty: options.Penalty = None,
     family: options.Family = None,
@@ -151,6 +151,7 @@ def plot(
             help="A .png, .svg, .pdf or .jpg. Default: MODEL's name with .png.",
         ),
     ] = None,
+    force: options.Force = False,
     kind: Annotated[
         str | None, Option(metavar="NAME", help="slices, effects or residuals.")
     ] = None,
@@ -172,7 +173,7 @@ def plot(
     from kblp._cli import outputs, review, table
 
     picture = output or Path(model.name).with_suffix(".png")
-    outputs.check(picture=picture, inputs=[model, data] if data else [model], flag="-o")
+    outputs.check([(picture, outputs.PICTURE)], [model, data] if data else [model], force)
     fitted = load(model)
     if data:
         file = table.CsvFile(data, decimal, encoding, drop_missing)
@@ -195,9 +196,12 @@ def verify(
 ) -> None:
     """Check a model's rules everywhere; exit 1 if one is violated."""
     from kblp import load
-    from kblp._cli.verdicts import show_verdicts
+    from kblp._cli.verdicts import show_verdicts, verdicts_of
 
-    if not show_verdicts(load(model), tol):
+    fitted = load(model)
+    verdicts = verdicts_of(fitted, tol)
+    show_verdicts(fitted, verdicts)
+    if any(verdict.status == "violated" for verdict in verdicts):
         raise typer.Exit(VIOLATED)
 
 
@@ -213,20 +217,21 @@ def export(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .c or .onnx file for the function. Any other is MPS; .gz compresses it.",
+            help="A .mps or .mps.gz file for the program; a .c or .onnx file for the function.",
         ),
     ],
+    force: options.Force = False,
     target: Annotated[str | None, Option(metavar="NAME", help="The column of DATA to fit.")] = None,
     features: options.Features = None,
     weights: options.Weights = None,
     rules: options.Rules = None,
     rule_files: options.RuleFiles = None,
     domains: options.Domains = None,
-    model: options.ModelKind = "kernel",
+    model: options.ModelKind = None,
     quantile: options.Quantiles = None,
     C: options.Price = None,
     gamma: options.Gamma = None,
-    kernel: options.Kernel = "rbf",
+    kernel: options.Kernel = None,
     loss: options.Loss = None,
     penalty: options.Penalty = None,
     family: options.Family = None,
@@ -256,11 +261,12 @@ def demo(
     name: Annotated[str | None, Argument(metavar="NAME", help="The example.")] = None,
     path: Annotated[Path | None, Argument(metavar="PATH", help="Its data, if any.")] = None,
     plot: options.Plot = None,
+    force: options.Force = False,
 ) -> None:
     """Run an example, or list them."""
     from kblp._cli import tour
 
-    tour.demo(name, path, plot)
+    tour.demo(name, path, plot, force)
 
 
 @app.command()

@@ -1,29 +1,50 @@
 """From the options to an estimator, and from a fitted one back to options."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import kblp
 from kblp._cli.names import find, items
-from kblp._cli.request import OWN_OPTIONS, Request
+from kblp._cli.request import Request
 from kblp._cli.task import Task
 from kblp._estimators.kernel.defaults import has_width
 from kblp._util.errors import InputError
 from kblp._util.inputs import as_positive
 
+_OWN_OPTIONS = {
+    "kernel": ("C", "gamma", "kernel", "loss", "penalty"),
+    "gam": ("family", "interactions", "category"),
+}
+_KERNEL = "rbf"
+_OWN_BACKENDS = ("auto", "interior")  # any other is a solver for the kernel's linear program
 
-def check_model(request: Request) -> None:
-    """Refuse options that the chosen model would ignore."""
-    if request.model not in OWN_OPTIONS:
-        raise InputError(f"--model must be {' or '.join(OWN_OPTIONS)}, not {request.model!r}")
-    for model, options in OWN_OPTIONS.items():
-        for option in options:
-            if model != request.model and getattr(request, option) not in (None, [], "rbf"):
-                raise InputError(
-                    f"--{option} goes with --model {model}, not --model {request.model}"
-                )
+
+def with_model(request: Request, default: str) -> Request:
+    """Settle which model is fitted, and refuse options that it would ignore."""
+    if request.model not in (None, *_OWN_OPTIONS):
+        raise InputError(f"--model must be {' or '.join(_OWN_OPTIONS)}, not {request.model!r}")
+    wishes = _wishes(request)
+    if not wishes:
+        return replace(request, model=default if request.backend in _OWN_BACKENDS else "kernel")
+    first, model = wishes[0]
+    for option, other in wishes:
+        if other != model:
+            raise InputError(f"{option} goes with --model {other}, not with {first}")
+    return replace(request, model=model)
+
+
+def _wishes(request: Request) -> list[tuple[str, str]]:
+    """List the given options that only one model takes, each with that model."""
+    wishes = [(f"--model {request.model}", request.model)] if request.model else []
+    for model, options in _OWN_OPTIONS.items():
+        given = (option for option in options if getattr(request, option) not in (None, []))
+        wishes += [(f"--{option}", model) for option in given]
+    if len(_quantiles(request)) > 1:
+        wishes.append(("--quantile with several numbers", "gam"))
+    return wishes
 
 
 def estimator_for(task: Task, request: Request) -> Any:
@@ -40,7 +61,7 @@ def estimator_for(task: Task, request: Request) -> Any:
 
 def is_tuned(request: Request) -> bool:
     """Tell whether a kernel's C or gamma is left to cross-validation."""
-    return request.C is None or (request.gamma is None and has_width(request.kernel))
+    return request.C is None or (request.gamma is None and has_width(request.kernel or _KERNEL))
 
 
 def settings_of(estimator: Any, request: Request) -> str:
@@ -88,10 +109,8 @@ def _interactions(task: Task, request: Request) -> str | list[tuple[str, ...]]:
 
 
 def _kernel(task: Task, request: Request, arguments: dict[str, Any]) -> Any:
-    level, *more = _quantiles(request) or [0.5]
-    if more:
-        raise InputError("several quantiles in one fit need --model gam")
-    kernel = request.kernel
+    (level,) = _quantiles(request) or [0.5]
+    kernel = request.kernel or _KERNEL
     arguments |= {"kernel": kernel, "quantile": level}
     arguments |= {"loss": _loss(request.loss or "absolute"), "penalty": request.penalty or "l1"}
     C = None if request.C is None else as_positive(request.C, "--C")

@@ -14,37 +14,51 @@ from kblp._util.errors import InputError
 if TYPE_CHECKING:  # a saved model is exported without pandas
     from kblp._cli.task import Task
 
-_WRITERS = {".c": Model.to_c, ".onnx": Model.to_onnx}
-_ALWAYS_SET = ("data", "output", "model", "kernel", "backend", "decimal", "encoding")
+_WRITERS = {outputs.C_SOURCE: Model.to_c, outputs.ONNX: Model.to_onnx}
+_ALWAYS_SET = ("data", "output", "force", "backend", "decimal", "encoding")
 
 
 def export(request: Request) -> None:
-    """Write the function as code, or else the program of the fit."""
+    """Write the function as code, or the program of the fit, as the output's name says."""
     output = request.output
     assert output is not None
-    if (write := _WRITERS.get(output.suffix.lower())) is None:
+    kind = next((kind for kind in _WRITERS if kind.names(output)), outputs.MPS)
+    outputs.check([(output, kind)], request.inputs, request.force)
+    if kind in _WRITERS:
+        _export_function(request, output, kind)
+    elif kind.names(output) or outputs.is_stream(output) or request.force:
         _export_program(request, output)
-        return
+    else:
+        raise InputError(
+            f"the name {output} does not say what to write; end it in .mps or .mps.gz for the "
+            "program, or in .c or .onnx for a saved model's function"
+        )
+
+
+def _export_function(request: Request, output: Path, kind: outputs.Kind) -> None:
     given = (getattr(request, f.name) for f in fields(request) if f.name not in _ALWAYS_SET)
     if any(given):
         raise InputError(
-            f"a {output.suffix} file is made from a saved model, and takes no option but -o; "
+            f"{kind.noun} is made from a saved model, and takes none of a fit's options; "
             f"run 'kblp fit ... -o model.json', and then 'kblp export model.json -o {output}'"
         )
-    outputs.check(text=output, inputs=request.inputs)
-    write(load(request.data), output)
+    _WRITERS[kind](load(request.data), output)
     say(f"wrote {output}")
 
 
 def _export_program(request: Request, output: Path) -> None:
     """Write the program of the final fit. It takes a solve to place the rules' meshes."""
-    from kblp._cli.fitting import heading, prepared
+    from kblp._cli.estimators import estimator_for, with_model
+    from kblp._cli.fitting import heading
+    from kblp._cli.task import read_task
 
     if request.target is None:
         raise InputError(
             "an MPS file needs DATA and --target; for a saved model, -o must end in .c or .onnx"
         )
-    task, estimator = prepared(request)
+    request = with_model(request, default="kernel")  # a linear program, which any solver reads
+    task = read_task(request)
+    estimator = estimator_for(task, request)
     with progress("solving"):
         source, model = _solved(task, estimator)
     with progress("writing"):

@@ -7,21 +7,13 @@ import numpy as np
 
 from kblp._cli import outputs
 from kblp._cli.console import counted, note, progress, say, say_table
-from kblp._cli.estimators import check_model, estimator_for, settings_of
+from kblp._cli.estimators import estimator_for, settings_of, with_model
 from kblp._cli.request import Request
 from kblp._cli.task import Task, read_task
-from kblp._cli.verdicts import show_checks, show_verdicts
+from kblp._cli.verdicts import require_hard_rules_met, show_checks, show_verdicts, verdicts_of
 from kblp._model import summary
 from kblp._model.model import Model
 from kblp._model.scores import errors_of
-
-
-def prepared(request: Request) -> tuple[Task, Any]:
-    """Read the files, after the checks that cost nothing, and return the estimator to fit."""
-    outputs.check(text=request.output, picture=request.plot, inputs=request.inputs)
-    check_model(request)
-    task = read_task(request)
-    return task, estimator_for(task, request)
 
 
 def heading(task: Task, estimator: Any, request: Request) -> list[tuple[str, ...]]:
@@ -32,12 +24,18 @@ def heading(task: Task, estimator: Any, request: Request) -> list[tuple[str, ...
 
 
 def fit(request: Request) -> None:
-    """Fit, save, describe, verify and draw, in an order that risks the fit least."""
-    task, estimator = prepared(request)
+    """Fit, verify, save, describe and draw. A model that breaks a hard rule is not saved."""
+    wanted = [(request.output, outputs.MODEL), (request.plot, outputs.PICTURE)]
+    outputs.check(wanted, request.inputs, request.force)
+    request = with_model(request, default="gam")
+    task = read_task(request)
+    estimator = estimator_for(task, request)
     with progress("fitting"):
         estimator.fit(task.X, task.y, sample_weight=task.weights)
     record = replace(estimator.model_._fit, classes=task.classes)
     model, gam = Model(record), request.model == "gam"
+    verdicts = verdicts_of(model, None)
+    require_hard_rules_met(model, verdicts)
     if request.output:
         model.save(request.output)
     errors = ", ".join(f"{name} {error:.4g}" for name, error in errors_of(record).items())
@@ -56,7 +54,7 @@ def fit(request: Request) -> None:
         note(text)
     if report.statements:
         say("")
-        show_verdicts(model, None)
+        show_verdicts(model, verdicts)
     if task.rules:
         say("")
         show_checks(model, estimator if gam else None)

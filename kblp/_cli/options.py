@@ -43,7 +43,9 @@ Gamma = Annotated[
         help="Larger makes the kernel narrower; A,B gives one per feature. Default: tuned.",
     ),
 ]
-Kernel = Annotated[str, Option(metavar="NAME", help="rbf, laplacian, poly or linear.")]
+Kernel = Annotated[
+    str | None, Option(metavar="NAME", help="rbf (the default), laplacian, poly or linear.")
+]
 Loss = Annotated[
     str | None,
     Option(metavar="NAME", help="For a kernel: absolute (the default), squared or huber:DELTA."),
@@ -52,9 +54,11 @@ Penalty = Annotated[
     str | None, Option(metavar="NAME", help="For a kernel: l1 (the default) or l2.")
 ]
 ModelKind = Annotated[
-    str,
+    str | None,
     Option(
-        metavar="NAME", help="kernel, or gam, which also takes text, dates, gaps and many columns."
+        metavar="NAME",
+        help="gam or kernel. Default: the one that the other options or the back end ask for; "
+        "else gam in fit, and kernel in export.",
     ),
 ]
 Family = Annotated[
@@ -80,6 +84,9 @@ Weights = Annotated[str | None, Option(metavar="NAME", help="A column of row wei
 TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop fitting after this long.")]
 Backend = Annotated[str, Option(metavar="NAME", help="The solver; see 'kblp backends'.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg, .pdf or .jpg.")]
+Force = Annotated[
+    bool, Option("--force", help="Write the output even over a file of another kind.")
+]
 Decimal = Annotated[str, Option(metavar="MARK", help="The decimal mark in DATA: '.' or ','.")]
 Encoding = Annotated[str, Option(metavar="NAME", help="DATA's encoding, such as cp1252 or utf-16.")]
 DropMissing = Annotated[

@@ -4,12 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-OWN_OPTIONS = {
-    "kernel": ("C", "gamma", "kernel", "loss", "penalty"),
-    "gam": ("family", "interactions", "category"),
-}
-"""The options that only one model takes."""
-
 
 @dataclass(frozen=True)
 class Request:
@@ -22,11 +16,11 @@ class Request:
     rules: Sequence[str] | None
     rule_files: Sequence[Path] | None
     domains: Sequence[str] | None
-    model: str
+    model: str | None
     quantile: Sequence[str] | None
     C: float | None
     gamma: str | None
-    kernel: str
+    kernel: str | None
     loss: str | None
     penalty: str | None
     family: str | None
@@ -38,6 +32,7 @@ class Request:
     encoding: str
     drop_missing: bool
     output: Path | None
+    force: bool
     plot: Path | None = None
 
     @property

@@ -1,8 +1,8 @@
 """The work of `demo` and `backends`, which show what kblp can do here."""
 
-from importlib.metadata import version
 from pathlib import Path
 
+import kblp
 from kblp._cli import outputs
 from kblp._cli.console import progress, say, say_table
 from kblp._cli.names import find
@@ -11,7 +11,7 @@ from kblp._util.errors import InputError
 from kblp_backends import describe_backends
 
 
-def demo(name: str | None, path: Path | None, plot: Path | None) -> None:
+def demo(name: str | None, path: Path | None, plot: Path | None, force: bool) -> None:
     """Run an example, or with no name list them."""
     if name is None:
         if plot:
@@ -19,7 +19,7 @@ def demo(name: str | None, path: Path | None, plot: Path | None) -> None:
         say_table([(key + " PATH" * bool(e.data), e.summary) for key, e in EXAMPLES.items()])
         return
     name = find(name, list(EXAMPLES), "there is no example")
-    outputs.check(picture=plot, inputs=[path] if path else [])
+    outputs.check([(plot, outputs.PICTURE)], [path] if path else [], force)
     with progress(f"running {name}"):
         result = EXAMPLES[name].run(path)
     say(result.text)
@@ -32,7 +32,7 @@ def backends() -> None:
     """List each back end with its version, or with how to install it."""
     rows: list[tuple[str, ...]] = [
         ("back end", "status", "version"),
-        ("interior", "available", f"{version('kblp')} (built in, and the default)"),
+        ("interior", "available", f"{kblp.__version__} (built in, and the default)"),
     ]
     for info in describe_backends():
         if info.available:

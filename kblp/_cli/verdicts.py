@@ -1,23 +1,41 @@
 """Print what is known of a model's rules: whether they hold, and what they cost."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from kblp._cli.console import progress, say, say_table
 from kblp._model.model import Model
 from kblp._model.summary import shadow_price
+from kblp._model.verdict import Verdict
+from kblp._util.errors import SolveError
 from kblp._util.features import spell_point
 from kblp._util.inputs import as_positive
 
 _DOUBTFUL = 0.05  # a p-value
 
 
-def show_verdicts(model: Model, tol: float | None) -> bool:
-    """Print each rule's status, and tell whether none is violated. `tol` is absolute."""
+def verdicts_of(model: Model, tol: float | None) -> list[Verdict]:
+    """Verify the model's rules. `tol` is absolute."""
     with progress("verifying the rules"):
-        verdicts = model.verify(None if tol is None else as_positive(tol, "--tol"))
+        return model.verify(None if tol is None else as_positive(tol, "--tol"))
+
+
+def require_hard_rules_met(model: Model, verdicts: Sequence[Verdict]) -> None:
+    """Refuse a fit in which a hard rule is violated."""
+    for report, verdict in zip(model.report.statements, verdicts, strict=True):
+        if report.hard and verdict.status == "violated":
+            raise SolveError(
+                f"the fit breaks the hard rule {verdict.name!r} by {verdict.worst:.2g} at "
+                f"{spell_point(verdict.at, model._fit.features)}, so nothing was written. Allow "
+                "more time if you set --time-limit, or make the rule soft with '; weight=10'"
+            )
+
+
+def show_verdicts(model: Model, verdicts: Sequence[Verdict]) -> None:
+    """Print each rule's status."""
     if not verdicts:
         say("the model has no rules")
-        return True
+        return
     rows: list[tuple[str, ...]] = [("rule", "status", "worst", "")]
     for verdict in verdicts:
         at = f"at {spell_point(verdict.at, model._fit.features)}"
@@ -26,7 +44,6 @@ def show_verdicts(model: Model, tol: float | None) -> bool:
     say_table(rows)
     if any(verdict.status == "sampled" for verdict in verdicts):
         say("\n'sampled' means that a search found no violation, but there is no proof")
-    return all(verdict.status != "violated" for verdict in verdicts)
 
 
 def show_checks(model: Model, gam: Any) -> None:

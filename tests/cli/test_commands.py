@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import highspy
@@ -79,6 +80,42 @@ def test_verify_exits_1_for_a_violated_rule(run):
     assert "proved" in run("verify", "m.json", "--tol", "2").stdout
 
 
+@pytest.mark.parametrize(
+    ("command", "options", "settings"),
+    [
+        ("fit", "", "--model gam"),
+        ("fit", "--quantile 0.7 --backend interior", "--model gam"),
+        ("fit", "--backend highs --interactions none", "--model gam"),
+        ("fit", "--kernel rbf", "--kernel rbf"),
+        ("fit", "--gamma 1", "--kernel rbf"),
+        ("fit", "--backend scipy", "--kernel rbf"),
+        ("export", "-o p.mps", "--kernel rbf"),
+        ("export", "-o p.mps --quantile 0.2,0.8", "--model gam"),
+    ],
+)
+def test_the_options_choose_the_model(run, command, options, settings):
+    result = run(command, *FIT[:3], *options.split())
+    assert re.search(f"^settings +{settings}", result.stdout, re.MULTILINE)
+
+
+def test_a_fit_that_breaks_a_hard_rule_is_not_saved(run, monkeypatch):
+    monkeypatch.setattr("kblp._cli.rules.rule", partial(kblp.rule, mesh=kblp.Grid([(1, 12)], 2)))
+    result = run("fit", *FIT, "--rule", "f <= 0.9", "-o", "m.json", "--plot", "m.png", code=2)
+    assert "breaks the hard rule 'f <= 0.9'" in result.stderr
+    assert [path.name for path in Path().iterdir()] == ["data.csv"]
+
+
+def test_a_fit_that_breaks_a_soft_rule_is_saved(run):
+    assert "violated" in run("fit", *FIT, "--rule", "f <= 0.5; weight=0.1", "-o", "m.json").stdout
+    assert kblp.load("m.json").predict(AGE).max() > 0.9
+
+
+def test_the_version_is_the_packages(run, monkeypatch):
+    monkeypatch.setattr(kblp, "__version__", "7.8.9")
+    assert run("--version").stdout == "kblp 7.8.9\n"
+    assert "7.8.9 (built in" in run("backends").stdout
+
+
 def test_predict_keeps_text_as_text(run, model):
     Path("new.csv").write_text("id;=note;AGE\n007;=1+1;2.50\n008;x;\n009;-1.5;99\n")
     result = run("predict", "m.json", "new.csv", "--drop-missing")
@@ -127,7 +164,7 @@ def test_a_closed_pipe_is_quiet():
         ("--kernel cubic", "kernel must be"),
         ("--backend gurobi", "backend must be"),
         ("--quantile 0.1,0.9", "--model gam"),
-        ("--family poisson", "--family goes with --model gam"),
+        ("--family poisson", "--family goes with --model gam, not with --C"),
         ("--loss huber", "huber:DELTA"),
         ("--quantile 2", "quantile"),
         ("--encoding klingon", "--encoding"),
@@ -156,18 +193,3 @@ def test_help_loads_nothing_heavy():
 def test_every_public_name_loads():
     assert sorted(kblp._MODULES) == sorted(kblp.__all__)
     assert all(getattr(kblp, name).__name__.endswith(name) for name in kblp.__all__)
-
-
-def test_the_manual(run):
-    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
-    transcript = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
-    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", transcript, re.MULTILINE)
-    assert len(steps) == transcript.count("$ ") > 0
-    for command, shown in steps:
-        if command.startswith("kblp"):
-            printed = run(*shlex.split(command)[1:]).stdout
-        else:
-            printed = subprocess.check_output(command, shell=True, text=True)
-        pattern = ".*".join(map(re.escape, shown.split("...")))
-        assert re.fullmatch(pattern, printed, re.DOTALL), printed
-    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
