@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize, special, stats
 
 import kblp
 from kblp._examples import (
@@ -197,9 +198,27 @@ def test_a_path_is_given_exactly_when_data_is_needed(tmp_path):
         EXAMPLES["tower"].run(tmp_path)
 
 
+def deviance_of_logistic_line(path):
+    """Maximise the binomial likelihood with SciPy alone."""
+    table = pd.read_csv(path).rename(columns={"hepatitis_A_positive": "positive"})
+    table = table[table["total"] > 0]
+    centuries = table["age"] / 100
+
+    def surprise(chance):
+        return -stats.binom.logpmf(table["positive"], table["total"], chance).sum()
+
+    best = optimize.minimize(lambda w: surprise(special.expit(w[0] + w[1] * centuries)), [0, 0])
+    return 2 * (best.fun - surprise(table["positive"] / table["total"]))
+
+
 def test_hepatitis_beats_the_two_parameter_glm(data_file):
     result = EXAMPLES["hepatitis"].run(data_file("hepatitis.csv"))
-    assert row(result, "increasing curve") < row(result, "two-parameter GLM") < [97]
+    (free,) = row(result, "curve without the rule")
+    (curve,) = row(result, "increasing curve")
+    (line,) = row(result, "two-parameter GLM")
+    assert free <= curve < line
+    assert curve == pytest.approx(77.9, abs=0.5)
+    assert line == round(deviance_of_logistic_line(data_file("hepatitis.csv")), 1)
     assert "increasing(age)  proved" in result.text
     assert len(titles(result)) == 2
 
@@ -222,6 +241,12 @@ def test_the_growth_charts_levels_hold_on_unseen_boys(data_file):
 
 def test_the_credit_data_contradict_only_the_false_rule(data_file):
     result = EXAMPLES["credit"].run(data_file("default.csv"))
-    assert row(result, credit.BELIEF) < [0.05]
-    assert row(result, "with the rule")[0] < 0.7 * row(result, "a constant")[0]
+    verdict, true_rule = re.findall(r"increasing\(balance\) +(\S+)", result.text)
+    (false_rule,) = row(result, credit.BELIEF)
+    assert false_rule < 0.01
+    assert verdict == "proved"
+    assert float(true_rule) > 0.5
+    (loss,) = row(result, "with the rule")
+    (line,) = row(result, "logistic regression")
+    assert loss == pytest.approx(line, rel=0.02)
     assert len(titles(result)) == 3

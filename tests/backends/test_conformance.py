@@ -136,16 +136,35 @@ def test_entries_near_underflow(backend):
     assert_optimal(lp, backend.solve(lp))
 
 
+def with_cost(cost):
+    return program([cost, 1], [[1, 1]], [(2, inf)], [(0, 9), (0, 1)])
+
+
+def with_entry(entry):
+    return program([1], [[entry]], [(entry, inf)], [(0, inf)])
+
+
+@pytest.mark.parametrize("lp", [with_cost(1e15), with_entry(1e14)], ids=["cost", "entry"])
+def test_large_numbers_are_solved(backend, lp):
+    assert backend.solve(lp).x == pytest.approx(np.ones(len(lp.c)))
+
+
 def test_huge_cost_is_not_called_infeasible(backend):
-    solution = backend.solve(program([1e20, 1], [[1, 1]], [(2, inf)], [(0, 9), (0, 1)]))
-    gave_up = backend.name == "cbc" and solution.status is Status.FAILED  # as 2.10.8 does
-    assert gave_up or solution.x == pytest.approx([1, 1])
+    solution = backend.solve(with_cost(1e20))
+    if backend.name == "cbc" and solution.status is Status.FAILED:  # as 2.10.8 does
+        assert "unreliable with costs above 1e+15" in solution.message
+    else:
+        assert solution.x == pytest.approx([1, 1])
 
 
-def test_huge_entry_is_not_called_infeasible(backend):
-    lp = program([1], [[1e16]], [(1e16, inf)], [(0, inf)])
-    solution = backend.solve(lp)
-    assert solution.status is Status.FAILED or solution.x == pytest.approx([1])
+def test_huge_entry_is_solved_unless_highs_refuses_it(backend):
+    solution = backend.solve(with_entry(1e16))
+    refusals = {"highs": "an entry reaches 1e15", "scipy": "Model error"}
+    if backend.name in refusals:
+        assert solution.status is Status.FAILED
+        assert refusals[backend.name] in solution.message
+    else:
+        assert solution.x == pytest.approx([1])
 
 
 def test_solving_again_and_from_threads_changes_nothing(backend):
