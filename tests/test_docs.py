@@ -1,4 +1,4 @@
-"""The examples in the manual and in the docstrings run, and the manual's links lead somewhere."""
+"""The examples in the manual and in the docstrings print what they show, and links work."""
 
 import doctest
 import inspect
@@ -11,29 +11,78 @@ import pytest
 
 import kblp
 from docs import reference
+from tests.shown import BLOCK, Output, outputs
 from tests.solvers import require
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PUBLIC = {name: getattr(module, name) for module in (kblp, kblp.kernels) for name in module.__all__}
+# Comments on a print that are no output, and have yet to move to a line of their own.
+REMARKS = {
+    "proved, in all ten features",
+    "for a new observation",
+    "for f itself",
+    "a row sums to f, on the link's scale",
+    "sampled: proofs need a built-in kernel",
+    "a summary, with the error on unseen rows",
+    "about 4: age 9, on sand",
+    "shape (3, 3)",
+}
 
 
 def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [body for language, body in blocks if language in ("python", "console")]
+
+
+def wrong_outputs(text):
+    return [output for output in outputs(text, "the page") if not output.agrees]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     for name, program in (("glpk", "glpsol"), ("cbc", "cbc")):
         if any(f'"{name}"' in code or f'"{program}"' in code for code in examples(page)):
             require(name)
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
-    namespace = {"__name__": "__docs__"}
-    for code in examples(page):
-        exec(compile(code, page.name, "exec"), namespace)
+    wrong = wrong_outputs(page.read_text(encoding="utf-8"))
     plt.close("all")
-    assert "kblp" in namespace
+    wrong = [output for output in wrong if output.shown not in REMARKS]
+    assert not wrong, "\n".join([*map(str, wrong), "A remark on a print needs a line of its own."])
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "```python\nprint(1)\nprint(6 * 7)  # {}\n```",
+        "```python\nprint(\n    6 * 7\n)  # {}\n```",
+        "```python\nfor x in (6, 42):\n    print(x)\n```\n\n```text\n6\n{}\n```",
+        "```console\n$ echo 1\n1\n$ echo 42\n{}\n```",
+    ],
+    ids=["comment", "comment on a long call", "text block", "console block"],
+)
+def test_a_wrong_output_is_noticed(page):
+    assert not wrong_outputs(page.format(42))
+    assert len(wrong_outputs(page.format(43))) == 1
+
+
+@pytest.mark.parametrize(
+    ("shown", "right", "wrong"),
+    [
+        ("[-6.24]", "[-6.2449]", "[-6.2451]"),
+        ("[0.50 12.00]", "[ 0.5 12. ]", "[-0.5 12. ]"),
+        ("gap 1.2e-07", "gap 1.24e-07", "gap 1.24e-06"),
+        ("... 0.25 ...", "a 0.251 b", "a 10.25 b"),
+        ("x,0.5...", "x,0.58", "x,0.49"),
+        ("['proved']", "['proved']", "['sampled']"),
+        ("9 rows", "9  rows", "9 rows and more"),
+        ("f*f\n^^^", "f*f\n^^^", "f*f\n ^^^"),
+    ],
+)
+def test_only_rounding_padding_and_dots_are_forgiven(shown, right, wrong):
+    assert Output(1, shown, right).agrees
+    assert not Output(1, shown, wrong).agrees
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
