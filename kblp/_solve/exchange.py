@@ -124,7 +124,8 @@ def checked_answer(answer: Answer, whole: Program, run: Run, edited: bool) -> So
             f"{name} is not optimal for this problem: its objective is {checked.objective:.9g}, "
             f"but {own.checked.objective:.9g} is possible. "
             + (
-                f"Solvers do stop this early; accept it with tol={2 * checked.priced_gap:.0e}"
+                "Solvers do stop this early. Run glpsol with --xcheck, or cbc with -primalT 1e-11 "
+                f"-dualT 1e-11, or accept it with tol={2 * checked.priced_gap:.0e}"
                 if close
                 else "Is it another's solution? If you changed the program, pass edited=True. "
                 "Else run glpsol with --nopresol --noscale, or cbc with -scaling off"

@@ -15,6 +15,11 @@ COMMANDS = {
     "cbc short": f"{CBC} -solution answer",
 }
 SOLVERS = [*COMMANDS, "highs"]
+COMMANDS |= {  # for an objective that is near the solvers' usual tolerances
+    "glpk tight": f"{GLPSOL} --xcheck -w answer",
+    "cbc tight": "cbc {mps} -scaling off -primalT 1e-11 -dualT 1e-11 -solve -printingOptions all "
+    "-solution answer",
+}
 
 
 def read_with_highs(mps):

@@ -53,6 +53,13 @@ def test_an_objective_below_the_solvers_tolerances_keeps_three_digits(solver, tm
     assert found / 1e-9 == pytest.approx(problem_in(1, 1).solve().objective, rel=1e-3)
 
 
+@pytest.mark.parametrize("solver", ["glpk tight", "cbc tight"])
+def test_tighter_tolerances_give_such_an_objective_in_full(solver, tmp_path):
+    problem = problem_in(1, 1e-9)
+    model = problem.read_solution(solve_outside(solver, problem.to_lp(), tmp_path))
+    assert model.objective / 1e-9 == pytest.approx(problem_in(1, 1).solve().objective, rel=1e-6)
+
+
 @pytest.mark.parametrize("solver", ["glpk", "cbc short", "highs"])
 @pytest.mark.parametrize("y_unit", [1e-4, 1e-2, 1e8])
 def test_a_right_answer_is_accepted_when_y_is_small_or_large(solver, y_unit, tmp_path):
