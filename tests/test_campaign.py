@@ -251,7 +251,7 @@ def test_the_line_meets_the_rules_that_are_drawn_about_it(seed):
         return case.target.mean(author.slope * (u.fillna(0.5).to_numpy() - 0.5))
 
     attack = Attack(case, Formula(line), rng)
-    for rule in case.rules:
+    for rule in [*case.rules, author.formula_rule()]:
         assert attack.at(rule, attack.inner_points(rule)).excess < 1e-3
 
 
@@ -286,7 +286,7 @@ def test_a_price_is_held_to_the_finite_difference(factor, right):
 
 def test_means_that_are_one_percent_off_fail_the_glm():
     case, trial = glm.draw(np.random.default_rng(0)), Trial("glm", 0)
-    glm.judge(case, 0.99 * glm.outside_fit(case)[2], trial)
+    glm.judge(case, 0.99 * glm.outside_fit(case)[2], len(case.y) / 2, trial)
     assert kinds(trial) == {"wrong answer"}
 
 

@@ -10,11 +10,12 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 import kblp
 from benchmarks.campaign.draws import choose, decades, pick
+from benchmarks.campaign.trial import TOL
 
 KINDS = {"binomial": 3, "poisson": 4, "classifier": 3}
 # kblp has a prior, and the GLM has none. A prior whose width is learnt from the data moves a slope
-# that is z standard errors from zero by about 1/z of one. kblp's is shared between modes and
-# features, so it may pull this many times as hard.
+# that is z standard errors from zero by about 1/z of one. kblp spreads a line over several
+# modes, which each pull: in all, three to seven times as hard in most fits.
 PULL = 10
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def run(trial):
     if model is not None:
         trial.check_status(model)
     if not trial.findings:
-        judge(case, model.predict(case.U * case.units), trial)
+        judge(case, model.predict(case.U * case.units), model.objective, trial)
 
 
 def draw(rng):
@@ -90,7 +91,7 @@ def outside_fit(case):
     return U, glm.coef_[0], glm.predict_proba(U)[:, 1]
 
 
-def judge(case, means, trial):
+def judge(case, means, objective, trial):
     U, slopes, expected = outside_fit(case)
     variances = expected if case.kind == "poisson" else expected * (1 - expected)
     # Weights on classes add no evidence.
@@ -98,7 +99,8 @@ def judge(case, means, trial):
     design = np.column_stack([U, np.ones(len(U))])
     information = design.T @ (design * (weights * variances)[:, None])
     errors = np.sqrt(np.linalg.inv(information).diagonal()[:-1])
-    allowed = PULL * np.linalg.norm(errors / slopes)
+    unfinished = np.sqrt(2 * TOL * objective)  # how far from its optimum the gap allows a fit to be
+    allowed = PULL * np.linalg.norm(errors / slopes) + unfinished
     distance = np.sqrt(weights @ ((means - expected) ** 2 / variances))
     words = f"the fit is {distance:.3g} standard errors from the GLM's; {allowed:.3g} are allowed"
     log.info(words)

@@ -19,6 +19,8 @@ ESTIMATORS = {
     "kernel": kblp.KnowledgeRegressor,
     "kernel classifier": kblp.KnowledgeClassifier,
 }
+# The share of cases with a formula in a rule. On splines they take twenty times as long as others.
+FORMULA_SHARE = {"splines": 0.15, "kernels": 0.4}
 MOST_CENTERS = 150  # a kernel fit's time grows with their square
 
 
@@ -48,9 +50,12 @@ class Case:
         return rule.text(self.table.columns, self.target)
 
     def __str__(self):
-        rules = [f"{self.text(rule)}  {rule.weight=} {rule.binding=}" for rule in self.rules]
+        rules = [
+            f"{self.text(rule)}  (weight={rule.weight}, own mesh={rule.mesh is not None})"
+            for rule in self.rules
+        ]
         heading = f"{self.kind} {self.arguments} {self.target} domain={self.table.domain}"
-        return "\n".join([heading, str(self.frame.assign(y=self.y)), *rules])
+        return "\n".join([heading, self.frame.assign(y=self.y).to_string(max_rows=12), *rules])
 
     def estimator(self):
         knowledge = [rule.knowledge(self.table.columns, self.target) for rule in self.rules]
@@ -74,9 +79,12 @@ def draw(rng):
     rows = round(decades(rng, 40, 2000 if rng.random() < 0.4 else 300))
     count = choose(rng, [1, 1, 2] if kind in KERNELS else [1, 2, 2, 3])
     case, author = draw_case(rng, kind, rows, rng.integers(4, 13), count)
+    rules = case.rules
+    if rng.random() < FORMULA_SHARE["kernels" if kind in KERNELS else "splines"]:
+        rules = [author.formula_rule(), *rules[2:]]
     rules = [
         author.loosened(rule) if isinstance(rule.claim, Bound) and rng.random() < 0.15 else rule
-        for rule in case.rules
+        for rule in rules
     ]
     return replace(case, rules=rules)
 

@@ -26,8 +26,9 @@ from benchmarks.campaign.tables.probes import random_points
 from benchmarks.campaign.tables.table import Table
 
 CONDITIONS = {"none": 35, "one": 25, "or": 17, "and": 10, "not": 13}
-ON_VALUES = {"bound": 30, "curved": 10, "scaled": 12, "blend": 3, "order": 6}
-ON_DERIVATIVES = {"monotone": 20, "slope_limit": 7, "bend": 10}
+ON_VALUES = {"bound": 30, "order": 6}
+ON_DERIVATIVES = {"monotone": 20, "slope_limit": 6, "bend": 10}
+FORMULAS = {"curved": 8, "scaled": 12, "blend": 3, "total": 3}
 MESH_POINTS = 200
 
 
@@ -86,7 +87,20 @@ class Author:
         return [self.rule() for _ in range(count)]
 
     def rule(self):
+        """Return a rule on boxes with constant coefficients, which a spline meets quickly."""
         claim = getattr(self, pick(self.rng, ON_VALUES | (ON_DERIVATIVES if self.smooth else {})))()
+        return self.with_condition(claim)
+
+    def formula_rule(self):
+        """Return a rule with a formula in it, for which a spline needs a mesh."""
+        kind = pick(self.rng, FORMULAS | ({"scaled_slope": 4} if self.smooth else {}))
+        if kind != "total":
+            return self.with_condition(getattr(self, kind)())
+        j, k = (choose(self.rng, self.numbers) for _ in range(2))
+        total = Total(j, k, choose(self.rng, ["<=", ">="]), self.rng.uniform(0.5, 1.3))
+        return Rule(self.bound(), total)
+
+    def with_condition(self, claim):
         # A condition on a feature that the claim sets for itself would have no plain meaning.
         sets_feature = isinstance(claim, claims.Order | claims.Ladder | claims.Blend)
         return Rule(claim, self.condition(without=claim.j if sets_feature else None))
@@ -116,9 +130,6 @@ class Author:
         kind = pick(self.rng, CONDITIONS)
         if kind == "none" or not free:
             return EVERYWHERE
-        numbers = [j for j in free if j in self.numbers]
-        if kind == "one" and len(numbers) > 1 and self.rng.random() < 0.25:
-            return Total(*numbers[:2], choose(self.rng, ["<=", ">="]), self.rng.uniform(0.5, 1.3))
         if kind == "one":
             return self.comparison(free[0])
         if kind == "not":
@@ -130,7 +141,7 @@ class Author:
         column = self.table.columns[j]
         if not isinstance(column, Category):
             limit = self.limit(j)
-            return Unequal.of(limit) if not negated and self.rng.random() < 0.15 else limit
+            return Unequal.of(limit) if not negated and self.rng.random() < 0.12 else limit
         if column.ordered and not column.boolean and self.rng.random() < 0.6:
             inner = self.rng.integers(1, len(column.levels) - 1)
             return Level(j, choose(self.rng, list(COMPARE)), inner)
@@ -188,7 +199,10 @@ class Author:
     def slope_limit(self):
         j, sign = choose(self.rng, self.numbers), choose(self.rng, [-1, 1])
         limit = self.slope * (j == 0) - sign * self.rng.uniform(0.1, 2)
-        return claims.Slope(sign, j, limit, self.growth() if self.rng.random() < 0.4 else None)
+        return claims.Slope(sign, j, limit)
+
+    def scaled_slope(self):
+        return replace(self.slope_limit(), growth=self.growth())
 
     def bend(self):
         j = choose(self.rng, ranged(self.table.columns))

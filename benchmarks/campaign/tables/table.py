@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from benchmarks.campaign.draws import choose, decades, deviation, pick
-from benchmarks.campaign.tables.columns import DAY, Category, Date, Number, Whole, ranged
+from benchmarks.campaign.tables.columns import Category, Date, Number, Whole, ranged
 
 NUMERIC = {"even": 5, "skewed": 2, "whole": 3}
 MIXED = NUMERIC | {"date": 1.5, "text": 2, "ordered": 1, "boolean": 1}
 # None of these changes its clocks, so a time of day in a rule names one moment.
 ZONES = (None, "UTC", "Asia/Tokyo", "America/Phoenix")
-NEW_YEAR = 19_723 * DAY  # 2024
 SHORT = 0.7  # the share of a given domain that the rows fill
 
 
@@ -72,7 +72,9 @@ def draw_column(rng, name, kind, rows):
         u[: len(levels)] = range(len(levels))
         return Category(name, levels, kind != "text"), 1.0 * u
     if kind == "date":
-        column, steps = Date(name, NEW_YEAR, choose(rng, ZONES)), choose(rng, [16, 512, 512 * 24])
+        zone = choose(rng, ZONES)
+        column = Date(name, int(pd.Timestamp("2024-01-01", tz=zone).timestamp()), zone)
+        steps = choose(rng, [16, 512, 512 * 24])  # months, days or hours
         u = column.snap(rng.integers(steps + 1, size=rows) / steps)
     elif kind == "whole":
         steps = choose(rng, [4, 8, 64])
