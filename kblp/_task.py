@@ -14,12 +14,16 @@ from kblp import _setup
 from kblp._function.basis import Basis, Function
 from kblp._function.links import IDENTITY, Link
 from kblp._knowledge.clipping import NO_LIMITS, beyond_cut, limits_of
+from kblp._knowledge.everywhere import enclosing_box, holds_everywhere
 from kblp._knowledge.link_scale import on_link_scale
 from kblp._knowledge.quantiles import for_quantiles, never_cross
 from kblp._knowledge.regions.distance import far_from
 from kblp._knowledge.regions.region import Region, mesh_points
 from kblp._knowledge.shapes import Peak, peaks_of, with_peaks
 from kblp._knowledge.statement import Statement
+from kblp._knowledge.text.edges import past_rows
+from kblp._model.breaches import require_no_breach
+from kblp._model.continuation import continuation_of
 from kblp._model.fit import Fit
 from kblp._model.model import Model
 from kblp._program.cost import PENALTIES
@@ -40,6 +44,7 @@ from kblp._util.inputs import Array
 from kblp._util.threads import own_threads
 
 _PEAK_TOL = 1e-4  # of the fits that only compare places for a peak
+_MOST_ROWS = 20_000  # from which searches start; more would add little to their own samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +83,14 @@ class Task:
         names = tuple(feature.name for feature in sample.features)
         self.domain, given = _setup.domain_of(sample.X, domain, names, sample.features)
         bound = _setup.statements_of(knowledge, names, sample.features)
-        self.boxes = tuple(_setup.box_of(s, self.domain, given) for s in bound)
-        pairs = zip(bound, self.boxes, strict=True)
-        self._given = tuple(on_link_scale(s, link).on(self.domain, box) for s, box in pairs)
+        linked = [on_link_scale(past_rows(s, sample.X), link) for s in bound]
+        boxes = [_setup.box_of(s, self.domain, given) for s in linked]
+        extent, _ = _setup.domain_of(sample.X, None, names, sample.features)
+        self._enclosing = enclosing_box(linked, boxes, self.domain, extent)
+        pairs = zip(linked, boxes, strict=True)
+        self.boxes = tuple(self._enclosing if holds_everywhere(s) else box for s, box in pairs)
+        pairs = zip(linked, self.boxes, strict=True)
+        self._given = tuple(s.on(self.domain, box) for s, box in pairs)
         self.limits = limits_of(self._given) if may_clip else NO_LIMITS
         self._first = self._impose(self._given)
         self.y_scale = self._first.scale
@@ -152,7 +162,7 @@ class Task:
         return self.model(solved.lp.basis.function(solved.outcome.checked.w), report, run.tol)
 
     def model(self, function: Function, report: Report, tol: float) -> Model:
-        """Return the model of a function that was fitted to this task."""
+        """Return the model of a function that was fitted to this task, if it obeys the rules."""
         sample = self.sample
         fit = Fit(
             *(function, sample.features, sample.target_name, self.domain, self.y_scale),
@@ -162,6 +172,10 @@ class Task:
             quantiles=self.quantiles,
             limits=self.limits,
         )
+        rules = self.rules, self.boxes, self._enclosing
+        continuation = continuation_of(fit.functions, *rules, sample.features, tol * self.y_scale)
+        fit = replace(fit, continuation=continuation)
+        require_no_breach(fit, sample.X)
         return Model(fit)
 
     def _notes(self) -> Iterator[str]:
@@ -176,17 +190,24 @@ class Task:
             None, (far_from(extent, r, features) for r in self._first.regions.values())
         )
         if self.limits != NO_LIMITS:
-            yield "f is cut off at its constant bounds, so the program has no rows for them"
+            yield (
+                "f is cut off at its constant bounds, so the program has no rows for them. The "
+                "objective and the gap describe the sum of terms before it is cut off"
+            )
 
     def _impose(self, rules: Sequence[Statement]) -> Imposed:
         statements, boxes = [beyond_cut(rule, self.limits) for rule in rules], list(self.boxes)
         sample, features = self.sample, self.sample.features
+        X = sample.X
+        if len(X) > _MOST_ROWS:
+            X = X[np.random.default_rng(0).choice(len(X), _MOST_ROWS, replace=False)]
         if (count := len(self.quantiles)) > 1:
+            X = np.column_stack([X, np.arange(len(X)) % count])
             d, features = len(features), (*features, Feature("quantile"))
             statements = [*(for_quantiles(s, d, count) for s in statements), never_cross(d)]
             boxes = [np.vstack([box, (0, count - 1)]) for box in (*boxes, self.domain)]
         some_y = sample.y[sample.weights.argmax()]
-        return impose(statements, boxes, features, self.basis, self.data, sample.X, some_y)
+        return impose(statements, boxes, features, self.basis, self.data, X, some_y)
 
     def _program(self, imposed: Imposed, compact: bool) -> Program:
         """Assemble the program. `compact` leaves out what cannot change the optimum."""

@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -156,6 +157,63 @@ def test_a_gam_that_is_cut_off_at_its_bounds(tmp_path, write, run):
     assert np.ptp(model.predict(table)) == pytest.approx(0.5)
     write(model, tmp_path / "model")
     assert_close(run(tmp_path / "model", coded), model.predict(table))
+
+
+@pytest.mark.filterwarnings("ignore:the hard knowledge", "ignore:f does not follow")
+@pytest.mark.parametrize(("write", "run"), WAYS)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        kblp.KnowledgeRegressor("0.3 <= f <= 1.2"),
+        kblp.KnowledgeRegressor("increasing(x1)"),
+        kblp.KnowledgeGAM(["convex(x1)", "f <= 3"]),
+        kblp.KnowledgeGAM("convex(x1)", quantile=[0.2, 0.5, 0.8]),
+        kblp.KnowledgeGAM("f(x2=x2 - 1.5) == f", interactions="none"),
+    ],
+)
+def test_exports_continue_beyond_the_domain_as_predict_does(tmp_path, write, run, estimator):
+    rng = np.random.default_rng(0)
+    X, far = rng.random((40, 2)), rng.uniform(-3, 4, (200, 2))
+    model = estimator.fit(X, X[:, 0] ** 2 + X[:, 1] + 0.1 * rng.normal(size=40)).model_
+    write(model, tmp_path / "model")
+    expected = model.predict([*X, *far])
+    assert_close(run(tmp_path / "model", [*X, *far], sum(expected.shape[1:])), expected)
+
+
+def test_two_models_of_quantiles_link_into_one_program(tmp_path):
+    if not (compiler := shutil.which("cc")):
+        pytest.skip("there is no C compiler")
+    x = np.arange(20.0)[:, None]
+    models = {
+        name: kblp.KnowledgeGAM(quantile=[0.3, 0.7]).fit(x, sign * x[:, 0] + np.sin(x[:, 0])).model_
+        for name, sign in (("up", 1), ("down", -1))
+    }
+    for name, model in models.items():
+        model.to_c(tmp_path / f"{name}.c")
+        command = [compiler, "-c", "-fPIC", f"-Dkblp_predict={name}", f"{name}.c"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+    command = [compiler, "-shared", "up.o", "down.o", "-o", "both.so", "-lm"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    library, found = ctypes.CDLL(str(tmp_path / "both.so")), np.empty(2)
+    for name, model in models.items():
+        library[f"{name}_quantiles"](x[7].ctypes, found.ctypes)
+        assert_close(found, model.predict(x[7:8])[0])
+
+
+def test_exports_name_the_class_a_durations_unit_and_the_rules_that_they_do_not_test(tmp_path):
+    X = pd.DataFrame({"wait": pd.to_timedelta(np.arange(30), unit="h")})
+    labels = np.where(np.arange(30) % 5 > 2, "late", "early")
+    model = kblp.KnowledgeGAMClassifier("wait >= 1 => f <= 0.3").fit(X, labels).model_
+    model.to_c(tmp_path / "model.c")
+    model.to_onnx(tmp_path / "model.onnx")
+    source = (tmp_path / "model.c").read_text()
+    assert 'the probability of the class "late"' in source
+    assert '"wait", a duration in days' in source
+    assert '"wait >= 1 => f <= 0.3"' in source
+    notes = {p.key: json.loads(p.value) for p in onnx.load(tmp_path / "model.onnx").metadata_props}
+    assert (notes["output"], notes["class"]) == ("probability", "late")
+    assert notes["features"][0]["input"] == "a duration in days"
+    assert notes["untested_rules"] == ["wait >= 1 => f <= 0.3"]
 
 
 def test_a_kernel_that_is_code_is_refused(tmp_path):

@@ -32,4 +32,7 @@ def test_a_released_model_keeps_its_values_also_when_saved_again(name, tmp_path)
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_released_model_keeps_its_rules(name):
     verdicts = kblp.load(FOLDER / f"{name}.json").verify()
-    assert [verdict.status for verdict in verdicts] == EXPECTED[name]["verdicts"]
+    expected = list(EXPECTED[name]["verdicts"])
+    if name == "gam":  # its `!=` was called proved, though it fails at a level that was not seen
+        expected[2] = "violated"
+    assert [verdict.status for verdict in verdicts] == expected

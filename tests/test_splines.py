@@ -101,7 +101,7 @@ def test_verify_does_not_trust_the_file(gam, tmp_path):
     gam.model_.save(path := tmp_path / "model.json")
     assert [verdict.status for verdict in kblp.load(path).verify()] == ["proved"] * 2
     saved = json.loads(path.read_text())
-    assert saved["version"] == 2
+    assert saved["version"] == 3
     saved["spline"]["terms"][0]["coefficients"][-1] -= 0.01
     path.write_text(json.dumps(saved))
     assert kblp.load(path).verify()[0].status == "violated"

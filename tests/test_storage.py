@@ -253,7 +253,7 @@ def test_any_damage_is_refused(path):
         (pickle.dumps([1.5]), "damaged"),
         (b"[1, 2]", "not a kblp model file"),
         (b'{"version": 7}', "not a kblp model file"),
-        (b'{"format": "kblp-model", "version": 3}', "version 3.*upgrade"),
+        (b'{"format": "kblp-model", "version": 4}', "version 4.*upgrade"),
         (b'{"format": "kblp-model", "version": 1}', "missing required field `feature_names`"),
     ],
     ids=range(8),

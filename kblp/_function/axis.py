@@ -42,6 +42,10 @@ class Axis:
         """The standard deviation of an even spread over the knots."""
         return float(np.ptp(self.knots) / 12**0.5) or 1.0
 
+    def lacks_beyond(self, low: float, high: float) -> bool:
+        """Tell whether the values at NaN may be no average of those from `low` to `high`."""
+        return bool(self.has_missing or low > self.knots[0] or high < self.knots[-1])
+
     def values(self, x: Array, order: int = 0) -> Array:
         """Evaluate the functions, or a derivative; shape (len(x), size)."""
         columns, entries, unknown = self._local(x, order)

@@ -6,8 +6,9 @@ lists others to integrate along, and the points' own values of those are ignored
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -72,6 +73,9 @@ class Expansion(Protocol):
 class Function(ABC):
     """A fitted f, which needs nothing but its own coefficients."""
 
+    levels_off: ClassVar[bool] = False
+    """Whether f is flat beyond the range that it was made for."""
+
     @abstractmethod
     def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate f or a derivative; shape (len(points),)."""
@@ -91,8 +95,12 @@ class Function(ABC):
         """The features whose absence f treats as a value of its own."""
         return ()
 
-    def lacking(self, features: tuple[int, ...]) -> "Function":
-        """Return f as it is where some of those are missing, whatever the points say of them."""
+    def lacks_beyond(self, box: Array) -> tuple[int, ...]:
+        """Return the features whose absence does not give an average of f's values in a box."""
+        return ()
+
+    def lacking(self, features: Sequence[int]) -> "Function":
+        """Return f as it is where some features are missing, whatever the points say of them."""
         return self
 
     def with_last_at(self, value: float) -> "Function":

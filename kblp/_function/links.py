@@ -24,6 +24,12 @@ class Link:
     inverse: Callable[..., Array] = field(compare=False, repr=False)
     slopes: Callable[[Array], tuple[Array, Array]] = field(compare=False, repr=False)
 
+    def steepest(self, low: float, high: float) -> float:
+        """Return the largest slope of the inverse between two places on the link's scale."""
+        places = np.array([low, min(max(0.0, low), high), high])  # the logit's is steepest at 0
+        with np.errstate(over="ignore"):
+            return float(self.slopes(self.inverse(places))[0].max())
+
     def __reduce__(self) -> str:
         return self.name.upper()  # so that `link is IDENTITY` survives a pickle
 

@@ -63,14 +63,17 @@ class Reading:
     looks
         For each feature, looks that are added up: either one, or several at fixed places.
     box
-        Shape (d, 2). Where it is infinite at both ends, the feature may also be missing.
+        Shape (d, 2). Its ends may be infinite.
     floor
         (a, c), of shape (d + 1,), if the reading is to be at least a·x + c.
+    may_be_missing
+        The features that may also be missing.
     """
 
     looks: tuple[tuple[Look, ...], ...]
     box: Array
     floor: Array | None = None
+    may_be_missing: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class Spline(Function):
     intercept: float
     tables: Mapping[Scope, Array]
 
+    levels_off = True
+
     @property
     def size(self) -> int:
         """The number of coefficients."""
@@ -66,38 +68,43 @@ class Spline(Function):
 
     def _integrated(self, feature: int, low: float, high: float) -> "Spline":
         """Return the integral along a feature, as a spline that does not depend on it."""
-        row, tables = self.axes[feature].integrals(low, high), dict[Scope, Array]()
+        return self._contracted(feature, self.axes[feature].integrals(low, high), high - low)
+
+    def _contracted(self, feature: int, row: Array, of_one: float) -> "Spline":
+        """Apply a functional along a feature, given its value at each B-spline and at 1."""
+        tables: dict[Scope, Array] = {}
         for scope, table in self.tables.items():
             rest = tuple(j for j in scope if j != feature)
             own = (
-                (high - low) * table
+                of_one * table
                 if rest == scope
                 else np.tensordot(row, table, (0, scope.index(feature)))
             )
             tables[rest] = tables.get(rest, 0.0) + own
-        return Spline(self.axes, (high - low) * self.intercept + float(tables.pop((), 0.0)), tables)
+        return Spline(self.axes, of_one * self.intercept + float(tables.pop((), 0.0)), tables)
 
     @property
     def may_lack(self) -> tuple[int, ...]:
         """The features that were missing in some training rows."""
         return tuple(j for j, axis in enumerate(self.axes) if axis.has_missing)
 
-    def lacking(self, features: tuple[int, ...]) -> "Spline":
-        """Return f as it is where some of those are missing."""
-        tables = {}
-        for scope, table in self.tables.items():
-            last = tuple(slice(-1, None) if j in features else slice(None) for j in scope)
-            tables[scope] = np.broadcast_to(table[last], table.shape).copy()
-        return Spline(self.axes, self.intercept, tables) if features else self
+    def lacks_beyond(self, box: Array) -> tuple[int, ...]:
+        """Return the features whose absence does not give an average of f's values in a box."""
+        used = sorted({j for scope in self.tables for j in scope})
+        return tuple(j for j in used if self.axes[j].lacks_beyond(*box[j]))
+
+    def lacking(self, features: Sequence[int]) -> "Spline":
+        """Return f as it is where some features are missing."""
+        f = self
+        for j in features:
+            f = f._contracted(j, self.axes[j].values(np.array([math.nan]))[0], 1.0)
+        return f
 
     def with_last_at(self, value: float) -> "Spline":
         """Return f with its last feature held at a value."""
-        *axes, last = self.axes
-        row, tables = last.values(np.array([float(value)]))[0], dict[Scope, Array]()
-        for scope, table in self.tables.items():
-            rest, held = (scope[:-1], table @ row) if scope[-1] == len(axes) else (scope, table)
-            tables[rest] = tables.get(rest, 0.0) + held
-        return Spline(axes, self.intercept + float(tables.pop((), 0.0)), tables)
+        row = self.axes[-1].values(np.array([float(value)]))[0]
+        held = self._contracted(len(self.axes) - 1, row, 1.0)
+        return Spline(self.axes[:-1], held.intercept, held.tables)
 
     def net(self, reading: Reading) -> Net:
         """Return the control values of a reading."""
@@ -130,14 +137,19 @@ def _controls(
     axes: tuple[Axis, ...], reading: Reading
 ) -> tuple[list[Array], list[Array], Array, Array]:
     """Return each feature's control rows, their places, the image of 1, and the rows' size."""
-    pairs = [_look(*each) for each in zip(axes, reading.looks, reading.box, strict=True)]
+    pairs = [
+        _look(axis, reading.looks[j], reading.box[j], j in reading.may_be_missing)
+        for j, axis in enumerate(axes)
+    ]
     controls, places = map(list, zip(*pairs, strict=True))
     images = [sum(look.image for look in looks) for looks in reading.looks]
     gains = [np.abs(rows).sum(axis=1).max() for rows in controls]
     return controls, places, np.array(images, dtype=float), np.array(gains)
 
 
-def _look(axis: Axis, looks: tuple[Look, ...], limits: Array) -> tuple[Array, Array]:
+def _look(
+    axis: Axis, looks: tuple[Look, ...], limits: Array, may_be_missing: bool
+) -> tuple[Array, Array]:
     low, high = np.where(np.isinf(limits), np.clip(limits, *axis.knots[[0, -1]]), limits)
     first = looks[0]
     if first.fixed:
@@ -148,7 +160,7 @@ def _look(axis: Axis, looks: tuple[Look, ...], limits: Array) -> tuple[Array, Ar
         scaled = (look.factor * row for look, row in zip(looks, rows, strict=True))
         return sum(scaled, start=np.zeros(1)), np.array([low])
     controls, places = (axis.cells if first.by_cell else axis.controls)(low, high, first.order)
-    if axis.has_missing and np.isinf(limits).all() and not first.order:
+    if may_be_missing and axis.lacks_beyond(low, high):
         controls = np.vstack([controls, axis.values(np.array([math.nan]))])
         places = np.append(places, low)
     return first.factor * controls, places

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kblp._knowledge.statement import (
+    NO_BOUND,
     Claim,
     Field,
+    Sense,
     Statement,
     Term,
     bind_mesh,
@@ -32,12 +34,13 @@ class Knowledge:
     """The statement "where g(x) ≤ 0, lower(x) ≤ f(x) ≤ upper(x)".
 
     Callables receive a NumPy array of points, of shape (ℓ, d), and may be called on any part of
-    the mesh.
+    the mesh. If a table has missing values, so may the points, as NaN.
 
     Parameters
     ----------
     lower, upper
-        A number, or a callable that returns shape (ℓ,). The same for both means equality.
+        A number, or a callable that returns shape (ℓ,). The same for both means equality. Where
+        `upper` is infinite, or `lower` is minus infinity, there is no such bound.
     where
         g, a callable that returns shape (ℓ,) or (ℓ, k). The region is where every component is
         ≤ 0. None means everywhere.
@@ -79,8 +82,13 @@ class Knowledge:
             raise InputError("Knowledge needs lower, upper or both")
         fixed = [
             as_number(bound, f"{label}, unless it is a callable,")
-            for label, bound in (("lower", self.lower), ("upper", self.upper))
-            if bound is not None and not callable(bound)
+            for label, bound, none in (
+                ("lower", self.lower, -np.inf),
+                ("upper", self.upper, np.inf),
+            )
+            if not (
+                bound is None or callable(bound) or (isinstance(bound, float) and bound == none)
+            )
         ]
         if fixed != sorted(fixed):
             raise InputError(f"lower ({fixed[0]:g}) is above upper ({fixed[1]:g})")
@@ -103,15 +111,17 @@ class Knowledge:
             raise InputError(f"derivative of {name!r}: {fault}")
         terms = (Term(axes=axes),)
         whole = tuple(k for k, feature in enumerate(features) if feature.levels is not None)
-        lower = _bound(self.lower, f"lower of {name!r}", whole)
-        upper = _bound(self.upper, f"upper of {name!r}", whole)
+        equal = self.lower == self.upper
+        lower = _bound(self.lower, f"lower of {name!r}", whole, "==" if equal else ">=")
+        upper = _bound(self.upper, f"upper of {name!r}", whole, "<=")
         where = None if self.where is None else _Condition(self.where, f"where of {name!r}", whole)
         claims = []
         if lower is not None:
-            claims.append(Claim(terms, "==" if self.lower == self.upper else ">=", lower))
-        if upper is not None and self.lower != self.upper:
-            ceiling = upper if lower is None else _NotBelow(upper, lower, where, name)
-            claims.append(Claim(terms, "<=", ceiling))
+            claims.append(Claim(terms, "==" if equal else ">=", lower))
+        if upper is not None and not equal:
+            if lower is not None and (callable(lower) or callable(upper)):
+                upper = _NotBelow(upper, lower, where, name)
+            claims.append(Claim(terms, "<=", upper))
         mesh = bind_mesh(self.mesh, name, feature_names)
         return Statement(
             name, tuple(claims), where, mesh, self.nu, self.weight, self.restrict, whole=whole
@@ -132,11 +142,30 @@ def _axes(derivative: object, feature_names: tuple[str, ...]) -> tuple[int, ...]
 
 
 def _bound(
-    bound: UserFunction | float | None, label: str, whole: tuple[int, ...]
+    bound: UserFunction | float | None, label: str, whole: tuple[int, ...], sense: Sense
 ) -> Field | float | None:
-    if bound is None:
-        return None
-    return _Bound(bound, label, whole) if callable(bound) else float(bound)
+    if callable(bound):
+        return _Bound(bound, label, whole, sense)
+    return None if bound is None or bound == NO_BOUND[sense] else float(bound)
+
+
+def _called(function: UserFunction, label: str, points: Array) -> ArrayLike:
+    """Call the user's function. If a point has a gap, it must have an answer there too."""
+    if not np.isnan(points).any():
+        return function(points)
+    refusal = InputError(
+        f"{label} has no value where a feature is missing, as it is in some rows. Let it take NaN "
+        "(an infinite bound, or a `where` above 0, says nothing of such a row), or write the "
+        "statement as a rule"
+    )
+    try:
+        with np.errstate(invalid="ignore"):
+            result = function(points)
+    except (ValueError, IndexError, KeyError) as error:  # as when a level indexes a table
+        raise refusal from error
+    if np.isnan(as_floats(result, label)).any():
+        raise refusal
+    return result
 
 
 @dataclass(frozen=True)
@@ -146,15 +175,19 @@ class _Bound:
     function: UserFunction
     label: str
     whole: tuple[int, ...]
+    sense: Sense
 
     def __call__(self, points: Array) -> Array:
-        values = as_floats(self.function(rounded(points, self.whole)), self.label)
+        result = _called(self.function, self.label, rounded(points, self.whole))
+        values = as_floats(result, self.label)
         if values.shape not in ((), (len(points),), (len(points), 1)):
             raise InputError(
                 f"{self.label} must return shape ({len(points)},) for points of shape "
                 f"{points.shape}, but returned shape {values.shape}"
             )
-        return require_finite(np.full(len(points), values.ravel()), self.label, points)
+        values = np.full(len(points), values.ravel())
+        require_finite(np.where(values == NO_BOUND[self.sense], 0.0, values), self.label, points)
+        return values
 
 
 @dataclass(frozen=True)
@@ -166,7 +199,7 @@ class _Condition:
     whole: tuple[int, ...]
 
     def __call__(self, points: Array) -> Array:
-        result = self.function(rounded(points, self.whole))
+        result = _called(self.function, self.label, rounded(points, self.whole))
         if np.asarray(result).dtype == bool:
             raise InputError(
                 f"{self.label} returned booleans, but must return numbers that are ≤ 0 in the "
@@ -192,7 +225,7 @@ class _NotBelow:
 
     def __call__(self, points: Array) -> Array:
         upper, lower = values_of(self.upper, points), values_of(self.lower, points)
-        crossed = lower - upper > 16 * EPS * np.abs(upper).max(initial=0.0)
+        crossed = lower - upper > 16 * EPS * np.abs(upper[np.isfinite(upper)]).max(initial=0.0)
         if crossed.any() and self.where is not None:
             crossed &= (self.where(points) <= 0).all(axis=1)
         if crossed.any():

@@ -15,7 +15,7 @@ import numpy as np
 
 from kblp._knowledge.regions.overlaps import common_points, touching
 from kblp._knowledge.regions.region import Region, mesh_points
-from kblp._knowledge.statement import Claim, Statement, values_of
+from kblp._knowledge.statement import Claim, Statement
 from kblp._knowledge.text.condition import Comparison, Condition
 from kblp._knowledge.text.expression import Expression, build, number
 from kblp._util.errors import InfeasibleKnowledge
@@ -129,8 +129,8 @@ class _Bound:
         """Return the value less the tolerance, or −∞ where the statement says nothing; (ℓ,)."""
         values, inside = np.full(len(points), -np.inf), self.place.contains(points)
         if inside.any():
-            exact = self.scale * values_of(self.claim.target, points[inside])
-            values[inside] = exact - self.slack - _ROUNDING * np.abs(exact)
+            exact = self.scale * self.claim.targets(points[inside])
+            values[inside] = exact - self.slack - _ROUNDING * np.abs(np.nan_to_num(exact))
         return values
 
 

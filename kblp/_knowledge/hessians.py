@@ -187,7 +187,8 @@ def _by_cell(reading: Reading, features: tuple[int, ...], box: Array) -> Reading
         tuple(replace(look, by_cell=bool(j)) for look in own)
         for own, j in zip(reading.looks, joint, strict=True)
     )
-    return Reading(tuple(looks), np.where(joint[:, None], box, reading.box))
+    gaps = reading.may_be_missing - set(features)
+    return Reading(tuple(looks), np.where(joint[:, None], box, reading.box), may_be_missing=gaps)
 
 
 def _surely_positive(matrices: Array) -> Mask:

@@ -33,19 +33,26 @@ def _restated(claim: Claim, link: Link, name: str) -> Claim | None:
         return plain
     if not any(linked):
         if keeps_its_sign(claim):
-            return plain
+            return replace(plain, of_mean=True)
         (term, *others) = claim.terms
         if not (others or term.axes or term.over or callable(term.coefficient)):
             sense = claim.sense if term.coefficient > 0 else MIRRORED[claim.sense]
             target = _Bound(claim.target, term.coefficient, sense, link, name).linked()
             terms = (replace(term, coefficient=1.0),)
-            return None if target is None else Claim(terms, sense, target)
+            return None if target is None else Claim(terms, sense, target, of_mean=True)
     raise InputError(
         f"{name!r} cannot pass through the {link.name} link, as only bounds, anchors, increasing, "
         "decreasing and orders such as f(x=1) >= f(x=0) can. Write the whole claim as a rule for "
         "link(f): convex(x) becomes d(link(f), x, x) >= 0, convex(x, y) becomes "
         "convex(link(f), x, y), and a slope limit d(link(f), x) <= 2"
     )
+
+
+def before_link(target: Field | float) -> tuple[Field | float, float]:
+    """Return a bound's formula as it was written for the mean, and what that is divided by."""
+    if isinstance(target, _Formula):
+        return target.bound.target, target.bound.factor
+    return target, 1.0
 
 
 def keeps_its_sign(claim: Claim) -> bool:

@@ -6,13 +6,13 @@ on one feature.
 """
 
 from dataclasses import replace
-from functools import lru_cache
 from itertools import cycle, islice
 from typing import TypeAlias
 
 import numpy as np
 
 from kblp._function.net import Look, Reading
+from kblp._knowledge.missing import may_be_missing
 from kblp._knowledge.regions.piece import Piece
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.shapes import Curvature, Peak
@@ -27,7 +27,6 @@ Steps: TypeAlias = tuple[Step, ...]
 _HALVINGS = 6  # each round of a solve reads every box, and this makes at most 64 of a piece
 
 
-@lru_cache(maxsize=2048)  # every round of a solve asks again, for every claim
 def readings_of(
     claim: Claim, region: Region, beyond: bool, closely: bool = True
 ) -> tuple[Reading, ...] | None:
@@ -37,6 +36,15 @@ def readings_of(
     condition leaves free takes any value, where a flat continuation of f still meets the claim.
     With `closely`, a claim that `jumps` gets several smaller boxes for a piece that is no box.
     """
+    key = claim, beyond, closely
+    if key not in region.readings:  # every round of a solve asks again, for every claim
+        region.readings[key] = _readings(claim, region, beyond, closely)
+    return region.readings[key]
+
+
+def _readings(
+    claim: Claim, region: Region, beyond: bool, closely: bool
+) -> tuple[Reading, ...] | None:
     if isinstance(claim, Curvature):
         return None
     if isinstance(claim, Peak):
@@ -46,17 +54,21 @@ def readings_of(
         return None
     if (looks := _looks(claim, features)) is None:
         return None
-    limited = {k for comparison in where.comparisons() for k in comparison.gap.features}
+    limited = where.features
     orders = np.array([max(look.order for look in own) for own in looks])
     free = (orders == 0) | ((orders == 1) & (claim.target == 0))
     free[list(limited)] = False
     free &= ~np.any(floors, axis=0)[:-1]
     everywhere = (free & beyond)[:, None]
-    boxes = list(region.boxes)
-    if closely and jumps(claim):
-        boxes = [box for piece in region.pieces for box in _cells(piece, where, sorted(limited))]
-    boxes = [np.where(everywhere, (-np.inf, np.inf), box) for box in boxes]
-    return tuple(Reading(looks, box, floor) for box in boxes for floor in floors)
+    readings = []
+    for piece in region.pieces:
+        gaps = may_be_missing(claim, region.statement, piece)
+        for box in (
+            _cells(piece, where, sorted(limited)) if closely and jumps(claim) else [piece.box]
+        ):
+            wide = np.where(everywhere, (-np.inf, np.inf), box)
+            readings += [Reading(looks, wide, floor, gaps) for floor in floors]
+    return tuple(readings)
 
 
 def _floors(claim: Claim, features: int) -> list[Array] | None:
@@ -109,9 +121,7 @@ def _either_side(peak: Peak, region: Region, beyond: bool) -> tuple[Reading, ...
             whole = readings_of(Claim((Term(axes=(peak.axis,)),), sense, 0.0), region, beyond)
             if whole is None:
                 return None
-            found.append(
-                Reading(whole[k].looks, np.where(half == box, whole[k].box, half), whole[k].floor)
-            )
+            found.append(replace(whole[k], box=np.where(half == box, whole[k].box, half)))
     return tuple(found)
 
 

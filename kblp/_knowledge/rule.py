@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kblp._knowledge.regions.steps import require_steps
 from kblp._knowledge.statement import Statement, bind_mesh, check_options
 from kblp._knowledge.text.expression import Source
 from kblp._knowledge.text.parser import parse
@@ -59,14 +60,22 @@ class Rule:
         return self.text, mesh, self.nu, self.weight, self.name
 
     def _bind(
-        self, feature_names: tuple[str, ...], default_name: str, features: tuple[Feature, ...] = ()
+        self,
+        feature_names: tuple[str, ...],
+        default_name: str,
+        features: tuple[Feature, ...] = (),
+        saved: bool = False,
     ) -> Statement:
-        """Return the statement for a problem with these features. Its text is its default name."""
+        """Return the statement for a problem with these features. Its text is its default name.
+
+        `saved` is as in `Source`.
+        """
         name = self.name or self.text
         mesh = bind_mesh(self.mesh, name, feature_names)
         sizes = 0.0 if mesh is None else tuple(np.abs(mesh_box(mesh)).max(axis=1).tolist())
-        source = Source(self.text, features or tuple(map(Feature, feature_names)))
+        source = Source(self.text, features or tuple(map(Feature, feature_names)), saved)
         where, claims = parse(source, sizes)
+        require_steps(source, where, claims)
         return Statement(name, claims, where, mesh, self.nu, self.weight, text=self.text)
 
 

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from kblp._function.basis import Function
-from kblp._knowledge.statement import Claim, Sense, Statement, Term, combine
+from kblp._knowledge.statement import Claim, Evaluate, Sense, Statement, Term, combine
 from kblp._knowledge.text.expression import Expression, build, number
 from kblp._util.inputs import Array
 
@@ -44,11 +44,11 @@ class Curvature(Claim):
         terms = (replace(t, coefficient=float(spread[[*t.axes]].prod())) for t in self.terms)
         return replace(self, terms=tuple(terms))
 
-    def violation(self, f: Function, points: Array) -> Array:
+    def violation(self, f: Evaluate, points: Array) -> Array:
         """Return how far the lowest eigenvalue is below zero; shape (ℓ,)."""
         return np.asarray(-np.linalg.eigvalsh(self.matrices(self.entries(f, points)))[:, 0])
 
-    def entries(self, f: Function, points: Array) -> Array:
+    def entries(self, f: Evaluate, points: Array) -> Array:
         """Return each term's value, with the sign for which it should be convex; (ℓ, terms)."""
         return self.sign * np.column_stack([combine((term,), f, points) for term in self.terms])
 

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import reduce
 from itertools import starmap
 from typing import Literal, TypeAlias
@@ -11,21 +11,31 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from kblp._function.basis import Function, Over
+from kblp._knowledge.text.condition import Condition
+from kblp._knowledge.text.expression import Expression
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
 from kblp._util.inputs import Array, Mask, as_named_points, as_positive
-from kblp._util.mesh import Grid, Mesh, Sobol
+from kblp._util.mesh import Grid, Mesh, Sobol, mesh_box
 
 Field: TypeAlias = Callable[[Array], Array]
 """A function of points (ℓ, d). It returns finite values, or raises InputError."""
 
+Evaluate: TypeAlias = Callable[..., Array]
+"""Gives f, or a derivative or an integral of it, as a `Function` does."""
+
 Sense: TypeAlias = Literal[">=", "<=", "=="]
 MIRRORED: dict[Sense, Sense] = {"<=": ">=", ">=": "<=", "==": "=="}
+NO_BOUND: dict[Sense, float] = {"<=": math.inf, ">=": -math.inf, "==": math.nan}
+"""The target that every f meets."""
+
+# A mesh that spans less of a feature's domain is read as a condition on that feature.
+_CONFINING_SHARE = 0.5
 
 
-def values_of(field: Field | float, points: Array) -> Array:
+def values_of(formula: Field | float, points: Array) -> Array:
     """Evaluate a field or a constant; shape (ℓ,)."""
-    return field(points) if callable(field) else np.full(len(points), field)
+    return formula(points) if callable(formula) else np.full(len(points), formula)
 
 
 @dataclass(frozen=True)
@@ -66,8 +76,8 @@ class Term:
         if self.at is None:
             return points
         places = points.copy()  # a feature that stays where it is may be missing
-        for k, field in self.moves.items():
-            places[:, k] = values_of(field, points)
+        for k, place in self.moves.items():
+            places[:, k] = values_of(place, points)
         return places
 
 
@@ -77,11 +87,47 @@ VALUE = (Term(),)
 
 @dataclass(frozen=True)
 class Claim:
-    """Σ terms ≥ target(x), or ≤, or ==."""
+    """Σ terms ≥ target(x), or ≤, or ==.
+
+    `of_mean` marks a claim that was written for the mean, and has been restated for link(mean).
+    """
 
     terms: tuple[Term, ...]
     sense: Sense
     target: Field | float
+    _: KW_ONLY
+    of_mean: bool = field(default=False, compare=False)
+
+    @property
+    def fields(self) -> list[Field | float]:
+        """The target, the coefficients, and the places at which f is read."""
+        own = (x for term in self.terms for x in (term.coefficient, *term.moves.values()))
+        return [self.target, *own]
+
+    @property
+    def opaque(self) -> bool:
+        """Whether it has a user's callable, of which nothing is known but its values."""
+        return any(callable(x) and not isinstance(x, Expression) for x in self.fields)
+
+    @property
+    def present(self) -> frozenset[int]:
+        """The features without which it says nothing: those of its formulas and its slopes."""
+        formulas = (x.features for x in self.fields if isinstance(x, Expression))
+        slopes = (set(term.axes) - set(term.moves) for term in self.terms)
+        return frozenset().union(*formulas, *slopes)
+
+    def speaks(self, points: Array) -> Mask:
+        """Tell which points have all the features that it needs; shape (ℓ,)."""
+        return np.asarray(~np.isnan(points[:, sorted(self.present)]).any(axis=1))
+
+    def targets(self, points: Array) -> Array:
+        """Return the target at some points; shape (ℓ,). It is infinite where there is no bound."""
+        if not isinstance(self.target, Expression):
+            return values_of(self.target, points)
+        values = self.target.unchecked(points)
+        if not (usable := np.isfinite(values) | (values == NO_BOUND[self.sense])).all():
+            raise self.target.undefined_at(points[usable.argmin()])
+        return values
 
     def on(self, domain: Array, box: Array) -> "Claim":
         """Return the claim with what it takes from the domain, and from its statement's box."""
@@ -91,9 +137,13 @@ class Claim:
         """Return factors (ℓ, terms) for the rows at some points, if the terms need any."""
         return None
 
-    def violation(self, f: Function, points: Array) -> Array:
+    def values(self, f: Evaluate, points: Array) -> Array:
+        """Return the sum of the terms; shape (ℓ,)."""
+        return combine(self.terms, f, points)
+
+    def violation(self, f: Evaluate, points: Array) -> Array:
         """Return by how much f breaks the claim, negative where it has room; shape (ℓ,)."""
-        shortfall = values_of(self.target, points) - combine(self.terms, f, points)
+        shortfall = self.targets(points) - self.values(f, points)
         if self.sense == "==":
             return np.abs(shortfall)
         return shortfall if self.sense == ">=" else -shortfall
@@ -101,7 +151,7 @@ class Claim:
 
 def combine(
     terms: tuple[Term, ...],
-    evaluate: Callable[..., Array],
+    evaluate: Evaluate,
     points: Array,
     weights: Array | None = None,
 ) -> Array:
@@ -127,6 +177,14 @@ class Statement:
 
     `where` returns shape (ℓ, k). `text` is set for rules alone. Along the features in `whole`, the
     statement speaks of whole numbers alone: a callable may give each level a bound of its own.
+
+    Attributes
+    ----------
+    written, edges
+        If strict edges were moved past the rows on them: the condition as it was written, and for
+        each strict comparison its new edge, or None.
+    confined
+        The features of which a mesh covers only a part. Where one is missing, nothing is said.
     """
 
     name: str
@@ -138,15 +196,26 @@ class Statement:
     restrict: bool = True
     text: str | None = None
     whole: tuple[int, ...] = ()
+    written: Condition | None = None
+    edges: tuple[float | None, ...] = ()
+    confined: frozenset[int] = frozenset()
 
     @property
     def hard(self) -> bool:
         """Whether no violation is allowed."""
         return self.nu is None and self.weight is None
 
+    @property
+    def guaranteed(self) -> bool:
+        """Whether it must hold throughout its region: it is hard, and has no mesh of its own."""
+        return self.hard and self.mesh is None
+
     def on(self, domain: Array, box: Array) -> "Statement":
         """Return the statement as it applies in a domain and in its own box, both (d, 2)."""
-        return replace(self, claims=tuple(claim.on(domain, box) for claim in self.claims))
+        claims = tuple(claim.on(domain, box) for claim in self.claims)
+        spanned = domain if self.mesh is None else mesh_box(self.mesh)
+        narrow = np.ptp(spanned, axis=1) < _CONFINING_SHARE * np.ptp(domain, axis=1)
+        return replace(self, claims=claims, confined=frozenset(np.flatnonzero(narrow).tolist()))
 
     def covers(self, points: Array) -> Mask:
         """Tell which points meet the condition; shape (ℓ,)."""

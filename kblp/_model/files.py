@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from kblp._function.basis import Function
 from kblp._function.kernel_basis import KernelSum
 from kblp._function.kernel_calls import Kernel
 from kblp._function.kernel_files import SavedKernelSum
@@ -26,8 +27,11 @@ from kblp._knowledge.rule import rule
 from kblp._knowledge.shapes import peaks_of, with_peaks
 from kblp._knowledge.statement import Statement
 from kblp._knowledge.text.condition import Condition
-from kblp._model.fit import Assessment, Fit, HeldOut
+from kblp._knowledge.text.edges import strict_comparisons, with_edges
+from kblp._model.continuation_files import SavedContinuation
+from kblp._model.fit import Assessment, Fit, HeldOut, Unsaved
 from kblp._model.uncertainty_files import SavedUncertainty
+from kblp._model.verdict import remembered
 from kblp._solve.report import Report, StatementReport
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
@@ -38,9 +42,9 @@ from kblp._util.saved import Count, Matrix, Number, Positive, Vector, shaped
 from kblp_backends import write_whole
 
 _FORMAT = "kblp-model"
-# Each kind of function: its keys, and the first version of the format that has them.
-_KINDS: dict[type, tuple[Any, int]] = {KernelSum: (SavedKernelSum, 1), Spline: (SavedSpline, 2)}
-_VERSION = max(version for _, version in _KINDS.values())
+_VERSION = 3
+# Each kind of function: its keys, and the first version of the format that has all of them.
+_KINDS: dict[type, tuple[Any, int]] = {KernelSum: (SavedKernelSum, 1), Spline: (SavedSpline, 3)}
 _MAX_MESH_POINTS = 1000
 
 _Figure: TypeAlias = Number | Literal["inf", "-inf", "nan"]  # JSON has no such numbers
@@ -60,16 +64,25 @@ class _Points(Struct, tag="points"):
     points: Matrix
 
 
-class _Rule(Struct):
+class _Rule(Struct, omit_defaults=True):
     text: str
     nu: Number | None
     weight: Number | None
     mesh: _Grid | _Sobol | _Points | None
+    edges: tuple[Number | None, ...] = ()
 
 
-class _Statement(Struct):
+class _Unsaved(Struct):
+    worst: Number
+    at: list[Number | None]
+    unit: Positive
+    tested: bool
+
+
+class _Statement(Struct, omit_defaults=True):
     box: Matrix
     rule: _Rule | None
+    verdict: _Unsaved | None = None
 
 
 class _StatementReport(Struct, omit_defaults=True):
@@ -115,19 +128,21 @@ class _Frame(Struct, omit_defaults=True):
     classes: tuple[str, ...] = ()
     held_out: HeldOut | None = None
     uncertainty: SavedUncertainty | None = None
+    continuation: SavedContinuation | None = None
 
 
 def write_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
     """Write everything but the data and the callables, whole or not at all."""
     saved, version = _KINDS[type(fit.function)]
-    pairs = zip(fit.statements, fit.boxes, strict=True)
+    if fit.continuation or any(s and s.edges for s in fit.statements):
+        version = _VERSION
     low, high = map(float, fit.limits)
     plain = fit.features == tuple(map(Feature, fit.feature_names))
     frame = _Frame(
         *(_FORMAT, version, list(fit.feature_names), fit.target_name),
         domain=fit.domain.tolist(),
         y_scale=float(fit.y_scale),
-        statements=[_Statement(box.tolist(), _saved_rule(statement)) for statement, box in pairs],
+        statements=[_saved_statement(fit, k) for k in range(len(fit.statements))],
         report=_saved_report(fit.report),
         tol=float(fit.tol),
         features=() if plain else fit.features,
@@ -137,6 +152,7 @@ def write_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
         classes=fit.classes,
         held_out=fit.unseen_error,
         uncertainty=SavedUncertainty.of(fit.uncertainty) if fit.uncertainty else None,
+        continuation=SavedContinuation.of(fit.continuation) if fit.continuation else None,
     )
     parts = msgspec.to_builtins((frame, saved.of(fit.function, fit.domain)), enc_hook=_plain)
     with write_whole(path) as file:
@@ -147,11 +163,15 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def _saved_rule(statement: Statement | None) -> _Rule | None:
+def _saved_statement(fit: Fit, index: int) -> _Statement:
+    statement, box = fit.statements[index], fit.boxes[index].tolist()
     if statement is None or statement.text is None:
-        return None
+        found = remembered(fit, index)
+        at = [None if math.isnan(x) else x for x in found.at.tolist()]
+        return _Statement(box, None, _Unsaved(found.worst, at, found.unit, found.tested))
     nu, weight = (price and float(price) for price in (statement.nu, statement.weight))
-    return _Rule(statement.text, nu, weight, _saved_mesh(statement))
+    saved = _Rule(statement.text, nu, weight, _saved_mesh(statement), statement.edges)
+    return _Statement(box, saved)
 
 
 def _saved_mesh(statement: Statement) -> _Grid | _Sobol | _Points | None:
@@ -222,6 +242,7 @@ def _fit(document: dict[str, Any], kernel: Kernel | None) -> Fit:
     if limits != NO_LIMITS and not safe:
         raise InputError("the file is damaged: its limits do not go with its rules")
     function, assessment = msgspec.convert(document, saved).function(d + crossing, kernel), None
+    _require_levels(function, features)
     if frame.uncertainty and isinstance(function, Spline):
         found = Assessment(frame.uncertainty.uncertainty(function, d), frame.held_out)
         assessment = Lazy(lambda: found)
@@ -241,7 +262,26 @@ def _fit(document: dict[str, Any], kernel: Kernel | None) -> Fit:
         classes=frame.classes,
         held_out=frame.held_out,
         assessment=assessment,
+        continuation=frame.continuation.continuation(d) if frame.continuation else None,
+        unsaved={k: _unsaved(s.verdict, d) for k, s in enumerate(frame.statements) if s.verdict},
     )
+
+
+def _require_levels(function: Function, features: tuple[Feature, ...]) -> None:
+    """Refuse a category whose levels are not those of its axis."""
+    axes = function.axes if isinstance(function, Spline) else ()
+    for k, feature in enumerate(features):
+        positions = list(range(len(feature.levels or ())))
+        along_levels = bool(axes) and axes[k].degree == 1
+        if positions != (axes[k].knots.tolist() if along_levels else []):
+            raise InputError(
+                f"the file is damaged: the levels of {feature.name!r} do not match its axis"
+            )
+
+
+def _unsaved(saved: _Unsaved, features: int) -> Unsaved:
+    shaped([0] * len(saved.at), "a verdict's point", features)
+    return Unsaved(saved.worst, np.array(saved.at, dtype=float), saved.unit, saved.tested)
 
 
 def _box(pairs: Matrix, name: str, features: int) -> Array:
@@ -256,7 +296,10 @@ def _statement(saved: _Rule, name: str, features: tuple[Feature, ...]) -> Statem
         kind = Grid if isinstance(saved.mesh, _Grid) else Sobol
         mesh = kind(_box(saved.mesh.bounds, "a mesh's bounds", len(features)), saved.mesh.n)
     made = rule(saved.text, mesh=mesh, nu=saved.nu, weight=saved.weight, name=name)
-    return made._bind(tuple(feature.name for feature in features), name, features)
+    statement = made._bind(tuple(feature.name for feature in features), name, features, saved=True)
+    if saved.edges:
+        shaped([0] * len(saved.edges), "a rule's edges", len(strict_comparisons(statement)))
+    return with_edges(statement, saved.edges)
 
 
 def _imposed(

@@ -126,6 +126,7 @@ class Block:
             target=np.concatenate([self.target, target + shift]),
             matrix=None if matrix is None else np.concatenate([self.entries_held, matrix]),
             weights=weights,
+            grid=None,
         )
 
     @property

@@ -12,16 +12,14 @@ from kblp._knowledge.readings import jumps, readings_of
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import Claim, Sense, combine
+from kblp._knowledge.units import claim_size
 from kblp._program.block import Block
 from kblp._program.cost import Cost
-from kblp._program.knowledge import claim_size
 from kblp._util.inputs import Array
 
 
 def control_block(claim: Claim, region: Region, basis: Basis) -> Block | None:
     """Return the first rows for a hard claim, if control values can carry it. Rounds add more."""
-    if not region.statement.hard:
-        return None
     sense: Sense = "<=" if claim.sense == "<=" else ">="
     zero = basis.function(np.zeros(basis.size + 1 + basis.linear))
     if isinstance(claim, Curvature):

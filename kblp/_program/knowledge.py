@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp._function.basis import Basis, volume
+from kblp._function.basis import Basis
 from kblp._function.separable import GridPoints
 from kblp._knowledge.shapes import Curvature
-from kblp._knowledge.statement import VALUE, Claim, Statement, values_of
-from kblp._program.block import Block
+from kblp._knowledge.statement import VALUE, Claim, Statement
+from kblp._knowledge.units import claim_size, evened
+from kblp._program.block import Block, names_of, quoted
 from kblp._program.cost import Cost
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array
@@ -30,14 +31,16 @@ def statement_blocks(
     """
     points, grid = _mesh_points(statement, mesh, len(basis.spread))
     blocks = []
-    for claim in claims:
+    for written in claims:
+        # A soft claim is priced as it is written.
+        claim = evened(written, basis.spread) if statement.hard else written
         size, rows = claim_size(claim, points, basis.spread), points
         price = _price(statement, C, len(points)) / (size if basis.standardize else 1)
         if isinstance(claim, Curvature) and statement.mesh is not None:
             rows, price = np.repeat(points, _DIRECTIONS, axis=0), price / _DIRECTIONS
         block = Block(
             rows,
-            values_of(claim.target, rows),
+            claim.targets(rows),
             Cost.of_claim(claim.sense, price),
             unit=size,
             statement=statement,
@@ -45,11 +48,25 @@ def statement_blocks(
             grid=grid if claim.terms == VALUE else None,
             weights=claim.weights(rows),
         )
+        block = _where_bounded(block)
         # On a mesh inside the region v = 0 is optimal, so a solver needs no v, and an equality
         # is one row with two slopes.
         needs_v = statement.where is not None and not statement.restrict
         blocks += as_in_the_paper(block) if needs_v else [block]
     return blocks
+
+
+def _where_bounded(block: Block) -> Block:
+    """Leave out the rows whose bound is infinite."""
+    bounded = np.isfinite(block.target)
+    if bounded.all():
+        return block
+    if not bounded.any():
+        raise InputError(
+            f"the bound of {quoted(names_of([block]))} is infinite at every mesh point; give it a "
+            "condition or a mesh that marks out where it is finite"
+        )
+    return block.subset(bounded)
 
 
 def as_in_the_paper(block: Block) -> list[Block]:
@@ -90,15 +107,3 @@ def _mesh_points(
             f"{len(mesh):,} of them; use a finer mesh, or one that reaches the region"
         )
     return points[:count], GridPoints.of(mesh, kept)
-
-
-def claim_size(claim: Claim, points: Array, spread: Array) -> float:
-    """Return the size of a claim's terms when f has size 1 and varies as the features do."""
-    some = points[:: 1 + len(points) // 256]
-    size = sum(
-        np.abs(values_of(term.coefficient, some)).max()
-        * volume(term.over)
-        / spread[[*term.axes]].prod()
-        for term in claim.terms
-    )
-    return float(size) or 1.0

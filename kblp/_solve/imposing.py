@@ -7,14 +7,15 @@ import numpy as np
 
 from kblp._function.basis import Basis
 from kblp._knowledge.conflicts import require_no_conflict
-from kblp._knowledge.missing import with_gaps
+from kblp._knowledge.missing import with_gaps_like
 from kblp._knowledge.regions.overlaps import shared_points
 from kblp._knowledge.regions.region import Region
-from kblp._knowledge.statement import Claim, Statement, values_of
+from kblp._knowledge.statement import Claim, Statement
+from kblp._knowledge.units import claim_size
 from kblp._program.block import Block
 from kblp._program.controls import control_block
 from kblp._program.data import Data
-from kblp._program.knowledge import claim_size, statement_blocks
+from kblp._program.knowledge import statement_blocks
 from kblp._solve.refine import first_mesh
 from kblp._util.features import Feature
 from kblp._util.inputs import Array
@@ -22,7 +23,7 @@ from kblp._util.inputs import Array
 
 @dataclass(frozen=True, eq=False)
 class Imposed:
-    """Statements, the regions of those that have no mesh, and their rows.
+    """Statements, their rows, and the regions of those whose rows kblp chooses.
 
     `scale` is the size of f that tolerances are relative to.
     """
@@ -52,12 +53,13 @@ class Imposed:
 
         def grown(block: Block) -> Block:
             s, claim = block.statement, block.claim
-            if not (s and claim and s.hard and s in self.regions and s.name in points):
+            if not (s and claim and s.guaranteed and s in self.regions and s.name in points):
                 return block
             own = points[s.name][self.regions[s].contains(points[s.name])]
+            own = own[np.isfinite(claim.targets(own))]
             if block.matrix is not None or not len(own):
                 return block
-            return block.grown(own, values_of(claim.target, own))
+            return block.grown(own, claim.targets(own))
 
         return replace(self, blocks=tuple(map(grown, self.blocks)))
 
@@ -72,27 +74,40 @@ def impose(
     some_y: float,
 ) -> Imposed:
     """Impose each claim on control values where it can be, and else on a mesh."""
-    names, pairs = [feature.name for feature in features], zip(statements, boxes, strict=True)
-    regions = {s: Region(s, box, names) for s, box in pairs if s.mesh is None and s.claims}
+    names = [feature.name for feature in features]
+    has_gaps = bool(basis.function(np.zeros(basis.size + 1 + basis.linear)).may_lack)
+    regions = {
+        s: Region(s, box, names, X)
+        for s, box in zip(statements, boxes, strict=True)
+        if s.claims and (s.mesh is None or (has_gaps and s.hard and s.restrict))
+    }
     blocks, meshed = dict[Statement, list[Block]](), dict[Statement, tuple[Claim, ...]]()
     for s in statements:
-        found = [control_block(c, regions[s], basis) if s in regions else None for c in s.claims]
+        found = [control_block(c, regions[s], basis) if s.guaranteed else None for c in s.claims]
         blocks[s] = [block for block in found if block is not None]
         if rest := tuple(c for c, block in zip(s.claims, found, strict=True) if block is None):
             meshed[s] = rest
     # Rules whose regions overlap can be seen to conflict only at points that both have.
-    hard = [s for s in meshed if s.hard and s in regions]
+    hard = [s for s in meshed if s.guaranteed]
     shared = dict(zip(hard, shared_points([regions[s] for s in hard]), strict=True))
     for s, claims in meshed.items():
         mesh = first_mesh(regions[s]) if s.mesh is None else s.mesh
         mesh = np.vstack([mesh, shared[s]]) if s in shared else mesh
-        if s.mesh is None and not s.hard:  # a hard statement's gaps are found by search
-            mesh = with_gaps(np.asarray(mesh), s, X)
+        if has_gaps and not s.hard:  # a hard statement's gaps are found by search
+            mesh = _with_gaps(np.asarray(mesh), s, X)
         blocks[s] += statement_blocks(s, claims, mesh, basis, data.price)
     every = [block for own in blocks.values() for block in own]
     scale = data.scale or _scale_of_constant(every, basis, some_y)
     scaled = tuple(replace(block, unit=block.unit * scale) for block in every)
     return Imposed(tuple(statements), features, regions, scaled, scale)
+
+
+def _with_gaps(mesh: Array, statement: Statement, X: Array) -> Array:
+    """Give a soft statement's mesh the gaps of the rows. The user's own points all stay."""
+    gapped = with_gaps_like(X, mesh, statement)
+    if statement.mesh is None:
+        return gapped
+    return np.vstack([mesh, gapped[np.isnan(gapped).any(axis=1)]])
 
 
 def _scale_of_constant(blocks: Sequence[Block], basis: Basis, y: float) -> float:

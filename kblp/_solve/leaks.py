@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kblp._function.basis import Function
-from kblp._knowledge.missing import missing_patterns
+from kblp._knowledge.missing import Violations, filled
 from kblp._knowledge.regions.region import Region
-from kblp._knowledge.statement import Claim, values_of
+from kblp._knowledge.statement import Claim
 from kblp._program.block import Block
 from kblp._program.controls import worst_controls
 from kblp._program.program import Program
@@ -105,32 +105,45 @@ def _with_peaks(
 ) -> tuple[Block | None, float]:
     """Return a block with the leaks that searches find, if they find any; and the worst."""
     assert block.claim is not None
-    claim, grown, worst = replace(block.claim, sense=block.sense), block, -np.inf
-    binding = np.where(np.isnan(binding), region.box[:, 0], binding)
-    for missing in missing_patterns(f, claim, region.statement)[0]:
-        points, found = _search(f.lacking(missing), claim, region, binding, aim, seed, thorough)
-        if len(points):
-            target, points[:, missing] = values_of(claim.target, points), np.nan
-            grown = grown.grown(points, target, f=f)
-        worst = max(worst, found)
-    return None if grown is block else grown, worst
+    claim = replace(block.claim, sense=block.sense)
+    if region.statement.mesh is None:
+        points, worst = _search(f, claim, region, binding, aim, seed, thorough)
+    else:
+        points, worst = _gaps_on_mesh(Violations(f, claim, region), block.points, aim)
+    return block.grown(points, claim.targets(points), f=f) if len(points) else None, worst
+
+
+def _gaps_on_mesh(violations: Violations, points: Array, aim: float) -> tuple[Array, float]:
+    """Return the points with gaps that break a claim, and the worst violation.
+
+    A user's mesh holds no gap. So its points are tried with gaps, and for an inequality so are the
+    training rows that have some.
+    """
+    whole = points[~np.isnan(points).any(axis=1)]
+    gaps = violations.with_worst_gaps(whole, np.zeros(whole.shape, dtype=bool))
+    gapped = np.where(gaps, np.nan, whole)[gaps.any(axis=1)]
+    if not any(claim.sense == "==" for claim in violations.region.statement.claims):
+        rows = violations.region.rows
+        gapped = np.vstack([gapped, rows[np.isnan(rows).any(axis=1)]])
+    heights = violations(gapped)
+    return gapped[heights > aim], float(heights.max(initial=-np.inf))
 
 
 def _search(
     f: Function, claim: Claim, region: Region, binding: Array, aim: float, seed: int, thorough: bool
 ) -> tuple[Array, float]:
     """Return points that break the claim by more than `aim`, and the worst violation found."""
-    free = free_features(region)
+    free, violations = free_features(region), Violations(f, claim, region)
     samples = _SAMPLES * min(max(free, 1), 8) * (_THOROUGH if thorough else 1)
     peaks, heights = find_peaks(f, claim, region, binding, samples, seed, closely=thorough)
     peaks, worst = peaks[heights > aim], float(heights[0])
     if len(peaks):
         cloud = _clouds(peaks, binding, region, np.random.default_rng(seed))
-        return np.concatenate([peaks, cloud[claim.violation(f, cloud) > aim]]), worst
+        return np.concatenate([peaks, cloud[violations(cloud) > aim]]), worst
     if thorough and free <= _PROOF_DIMENSIONS and can_prove(f, claim, region):
         proof = prove(f, claim, region, 1.5 * aim, effort=_PROOF_EFFORT)
         if proof.worst > aim:  # too narrow for any sample
-            return proof.points[claim.violation(f, proof.points) > aim], proof.worst
+            return proof.points[violations(proof.points) > aim], proof.worst
     return peaks, worst
 
 
@@ -144,7 +157,8 @@ def _clouds(peaks: Array, binding: Array, region: Region, rng: np.random.Generat
     each = min(4 * free**2, _CLOUD_POINTS // len(peaks) + 1)
     if not len(binding) or not each:
         return peaks[:0]
-    scale = widths(region)
+    scale, gaps = widths(region), np.repeat(np.isnan(peaks), each, axis=0)
+    peaks, binding = filled(peaks, region), filled(binding, region)
     nearest = np.argsort(cdist(peaks / scale, binding / scale), axis=1)[:, : free + 1]
     spokes = binding[nearest] - peaks[:, None]
     lengths = np.linalg.norm(spokes / scale, axis=2, keepdims=True)
@@ -152,4 +166,5 @@ def _clouds(peaks: Array, binding: Array, region: Region, rng: np.random.Generat
     mixes = rng.standard_normal((len(peaks), each, nearest.shape[1]))
     mixes *= rng.random((len(peaks), each, 1)) / np.linalg.norm(mixes, axis=2, keepdims=True)
     origins = np.repeat(peaks, each, axis=0)
-    return region.project(origins, origins + (mixes @ spokes).reshape(origins.shape))
+    cloud = region.project(origins, origins + (mixes @ spokes).reshape(origins.shape))
+    return np.where(gaps, np.nan, cloud)

@@ -14,6 +14,7 @@ from kblp._knowledge.regions.piece import Piece
 from kblp._knowledge.statement import Claim
 from kblp._knowledge.text.condition import Comparison, Condition
 from kblp._knowledge.text.expression import Expression
+from kblp._knowledge.units import Scaled
 from kblp._util.inputs import EPS, Array, Indices
 from kblp._util.intervals import EVERYTHING, Interval, between, exactly
 from kblp._util.threads import each_chunk
@@ -83,6 +84,42 @@ class Bounder:
 
     def _maximum(self, features: list[Taylor], limits: list[Taylor]) -> tuple[Array, Array, Array]:
         """Return a bound on the violation, a u near it, and the axes' blame."""
+        claim = self.claim
+        if not isinstance(claim, Scaled):
+            return self._maximum_as_written(features, limits)
+        if len(claim.terms) == 1 and claim.target == 0:
+            return self._maximum_by_sign(features, limits)
+        upper, u, blame = self._maximum_as_written(features, limits)
+        divisors = claim.divisors_on(_hull(features))
+        scaled = (exactly(upper) / np.where(upper > 0, divisors.low, divisors.high)).high
+        return np.where(upper > 0, scaled, np.minimum(scaled, 0.0)), u, blame
+
+    def _maximum_by_sign(
+        self, features: list[Taylor], limits: list[Taylor]
+    ) -> tuple[Array, Array, Array]:
+        """Bound a scaled claim that compares one term with 0: only its coefficient's sign counts.
+
+        That serves also where the coefficient passes through 0, and no division could.
+        """
+        (term,) = self.claim.terms
+        at = cast(tuple[_Formula, ...] | None, term.at)
+        read = self._read(self.expansions[term.over], [(1.0, term.axes)], at, features)
+        coefficient = cast(Expression, term.coefficient).enclose(_hull(features))
+        positive, negative = coefficient.high > 0, coefficient.low < 0
+        wanted = {
+            ">=": (positive, negative),
+            "<=": (negative, positive),
+            "==": (positive | negative, positive | negative),
+        }
+        found = []
+        for shortfall, possible in zip((-read, read), wanted[self.claim.sense], strict=True):
+            upper, u, blame = _constrained_maximum(shortfall, limits)
+            found.append((np.where(possible, upper, -np.inf), u, blame))
+        return _worst_of(found)
+
+    def _maximum_as_written(
+        self, features: list[Taylor], limits: list[Taylor]
+    ) -> tuple[Array, Array, Array]:
         shortfall = expand(cast(_Formula, self.claim.target), features)
         for (coefficient, at, over), mixture in self._groups.items():
             term = self._read(self.expansions[over], mixture, at, features)
@@ -90,10 +127,7 @@ class Bounder:
                 term = (expand(coefficient, features) * term).tightened()
             shortfall = shortfall - term
         sides = {">=": [shortfall], "<=": [-shortfall], "==": [shortfall, -shortfall]}
-        found = [_constrained_maximum(side, limits) for side in sides[self.claim.sense]]
-        worse = np.argmax([upper for upper, _, _ in found], axis=0), np.arange(len(shortfall.value))
-        upper, u, blame = (np.array(part)[worse] for part in zip(*found, strict=True))
-        return upper, u, blame
+        return _worst_of([_constrained_maximum(side, limits) for side in sides[self.claim.sense]])
 
     @property
     def _condition(self) -> Condition:
@@ -160,6 +194,14 @@ class Bounder:
             row = (other.times(outer.curve[:, j, k]) for k, other in enumerate(units))
             total = total + unit * sum(row, start=like.flat(outer.slope[:, j]))
         return total.tightened(outer.span)
+
+
+def _worst_of(found: list[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array]:
+    """Choose, for each box, the result of `_constrained_maximum` that has the highest bound."""
+    uppers = np.array([upper for upper, _, _ in found])
+    worse = uppers.argmax(axis=0), np.arange(uppers.shape[1])
+    upper, u, blame = (np.array(part)[worse] for part in zip(*found, strict=True))
+    return upper, u, blame
 
 
 def _mixture(

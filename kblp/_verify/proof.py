@@ -1,16 +1,17 @@
 """Prove a claim at every point of its region, or find where it fails, by branch and bound."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from kblp._function.basis import Expansion, Function, Over
+from kblp._knowledge.missing import Violations, gaps_to_try, patterns_of, with_pattern
+from kblp._knowledge.regions.piece import Piece
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import Claim
 from kblp._knowledge.text.condition import Condition
-from kblp._knowledge.text.expression import Expression
 from kblp._util.inputs import Array, Indices, Mask
 from kblp._util.threads import own_threads
 from kblp._verify.bounds import Bounder
@@ -20,6 +21,7 @@ _BUDGET = 3.5e9  # in the units of `Bounder.cost`; about 25 s on one core
 _MANY_AXES = 5  # from here on, only a claim with room to spare can be proved, and that is quick
 _MANY_AXES_SHARE = 0.04
 _LOCATING_SHARE = 0.1  # of the budget, to find the worst point once the claim is known to fail
+_MAX_GAPS = 4  # features that may be missing; each doubles the number of proofs
 _BATCH = 1024
 _ROUND_BOXES = 100  # a round costs at least as much as this many boxes, however few it has
 _ROUNDS_PER_CHECK = 16
@@ -51,13 +53,8 @@ class Proof:
 
 def can_prove(f: Function, claim: Claim, region: Region) -> bool:
     """Tell whether f, the claim and the condition all have rigorous bounds."""
-    fields = [claim.target]
-    fields += [field for term in claim.terms for field in (term.coefficient, *(term.at or ()))]
-    return (
-        _expansions(f, claim) is not None
-        and isinstance(region.statement.where, Condition | None)
-        and all(isinstance(field, Expression) or not callable(field) for field in fields)
-    )
+    provable = isinstance(region.statement.where, Condition | None) and not claim.opaque
+    return provable and _expansions(f, claim) is not None
 
 
 def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: float = 1.0) -> Proof:
@@ -65,23 +62,45 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
 
     `can_prove` must allow it. `effort` scales the budget, which counts work and not time.
     """
-    expansions, kind = (
-        _expansions(f, claim),
-        CurvatureBounder if isinstance(claim, Curvature) else Bounder,
-    )
-    assert expansions is not None
-    # Small pieces first: what they leave of their share of the budget goes to the others.
-    pieces = sorted(region.pieces, key=lambda piece: len(piece.free))
+    kind = CurvatureBounder if isinstance(claim, Curvature) else Bounder
+    cases, holds = _cases(f, claim, region)
     with own_threads():
-        record = _Record(f, claim, region, tol)
+        record = _Record(Violations(f, claim, region), tol)
         record.visit(region.sample(256))
-        budget, holds = effort * _BUDGET, True
-        for done, piece in enumerate(pieces):
-            share = budget / (len(pieces) - done)
+        budget = effort * _BUDGET
+        for done, (piece, missing) in enumerate(cases):
+            share = budget / (len(cases) - done)
             share *= _MANY_AXES_SHARE if len(piece.free) >= _MANY_AXES else 1.0
+            expansions = _expansions(f.lacking(missing), claim)
+            assert expansions is not None
+            record.missing = missing
             closed, spent = _branch_and_bound(kind(expansions, claim, piece), record, share)
             budget, holds = budget - spent, holds and closed
     return Proof(holds and record.worst <= tol, record.worst, record.separated())
+
+
+def _cases(f: Function, claim: Claim, region: Region) -> tuple[list[tuple[Piece, list[int]]], bool]:
+    """Return each piece with each pattern of gaps, and whether those cover the whole region.
+
+    The small ones come first: what they leave of their share of the budget goes to the others.
+    """
+    cases, complete = [], True
+    moved = {k for term in claim.terms for k in (*term.moves, *(j for j, _, _ in term.over))}
+    for piece in region.pieces:
+        gaps = gaps_to_try(f, claim, region.statement, piece)
+        # A claim that sets a missing feature in one term reads two functions, which no series has.
+        if len(gaps) > _MAX_GAPS or moved & set(gaps):
+            gaps, complete = [], False
+        cases += [(_narrowed(piece, missing), missing) for missing in patterns_of(gaps)]
+    return sorted(cases, key=lambda case: len(case[0].free)), complete
+
+
+def _narrowed(piece: Piece, missing: list[int]) -> Piece:
+    """Take the width from the missing features, unless an `or` that is left whole reads them."""
+    unread = sorted(set(missing) - cast(Condition, piece.constraints).features)
+    box = piece.box.copy()
+    box[unread, 1] = box[unread, 0]
+    return replace(piece, box=box)
 
 
 def _expansions(f: Function, claim: Claim) -> dict[Over, Expansion] | None:
@@ -92,11 +111,12 @@ def _expansions(f: Function, claim: Claim) -> dict[Over, Expansion] | None:
 
 
 class _Record:
-    """The worst points seen so far."""
+    """The worst points seen so far. Those that come next lack the features in `missing`."""
 
-    def __init__(self, f: Function, claim: Claim, region: Region, tol: float) -> None:
-        self.f, self.claim, self.region, self.tol = f, claim, region, tol
-        self.points, self.values = np.zeros((0, len(region.box))), np.zeros(0)
+    def __init__(self, violations: Violations, tol: float) -> None:
+        self.violations, self.region, self.tol = violations, violations.region, tol
+        self.missing: list[int] = []
+        self.points, self.values = np.zeros((0, len(self.region.box))), np.zeros(0)
 
     @property
     def worst(self) -> float:
@@ -104,8 +124,9 @@ class _Record:
 
     def visit(self, points: Array) -> Array:
         """Note the violation at each point, and return it; −∞ for a point outside the region."""
+        points = with_pattern(points, self.missing)
         values, inside = np.full(len(points), -np.inf), self.region.contains(points)
-        values[inside] = self.claim.violation(self.f, points[inside])
+        values[inside] = self.violations(points[inside])
         self.points = np.vstack([self.points, points[inside]])
         self.values = np.append(self.values, values[inside])
         if len(self.values) > 2 * _KEPT_POINTS:

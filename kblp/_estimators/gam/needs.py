@@ -9,6 +9,7 @@ import numpy as np
 
 from kblp._estimators.gam.prior import Term
 from kblp._estimators.gam.symmetry import symmetric_knots
+from kblp._knowledge.everywhere import enclosing_box, shapes_of, unconditional
 from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import Field, Statement
 from kblp._knowledge.text.condition import Condition
@@ -54,7 +55,7 @@ def needs_of(
     statements: Sequence[Statement],
     boxes: Sequence[Array],
 ) -> Needs:
-    """Return the needs of some statements. `boxes` (d, 2) are those that the knots must span."""
+    """Return the needs of some statements. `boxes` (d, 2) are the domain, and then their own."""
     corners, named = np.hstack(boxes), [place for each in statements for place in _places(each)]
     edges = []
     for j, ends in enumerate(corners):
@@ -64,6 +65,10 @@ def needs_of(
     claims = [claim for each in statements if each.where is None for claim in each.claims]
     shaped = frozenset(j for claim in claims for term in claim.terms for j in term.axes)
     knots = symmetric_knots(statements, np.array([own[[0, -1]] for own in edges]))
+    # A curvature is stated wherever any rule reads f, so the knots must reach that far.
+    read = enclosing_box(statements, boxes[1:], boxes[0])
+    for j in {s.feature for c in unconditional(statements) for s in shapes_of(c) if s.order == 2}:
+        edges[j] = np.union1d(edges[j], read[j])
     if isinstance(interactions, str) and interactions == "auto":
         pairs = [pair for each in statements for pair in _pairs(each, len(names))]
         return Needs(edges, tuple(dict.fromkeys(pairs))[:MAX_PAIRS], shaped, knots=knots)
@@ -89,7 +94,11 @@ def _listed(interactions: Interactions, names: Sequence[str]) -> tuple[Term, ...
 def _places(statement: Statement) -> Iterator[tuple[int, float]]:
     """Yield each feature and number that the statement compares, or at which it reads f."""
     if isinstance(statement.where, Condition):
-        yield from (each.limit[:2] for each in statement.where.comparisons() if each.limit)
+        written = statement.written or statement.where
+        for old, new in zip(written.comparisons(), statement.where.comparisons(), strict=True):
+            if old.limit and new.limit:
+                # Between a strict edge and the next row, f needs two pieces to take a step.
+                yield from ((old.limit[0], x) for x in np.linspace(old.limit[1], new.limit[1], 3))
     for claim in statement.claims:
         for term in claim.terms:
             yield from ((j, at) for j, at in enumerate(term.at or ()) if not callable(at))
@@ -114,8 +123,6 @@ def _pairs(statement: Statement, features: int) -> Iterator[Term]:
 
 def _named(formula: Field | float | None, features: int) -> set[int]:
     """Return the features that a field reads. A user's callable may read any."""
-    if isinstance(formula, Condition):
-        return {j for each in formula.comparisons() for j in _named(each.gap, features)}
-    if isinstance(formula, Expression):
-        return {int(step.value) for step in formula.steps if step.kind == "feature"}
+    if isinstance(formula, Condition | Expression):
+        return formula.features
     return set(range(features)) if callable(formula) else set()

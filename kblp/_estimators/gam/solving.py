@@ -11,12 +11,14 @@ from kblp._estimators.gam.sums import Sums
 from kblp._estimators.gam.training import Training
 from kblp._estimators.gam.tuning import Tuned, Tuning
 from kblp._function.links import IDENTITY
+from kblp._function.spline_basis import SplineBasis
 from kblp._knowledge.statement import Statement
+from kblp._knowledge.text.condition import Condition
 from kblp._model.model import Model
 from kblp._program.data import Condensed, scale_of
 from kblp._solve.settings import Settings
 from kblp._task import Sample, Task
-from kblp._util.inputs import Array
+from kblp._util.inputs import Array, Mask
 
 FLOORS = (1e-3, 1e-1)  # of y's variance: what every term gets, in turn, if the rules need it
 FEW_FEATURES = 2  # in so few, the data reach the corners, and f itself can keep within its bounds
@@ -72,6 +74,7 @@ def _may_bend(statement: Statement) -> bool:
 
 def _solve(job: Job, tuned: Tuned) -> Record:
     training, family, rows = job.training, tuned.family, job.training.at_hand
+    tuned = replace(tuned, basis=_unseen_averaged(tuned.basis, job))
     sums = Sums(training.source, tuned, job.clock)
     scale = scale_of(rows.y, rows.weights) if family.link is IDENTITY else 1.0
     data = Condensed(sums, tuned.start, family.quadratic, scale, tuned.price)
@@ -84,10 +87,35 @@ def _solve(job: Job, tuned: Tuned) -> Record:
         job.domain,
         link=family.link,
         quantiles=job.quantiles,
-        may_clip=len(training.features) > FEW_FEATURES,
+        may_clip=int(_varying(rows.points).sum()) > FEW_FEATURES,
     )
     settings = replace(job.settings, time_limit=job.clock.remaining, progress=job.clock.shown)
     return Record(tuned, task, task.solve(settings, warn=False))
+
+
+def _varying(points: Array) -> Mask:
+    """Tell which features take more than one value. To be missing counts as one."""
+    missing = np.isnan(points)
+    differ = np.fmin.reduce(points) < np.fmax.reduce(points)
+    return np.asarray(differ | (missing.any(axis=0) & ~missing.all(axis=0)))
+
+
+def _unseen_averaged(basis: SplineBasis, job: Job) -> SplineBasis:
+    """Let an unseen level be the average of those levels that no `!=` leaves out.
+
+    It meets the same conditions as they do, and so obeys the same rules at no cost to the fit.
+    """
+    features = job.training.features
+    names = tuple(feature.name for feature in features)
+    conditions = [s.where for s in _setup.statements_of(job.knowledge, names, features)]
+    comparisons = [c for w in conditions if isinstance(w, Condition) for c in w.comparisons()]
+    axes = list(basis.axes)
+    for comparison in (c for c in comparisons if c.unknown):
+        (k,) = comparison.gap.features
+        shares = axes[k].average * (np.arange(axes[k].size) != comparison.other_than)
+        if shares.any():
+            axes[k] = replace(axes[k], average=shares / shares.sum())
+    return replace(basis, axes=axes)
 
 
 def _precision(record: Record) -> tuple[Condensed, Array, Array]:

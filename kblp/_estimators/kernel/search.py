@@ -18,8 +18,8 @@ from kblp._estimators.kernel.folds import Fold
 from kblp._estimators.kernel.ladder import Candidate, Ladder
 from kblp._estimators.kernel.placement import Placed
 from kblp._estimators.kernel.recipe import Recipe
+from kblp._knowledge.units import claim_size
 from kblp._model.model import Model
-from kblp._program.knowledge import claim_size
 from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.inputs import Array
 

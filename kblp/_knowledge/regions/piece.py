@@ -21,13 +21,14 @@ class Piece:
     """The points of `box` at which x[tied] = ties·(x, 1) and the constraints hold.
 
     `constraints` is a rule's condition without its plain limits and linear equalities, or the
-    user's callable.
+    user's callable. The features in `present` must not be missing.
     """
 
     box: Array  # (d, 2)
     tied: Indices  # (t,)
     ties: Array  # (t, d + 1), zero in the columns of tied features
     constraints: Condition | Field
+    present: frozenset[int]
 
     @property
     def is_box(self) -> bool:
@@ -157,10 +158,11 @@ def in_box(points: Array, box: Array) -> Mask:
     return np.asarray(((points >= box[:, 0]) & (points <= box[:, 1])).all(axis=1))
 
 
-def make_piece(constraints: Condition | Field, box: Array) -> Piece | None:
+def make_piece(constraints: Condition | Field, box: Array, present: frozenset[int]) -> Piece | None:
     """Solve a condition's linear equalities for some features. None if they contradict."""
     if not isinstance(constraints, Condition) or not constraints.parts:
-        return Piece(box, np.zeros(0, dtype=np.intp), np.zeros((0, len(box) + 1)), constraints)
+        no_ties = np.zeros(0, dtype=np.intp), np.zeros((0, len(box) + 1))
+        return Piece(box, *no_ties, constraints, present)
     box, tied, ties = box.copy(), list[int](), np.zeros((0, len(box) + 1))
     width, size = box[:, 1] - box[:, 0], np.append(np.abs(box).max(axis=1), 1.0)
     rest: list[Part] = []
@@ -188,4 +190,5 @@ def make_piece(constraints: Condition | Field, box: Array) -> Piece | None:
         box[axis] = np.clip(value, *box[axis])
         if abs(box[axis, 0] - value) > _NEGLIGIBLE_PIVOT * size[axis]:
             return None
-    return Piece(box, np.array(tied, dtype=np.intp)[loose], ties[loose], Condition(tuple(rest)))
+    still_tied = np.array(tied, dtype=np.intp)[loose]
+    return Piece(box, still_tied, ties[loose], Condition(tuple(rest)), present)

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from kblp._function.net import Reading
 from kblp._knowledge.regions.narrowing import hull
 from kblp._knowledge.regions.piece import in_box
 from kblp._knowledge.regions.sampling import Footprint, explore
-from kblp._knowledge.regions.splitting import alternatives, split
+from kblp._knowledge.regions.splitting import alternatives, split, unknown_levels
 from kblp._knowledge.statement import Statement, rounded
 from kblp._knowledge.text.condition import ROUNDING, Condition
 from kblp._util.errors import InputError
@@ -20,6 +21,7 @@ _RESERVED = 1 / 32
 _LARGEST = 1e300  # of a coordinate: sums of widths must not overflow
 _MAX_MESH_POINTS = 2**18
 _OVERLAP_SEEDS = 2**14  # points, over all the pieces, that measure how far they overlap
+_MOVED_EDGES = ". Rows lie on an edge of < or >, so the region would start at the next row"
 
 
 def statement_box(statement: Statement, domain: Array, fixed: Mask) -> Array:
@@ -27,8 +29,9 @@ def statement_box(statement: Statement, domain: Array, fixed: Mask) -> Array:
     box = domain.copy()
     if not isinstance(statement.where, Condition):
         return box
+    fixed = fixed | np.isin(range(len(box)), unknown_levels(statement.where))
     named = {step.value for c in statement.where.comparisons() for step in c.gap.steps}
-    for limits, _ in alternatives(statement.where, np.full_like(box, np.inf) * [-1, 1]):
+    for limits, _, _ in alternatives(statement.where, np.full_like(box, np.inf) * [-1, 1]):
         for axis, side in np.argwhere(np.isfinite(limits) & ~fixed[:, None]):
             limit = limits[axis, side]
             # A derived limit was rounded out of the region; the box must reach into it.
@@ -49,15 +52,24 @@ class Region:
         A box round the whole region, of shape (d, 2). An anchored feature has low == high.
     pieces
         One `Piece` per alternative of the condition that is not known to be empty.
+    readings
+        What `readings_of` has worked out so far.
     """
 
-    def __init__(self, statement: Statement, box: Array, feature_names: Sequence[str]) -> None:
+    def __init__(
+        self,
+        statement: Statement,
+        box: Array,
+        feature_names: Sequence[str],
+        X: Array | None = None,
+    ) -> None:
         if (huge := np.abs(box).max(axis=1) > _LARGEST).any():
             raise InputError(
                 f"the box of {statement.name!r} reaches beyond ±{_LARGEST:g} along "
                 f"{feature_names[huge.argmax()]}; give a smaller domain, or smaller limits"
             )
         self.statement = statement
+        self.readings: dict[object, tuple[Reading, ...] | None] = {}
         self.pieces = split(statement.where, box)
         curved = [comparison.gap for piece in self.pieces for comparison in piece.curved]
         if curved and statement.mesh is None:
@@ -82,9 +94,16 @@ class Region:
                 f"the region of {statement.name!r} is empty: no point was found that meets its "
                 f"condition with {', '.join(f'{x} in [{a:g}, {b:g}]' for x, (a, b) in limits)}; "
                 "check the condition, or widen the box with domain"
+                + (_MOVED_EDGES if statement.edges else "")
             )
         listed = np.stack([self._listed, self._listed], axis=2)
         self.box: Array = hull(np.concatenate([self.boxes, listed]))
+        self._X = np.zeros((0, len(box))) if X is None else X
+
+    @cached_property
+    def rows(self) -> Array:
+        """The training rows in the region; shape (m, d)."""
+        return self._X[self.contains(self._X)]
 
     @property
     def boxes(self) -> Array:
@@ -92,8 +111,12 @@ class Region:
         return np.array([piece.box for piece in self.pieces])
 
     def contains(self, points: Array) -> Mask:
-        """Tell which points (ℓ, d) are in the region; shape (ℓ,)."""
-        inside = in_box(points, self.box)
+        """Tell which points (ℓ, d) are in the region; shape (ℓ,).
+
+        A missing feature is in the box, unless a mesh covers only a part of its range.
+        """
+        inside = in_box(np.where(np.isnan(points), self.box[:, 0], points), self.box)
+        inside &= ~np.isnan(points[:, sorted(self.statement.confined)]).any(axis=1)
         inside[inside] = self.statement.covers(points[inside])
         return inside
 

@@ -1,6 +1,6 @@
 """A rule's condition: comparisons joined by `and` and `or`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -20,12 +20,34 @@ ROUNDING = 1e-12
 class Comparison:
     """gap(x) ≤ 0, or gap(x) = 0 if `equal`.
 
-    `sizes` holds the mesh's largest magnitude per feature, which tells 1e-17 from zero.
+    Where a feature that it reads is missing, it is false.
+
+    Attributes
+    ----------
+    sizes
+        The mesh's largest magnitude per feature, which tells 1e-17 from zero.
+    strict
+        It was written with < or >. Only `holds` leaves out the edge: regions are closed.
+    other_than
+        If it is the part of `category != level` that holds where the category's level is unseen or
+        missing: the position of that level.
     """
 
     gap: Expression
     equal: bool = False
     sizes: tuple[float, ...] | float = 0.0
+    strict: bool = False
+    other_than: int | None = None
+
+    @property
+    def unknown(self) -> bool:
+        """Whether it says that a category has no known level."""
+        return self.other_than is not None
+
+    @cached_property
+    def present(self) -> frozenset[int]:
+        """The features without which this is false."""
+        return frozenset(() if self.unknown else self.gap.features)
 
     @cached_property
     def limit(self) -> tuple[int, float, float] | None:
@@ -39,6 +61,17 @@ class Comparison:
 
     def excess(self, points: Array) -> Array:
         """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
+        values = self._excess(points)
+        missing = np.isnan(points[:, sorted(self.gap.features)]).any(axis=1)
+        values[missing] = -np.inf if self.unknown else np.inf
+        return values
+
+    def holds(self, points: Array) -> Mask:
+        """Tell at which points this reads true; shape (ℓ,)."""
+        excess = self.excess(points)
+        return excess < 0 if self.strict else excess <= 0
+
+    def _excess(self, points: Array) -> Array:
         if self.limit and not self.equal:
             axis, number, slope = self.limit
             return slope * (points[:, axis] - number)
@@ -62,6 +95,15 @@ class Either:
     """At least one of the options holds."""
 
     options: tuple["Condition", ...]
+
+    @property
+    def present(self) -> frozenset[int]:
+        """The features without which this is false."""
+        return frozenset.intersection(*(option.present for option in self.options))
+
+    def holds(self, points: Array) -> Mask:
+        """Tell at which points this reads true; shape (ℓ,)."""
+        return np.asarray(np.any([option.holds(points) for option in self.options], axis=0))
 
     def excess(self, points: Array) -> Array:
         """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
@@ -88,9 +130,36 @@ class Condition:
         values = self.columns(points)
         if (undefined := np.isnan(values).any(axis=1)).any():
             point = points[undefined.argmax()]
-            gaps = (comparison.gap for comparison in self.comparisons())
-            raise next(g for g in gaps if np.isnan(g.unchecked(point[None]))).undefined_at(point)
+            culprit = next(c for c in self.comparisons() if np.isnan(c.excess(point[None])))
+            raise culprit.gap.undefined_at(point)
         return np.where(np.isinf(values), np.sign(values), values)
+
+    @property
+    def present(self) -> frozenset[int]:
+        """The features without which this is false."""
+        return frozenset().union(*(part.present for part in self.parts))
+
+    @property
+    def features(self) -> set[int]:
+        """The positions of the features that appear."""
+        return {k for comparison in self.comparisons() for k in comparison.gap.features}
+
+    def holds(self, points: Array) -> Mask:
+        """Tell at which points this reads true, which it does not where undefined; shape (ℓ,)."""
+        holds = np.ones(len(points), dtype=bool)
+        for part in self.parts:
+            holds &= part.holds(points)
+        return holds
+
+    def mapped(self, change: Callable[[Comparison], Comparison]) -> "Condition":
+        """Return the condition with each comparison changed, in the order of `comparisons`."""
+        parts: list[Part] = []
+        for part in self.parts:
+            if isinstance(part, Comparison):
+                parts.append(change(part))
+            else:
+                parts.append(Either(tuple(option.mapped(change) for option in part.options)))
+        return Condition(tuple(parts))
 
     def columns(self, points: Array) -> Array:
         """Return each part's excess, NaN where it is undefined and unguarded; shape (ℓ, k)."""

@@ -50,10 +50,15 @@ _OPERATIONS = FUNCTIONS | {
 
 @dataclass(frozen=True)
 class Source:
-    """A rule's text, and the features once they are known."""
+    """A rule's text, and the features once they are known.
+
+    Text from a model file is `saved`. It keeps the meaning that it was fitted with, even if it has
+    a slip that would now be refused.
+    """
 
     text: str
     features: tuple[Feature, ...] | None = None
+    saved: bool = False
 
     @property
     def feature_names(self) -> list[str] | None:

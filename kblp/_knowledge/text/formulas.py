@@ -9,7 +9,7 @@ from typing import TypeAlias
 from kblp._function.basis import Over
 from kblp._knowledge.statement import Sense, derivative_fault
 from kblp._knowledge.text.expression import FUNCTIONS, Expression, Source, Span, Step, build
-from kblp._knowledge.text.syntax import MAX_DEPTH, MAX_LENGTH, TOO_DEEP, Tree
+from kblp._knowledge.text.syntax import MAX_DEPTH, MAX_LENGTH, QUOTE_DATES, TOO_DEEP, Tree, tokenize
 from kblp._knowledge.text.words import as_days, level_position, unknown
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
@@ -106,6 +106,12 @@ class FormulaReader:
         if (token.kind, token.text) == ("name", "f"):
             return {Reading(): self._leaf("number", token.span, 1.0)}
         if (token.kind, token.text) == ("name", "pi"):
+            if "pi" in self.names and self._fresh:
+                raise self._error(
+                    node,
+                    "pi is a constant, and a feature too; write `pi` in backticks for the feature, "
+                    f"or {math.pi} for the constant",
+                )
             return {None: self._leaf("number", token.span, math.pi)}
         if self._described(axis := self._feature(node)).levels is not None:
             raise self._error(
@@ -115,8 +121,23 @@ class FormulaReader:
             )
         return {None: self._leaf("feature", token.span, axis)}
 
+    @property
+    def _fresh(self) -> bool:
+        """Whether the text meets its features for the first time, so that slips are refused."""
+        return self.source.features is not None and not self.source.saved
+
     def _date(self, node: ast.expr) -> float:
-        days, features = as_days(self.tree.token(node).text), self.source.features
+        """Read a date within a formula, in the time zone of the dates that the rule names."""
+        text, features = self.tree.token(node).text, self.source.features
+        words = {token.text for token in tokenize(self.source)}
+        readings = {as_days(text, f.zone) for f in features or () if f.date and f.name in words}
+        if len(readings) > 1:
+            raise self._error(
+                node,
+                "this rule names dates in several time zones; give this one its offset, as in "
+                "'2024-01-31 00:00+09:00'",
+            )
+        days = readings.pop() if readings else as_days(text)
         if features is None:
             # Until the features are known any number will do, but two levels must not cancel.
             return days or 1.0 + self.tree.span(node)[0]
@@ -136,12 +157,20 @@ class FormulaReader:
         is_text = isinstance(node, ast.Name) and token.kind == "text"
         if is_text and self.source.features and not feature.date:
             raise self._error(node, f"{feature.name!r} holds numbers, so this must be a number")
-        return self._plain(node, depth, place)
+        if is_text and (days := as_days(token.text, feature.zone)) is not None:
+            return self._leaf("number", token.span, days)
+        value = self._plain(node, depth, place)
+        quoted = (self.tree.token(n).kind == "text" for n in ast.walk(node) if type(n) is ast.Name)
+        if feature.date and self._fresh and value.constant is not None and not any(quoted):
+            raise self._error(node, f"{feature.name!r} holds dates, {QUOTE_DATES}")
+        return value
 
     def _level(self, feature: Feature, node: ast.expr) -> int:
         token, (start, end) = self.tree.token(node), self.tree.span(node)
         quoted = isinstance(node, ast.Name) and token.kind == "text"
         written = token.text if quoted else self.source.text[start:end]
+        if quoted and self._fresh and written not in (levels := feature.levels or ()):
+            raise self._error(node, f"for {feature.name!r}, {unknown('level', written, levels)}")
         try:
             return level_position(feature, written, quoted)
         except InputError as error:

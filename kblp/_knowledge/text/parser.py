@@ -12,6 +12,7 @@ from kblp._knowledge.text.condition import Comparison, Condition, all_of, any_of
 from kblp._knowledge.text.expression import Expression, Source, Span, build
 from kblp._knowledge.text.formulas import SHAPES, FormulaReader, Reading, Sum
 from kblp._knowledge.text.syntax import parse_sides
+from kblp._util.features import UNSEEN
 
 _SENSES: dict[type, Sense] = {
     ast.Lt: "<=",
@@ -78,27 +79,29 @@ class _ConditionReader(FormulaReader):
             else self._value(other, side, depth, _PLACE)
             for side, other in zip(sides, axes[::-1], strict=True)
         )
-        sense = _SENSES[type(op)]
-        unequal = sense == "==" and negated != isinstance(op, ast.NotEq)
-        if unequal and not any(map(self._may_be_level, sides)):
-            raise self._error(
-                node,
-                "regions include their edges, so 'not' cannot undo '==', and '!=' needs a "
-                "category and a level in quotes",
+        sense, span = _SENSES[type(op)], self.tree.span(node)
+        if sense != "==":
+            if (sense == ">=") != negated:
+                left, right = right, left
+            return self._at_most(
+                left, right, span, strict=isinstance(op, ast.Lt | ast.Gt) != negated
             )
-        if (sense == ">=") != negated:
-            left, right = right, left
-        return self._at_most(left, right, self.tree.span(node), equal=sense == "==")
+        if isinstance(op, ast.NotEq) == negated:
+            return self._at_most(left, right, span, equal=True)
+        below = self._at_most(left, right, span, strict=True)
+        above = self._at_most(right, left, span, strict=True)
+        return any_of([below, above])
 
     def _levels(
         self, node: ast.expr, axis: int, level: int, op: ast.cmpop, negated: bool, level_first: bool
     ) -> Condition:
-        """Turn a comparison with a level into ranges of positions. Here < is strict."""
+        """Turn a comparison with a level into ranges of positions."""
         feature, span, test = self._described(axis), self.tree.span(node), _TESTS[type(op)]
-        if _SENSES[type(op)] != "==" and not is_ordered(feature):
+        by_order = _SENSES[type(op)] != "=="
+        if by_order and not is_ordered(feature):
             raise self._error(node, f"the levels of {feature.name!r} have no order; use == or !=")
 
-        def chosen(k: int) -> bool:
+        def chosen(k: float) -> bool:
             return bool(test(level, k) if level_first else test(k, level)) != negated
 
         x, options = self._leaf("feature", span, axis), []
@@ -108,24 +111,26 @@ class _ConditionReader(FormulaReader):
             options.append(all_of([self._at_most(first, x, span), self._at_most(x, last, span)]))
         if not options:
             raise self._error(node, f"no level of {feature.name!r} meets this")
+        if not by_order and chosen(UNSEEN):
+            gap = build("-", span, x, self._leaf("number", span, UNSEEN))
+            options.append(Condition((Comparison(gap, other_than=level),)))
         return any_of(options)
 
     def _at_most(
-        self, left: Expression, right: Expression, span: Span, equal: bool = False
+        self,
+        left: Expression,
+        right: Expression,
+        span: Span,
+        equal: bool = False,
+        strict: bool = False,
     ) -> Condition:
-        return Condition((Comparison(build("-", span, left, right), equal, self.sizes),))
+        return Condition((Comparison(build("-", span, left, right), equal, self.sizes, strict),))
 
     def _bare_feature(self, node: ast.expr) -> int | None:
         token = self.tree.token(node)
         named = token.kind == "quoted" or (token.kind == "name" and token.text not in ("f", "pi"))
         bare = isinstance(node, ast.Name) and named and token.text in self.names
         return self.names.index(token.text) if bare else None
-
-    def _may_be_level(self, node: ast.expr) -> bool:
-        token = self.tree.token(node)
-        return not self.source.features and (
-            token.kind == "text" or token.text in ("True", "False")
-        )
 
 
 class _ClaimReader(FormulaReader):

@@ -17,7 +17,9 @@ MAX_LENGTH = 10_000
 MAX_DEPTH = 100
 TOO_DEEP = f"the rule is nested more than {MAX_DEPTH} levels deep; write it more simply"
 
+QUOTE_DATES = 'so write a date in quotes, as in "2024-01-31"; without them it is arithmetic'
 _TERMS_PER_GROUP = 100
+_BARE_DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?(?![\d.])|\d\d?([-/])\d\d?\2\d{4}(?![\d.])")
 _TOKEN = re.compile(
     r"""(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | `(?P<quoted>[^`]+)`
@@ -90,6 +92,7 @@ def parse_sides(source: Source) -> tuple[Tree | None, Tree]:
     tokens = tokenize(source)
     if not tokens:
         raise InputError("the rule is empty; write a claim such as 'f >= 0'")
+    _check_dates(tokens, source)
     _check_brackets(tokens, source)
     _check_neighbours(tokens, source)
     arrows = [k for k, token in enumerate(tokens) if token.operator == "=>"]
@@ -114,6 +117,16 @@ def tokenize(source: Source) -> list[Token]:
             raise source.error(token.span, f"{token.text!r} is not allowed in a rule; {hint}")
         tokens.append(token)
     return tokens
+
+
+def _check_dates(tokens: list[Token], source: Source) -> None:
+    """Refuse arithmetic that is spelt like a date, in a rule that names a feature of dates."""
+    dates = {feature.name for feature in source.features or () if feature.date}
+    if source.saved or not any(token.text in dates for token in tokens):
+        return
+    for token in tokens:
+        if token.kind == "number" and (found := _BARE_DATE.match(source.text, token.span[0])):
+            raise source.error(found.span(), f"this rule is about dates, {QUOTE_DATES}")
 
 
 def _check_brackets(tokens: list[Token], source: Source) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kblp._model.continuation import Continuation
 from kblp._model.exports.formula import Formula, KernelFormula, SplineFormula, input_kind
 from kblp._util.inputs import Array
 from kblp.kernels import Gaussian, Laplacian
@@ -79,19 +80,57 @@ static void kblp_sums(const double *x, double *f)
 }}
 """
 
+_WRAP = """\
+    if (x[{k}] < kblp_box[2 * {k}] || x[{k}] > kblp_box[2 * {k} + 1])
+        z[{k}] = x[{k}] - {period!r} * floor((x[{k}] - {start}) / {period!r});
+"""
+
+_SLOPES = """\
+    for (int j = 0; j < {d}; j++) {{
+        if (z[j] < kblp_box[2 * j] || z[j] > kblp_box[2 * j + 1]) {{
+            int edge = 2 * j + (z[j] > kblp_box[2 * j]);
+            rise += kblp_slopes[edge] * (z[j] - kblp_box[edge]);
+            z[j] = kblp_box[edge];
+        }}
+    }}
+"""
+
+_CONTINUED = """\
+/* Beyond the box, f is continued so that its bounds and shapes still hold. */
+static void kblp_continued(const double *x, double *f)
+{{
+    double z[{d}], rise = 0.0;
+    int outside = 0;
+    for (int j = 0; j < {d}; j++) {{
+        z[j] = x[j];
+        outside |= x[j] < kblp_box[2 * j] || x[j] > kblp_box[2 * j + 1];
+    }}
+{moves}    kblp_sums(z, f);
+    for (int k = 0; outside && k < {outputs}; k++)
+        f[k] = isnan(rise) ? rise : fmin(fmax(f[k] + rise, {low}), {high});
+}}
+"""
+
 _PREDICT = """\
 double kblp_predict(const double *x)
 {{
     double f[{outputs}];
-    kblp_sums(x, f);
+    {sums}(x, f);
     return {value};
 }}
 """
 
 _QUANTILES = """\
+/* The name follows that of kblp_predict, if that is renamed. */
+#define KBLP_JOIN(name, end) name##end
+#define KBLP_NAME(name, end) KBLP_JOIN(name, end)
+#ifndef kblp_predict_quantiles
+#define kblp_predict_quantiles KBLP_NAME(kblp_predict, _quantiles)
+#endif
+
 void kblp_predict_quantiles(const double *x, double *out)
 {{
-    kblp_sums(x, out);
+    {sums}(x, out);
     for (int k = 0; k < {outputs}; k++)
         out[k] = {value};
 }}
@@ -112,10 +151,14 @@ def c_source(formula: Formula) -> str:
         + " */\n",
         "#include <math.h>\n",
         *(_splines(body) if isinstance(body, SplineFormula) else _kernels(body)),
-        _PREDICT.format(outputs=outputs, value=inverse.format(f"f[{middle}]")),
     ]
+    sums = "kblp_sums"
+    if formula.continuation is not None:
+        parts += _continued(formula.continuation, outputs)
+        sums = "kblp_continued"
+    parts.append(_PREDICT.format(sums=sums, outputs=outputs, value=inverse.format(f"f[{middle}]")))
     if formula.quantiles:
-        parts.append(_QUANTILES.format(outputs=outputs, value=inverse.format("out[k]")))
+        parts.append(_QUANTILES.format(sums=sums, outputs=outputs, value=inverse.format("out[k]")))
     return "\n".join(parts)
 
 
@@ -123,6 +166,9 @@ def _manual(formula: Formula, middle: int) -> Iterator[str]:
     yield f"A model of {_quoted(formula.target)}, written by kblp. C99; link with -lm."
     yield ""
     yield "double kblp_predict(const double *x);"
+    if formula.meaning:
+        kind, label = formula.meaning
+        yield f"    gives the {kind} of the class {_quoted(label)}"
     if formula.quantiles:
         yield f"    gives the quantile {formula.quantiles[middle]:g}"
         yield "void kblp_predict_quantiles(const double *x, double *out);"
@@ -136,6 +182,10 @@ def _manual(formula: Formula, middle: int) -> Iterator[str]:
         yield ""
         yield "Pass NAN for a missing value, and -1 for a level that is not listed."
         yield "Do not compile with -ffast-math, which assumes that there is no NAN."
+    if formula.untested:
+        yield ""
+        yield "These rules hold only within the domain of the fit; this code does not test a row:"
+        yield from (f"    {_quoted(name)}" for name in formula.untested)
 
 
 def _quoted(text: str) -> str:
@@ -143,9 +193,26 @@ def _quoted(text: str) -> str:
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text))
 
 
+def _number(value: float) -> str:
+    return repr(float(value)).replace("inf", "INFINITY").replace("nan", "NAN")
+
+
+def _continued(continuation: Continuation, outputs: int) -> Iterator[str]:
+    d, (low, high) = len(continuation.box), map(_number, continuation.cut)
+    yield _array("box", continuation.box)
+    moves = [
+        _WRAP.format(k=k, start=f"({start!r})", period=period)
+        for k, start, period in continuation.cycles
+    ]
+    if continuation.slopes is not None:
+        yield _array("slopes", continuation.slopes)
+        moves.append(_SLOPES.format(d=d))
+    yield _CONTINUED.format(d=d, moves="".join(moves), outputs=outputs, low=low, high=high)
+
+
 def _array(name: str, values: Array) -> str:
     numbers = textwrap.fill(
-        ", ".join(map(repr, values.ravel().tolist())), 96, break_on_hyphens=False
+        ", ".join(map(_number, values.ravel().tolist())), 96, break_on_hyphens=False
     )
     return f"static const double kblp_{name}[] = {{\n{textwrap.indent(numbers, '    ')}\n}};\n"
 

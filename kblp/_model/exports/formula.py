@@ -10,6 +10,7 @@ from kblp._function.axis import Axis
 from kblp._function.kernel_basis import KernelSum
 from kblp._function.spline import Spline, transformed
 from kblp._knowledge.clipping import NO_LIMITS, Limits
+from kblp._model.continuation import Continuation
 from kblp._model.fit import Fit
 from kblp._util.errors import InputError
 from kblp._util.features import Feature
@@ -124,6 +125,7 @@ class Formula:
 
     `quantiles` is empty unless there is an output for each. An output is then raised to the one
     before it, so that not even rounding makes them cross. f is cut off at `limits` before the link.
+    `untested` names the rules that `predict` tests beyond the domain, which an export cannot.
     """
 
     features: Sequence[Feature]
@@ -132,6 +134,9 @@ class Formula:
     quantiles: Sequence[float]
     body: SplineFormula | KernelFormula
     limits: Limits = NO_LIMITS
+    continuation: Continuation | None = None
+    classes: Sequence[str] = ()
+    untested: Sequence[str] = ()
 
     @classmethod
     def of(cls, fit: Fit) -> "Formula":
@@ -142,11 +147,30 @@ class Formula:
         else:
             body = SplineFormula.of(cast(Sequence[Spline], fit.functions))
         several = fit.quantiles if len(fit.quantiles) > 1 else ()
-        return cls(fit.features, fit.target_name, fit.link.name, several, body, fit.limits)
+        return cls(
+            fit.features,
+            fit.target_name,
+            fit.link.name,
+            several,
+            body,
+            fit.limits,
+            fit.continuation,
+            fit.classes,
+            fit.tested_rules,
+        )
+
+    @property
+    def meaning(self) -> tuple[str, str] | None:
+        """For a classifier: what its output is, and the class that this speaks of."""
+        if not self.classes:
+            return None
+        return "probability" if self.link == "logit" else "decision value", self.classes[1]
 
 
 def input_kind(feature: Feature) -> str:
     """Tell the reader of an export what to pass for a feature."""
     if feature.levels is not None:
         return "the position of a level"
+    if feature.duration:
+        return "a duration in days"
     return "days since 1970-01-01 UTC" if feature.date else "a number"

@@ -4,6 +4,7 @@ The graph has no MatMul. ONNX Runtime folds a constant factor into one as a floa
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kblp._model.continuation import Continuation
 from kblp._model.exports.formula import Formula, KernelFormula, Pieces, SplineFormula, input_kind
 from kblp._util.errors import KblpError
 from kblp._util.inputs import Array
@@ -67,7 +69,11 @@ class _Place:
 def onnx_bytes(formula: Formula) -> bytes:
     """Return the file. Users' text appears only in its metadata, as JSON."""
     op, body, outputs = _Graph(), formula.body, len(formula.quantiles)
-    f = _splines(op, body) if isinstance(body, SplineFormula) else _kernels(op, body)
+
+    def sums(X: str) -> str:
+        return _splines(op, body, X) if isinstance(body, SplineFormula) else _kernels(op, body, X)
+
+    f = sums("X") if formula.continuation is None else _continued(op, formula.continuation, sums)
     for operator, limit in zip(("Max", "Min"), formula.limits, strict=True):
         f = op(operator, f, float(limit)) if np.isfinite(limit) else f
     if formula.link == "log":
@@ -92,13 +98,42 @@ def onnx_bytes(formula: Formula) -> bytes:
         {"name": f.name, "input": input_kind(f), "levels": f.levels} for f in formula.features
     ]
     notes = {"target": formula.target, "features": features, "quantiles": list(formula.quantiles)}
+    if formula.meaning:
+        notes["output"], notes["class"] = formula.meaning
+    if formula.untested:
+        notes["untested_rules"] = list(formula.untested)
     helper.set_model_props(model, {key: json.dumps(value) for key, value in notes.items()})
     return bytes(model.SerializeToString())
 
 
-def _splines(op: _Graph, body: SplineFormula) -> str:
+def _continued(op: _Graph, continuation: Continuation, sums: Callable[[str], str]) -> str:
+    """Return the sums as they are continued beyond their box; shape (m, outputs)."""
+    low, high = continuation.box.T
+
+    def beyond(X: str) -> str:
+        return op("Or", op("Less", X, low), op("Greater", X, high))
+
+    X, rise = "X", None
+    for k, start, period in continuation.cycles:
+        turns = op("Floor", op("Div", op("Sub", "X", start), period))
+        along = op("Equal", np.arange(len(low)), k)
+        wrapped = op("Sub", "X", op("Mul", turns, period))
+        X = op("Where", op("And", beyond("X"), along), wrapped, X)
+    if continuation.slopes is not None:
+        below = op("Less", X, low)
+        edge = op("Where", beyond(X), op("Where", below, low, high), X)
+        rises = op("Mul", op("Where", below, *continuation.slopes.T), op("Sub", X, edge))
+        rise = op.row_sums(op("Where", beyond(X), rises, 0.0))
+        X = edge
+    f = sums(X) if rise is None else op("Add", sums(X), rise)
+    outside = op("Greater", op.row_sums(op("Cast", beyond("X"), to=TensorProto.DOUBLE)), 0.0)
+    floor, ceiling = map(float, continuation.cut)
+    return op("Where", outside, op("Min", op("Max", f, floor), ceiling), f)
+
+
+def _splines(op: _Graph, body: SplineFormula, X: str) -> str:
     """Return the sums; shape (m, outputs)."""
-    places, sums = [_locate(op, pieces) for pieces in body.pieces], list[str]()
+    places, sums = [_locate(op, pieces, X) for pieces in body.pieces], list[str]()
     shape = op("Shape", op.column("X", 0))
     for intercept, terms in zip(body.intercepts, body.sums, strict=True):
         values = [_term(op, [places[k] for k in axes], table) for axes, table in terms]
@@ -107,8 +142,8 @@ def _splines(op: _Graph, body: SplineFormula) -> str:
     return op("Concat", *sums, axis=1)
 
 
-def _locate(op: _Graph, pieces: Pieces) -> _Place:
-    x, knots = op.column("X", pieces.feature), pieces.knots
+def _locate(op: _Graph, pieces: Pieces, X: str) -> _Place:
+    x, knots = op.column(X, pieces.feature), pieces.knots
     known = op("Equal", x, x)
     x = op("Where", known, x, 0.0)
     s: str | float = 0.0
@@ -142,9 +177,9 @@ def _term(op: _Graph, places: list[_Place], table: Array) -> str:
     return op.row_sums(op("Mul", weights, op("Gather", table.ravel(), slots)))
 
 
-def _kernels(op: _Graph, body: KernelFormula) -> str:
+def _kernels(op: _Graph, body: KernelFormula, X: str) -> str:
     """Return the sum; shape (m, 1). One feature at a time keeps the memory to (m, n)."""
-    z, kernel = op("Div", op("Sub", "X", body.shift), body.scale), body.kernel
+    z, kernel = op("Div", op("Sub", X, body.shift), body.scale), body.kernel
     pairs = [(op.column(z, j), column) for j, column in enumerate(body.centers.T)]
     if isinstance(kernel, Gaussian | Laplacian):
         gaps = [op("Sub", *pair) for pair in pairs]
