@@ -22,6 +22,9 @@ from kblp._util.limits import require_memory
 _PASSES = 40
 _ADDED = 200  # violated rows per block and pass, or as many as the block has in hand
 _MAX_ENTRIES = 5e6  # of the rows in hand; beyond this a working set's draws are quicker
+_MANY_ROWS = 300  # in hand: from here on, solving them closely takes longer than finding more
+_LONG = 100  # units: a row is long if a step as large as the whole of z could move it this far
+_SPARE_COST = 0.25  # of the gap that is allowed: what the long rows' slack may cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,8 @@ def project(lp: Program, run: Run, start: Warm | None) -> Checked | None:
             w = metric.centre + metric.solve(z)
             residuals = [lp.residual(k, w) for k in range(1, len(lp.blocks))]
             pairs = enumerate(zip(held, residuals, strict=True), 1)
+            if number and _hasty(held, run):
+                break
             added = [_violated(lp, k, rows, residual, run, rng) for k, (rows, residual) in pairs]
             settled = number or not any(len(rows.u) for rows in held)
             if (settled and not any(map(len, added))) or run.remaining <= 0:
@@ -86,6 +91,11 @@ def project(lp: Program, run: Run, start: Warm | None) -> Checked | None:
     if run.rough or checked.priced_gap <= run.tol or run.remaining <= 0:
         return replace(checked, memo=_Memo(lp, metric, held))
     return None
+
+
+def _hasty(held: list[_Held], run: Run) -> bool:
+    """Tell whether to take just one step of the method of multipliers, and then seek more rows."""
+    return run.rough and sum(len(rows.u) for rows in held) > _MANY_ROWS
 
 
 def _resumed(lp: Program, start: Warm | None) -> _Memo | None:
@@ -124,7 +134,7 @@ def _violated(
 ) -> Indices:
     """Draw from the rows of a block that are broken, and not yet in hand."""
     block = lp.blocks[index]
-    violation = block.violation(residual) - run.negligible * block.unit * block.stand_in
+    violation = block.violation(residual) - run.closely().negligible * block.unit * block.stand_in
     violation[held.rows] = 0.0
     broken = np.flatnonzero(violation > 0)
     return broken[draw(np.sqrt(violation[broken]), max(_ADDED, len(held.rows)), rng)]
@@ -153,15 +163,37 @@ def _solved(
         run.negligible * block.unit if block.stand_in or not budget else budget / block.price
         for block, _ in pairs
     ]
+    slack = _slack(lp, held, z, run)
+    targets = np.concatenate([block.target[rows.rows] - rows.at_centre for block, rows in pairs])
     z, u = nearest(
         np.vstack([rows.entries for rows in held]),
-        np.concatenate([block.target[rows.rows] - rows.at_centre for block, rows in pairs]),
+        targets + slack,
         Cost.joined([block.cost[rows.rows] for block, rows in pairs], counts),
         np.concatenate([rows.u for rows in held]),
-        np.repeat(allowed, counts),
+        np.inf if _hasty(held, run) else np.repeat(allowed, counts) + np.abs(slack) / 2,
     )
     duals = np.split(u, np.cumsum(counts)[:-1])
     return z, [replace(rows, u=own) for rows, own in zip(held, duals, strict=True)]
+
+
+def _slack(lp: Program, held: list[_Held], z: Array, run: Run) -> Array:
+    """Return how far to move each target, so that the long hard rows are met with some to spare.
+
+    The slope between two knots that nearly coincide is such a row. Its tolerance is a step in z
+    that no objective can feel, and cutting planes would take most of their rounds to reach it.
+    The check is made at the true targets, so the gap includes what the slack costs.
+    """
+    size = float(np.linalg.norm(z))
+    lengths = []
+    for block, rows in zip(lp.blocks[1:], held, strict=True):
+        length = np.linalg.norm(rows.entries, axis=1)
+        has_room = block.stand_in and block.sense != "==" and block.margin >= 0
+        long = has_room & (size * length > _LONG * block.unit)
+        lengths.append(np.where(long, -length if block.sense == "<=" else length, 0.0))
+    signed = np.concatenate(lengths)
+    price = float(signed @ np.concatenate([rows.u for rows in held]))
+    budget = _SPARE_COST * run.closely().tol * size**2 / 2
+    return signed * budget / (max(price, size) or 1.0)
 
 
 def _checked(

@@ -88,8 +88,13 @@ class Run:
     tol: float = 1e-6
     deadline: float = math.inf
     margin: float = 0.0
-    rough: bool = False
+    final_tol: float | None = None  # of a rough run: that of the close one which will follow
     log: Log = field(default_factory=Log)
+
+    @property
+    def rough(self) -> bool:
+        """Whether the answer will be superseded."""
+        return self.final_tol is not None
 
     @property
     def accuracy(self) -> float:
@@ -108,7 +113,11 @@ class Run:
 
     def roughly(self, tol: float) -> "Run":
         """Return the settings for a rough answer."""
-        return replace(self, tol=tol, rough=True)
+        return replace(self, tol=tol, final_tol=self.closely().tol)
+
+    def closely(self) -> "Run":
+        """Return the settings for the final answer."""
+        return replace(self, tol=self.final_tol or self.tol, final_tol=None)
 
     def solve(self, lp: DenseProgram, accuracy: float, start: Start | None = None) -> Answer:
         """Hand one dense program to the solver."""

@@ -12,13 +12,14 @@ from kblp._program.cost import Cost
 from kblp._util.inputs import Array
 
 # The curvature q given to the kinks of rows of length 1. A blunt kink finds the rows that bind
-# in few steps. Below the last value, rounding in the duals would outweigh the gain.
+# in few steps. Below the sharpest, rounding in the duals would outweigh the gain.
 _BLUNTNESS = (1e-2, 3e-4, 1e-5, 3e-7, *[1e-8] * 5, *[1e-10] * 7)
+_NEW_DUAL = 3  # times the mean dual: 1 takes more rounds, and 10 more Newton steps in each
 _MAX_STEPS = 60
 
 
 def nearest(
-    rows: Array, target: Array, cost: Cost, u: Array, allowed: Array
+    rows: Array, target: Array, cost: Cost, u: Array, allowed: Array | float
 ) -> tuple[Array, Array]:
     """Return z and the duals, once each row's residual is within `allowed` of where it belongs."""
     gram = rows @ rows.T
@@ -27,12 +28,25 @@ def nearest(
     gram /= np.outer(length, length)
     target, cost = target / length, cost.rescaled(1 / length, length)
     y = u = cost.clip(u * length)
-    for q in _BLUNTNESS:
+    first = _first_bluntness(target - gram @ u, cost, u)
+    for q in (first, *(q for q in _BLUNTNESS[1:] if q <= first)):
         before = u
         y, u = _minimised(gram, target + q * u, Cost(cost.lo, cost.hi, q), y)
         if (q * np.abs(u - before) * length <= allowed).all():
             break
     return (y / length) @ rows, u / length
+
+
+def _first_bluntness(residual: Array, cost: Cost, u: Array) -> float:
+    """Return the q at which a row that is newly broken gets a dual about as large as the others'.
+
+    A blunter kink would lose what the duals already know of which rows bind.
+    """
+    broken = (u == 0) & (cost(residual) > 0)
+    if not (broken.any() and u.any()):
+        return _BLUNTNESS[0]
+    q = np.median(np.abs(residual[broken])) / (_NEW_DUAL * np.abs(u[u != 0]).mean())
+    return float(np.clip(q, _BLUNTNESS[-1], _BLUNTNESS[0]))
 
 
 def _minimised(gram: Array, target: Array, cost: Cost, y: Array) -> tuple[Array, Array]:
