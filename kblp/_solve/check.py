@@ -40,6 +40,8 @@ class Checked:
         The number of rounds after which a working set was stopped short, or 0.
     memo
         As in `Warm`.
+    method
+        As in `Report`.
     """
 
     lp: Program
@@ -55,6 +57,7 @@ class Checked:
     correlations: Array
     rounds_ran_out: int = 0
     memo: object = None
+    method: str = ""
 
     @property
     def warm(self) -> Warm:

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Statement
+from kblp._program.block import names_of, quoted
 from kblp._program.program import Program
 from kblp._solve.prices import fewest_in_conflict
-from kblp._solve.refine import Solved, refine
+from kblp._solve.refine import Solved, Unfinished, refine
 from kblp._solve.run import DenseSolver, OutOfTime, Run, Warm
 from kblp._util.errors import InfeasibleKnowledge, SolveError
 
@@ -23,8 +24,9 @@ def solve(
     start: Warm | None = None,
 ) -> Solved:
     """Solve with the run's solver. While that fails, try without the start, then the fallbacks."""
-    attempts = [(run.solver, start)] * (start is not None)
-    attempts += [(solver, None) for solver in (run.solver, *fallbacks)]
+    attempts: list[tuple[DenseSolver, Warm | None]] = [(s, None) for s in (run.solver, *fallbacks)]
+    if start is not None:
+        attempts.insert(0, (run.solver, start))
     answers: list[Solved] = []
     notes: list[str] = []
     failures: list[str] = []
@@ -37,14 +39,20 @@ def solve(
         try:
             solved = refine(lp, regions, run, warm)
         except OutOfTime:
-            failures.append(f"the time limit ran out before {solver.name!r} had a usable answer")
+            failures.append(_no_answer_in_time(lp, solver))
+        except Unfinished as error:
+            failures.append(str(error))
+            break
         except SolveError as error:
             failures.append(str(error))
         except InfeasibleKnowledge as conflict:
             if not answers:  # one that meets the knowledge refutes this
                 raise fewest_in_conflict(run.log.latest or lp, conflict, run) from None
         else:
-            answers.append(replace(solved, outcome=replace(solved.outcome, solver=solver.name)))
+            named = replace(
+                solved.outcome, solver=solver.name, method=solved.outcome.checked.method
+            )
+            answers.append(replace(solved, outcome=named))
             # Doubts are the problem's own: a price or a mesh at the edge of precision.
             if (gap := solved.outcome.checked.priced_gap) <= run.tol or solved.outcome.doubts:
                 break
@@ -57,3 +65,9 @@ def solve(
         raise SolveError("; then ".join(dict.fromkeys(failures)))
     best = min(answers, key=lambda solved: solved.outcome.checked.priced_gap)
     return replace(best, outcome=replace(best.outcome, notes=(*notes, *best.outcome.notes)))
+
+
+def _no_answer_in_time(lp: Program, solver: DenseSolver) -> str:
+    hard = names_of(block for block in lp.blocks if block.hard)
+    wanted = f"an answer that obeys the hard knowledge {quoted(hard)}" if hard else "an answer"
+    return f"the time limit ran out before {solver.name!r} had {wanted}; raise time_limit"

@@ -1,5 +1,7 @@
 """Solve a program whose prices are all moderate, by the method that suits its size and form."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kblp._program.dense import Start
@@ -20,10 +22,10 @@ def solve_whole(lp: Program, run: Run, start: Warm | None = None) -> Checked:
     """Solve and check."""
     own_choice = run.method == "auto" and isinstance(run.solver, Interior)
     if own_choice and (checked := project(lp, run, start)) is not None:
-        return checked
+        return replace(checked, method="nearest")
     if run.method == "working-set" or (run.method == "auto" and not _is_small(lp, start)):
-        return WorkingSet(lp, run, start).solve()
-    return _directly(lp, run, start)
+        return replace(WorkingSet(lp, run, start).solve(), method="working-set")
+    return replace(_directly(lp, run, start), method="direct")
 
 
 def _is_small(lp: Program, start: Warm | None) -> bool:

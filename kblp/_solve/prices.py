@@ -46,6 +46,7 @@ class Outcome:
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
     solver: str = ""
+    method: str = ""
 
 
 def solve_at_true_prices(lp: Program, run: Run, start: Warm | None = None) -> Outcome:

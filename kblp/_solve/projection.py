@@ -193,7 +193,7 @@ def _slack(lp: Program, held: list[_Held], z: Array, run: Run) -> Array:
     signed = np.concatenate(lengths)
     price = float(signed @ np.concatenate([rows.u for rows in held]))
     budget = _SPARE_COST * run.closely().tol * size**2 / 2
-    return signed * budget / (max(price, size) or 1.0)
+    return np.asarray(signed * budget / (max(price, size) or 1.0))
 
 
 def _checked(

@@ -3,7 +3,9 @@
 The rows are points of an automatic mesh, found by search, or a spline's control values.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +14,8 @@ from kblp._knowledge.regions.region import Region
 from kblp._knowledge.statement import Statement
 from kblp._program.block import Block, names_of, quoted
 from kblp._program.program import Program
-from kblp._solve.check import Checked
-from kblp._solve.leaks import Leaks, aim_of, find_leaks, free_features, prefers_to_pay
+from kblp._solve.check import Checked, rounding_level
+from kblp._solve.leaks import aim_of, find_leaks, free_features, prefers_to_pay
 from kblp._solve.prices import Outcome, solve_at_true_prices
 from kblp._solve.run import OutOfTime, Run, Warm
 from kblp._util.errors import InfeasibleKnowledge, SolveError
@@ -40,6 +42,10 @@ class Solved:
     outcome: Outcome
     rough: bool = False
     omitted: float = 0.0
+
+
+class Unfinished(SolveError):
+    """Time or rounds ran out while hard knowledge was broken. No other solver would mend that."""
 
 
 def first_mesh(region: Region) -> Array:
@@ -79,10 +85,10 @@ def refine(
 
 def _rounds(lp: Program, growing: Mapping[int, Region], run: Run, start: Warm | None) -> Solved:
     """Solve roughly while there are leaks, then closely, and end on a thorough search."""
-    solved, leaks, doubts = _solve(lp, run, _ROUGHEST if growing else 0.0, start), Leaks(), []
+    solved = _solve(lp, run, _ROUGHEST if growing else 0.0, start)
     searched = any(lp.blocks[k].matrix is None for k in growing)
     limit = MAX_REFINEMENTS * (1 if searched else _CONTROL_ROUNDS)
-    try:
+    with suppress(OutOfTime):
         for number in range(1, limit + 1):
             leaks = find_leaks(solved.lp, growing, solved.outcome.checked, run, number)
             if not leaks.blocks and solved.rough:
@@ -92,7 +98,9 @@ def _rounds(lp: Program, growing: Mapping[int, Region], run: Run, start: Warm | 
             too_dear = _margin_cost(checked) > _MARGIN_COST * checked.objective
             if searched and not leaks.blocks and not too_dear:
                 leaks = find_leaks(solved.lp, growing, checked, run, number, thorough=True)
-            if not (leaks.blocks or too_dear) or number == limit or run.remaining <= 0:
+            if not (leaks.blocks or too_dear):
+                return _concluded(solved, growing, [], run)
+            if number == limit or run.remaining <= 0:
                 break
             finer = solved.lp.changed(leaks.blocks)
             count = finer.row_count - solved.lp.row_count
@@ -102,29 +110,70 @@ def _rounds(lp: Program, growing: Mapping[int, Region], run: Run, start: Warm | 
                 finer = _with_margin(finer, growing, margin)
             roughness = min(_ROUGH * (leaks.worst + margin), _ROUGHEST) * (number + 1 < limit)
             solved = _solve(finer, run, roughness, checked.warm)
-    except OutOfTime:
-        doubts.append("the automatic mesh was not finished")
-    return _concluded(solved, growing, leaks, doubts, run)
+    return _stopped_short(solved, growing, run)
 
 
-def _concluded(
-    solved: Solved, growing: Mapping[int, Region], leaks: Leaks, doubts: list[str], run: Run
-) -> Solved:
-    lp, outcome = solved.lp, solved.outcome
-    if any(lp.blocks[k].hard and k not in growing for k in outcome.checked.unmet):
-        raise OutOfTime  # only a rough answer can break these
+def _stopped_short(solved: Solved, growing: Mapping[int, Region], run: Run) -> Solved:
+    """Return the last answer when time or rounds have run out, if it obeys the hard knowledge.
+
+    That takes a search, which is part of the check, and so is finished whatever the time.
+    """
+    lp, checked = solved.lp, solved.outcome.checked
+    # The answer may be a rough one, so its rows are judged again, at the true tolerance.
+    misses = {k: _miss(lp, k, checked) for k, block in enumerate(lp.blocks) if block.hard}
+    if broken := [lp.blocks[k] for k, miss in misses.items() if miss > run.tol]:
+        raise _unfinished(broken, max(misses.values()), run)
+    unhurried = replace(run, deadline=math.inf)
+    hard = {k: region for k, region in growing.items() if lp.blocks[k].hard}
+    for thorough in (False, True):
+        leaks = find_leaks(lp, hard, checked, unhurried, seed=0, thorough=thorough)
+        if leaks.worst > run.tol:
+            raise _unfinished(leaks.blocks.values(), leaks.worst, run)
+    doubts = []
+    soft = {k: region for k, region in growing.items() if k not in hard}
+    leaks = find_leaks(lp, soft, checked, unhurried, seed=0, thorough=True)
     if leaks.worst > run.tol:
         doubts.append(
             f"the knowledge {quoted(names_of(leaks.blocks.values()))} is still broken "
             f"between mesh points, by {leaks.worst:.1e} of the scale of y"
         )
+    return _concluded(solved, growing, doubts, run)
+
+
+def _miss(lp: Program, index: int, checked: Checked) -> float:
+    """Return how far an answer breaks a block's claim at its rows, relative to the block's unit."""
+    block = lp.blocks[index]
+    violation = block.violation(checked.residuals[index]) - block.margin
+    return float((violation - rounding_level(lp, block, block.target)).max() / block.unit)
+
+
+def _unfinished(broken: Iterable[Block], worst: float, run: Run) -> Unfinished:
+    finding = (
+        f"the hard knowledge {quoted(names_of(broken))} was still broken, by {worst:.1e} of the "
+        "scale of y"
+    )
+    if run.remaining <= 0:
+        return Unfinished(f"the time limit ran out while {finding}; raise time_limit")
+    return Unfinished(
+        f"the rounds of refinement ran out while {finding}; raise tol or margin, or give it a "
+        "mesh or a weight"
+    )
+
+
+def _concluded(
+    solved: Solved, growing: Mapping[int, Region], doubts: list[str], run: Run
+) -> Solved:
+    lp, outcome = solved.lp, solved.outcome
     notes = (*outcome.notes, *_notes(lp, growing, outcome.checked, run))
     return Solved(lp, Outcome(outcome.checked, notes, (*outcome.doubts, *doubts)))
 
 
 def _notes(lp: Program, growing: Iterable[int], checked: Checked, run: Run) -> Iterator[str]:
     if margin := _margin(lp):
-        yield f"hard inequalities with no mesh keep a relative margin of {margin:.0e}"
+        yield (
+            f"hard inequalities with no mesh keep a relative margin of {margin:.0e}, which adds "
+            f"at most {_margin_cost(checked):.2g} to the objective"
+        )
     if paying := names_of(lp.blocks[k] for k in growing if prefers_to_pay(lp, k, checked, run)):
         yield f"{quoted(paying)} is priced at its mesh points, and may be worse between"
 
@@ -152,7 +201,7 @@ def _margin(lp: Program) -> float:
 
 
 def _margin_cost(checked: Checked) -> float:
-    """Estimate, from the duals, what the margin adds to the objective."""
+    """Bound what the margin adds to the objective: the duals are feasible without it too."""
     pairs = zip(checked.lp.blocks, checked.duals, strict=True)
     return float(sum(block.margin * abs(u).sum() for block, u in pairs if block.margin > 0))
 

@@ -36,8 +36,18 @@ def ridge(basis: KernelBasis, y: Array, prices: Array, run: Run) -> tuple[Kernel
         residual = y - level - b - curve
         complexity, data_cost = float(alpha @ curve / 2), float(np.sum(residual**2 / q) / 2)
         gap = float(np.sum((residual - q * alpha) ** 2 / q) / 2) / ((complexity + data_cost) or 1.0)
-    if not gap <= run.tol:
+    if not (complexity >= 0 and gap <= run.tol):  # rounding can make a huge kernel indefinite
         return None
     f = basis.function(np.concatenate([alpha, [level + b], w]))
-    seconds = dict(run.log.seconds)
-    return f, Report("optimal", run.solver.name, 1, gap, complexity, data_cost, (), seconds, ())
+    report = Report(
+        status="optimal",
+        backend=run.solver.name,
+        rounds=1,
+        gap=gap,
+        complexity=complexity,
+        data_cost=data_cost,
+        statements=(),
+        seconds=dict(run.log.seconds),
+        notes=(),
+    )
+    return f, report

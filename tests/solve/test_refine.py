@@ -1,5 +1,8 @@
 """Automatic meshes hold between their points. Each is judged by a scan of fresh points."""
 
+import itertools
+import warnings
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog
@@ -116,11 +119,36 @@ def test_the_refined_mesh_is_exported():
     assert exported == pytest.approx(problem.solve().objective, rel=1e-6)
 
 
-def test_a_leak_that_remains_is_reported(monkeypatch):
+def test_a_hard_rule_that_the_rounds_leave_broken_is_refused(monkeypatch):
+    monkeypatch.setattr(refine, "MAX_REFINEMENTS", 1)
+    with pytest.raises(kblp.SolveError, match=r"rounds .* 'f >= 4 - x1\^2 - x2\^2' .* raise tol"):
+        on_tower_data("f >= 4 - x1^2 - x2^2", n=10).solve()
+
+
+def test_a_soft_rule_that_the_rounds_leave_broken_is_reported(monkeypatch):
     monkeypatch.setattr(refine, "MAX_REFINEMENTS", 1)
     with pytest.warns(kblp.AccuracyWarning, match="still broken between mesh points"):
-        model = on_tower_data("f >= 4 - x1^2 - x2^2", n=10).solve()
+        model = on_tower_data(kblp.rule("f >= 4 - x1^2 - x2^2", nu=1e4), n=10).solve()
     assert model.report.status == "inaccurate"
+
+
+@pytest.mark.parametrize("settings", [{}, {"loss": "squared", "penalty": "l2"}])
+def test_whenever_time_runs_out_no_model_breaks_a_hard_rule(monkeypatch, settings):
+    x, scan, refusals = np.linspace(0, 10, 25), np.linspace(0, 10, 20001), []
+    problem = kblp.Problem(
+        x, np.sin(3 * x), kernel=kblp.Gaussian(2), C=100, knowledge="f >= 0", **settings
+    )
+    for readings in np.unique(np.geomspace(1, 1000, 12).astype(int)):
+        monkeypatch.setattr("time.monotonic", itertools.count().__next__)
+        try:
+            with warnings.catch_warnings(action="ignore", category=kblp.AccuracyWarning):
+                model = problem.solve(time_limit=readings)
+        except kblp.SolveError as error:
+            refusals.append(str(error))
+        else:
+            assert model.predict(scan).min() > -1e-6
+    assert 0 < len(refusals) < 11
+    assert all("'f >= 0'" in words and "raise time_limit" in words for words in refusals)
 
 
 def test_verify_finds_the_leak_of_a_coarse_mesh():
