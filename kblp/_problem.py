@@ -12,6 +12,7 @@ from kblp import _setup
 from kblp._function.kernel_basis import KernelBasis
 from kblp._function.kernel_calls import Kernel
 from kblp._function.kernel_norm import surely_semidefinite
+from kblp._model.hard_rules import require_hard_rules
 from kblp._model.model import Model
 from kblp._program.cost import PENALTIES
 from kblp._program.data import Observed, moments_of
@@ -189,7 +190,8 @@ class Problem:
         -------
         LinearProgram
             Its `Q` is None unless the loss or the penalty is curved. Its `statements` give each
-            statement's `name`, its `rows` as a slice, and the `points` of those rows.
+            statement's `name`, its `rows` as a slice, and the `points` of those rows. A solution
+            times its `column_units`, and a row times its `row_units`, are in your units.
         """
         exported = self._task.to_lp(form)
         self._exported = self._task.refined()
@@ -225,14 +227,15 @@ class Problem:
         InputError
             If the file is no solution file, or its LP has another shape.
         SolveError
-            If the answer breaks this problem's rows, or if an unedited file's is not optimal.
+            If the answer breaks this problem's rows, or anywhere a hard rule that has no mesh of
+            its own, or if an unedited file's is not optimal.
         """
         run, _ = Settings(tol=tol).begin(quadratic=False)
         with own_threads():
             solved = checked_answer(path, self._exported or self._task.refined(), run, edited)
         if not edited and (doubts := findings.doubts(solved.outcome, run)):
             warnings.warn("; ".join(doubts), AccuracyWarning, stacklevel=2)
-        return self._task.model_of(solved, run)
+        return require_hard_rules(self._task.model_of(solved, run))
 
     def _solve(self, settings: Settings, start: Model | None = None, warn: bool = True) -> Model:
         task, basis, data = self._task, self._basis, self._data

@@ -17,17 +17,6 @@ from tests.solvers import require
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PUBLIC = {name: getattr(module, name) for module in (kblp, kblp.kernels) for name in module.__all__}
-# Comments on a print that are no output, and have yet to move to a line of their own.
-REMARKS = {
-    "proved, in all ten features",
-    "for a new observation",
-    "for f itself",
-    "a row sums to f, on the link's scale",
-    "sampled: proofs need a built-in kernel",
-    "a summary, with the error on unseen rows",
-    "about 4: age 9, on sand",
-    "shape (3, 3)",
-}
 
 
 def examples(page):
@@ -48,7 +37,6 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     plt.switch_backend("agg")
     wrong = wrong_outputs(page.read_text(encoding="utf-8"))
     plt.close("all")
-    wrong = [output for output in wrong if output.shown not in REMARKS]
     assert not wrong, "\n".join([*map(str, wrong), "A remark on a print needs a line of its own."])
 
 

@@ -152,8 +152,10 @@ def test_binding_points_do_not_depend_on_the_back_end(disc):
     assert next(counts) == next(counts)
 
 
-def test_an_edited_program_gives_a_model(disc):
-    problem, model, lp = disc
+def test_an_edited_program_gives_a_model():
+    rule = kblp.rule("f <= 0.8", mesh=SCAN[::500])
+    problem = kblp.Problem(*roots(0.7), kernel=kblp.Gaussian(8), C=10, knowledge=rule)
+    model, lp = problem.solve(), problem.to_lp()
     row = sparse.csr_array(np.eye(1, len(lp.c), lp.columns["b"].start))
     bounds = {key: np.append(getattr(lp, key), model.b + 1) for key in ("row_lower", "row_upper")}
     edited = replace(lp, A=sparse.vstack([lp.A, row]), **bounds)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import kblp
-from kblp._model.hard_rules import require_hard_rules
 from kblp_backends import read_solution_file
 from tests.backends.outside import solve_outside
 
@@ -65,7 +64,7 @@ def test_tighter_tolerances_give_such_an_objective_in_full(solver, tmp_path):
 def test_a_right_answer_is_accepted_when_y_is_small_or_large(solver, y_unit, tmp_path):
     problem = kblp.Problem(X, y_unit * Y, kernel=kblp.Gaussian(0.5), C=10, knowledge="f >= 0")
     model = problem.read_solution(solve_outside(solver, problem.to_lp(), tmp_path))
-    assert require_hard_rules(model).report.status == "optimal"
+    assert model.report.status == "optimal"
     assert model.predict(np.linspace(0.1, 9, 5000)).min() >= -1e-6 * y_unit
 
 
@@ -119,10 +118,10 @@ def with_cheap_coefficients(mesh=None):
 def test_an_answer_that_slips_between_the_rows_is_refused():
     problem, answer = with_cheap_coefficients()
     with pytest.raises(kblp.SolveError, match=r"hard rule 'increasing\(x1\)' by .* at \(x1="):
-        require_hard_rules(problem.read_solution(answer, edited=True))
+        problem.read_solution(answer, edited=True)
 
 
 def test_a_rule_with_a_mesh_of_its_own_need_hold_only_there():
     problem, answer = with_cheap_coefficients(kblp.Grid([(0, 8)], 5))
-    model = require_hard_rules(problem.read_solution(answer, edited=True))
+    model = problem.read_solution(answer, edited=True)
     assert model.verify()[0].status == "violated"

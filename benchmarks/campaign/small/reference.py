@@ -137,12 +137,15 @@ def best_kernel_cost(case, meshes):
 def best_exported_cost(lp, unit):
     """Minimise a spline fit's export: rows with a squared loss, hard rows, and an l2 penalty."""
     data, size = lp.rows["data"], lp.columns["b"].stop
-    matrix, known = lp.A[:, :size].toarray(), len(lp.row_lower) - data.stop
+    matrix = lp.A[:, :size].toarray() * lp.row_units[:, None] / lp.column_units[:size]
+    target = lp.row_lower * lp.row_units
+    curvature = lp.Q.diagonal() / lp.column_units**2
+    known = len(target) - data.stop
     matrix[:, :-1] /= unit  # so that the coefficients have y's unit, and the cost its square
     lo = np.append(np.full(data.stop, -np.inf), np.zeros(known))
-    q = np.pad(1 / (lp.Q.diagonal()[lp.columns["t"]] * unit**2), (0, known))
-    rows = Rows(matrix, lp.row_lower, lo, np.full(len(lo), np.inf), q)
-    best = attainable_cost(rows, data.stop, True, unit, lp.row_lower[0])
+    q = np.pad(1 / (curvature[lp.columns["t"]] * unit**2), (0, known))
+    rows = Rows(matrix, target, lo, np.full(len(lo), np.inf), q)
+    best = attainable_cost(rows, data.stop, True, unit, target[0])
     return best and best / unit**2
 
 
