@@ -27,6 +27,7 @@ from kblp._estimators.gam.training import (
     warn_of_wild_targets,
 )
 from kblp._estimators.gam.tuning import tune
+from kblp._knowledge.text.edges import past_rows
 from kblp._model.model import Model
 from kblp._solve.exchange import Export
 from kblp._solve.settings import Settings
@@ -140,7 +141,8 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
     def _needs(self, knowledge: _setup.KnowledgeList, training: Training) -> Needs:
         features = training.features
         names = tuple(feature.name for feature in features)
-        statements = _setup.statements_of(knowledge, names, features)
+        written = _setup.statements_of(knowledge, names, features)
+        statements = [past_rows(statement, training.at_hand.points) for statement in written]
         extent = np.nan_to_num(training.summary.extent[:-1])
         domain, given = _setup.domain_of(extent.T, self.domain, names, features)
         boxes = [_setup.box_of(statement, domain, given) for statement in statements]

@@ -105,7 +105,7 @@ class KnowledgeGAMClassifier(ClassifierMixin, GAMEstimator):  # type: ignore[mis
         """Return the log odds of ``classes_[1]`` at each row of X; shape (m,)."""
         self._check_columns(X)
         fit = self.model_._fit
-        return fit.function(encode(X, fit.features)).clip(*fit.limits)
+        return fit.linked(encode(X, fit.features))[:, 0]
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class at each row of X; shape (m, 2)."""

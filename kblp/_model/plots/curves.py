@@ -54,7 +54,7 @@ def _draw_fit(ax: Axes, scene: Scene, j: int, heights: list[Array]) -> Keys:
     keys: Keys = {}
     if len(fit.functions) > 1:
         for level, f in reversed(list(zip(fit.quantiles, fit.functions, strict=True))):
-            heights.append(y := fit.mean_at(f(points)))
+            heights.append(y := fit.drawn(f, points))
             style = {
                 "color": colormaps["viridis"](0.85 * level),
                 "lw": 2 if f is scene.function else 1.3,

@@ -142,7 +142,7 @@ class Scene:
 
     def predict(self, points: Array) -> Array:
         """Return the fit on the scale of y; for several quantiles, the middle one."""
-        return self.fit.mean_at(self.function(points))
+        return self.fit.drawn(self.function, points)
 
 
 def ticks(region: Region, feature: int, n: int) -> Array:
