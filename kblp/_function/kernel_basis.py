@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,16 @@ import numpy as np
 from kblp._function.basis import Basis, Estimate, Expansion, Function, Over, volume
 from kblp._function.estimates import by_products, by_series
 from kblp._function.kernel_calls import Kernel, evaluate_kernel, knows_derivatives
-from kblp._function.kernel_integrals import IntegralSeries, by_quadrature, gaussian_means, moved
+from kblp._function.kernel_integrals import (
+    IntegralSeries,
+    by_exact_quadrature,
+    by_refined_quadrature,
+    gaussian_means,
+    is_polynomial,
+    laplacian_means,
+    moved,
+    require_few_features,
+)
 from kblp._function.kernel_series import KernelSeries
 from kblp._function.separable import GridPoints
 from kblp._util.errors import InputError
@@ -86,15 +95,15 @@ class KernelBasis(Basis):
         kernel: Any = self.kernel
         if not len(points) or not self.size:
             return np.zeros((len(points), self.size))
-        if over:
-            return self._integrals(points, axes, over)
-        if not axes:
-            return evaluate_kernel(kernel, self.inner(points), self.inner_centers)
-        if type(kernel).__call__ is Laplacian.__call__:
+        if axes and type(kernel).__call__ is Laplacian.__call__:
             raise InputError(
                 "the Laplacian kernel has no derivative at its centres, so it cannot carry "
                 "knowledge of slopes or shapes; use Gaussian or Polynomial"
             )
+        if over:
+            return self._integrals(points, axes, over)
+        if not axes:
+            return evaluate_kernel(kernel, self.inner(points), self.inner_centers)
         if knows_derivatives(kernel):
             values = kernel.derivative(self.inner(points), self.inner_centers, axes)
             return require_finite(values / self.scale[list(axes)].prod(), "kernel", points)
@@ -124,12 +133,27 @@ class KernelBasis(Basis):
         return tuple((k, (a - shift[k]) / scale[k], (b - shift[k]) / scale[k]) for k, a, b in over)
 
     def _integrals(self, points: Array, axes: tuple[int, ...], over: Over) -> Array:
-        if type(self.kernel) is not Gaussian:
-            return by_quadrature(lambda at: self.curved(at, axes), self.kernel, points, over)
         along = [k for k, _, _ in over]
-        level = replace(self, centers=moved(self.centers, along, self.mean[along]))
-        means = gaussian_means(self.kernel, self.inner_centers, self.inner_limits(over))
-        return level.curved(moved(points, along, self.mean[along]), axes) * means * volume(over)
+        if type(self.kernel) is Gaussian:
+            level = replace(self, centers=moved(self.centers, along, self.mean[along]))
+            means = gaussian_means(self.kernel, self.inner_centers, self.inner_limits(over))
+            return level.curved(moved(points, along, self.mean[along]), axes) * means * volume(over)
+        distinct, positions = np.unique(moved(points, along, 0.0), axis=0, return_inverse=True)
+        return self._numerical_integrals(distinct, axes, over)[positions]
+
+    def _numerical_integrals(self, points: Array, axes: tuple[int, ...], over: Over) -> Array:
+        kernel = self.kernel
+        if is_polynomial(kernel):
+            return by_exact_quadrature(partial(self.curved, axes=axes), kernel, points, over)
+        require_few_features(over)
+        if type(kernel) is Laplacian:
+            inner = self.inner(points), self.inner_centers, self.inner_limits(over)
+            return laplacian_means(kernel, *inner) * volume(over)
+        values = np.empty((len(points), self.size))
+        for k, center in enumerate(self.centers):
+            evaluate = partial(self.subset(np.array([k])).curved, axes=axes)
+            values[:, k] = by_refined_quadrature(evaluate, center, self.spread, points, over)
+        return values
 
     def function(self, w: Array) -> "KernelSum":
         """Return the function with these coefficients, less its terms that are zero."""
