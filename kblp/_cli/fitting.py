@@ -14,6 +14,7 @@ from kblp._cli.verdicts import require_hard_rules_met, show_checks, show_verdict
 from kblp._model import summary
 from kblp._model.model import Model
 from kblp._model.scores import errors_of
+from kblp._solve.report import solver_of
 
 
 def heading(task: Task, estimator: Any, request: Request) -> list[tuple[str, ...]]:
@@ -47,7 +48,7 @@ def fit(request: Request) -> None:
             ("unseen error", summary.unseen_error(record)),
             ("terms", summary.form_of(record)) if gam else ("centres", f"{len(model.alpha):,}"),
             ("objective", f"{model.objective:.10g}"),
-            ("status", f"{report.status}, gap {model.gap:.1e}, back end {report.backend}"),
+            ("status", f"{report.status}, gap {model.gap:.1e}, back end {solver_of(report)}"),
         ]
     )
     for text in report.notes:

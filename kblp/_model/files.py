@@ -109,6 +109,7 @@ class _Report(Struct):
     statements: list[_StatementReport]
     seconds: dict[str, Number]
     notes: list[str]
+    method: str = ""
 
 
 class _Frame(Struct, omit_defaults=True):
@@ -329,4 +330,7 @@ def _report(saved: _Report, features: int) -> Report:
     )
     gap, complexity, data_cost = map(float, (saved.gap, saved.complexity, saved.data_cost))
     solve = saved.status, saved.backend, saved.rounds
-    return Report(*solve, gap, complexity, data_cost, statements, saved.seconds, tuple(saved.notes))
+    notes = tuple(saved.notes)
+    return Report(
+        *solve, gap, complexity, data_cost, statements, saved.seconds, notes, saved.method
+    )

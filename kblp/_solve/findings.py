@@ -13,9 +13,10 @@ from kblp._solve.check import Checked
 from kblp._solve.prices import Outcome
 from kblp._solve.report import Report, StatementReport
 from kblp._solve.run import Run
+from kblp._solve.shadow_prices import BINDING, pushing, shadow_prices
 from kblp._util.inputs import Array, Indices
+from kblp._util.threads import own_threads
 
-_BINDING = 1e-6  # a row binds if its residual and its dual pass this share of their scales
 _SAME_PLACE = 0.01  # of the mesh's box: refinement crowds its points round each place of contact
 _HUGE_KERNEL = 1e8
 
@@ -45,20 +46,27 @@ def report(lp: Program, statements: Sequence[Statement], outcome: Outcome, run: 
             "the knowledge is met within the tolerance; to meet it exactly would cost at least "
             f"{checked.bound:.9g}, if that is possible at all"
         )
+    status = "optimal" if not reasons else "time limit" if run.remaining <= 0 else "inaccurate"
+    with own_threads(), run.log.timing("check"):
+        prices = list(shadow_prices(lp, statements, outcome, run))
+    pairs = zip(statements, prices, strict=True)
     return Report(
-        status="optimal" if not reasons else "time limit" if run.remaining <= 0 else "inaccurate",
+        status=status,
         backend=outcome.solver,
         rounds=run.log.rounds,
         gap=float(checked.priced_gap),
         complexity=lp.complexity(checked.w),
         data_cost=checked.costs[0],
-        statements=tuple(_statement_report(lp, s, checked) for s in statements),
+        statements=tuple(_statement_report(lp, s, checked, price) for s, price in pairs),
         seconds=dict(run.log.seconds),
         notes=(*notes, *reasons),
+        method=outcome.method,
     )
 
 
-def _statement_report(lp: Program, statement: Statement, checked: Checked) -> StatementReport:
+def _statement_report(
+    lp: Program, statement: Statement, checked: Checked, price: float | None
+) -> StatementReport:
     own = {k: _located(block) for k, block in enumerate(lp.blocks) if block.statement is statement}
     worst, at, total, cost = -np.inf, lp.data.points[0].copy(), 0.0, 0.0
     binding, v = [lp.data.points[:0]], [np.empty(0)]
@@ -70,7 +78,7 @@ def _statement_report(lp: Program, statement: Statement, checked: Checked) -> St
         total += violation[violation > 0].sum()
         if checked.costs[k] and not statement.hard:
             cost += checked.costs[k] * block.price / checked.lp.blocks[k].price
-        binding.append(_binding(lp, block, violation, checked.duals[k]))
+        binding.append(_binding(block, pushing(checked, k), violation, checked.duals[k]))
         if block.multipliers is not None:
             v.append(checked.w[lp.v_of(k)])
         elif statement.where is not None and block.matrix is None:
@@ -85,7 +93,7 @@ def _statement_report(lp: Program, statement: Statement, checked: Checked) -> St
         cost=float(cost),
         binding=np.concatenate(binding),
         v=np.concatenate(v),
-        shadow_price=sum(_shadow_price(lp, block, checked.duals[k]) for k, block in own.items()),
+        shadow_price=price,
         peaks=tuple(peak.low for peak in peaks_of(statement)),
     )
 
@@ -100,22 +108,9 @@ def _located(block: Block) -> Block:
     )
 
 
-def _pushing(lp: Program, block: Block, duals: Array) -> Indices:
-    """Return the rows whose duals are more than a solver's residue."""
-    least = min(
-        block.price, min(lp.data.price, lp.penalty.typical(lp.data.unit)) / lp.size_of(block)
-    )
-    return np.flatnonzero(np.abs(duals) > _BINDING * least)
-
-
-def _shadow_price(lp: Program, block: Block, duals: Array) -> float:
-    return float(np.abs(duals[_pushing(lp, block, duals)]).sum())
-
-
-def _binding(lp: Program, block: Block, violation: Array, duals: Array) -> Array:
+def _binding(block: Block, rows: Indices, violation: Array, duals: Array) -> Array:
     """Return the points that hold f in place: on an automatic mesh, one for each place."""
-    rows = _pushing(lp, block, duals)
-    rows = rows[np.abs(violation[rows]) <= _BINDING * block.unit]
+    rows = rows[np.abs(violation[rows]) <= BINDING * block.unit]
     if block.statement is None or block.statement.mesh is not None or not len(rows):
         return block.points[rows]
     points, places = block.points[rows[np.argsort(-np.abs(duals[rows]))]], []

@@ -23,7 +23,7 @@ _PASSES = 40
 _ADDED = 200  # violated rows per block and pass, or as many as the block has in hand
 _MAX_ENTRIES = 5e6  # of the rows in hand; beyond this a working set's draws are quicker
 _MANY_ROWS = 300  # in hand: from here on, solving them closely takes longer than finding more
-_LONG = 100  # units: a row is long if a step as large as the whole of z could move it this far
+_LONG = 1e3  # units: a row is long if a step as large as the whole of z could move it this far
 _SPARE_COST = 0.25  # of the gap that is allowed: what the long rows' slack may cost
 
 
@@ -107,7 +107,7 @@ def _resumed(lp: Program, start: Warm | None) -> _Memo | None:
         return None
     none = _Held(np.arange(0), np.zeros((0, lp.columns.size)), np.zeros(0), np.zeros(0))
     held = [none] * (len(lp.blocks) - 1)
-    for k, u in enumerate(start.duals[1:] if start and isinstance(memo, _Memo) else (), 1):
+    for k, u in enumerate(start.duals[1:] if start else (), 1):
         held[k - 1] = replace(_with(lp, k, metric, none, np.flatnonzero(u)), u=u[u != 0])
     return _Memo(lp, metric, held)
 

@@ -32,7 +32,8 @@ class StatementReport:
         the statement has ``restrict=False``.
     shadow_price
         How fast the objective would fall if each of its bounds were loosened, per unit of the
-        claim. Zero means that the statement costs nothing. None in files that do not record it.
+        claim. Zero means that the statement costs nothing. None if it is not known: it can take
+        one more solve, for which there may be no time left.
     peaks
         For each ``unimodal`` claim, in order, the place that was found for its peak.
     """
@@ -72,6 +73,10 @@ class Report:
         The time spent in each phase.
     notes
         What else was done, and why the status is not ``"optimal"``.
+    method
+        How the program was solved. With ``"direct"`` and ``"working-set"`` the back end's solver
+        got all of it, or parts. kblp's own back end also has ``"nearest"``, a projection, and
+        ``"ridge"``, a closed form. Empty for an outside answer, and in files that do not record it.
     """
 
     status: str
@@ -83,6 +88,7 @@ class Report:
     statements: tuple[StatementReport, ...]
     seconds: Mapping[str, float]
     notes: tuple[str, ...]
+    method: str = ""
 
     @property
     def knowledge_cost(self) -> float:
@@ -104,7 +110,7 @@ class Report:
             [
                 ("status", f"{self.status}, gap {self.gap:.1e}"),
                 ("objective", parts),
-                ("back end", f"{self.backend}, {self.rounds} LP{'s' * (self.rounds != 1)}"),
+                ("back end", f"{solver_of(self)}, {self.rounds} LP{'s' * (self.rounds != 1)}"),
                 ("seconds", phases),
             ]
         )
@@ -114,6 +120,11 @@ class Report:
         for note in self.notes:
             lines += ["", textwrap.fill(f"Note: {note}.", 100)]
         return "\n".join(lines)
+
+
+def solver_of(report: Report) -> str:
+    """Name the back end, and its method."""
+    return f"{report.backend} ({report.method})" if report.method else report.backend
 
 
 def _cells(s: StatementReport) -> tuple[str, ...]:

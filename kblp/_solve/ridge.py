@@ -49,5 +49,6 @@ def ridge(basis: KernelBasis, y: Array, prices: Array, run: Run) -> tuple[Kernel
         statements=(),
         seconds=dict(run.log.seconds),
         notes=(),
+        method="ridge",
     )
     return f, report

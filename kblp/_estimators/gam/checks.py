@@ -68,7 +68,7 @@ def check_rules(record: Record) -> list[RuleCheck]:
             rows, shortfalls, places = _contrasts(rule, points, record, free)
             p_value, worst = _tested(rows @ root, shortfalls, freedom)
             cut = len(kept.claims) < len(rule.claims) and shortfalls.max() > 0
-            binds = bool(report.shadow_price or cut)
+            binds = bool(report.shadow_price != 0 or cut)
             checks.append(RuleCheck(rule.name, binds, p_value, places[worst][: len(box)]))
     return checks
 
