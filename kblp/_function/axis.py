@@ -160,15 +160,16 @@ class Axis:
         widths = np.pad(np.diff(self.knots), 1)
         width = widths[piece + 1]
         s = (x - self.knots[piece]) / width
+        rest = (self.knots[piece + 1] - x) / width  # 1 − s, with all its digits
         if order > self.degree:
             return np.zeros((len(x), self.degree + 1))
         if self.degree == 1:
-            return np.column_stack([-1 / width, 1 / width] if order else [1 - s, s])
+            return np.column_stack([-1 / width, 1 / width] if order else [rest, s])
         left, right = width / (widths[piece] + width), width / (width + widths[piece + 2])
         if order == 0:
-            left, right = left * (1 - s) ** 2, right * s**2
+            left, right = left * rest**2, right * s**2
         elif order == 1:
-            left, right = -2 * left * (1 - s) / width, 2 * right * s / width
+            left, right = -2 * left * rest / width, 2 * right * s / width
         else:
             left, right = 2 * left / width / width, 2 * right / width / width
         return np.column_stack([(not order) - left - right, left, right])[:, [1, 0, 2]]

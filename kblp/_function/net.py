@@ -10,7 +10,7 @@ a huge table, the terms are split into groups that each choose their own entry f
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -95,8 +95,11 @@ class Net:
         Per feature, the rows that make the tables from the spline's, and where each has most say.
     images
         Per feature, what its rows make of the function 1.
+    gains, noise
+        An entry's rounding error is at most its table's `noise` times its rows' `gains`. A slope
+        between two close knots has a large gain, which is thus not held against any other.
     rounding
-        A bound on the rounding error of a control value.
+        A bound on the rounding error that is common to all control values.
     """
 
     constant: float
@@ -104,12 +107,25 @@ class Net:
     controls: Sequence[Array]
     places: Sequence[Array]
     images: Array
+    gains: Sequence[Array]
+    noise: Mapping[Scope, float]
     rounding: float
 
     @property
     def least(self) -> float:
         """A number that the reading is never below."""
-        return float(self._profile.min()) - self.rounding
+        tables = {scope: table - self.errors(scope) for scope, table in self.tables.items()}
+        return replace(self, tables=tables).computed_least - self.rounding
+
+    @property
+    def computed_least(self) -> float:
+        """The least control value, with no allowance for rounding."""
+        return float(self._profile.min())
+
+    def errors(self, scope: Scope) -> Array:
+        """Return a bound on the rounding error of each entry of a table."""
+        gains = reduce(np.multiply.outer, (self.gains[j] for j in scope))
+        return self.noise.get(scope, 0.0) * gains
 
     def above(self, floor: Array) -> "Net":
         """Return the net of the reading less a·x + c, whose control values are at the places."""

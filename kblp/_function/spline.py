@@ -110,14 +110,15 @@ class Spline(Function):
         """Return the control values of a reading."""
         controls, places, images, gains = _controls(tuple(self.axes), reading)
         vanishing = set(np.flatnonzero(images == 0))
-        tables, sizes = {}, abs(self.intercept * images.prod())
+        tables, noise = {}, {}
         for scope, table in self.tables.items():
             if vanishing <= set(scope):
                 outside = np.delete(images, scope).prod()
                 tables[scope] = outside * transformed(table, [controls[j] for j in scope])
-                sizes += abs(outside) * np.abs(table).max() * gains[list(scope)].prod()
-        rounding = rounding_of(sizes, len(tables))
-        net = Net(self.intercept * images.prod(), tables, controls, places, images, rounding)
+                noise[scope] = rounding_of(abs(outside) * np.abs(table).max(), len(self.tables))
+        constant = self.intercept * images.prod()
+        rounding = rounding_of(abs(constant), len(tables))
+        net = Net(constant, tables, controls, places, images, gains, noise, rounding)
         return net if reading.floor is None else net.above(reading.floor)
 
     def expansion(self, order: int, over: Over = ()) -> "_SplineSeries":
@@ -135,16 +136,24 @@ def transformed(table: Array, matrices: Sequence[Array]) -> Array:
 @lru_cache(maxsize=256)  # every round of a solve asks again
 def _controls(
     axes: tuple[Axis, ...], reading: Reading
-) -> tuple[list[Array], list[Array], Array, Array]:
-    """Return each feature's control rows, their places, the image of 1, and the rows' size."""
+) -> tuple[list[Array], list[Array], Array, list[Array]]:
+    """Return each feature's control rows, their places, the image of 1, and the rows' gains."""
     pairs = [
         _look(axis, reading.looks[j], reading.box[j], j in reading.may_be_missing)
         for j, axis in enumerate(axes)
     ]
     controls, places = map(list, zip(*pairs, strict=True))
     images = [sum(look.image for look in looks) for looks in reading.looks]
-    gains = [np.abs(rows).sum(axis=1).max() for rows in controls]
-    return controls, places, np.array(images, dtype=float), np.array(gains)
+    gains = [_gains(rows, looks[0]) for rows, looks in zip(controls, reading.looks, strict=True)]
+    return controls, places, np.array(images, dtype=float), gains
+
+
+def _gains(rows: Array, look: Look) -> Array:
+    """Return by how much each control row can magnify the rounding of the coefficients."""
+    gains = np.abs(rows).sum(axis=1)
+    if look.by_cell and len(rows) % 3 == 0:  # a cell's three rows are sums of the same terms
+        return np.repeat(gains.reshape(-1, 3).max(axis=1), 3)
+    return np.asarray(gains)
 
 
 def _look(

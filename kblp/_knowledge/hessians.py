@@ -6,6 +6,7 @@ features to list those matrices, each mixed term must be convex with its share o
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
@@ -23,6 +24,7 @@ from kblp._util.inputs import EPS, Array, Indices, Mask
 from kblp._util.intervals import Interval
 
 _MAX_MATRICES = 500_000  # three features of 25 cells each; their eigenvalues take about a second
+_EIGENVALUE_ROUNDING = 64 * EPS  # of a matrix's norm; LAPACK's error is a few times EPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +49,16 @@ class Hessians:
     @property
     def worst(self) -> float:
         """A number that the claim's violation is never above."""
-        rounding = sum(net.rounding for net in self.nets)
-        rounding += 16 * len(self.nets) * EPS * np.abs(self._entries).max()
-        return float(2 * rounding - self._lowest.min())
+        matrices = self.claim.matrices(self._entries)
+        errors = np.abs(self.claim.matrices(self._errors))
+        # By Gershgorin's theorem, no error is worse than its rows' sums, taken off the diagonal.
+        lowered = matrices - errors.sum(axis=-1)[..., None] * np.eye(matrices.shape[-1])
+        return float(-self._lowest_eigenvalues(lowered, _EIGENVALUE_ROUNDING).min())
+
+    @property
+    def computed_worst(self) -> float:
+        """The largest violation of any matrix, with no allowance for rounding."""
+        return float(-self._lowest.min())
 
     def weakest(self) -> Indices:
         """Return the weakest matrix of each slice of the grid, the weakest of all first; (k, g)."""
@@ -82,9 +91,17 @@ class Hessians:
 
     @cached_property
     def _entries(self) -> Array:
+        return self._least_sums([net.tables for net in self.nets])
+
+    @property
+    def _errors(self) -> Array:
+        return -self._least_sums([{s: -net.errors(s) for s in net.tables} for net in self.nets])
+
+    def _least_sums(self, tables: Sequence[Mapping[Scope, Array]]) -> Array:
+        """Add up each net's tables on the grid, at their least over the other features."""
         entries = np.zeros((*self.shape, len(self.nets)))
-        for k, net in enumerate(self.nets):
-            for scope, table in net.tables.items():
+        for k, own in enumerate(tables):
+            for scope, table in own.items():
                 least = table.min(axis=tuple(i for i, j in enumerate(scope) if j not in self.grid))
                 sizes = (
                     size if j in scope else 1 for j, size in zip(self.grid, self.shape, strict=True)
@@ -94,12 +111,19 @@ class Hessians:
 
     @cached_property
     def _lowest(self) -> Array:
-        """Each matrix's lowest eigenvalue; 0 if that is surely positive, or its cell is outside."""
-        matrices, lowest = self.claim.matrices(self._entries), np.zeros(self.shape)
+        return self._lowest_eigenvalues(self.claim.matrices(self._entries), rounding=0.0)
+
+    def _lowest_eigenvalues(self, matrices: Array, rounding: float) -> Array:
+        """Return each matrix's lowest eigenvalue, less `rounding` times the sum of their sizes.
+
+        It is given as 0 if it is surely positive, or if the matrix's cell is outside the region.
+        """
+        lowest = np.zeros(self.shape)
         doubtful = ~_surely_positive(matrices)
         if not all(piece.is_box for piece in self.region.pieces):
             doubtful[doubtful] = self._may_touch(np.argwhere(doubtful))
-        lowest[doubtful] = np.linalg.eigvalsh(matrices[doubtful])[:, 0]
+        eigenvalues = np.linalg.eigvalsh(matrices[doubtful])
+        lowest[doubtful] = eigenvalues[:, 0] - rounding * np.abs(eigenvalues).sum(axis=1)
         return lowest
 
     def _may_touch(self, chosen: Indices) -> Mask:

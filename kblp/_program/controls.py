@@ -59,7 +59,7 @@ def worst_controls(
     sign, found, worst = -1.0 if sense == "<=" else 1.0, [], -math.inf
     if isinstance(claim, Curvature):
         for groups in hessians_of(f, claim, region, beyond=True) or ():
-            worst = max(worst, sum(hessians.worst for hessians in groups))
+            worst = max(worst, sum(hessians.computed_worst for hessians in groups))
             for hessians in groups:
                 if len(chosen := hessians.broken(aim / len(groups))):
                     rows = sign * hessians.rows(basis, chosen)
@@ -69,7 +69,7 @@ def worst_controls(
         assert net is not None
         assert reading.floor is not None
         values, picks = net.below(-aim)
-        worst = max(worst, -net.least - net.rounding)
+        worst = max(worst, -net.computed_least)
         if len(values):
             floor = net.floor_at(reading.floor, picks, len(values))
             found.append(
