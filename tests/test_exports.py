@@ -160,7 +160,6 @@ def test_a_gam_that_is_cut_off_at_its_bounds(tmp_path, write, run):
 
 
 @pytest.mark.filterwarnings("ignore:the hard knowledge", "ignore:f does not follow")
-@pytest.mark.parametrize(("write", "run"), WAYS)
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -171,13 +170,14 @@ def test_a_gam_that_is_cut_off_at_its_bounds(tmp_path, write, run):
         kblp.KnowledgeGAM("f(x2=x2 - 1.5) == f", interactions="none"),
     ],
 )
-def test_exports_continue_beyond_the_domain_as_predict_does(tmp_path, write, run, estimator):
+def test_exports_continue_beyond_the_domain_as_predict_does(tmp_path, estimator):
     rng = np.random.default_rng(0)
     X, far = rng.random((40, 2)), rng.uniform(-3, 4, (200, 2))
     model = estimator.fit(X, X[:, 0] ** 2 + X[:, 1] + 0.1 * rng.normal(size=40)).model_
-    write(model, tmp_path / "model")
     expected = model.predict([*X, *far])
-    assert_close(run(tmp_path / "model", [*X, *far], sum(expected.shape[1:])), expected)
+    for write, run in WAYS:
+        write(model, tmp_path / "model")
+        assert_close(run(tmp_path / "model", [*X, *far], sum(expected.shape[1:])), expected)
 
 
 def test_two_models_of_quantiles_link_into_one_program(tmp_path):

@@ -14,7 +14,7 @@ import numpy as np
 from kblp._function.basis import Function
 from kblp._function.net import Look, Reading
 from kblp._knowledge.clipping import NO_LIMITS, Limits
-from kblp._knowledge.everywhere import Shape, constant_bounds, shapes_of, unconditional
+from kblp._knowledge.everywhere import Shape, constant_bounds, places_read, shapes_of, unconditional
 from kblp._knowledge.regions.region import Region
 from kblp._knowledge.relations import on_values, period_of
 from kblp._knowledge.statement import Claim, Sense, Statement, Term
@@ -111,7 +111,7 @@ def continuation_of(
     ranges = [NO_LIMITS, *filter(None, map(constant_bounds, claims))]
     low, high = max(low for low, _ in ranges), min(high for _, high in ranges)
     cycles = {
-        found[0]: (found[0], float(own[found[0], 0]), found[1])
+        found[0]: (found[0], float(places_read(statement, own)[found[0], 0]), found[1])
         for statement, own in zip(statements, boxes, strict=True)
         for claim in unconditional([statement])
         if (found := period_of(claim, len(features)))
