@@ -25,7 +25,15 @@ from kblp._solve.settings import Settings
 from kblp._task import Sample, Task
 from kblp._util.errors import AccuracyWarning, InputError
 from kblp._util.features import Feature
-from kblp._util.inputs import Array, as_floats, as_named_points, as_points, as_positive, as_vector
+from kblp._util.inputs import (
+    as_floats,
+    as_named_points,
+    as_points,
+    as_positive,
+    as_targets,
+    target_name,
+)
+from kblp._util.pairing import paired
 from kblp._util.threads import own_threads
 from kblp_backends import Backend, Solution
 
@@ -52,7 +60,7 @@ class Problem:
     centers
         The candidate centres, of shape (n, d). None means the rows of X.
     sample_weight
-        A factor on each row's price; shape (m,).
+        A factor on each row's price; shape (m,). A row of weight 0 is left out, whatever it holds.
     quantile
         The quantile of y to fit. A row costs 2·C·pinball(r), which is C·|r| at the median.
     linear
@@ -108,6 +116,7 @@ class Problem:
         if not len(chosen):
             raise InputError("centers has no rows; leave it out to use the rows of X")
         mean, deviation = moments_of(sample.X, sample.weights)
+        mean = np.where(deviation > 0, mean, sample.X[0])  # so that a constant becomes exactly 0
         spread = np.where(deviation > 0, deviation, 1.0)
         self._basis = KernelBasis(kernel, chosen, bool(linear), mean, spread, bool(standardize))
         self._data = Observed(
@@ -120,6 +129,14 @@ class Problem:
         self._exported: Program | None = None
         if penalty == "l2" and not surely_semidefinite(self._basis):
             self._task.whitened  # noqa: B018  (it refuses a kernel that is not)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(
+                f"a Problem cannot be changed once it is made, so setting {name!r} would have no "
+                "effect; make a new Problem with that argument"
+            )
+        super().__setattr__(name, value)
 
     def solve(
         self,
@@ -245,11 +262,9 @@ class Problem:
         plain_ridge = isinstance(data.loss, Squared) and task.penalty.curved and not task.statements
         own_choice = settings.backend in ("auto", "interior") and settings.method == "auto"
         if plain_ridge and own_choice and basis.centers is data.X:
-            kept, (run, _) = np.flatnonzero(data.weights), settings.begin(quadratic=True)
+            run, _ = settings.begin(quadratic=True)
             with own_threads():
-                found = ridge(
-                    basis.subset(kept), data.y[kept], data.price * data.weights[kept], run
-                )
+                found = ridge(basis, data.y, data.price * data.weights, run)
             if found is not None:
                 return task.model(*found, settings.tol)
         return task.solve(settings, start, warn)
@@ -258,19 +273,16 @@ class Problem:
 def _sample_of(
     X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, names: Sequence[str] | None
 ) -> Sample:
-    points = as_points(X, "X").copy()
-    if not len(points):
+    """Check the rows, and keep those that have weight."""
+    X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+    table = as_floats(X, "X")
+    if not table.ndim:
+        raise InputError("X must have shape (points, features), but has shape ()")
+    if not len(table):
         raise InputError("X has no rows; a fit needs at least one data point")
-    weights = _setup.weights_of(sample_weight, len(points))
+    weights = _setup.weights_of(sample_weight, len(table))
+    kept = weights > 0
+    points = as_points(np.where(kept, table.T, 0.0).T, "X")  # errors count the rows as given
+    values = as_targets(y, weights)
     features = tuple(map(Feature, _setup.names_of(X, names, points.shape[1])))
-    target = name if isinstance(name := getattr(y, "name", None), str) else "y"
-    return Sample(points, _values_of(y, weights), weights, features, target)
-
-
-def _values_of(y: ArrayLike, weights: Array) -> Array:
-    """Check y. A row without weight needs no value, and gets that of another."""
-    values = as_floats(y, "y").copy()
-    if values.size == len(weights):
-        flat = values.reshape(-1)
-        flat[(weights == 0) & ~np.isfinite(flat)] = np.nan_to_num(flat[weights.argmax()])
-    return as_vector(values, "y", len(weights))
+    return Sample(points[kept], values[kept], weights[kept], features, target_name(y))

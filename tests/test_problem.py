@@ -208,3 +208,8 @@ def test_importing_and_solving_load_no_heavy_library():
         "print({'pyomo', 'sklearn', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_an_assignment_is_an_error():
+    with pytest.raises(AttributeError, match=r"'C'.*make a new Problem"):
+        problem().C = 100

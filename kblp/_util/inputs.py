@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kblp._util.columns import frame_of, read_column, spelled_number
 from kblp._util.errors import InputError
+from kblp._util.features import require_unicode
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -115,6 +116,20 @@ def as_vector(value: object, name: str, length: int) -> Array:
             f"but has shape {vector.shape}"
         )
     return require_finite(vector.reshape(length), name)
+
+
+def as_targets(y: object, weights: Array) -> Array:
+    """Return a finite y for each weight. A row without weight needs no value, and gets 0."""
+    values = as_floats(y, "y")
+    if values.shape in (weights.shape, (len(weights), 1)):
+        values = np.where(weights > 0, values.ravel(), 0.0)
+    return as_vector(values, "y", len(weights))
+
+
+def target_name(y: object) -> str:
+    """Return a series' name, or else "y"."""
+    name = getattr(y, "name", None)
+    return require_unicode(name, "the target's name") if isinstance(name, str) and name else "y"
 
 
 def as_number(value: object, name: str) -> float:
