@@ -12,8 +12,9 @@ from numpy.testing import assert_array_equal
 
 import kblp
 from kblp._knowledge.text.words import as_days
+from kblp._util.census import MAX_LEVELS
 from kblp._util.features import UNSEEN, Feature, spell_point
-from kblp._util.tables import MAX_LEVELS, describe, encode
+from kblp._util.tables import describe, encode
 
 NAN = np.nan
 EAST = dt.timezone(dt.timedelta(hours=6))
@@ -147,7 +148,8 @@ def test_a_column_that_changed_kind_is_named(before, after):
         (np.ones((2, 2), complex), "Complex"),
         (np.ones((2, 2, 2)), "shape"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "must differ.*'a'"),
-        ([[f"id{k}"] for k in range(MAX_LEVELS + 1)], "leave it out"),
+        ([[f"id{k}"] for k in range(MAX_LEVELS + 1)] * 2, "merge its rare levels"),
+        ([[str(k / 7)] for k in range(MAX_LEVELS + 1)], "convert it"),
     ],
 )
 def test_bad_tables(X, message):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import compress
 from typing import Any, Literal
 
 import narwhals as nw
@@ -13,9 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kblp._util.errors import InputError
+from kblp._util.features import require_unicode
 from kblp._util.zones import days_of, zone_name
 
 BOOLEANS = ("False", "True")
+_SHOWN = 5  # levels in a message
 _DAY = np.timedelta64(1, "D")
 
 Kind = Literal["numbers", "dates", "durations", "booleans", "text", "categories"]
@@ -43,6 +46,15 @@ class Column:
         """Return each row's entry of `codes`, which has one per level."""
         positions = np.nan_to_num(self.values, nan=len(codes)).astype(np.intp)
         return np.array([*codes, np.nan])[positions]
+
+    def only(self, kept: NDArray[np.bool_]) -> "Column":
+        """Make the other rows missing, and drop the levels that only they had."""
+        column = replace(self, values=np.where(kept, self.values, np.nan))
+        if self.levels is None or self.ordered or self.kind == "booleans":
+            return column
+        used = np.isin(np.arange(len(self.levels)), column.values)
+        levels = tuple(compress(self.levels, used))
+        return replace(self, values=column.recoded((used.cumsum() - 1).tolist()), levels=levels)
 
 
 def frame_of(value: Any, name: str = "X") -> nw.DataFrame[Any] | None:
@@ -88,11 +100,26 @@ def read_column(raw: Any, label: str, keep_text: bool = False) -> Column:
     numbers, unless `keep_text`.
     """
     if isinstance(raw, nw.Series):
-        return _from_series(raw, label)
+        try:
+            return _from_series(raw, label)
+        except UnicodeEncodeError as error:  # a library's hashing could not take a cell
+            require_unicode(error.object, f"in {label}, the level")
+            raise
     if raw.dtype.kind in "SUT" and not keep_text:
         with suppress(ValueError):
             raw = raw.astype(np.float64)
     return _from_array(raw, label)
+
+
+def label_of(name: str) -> str:
+    """Name a column of X in a message."""
+    return f"column {name!r} of X"
+
+
+def listed(levels: Sequence[str]) -> str:
+    """Write the first few levels for a message."""
+    more = f" and {len(levels) - _SHOWN:,} more" if len(levels) > _SHOWN else ""
+    return ", ".join(f"{level!r:.60}" for level in levels[:_SHOWN]) + more
 
 
 def level_text(value: object) -> str:
@@ -137,7 +164,7 @@ def _from_levels(series: nw.Series[Any]) -> Column:
         order = arrow.dictionary.to_pylist() if arrow.type.ordered else None
         series = nw.new_series("", arrow.dictionary_decode(), backend="pyarrow").drop_nulls()
     distinct = series.unique().to_list()
-    levels = _sorted_levels(distinct) if order is None else tuple(map(level_text, order))
+    levels = sorted_levels(distinct) if order is None else tuple(map(level_text, order))
     position = {level: k for k, level in enumerate(levels)}
     codes = [position[level_text(value)] for value in distinct]
     values: Any = series.replace_strict(distinct, codes, return_dtype=nw.Int64) if codes else []
@@ -193,7 +220,7 @@ def _from_objects(cells: list[Any], label: str) -> Column:
     kind = next(iter(examples), None) or "numbers"
     levels = None
     if kind in ("text", "booleans"):
-        levels = BOOLEANS if kind == "booleans" else _sorted_levels(distinct)
+        levels = BOOLEANS if kind == "booleans" else sorted_levels(distinct)
         position = {level: k for k, level in enumerate(levels)}
         code: dict[Any, float] = {cell: position[str(cell)] for cell in distinct}
     else:
@@ -208,7 +235,7 @@ def _shared_zone(moments: list[Any]) -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
-def _sorted_levels(distinct: list[Any]) -> tuple[str, ...]:
+def sorted_levels(distinct: list[Any]) -> tuple[str, ...]:
     """Put levels that spell numbers first, by value, and then the others by their text."""
 
     def key(level: str) -> tuple[float, str]:

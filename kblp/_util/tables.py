@@ -1,14 +1,19 @@
 """Turn a table as users have it into an array of floats, and remember how."""
 
+import datetime
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from kblp._util.census import Census
 from kblp._util.columns import (
     BOOLEANS,
     Column,
+    label_of,
     level_text,
+    listed,
     raw_columns,
     read_column,
     spelled_number,
@@ -16,30 +21,37 @@ from kblp._util.columns import (
 from kblp._util.errors import InputError
 from kblp._util.features import UNSEEN, Feature
 from kblp._util.inputs import Array, column_names, columns_by_name, default_names
-
-MAX_LEVELS = 500  # each level is a coefficient, and a fit takes time near the cube of their number
-_SHOWN = 5  # levels in a message
+from kblp._util.zones import days_of
 
 
-def describe(X: object) -> tuple[Feature, ...]:
-    """Tell each column's name and kind, and a category's levels. The rows' order is immaterial."""
+def census_of(X: object, weights_for: Callable[[int], Array] = np.ones) -> list[Census]:
+    """Count each column. `weights_for` gives the weights of a table with so many rows."""
     columns = raw_columns(X)
     if not columns:
         raise InputError("X has no columns")
     names = column_names(X) or default_names(len(columns))
-    return tuple(
-        _feature(name, read_column(raw, _label(name)))
+    weights = weights_for(len(columns[0]))
+    return [
+        Census.of(name, read_column(raw, label_of(name)), weights)
         for name, raw in zip(names, columns, strict=True)
-    )
+    ]
 
 
-def encode(X: object, features: Sequence[Feature]) -> Array:
+def describe(X: object) -> tuple[Feature, ...]:
+    """Tell each column's name and kind, and a category's levels. The rows' order is immaterial."""
+    return tuple(column.feature() for column in census_of(X))
+
+
+def encode(
+    X: object, features: Sequence[Feature], weights_for: Callable[[int], Array] | None = None
+) -> Array:
     """Return X as floats (m, d). A DataFrame's columns are taken by name.
 
     A category is its level's position, or UNSEEN with a warning. A date is days since 1970, a
-    duration is days, and a missing value is NaN.
+    duration is days, and a missing value is NaN. Rows to which `weights_for` gives no weight may
+    hold anything.
     """
-    plain = all(feature.levels is None and not feature.date for feature in features)
+    plain = not any(f.levels or f.date or f.identifier for f in features)
     if plain and _is_coded(X, len(features)):  # going by columns would take many times as long
         return np.array(X, dtype=np.float64, order="C")
     columns = columns_by_name(X, "X", [feature.name for feature in features]) or raw_columns(X)
@@ -48,11 +60,50 @@ def encode(X: object, features: Sequence[Feature]) -> Array:
             f"X must have shape (points, {len(features)}), one column per feature, "
             f"but has {len(columns)} columns"
         )
-    table = np.empty((len(features), len(columns[0])))
+    table = np.zeros((len(features), len(columns[0])))
+    kept = None if weights_for is None else weights_for(len(columns[0])) > 0
     for row, feature, raw in zip(table, features, columns, strict=True):
-        column = read_column(raw, _label(feature.name), keep_text=feature.levels is not None)
-        row[:] = _encoded(column, feature)
+        if feature.identifier:
+            continue
+        column = read_column(raw, label_of(feature.name), keep_text=feature.levels is not None)
+        row[:] = _encoded(column if kept is None else column.only(kept), feature)
     return np.ascontiguousarray(table.T)
+
+
+def code_of(value: object, feature: Feature) -> float:
+    """Encode one value that was written for a feature. A date is read in the feature's zone."""
+    if feature.date and (moment := _as_moment(value)) is not None:
+        return days_of(moment, feature.zone)
+    return float(encode([[value]], [feature])[0, 0])
+
+
+def coded_domain(domain: Any, features: Sequence[Feature]) -> Any:
+    """Write a domain's dates and durations as days. What is malformed is refused later."""
+    by_name = {feature.name: feature for feature in features}
+    if isinstance(domain, Mapping):
+        return {name: _coded_ends(ends, by_name.get(name)) for name, ends in domain.items()}
+    if not isinstance(domain, list | tuple | np.ndarray) or not np.iterable(domain):
+        return domain
+    if len(domain) == len(features):
+        return list(map(_coded_ends, domain, features))
+    return _coded_ends(domain, features[0]) if len(features) == 1 else domain
+
+
+def _coded_ends(ends: Any, feature: Feature | None) -> Any:
+    if feature is None or not (feature.date or feature.duration) or not np.iterable(ends):
+        return ends
+    in_days = int | float | np.floating | np.int32 | np.int64  # np.integer includes durations
+    return [end if isinstance(end, in_days) else code_of(end, feature) for end in ends]
+
+
+def _as_moment(value: object) -> datetime.datetime | None:
+    """Read a date or a time of any library, or its ISO text."""
+    if not isinstance(value, str | datetime.date | np.datetime64):
+        return None
+    try:
+        return datetime.datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
 
 
 def positions_of(chosen: Iterable[object], names: Sequence[str]) -> tuple[int, ...]:
@@ -64,14 +115,8 @@ def positions_of(chosen: Iterable[object], names: Sequence[str]) -> tuple[int, .
         elif isinstance(feature, int | np.integer) and 0 <= feature < len(names):
             positions.append(int(feature))
         else:
-            raise InputError(f"there is no feature {feature!r}; choose from {_listed(names)}")
+            raise InputError(f"there is no feature {feature!r}; choose from {listed(names)}")
     return tuple(positions)
-
-
-def _stray_words(levels: Sequence[str]) -> list[str]:
-    """Return the words among a column's distinct texts, if over twice as many spell numbers."""
-    words = [level for level in levels if spelled_number(level) is None]
-    return words if 3 * len(words) < len(levels) else []
 
 
 def _is_coded(X: object, width: int) -> bool:
@@ -80,32 +125,12 @@ def _is_coded(X: object, width: int) -> bool:
     return not np.isinf(X).any()
 
 
-def _feature(name: str, column: Column) -> Feature:
-    if not column.levels:
-        date = column.kind == "dates"
-        return Feature(name, date=date, zone=column.zone, duration=column.kind == "durations")
-    words = _stray_words(column.levels) if column.kind == "text" else []
-    strays = f"{_label(name)} is text, but spells numbers apart from {_listed(words)}"
-    mend = "convert it to numbers, with NaN for a missing value"
-    if len(column.levels) > MAX_LEVELS:
-        raise InputError(
-            f"{strays}; {mend}"
-            if words
-            else f"{_label(name)} has {len(column.levels):,} levels, and the limit is "
-            f"{MAX_LEVELS}. If it identifies rows, leave it out. If it spells numbers or dates, "
-            "convert it. Otherwise merge its rare levels."
-        )
-    if words:
-        warnings.warn(f"{strays}. It is taken as a category; if it is not, {mend}.", stacklevel=4)
-    return Feature(name, column.levels, column.ordered)
-
-
 def _encoded(column: Column, feature: Feature) -> Array:
     if np.isnan(column.values).all():  # an empty column has whatever type its library guessed
         return column.values
     if np.isinf(column.values).any():
         raise InputError(
-            f"{_label(feature.name)} is infinite in row {np.isinf(column.values).argmax()}; "
+            f"{label_of(feature.name)} is infinite in row {np.isinf(column.values).argmax()}; "
             "every value must be finite, or NaN if it is missing"
         )
     if feature.levels is None:
@@ -121,7 +146,7 @@ def _encoded(column: Column, feature: Feature) -> Array:
             return _positions(_as_levels(column.values), feature.name, feature.levels)
     elif column.levels is not None:
         return _positions(column, feature.name, feature.levels)
-    raise _changed(column, feature, f"the levels {_listed(feature.levels)}")
+    raise _changed(column, feature, f"the levels {listed(feature.levels)}")
 
 
 def _as_levels(values: Array) -> Column:
@@ -137,7 +162,7 @@ def _positions(column: Column, name: str, levels: tuple[str, ...]) -> Array:
     codes = column.recoded([position.get(level, UNSEEN) for level in own])
     if unseen := [own[int(k)] for k in np.unique(column.values[codes == UNSEEN])]:
         warnings.warn(
-            f"{_label(name)} has {_listed(unseen)}, which the fit did not see. "
+            f"{label_of(name)} has {listed(unseen)}, which the fit did not see. "
             "Such rows get the average level.",
             stacklevel=5,
         )
@@ -146,15 +171,6 @@ def _positions(column: Column, name: str, levels: tuple[str, ...]) -> Array:
 
 def _changed(column: Column, feature: Feature, before: str) -> InputError:
     return InputError(
-        f"{_label(feature.name)} holds {column.kind}, but held {before} in the fit; "
+        f"{label_of(feature.name)} holds {column.kind}, but held {before} in the fit; "
         "give it the type that it had then"
     )
-
-
-def _label(name: str) -> str:
-    return f"column {name!r} of X"
-
-
-def _listed(levels: Sequence[str]) -> str:
-    more = f" and {len(levels) - _SHOWN:,} more" if len(levels) > _SHOWN else ""
-    return ", ".join(f"{level!r:.60}" for level in levels[:_SHOWN]) + more

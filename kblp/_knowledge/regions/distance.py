@@ -1,14 +1,16 @@
 """Notice a rule about a place that is far from all the data, as a slip of the pen can be."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from kblp._knowledge.regions.region import Region
+from kblp._util.errors import InputError
 from kblp._util.features import Feature
-from kblp._util.inputs import Array
+from kblp._util.inputs import Array, Mask
 
 _FAR = 3.0  # times the data's range; rules that are meant to extrapolate usually start nearer
+_FAR_DEVIATIONS = 3.0  # past the last row; a rule that is meant in deviations names about 2 or 3
 
 
 def far_from(extent: Array, region: Region, features: Sequence[Feature]) -> str | None:
@@ -23,3 +25,29 @@ def far_from(extent: Array, region: Region, features: Sequence[Feature]) -> str 
             f"than {features[k].name} = {at}, and they run from {low} to {high}. Check its numbers"
         )
     return None
+
+
+def refuse_other_units(
+    extent: Array, standardized: Mask, region: Region, names: Sequence[str]
+) -> None:
+    """Refuse a rule that lies far from the range (d, 2) of a column that a scaler standardised."""
+    for k in np.flatnonzero(standardized).tolist():
+        low, high = extent[k]
+        for start, end in _spans(region, k):
+            if max(start - high, low - end) > _FAR_DEVIATIONS:
+                raise InputError(
+                    f"{region.statement.name!r} speaks of {names[k]} = "
+                    f"{start if start > high else end:g}, but that column is standardised and runs "
+                    f"from {low:.3g} to {high:.3g}. Rules are in the units of the X that the "
+                    "estimator gets, and it scales X itself: remove the scaler in front of it"
+                )
+
+
+def _spans(region: Region, feature: int) -> Iterator[tuple[float, float]]:
+    """Yield the stretches of a feature in which a statement applies, or at which it reads f."""
+    for box in (region.box, *region.boxes):
+        yield box[feature, 0], box[feature, 1]
+    for term in (term for claim in region.statement.claims for term in claim.terms):
+        place = term.moves.get(feature)
+        if place is not None and not callable(place):
+            yield place, place
