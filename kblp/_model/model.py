@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -15,10 +16,12 @@ from kblp._model.exports.c import c_source
 from kblp._model.exports.formula import Formula
 from kblp._model.files import read_fit, write_fit
 from kblp._model.fit import Fit
+from kblp._model.rows import with_rows
 from kblp._model.verdict import Verdict, verify
 from kblp._solve.report import Report
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array, as_named_points, as_positive
+from kblp._util.pairing import paired
 from kblp._util.tables import encode, positions_of
 from kblp._util.threads import own_threads
 from kblp_backends import write_whole
@@ -38,6 +41,10 @@ class Model:
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the training rows out of a pickle, as out of a file."""
+        return vars(self) | {"_fit": replace(self._fit, data=None, weights=None)}
 
     def __repr__(self) -> str:
         f = self._fit.function
@@ -180,6 +187,7 @@ class Model:
         sample_weight
             The new rows' weights, such as a proportion's trials. By default the data's median.
         """
+        X, sample_weight = paired(X=X, sample_weight=sample_weight)
         return answers.interval(self._fit, self._points(X), level, kind, sample_weight)
 
     def effects(self, X: ArrayLike, *, quantile: float | None = None) -> "DataFrame":
@@ -199,6 +207,7 @@ class Model:
         return table.set_axis(X.index) if isinstance(X, type(table)) else table
 
     def _points(self, X: ArrayLike) -> Array:
+        (X,) = paired(X=X)  # in memory, where its columns are matched by name
         if isinstance(self._fit.function, KernelSum):
             return as_named_points(X, "X", self.feature_names)
         return encode(X, self._fit.features)
@@ -231,6 +240,9 @@ class Model:
         features: Sequence[str | int] | str | int | None = None,
         at: Mapping[str, object] | None = None,
         kind: str | None = None,
+        X: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Any:
         """Draw f with its data and its knowledge.
 
@@ -249,6 +261,9 @@ class Model:
             curve of a spline model with its band and partial residuals, and on a new figure the
             strongest pairs. It is the default for such a model of several features, without `at`
             or several quantiles. ``"residuals"`` draws y − f against f, or against `features`.
+        X, y, sample_weight
+            The rows to draw. By default they are the training rows, which a model no longer has
+            after `load` or a pickle.
 
         Returns
         -------
@@ -256,7 +271,13 @@ class Model:
         """
         from kblp._model.plots import plot  # matplotlib is slow to import
 
-        return plot(self._fit, ax, features, at, kind)
+        fit = self._fit
+        if not (X is None and y is None and sample_weight is None):
+            if X is None or y is None:
+                raise InputError("to draw rows, pass both X and y")
+            points, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+            fit = with_rows(fit, self._points(points), y, sample_weight)
+        return plot(fit, ax, features, at, kind)
 
     def to_c(self, path: str | os.PathLike[str]) -> None:
         """Write `predict` as one C99 file that defines ``double kblp_predict(const double *x)``.

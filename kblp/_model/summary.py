@@ -59,7 +59,9 @@ def shadow_price(report: StatementReport) -> str:
 
 
 def _tables(fit: Fit) -> list[list[tuple[str, ...]]]:
-    names, report = fit.feature_names, fit.report
+    names = [feature.name for feature in fit.features if not feature.identifier]
+    left_out = [feature.name for feature in fit.features if feature.identifier]
+    report = fit.report
     more = f" and {len(names) - _MOST_FEATURES} more" if len(names) > _MOST_FEATURES else ""
     facts: list[tuple[str, ...]] = [
         ("model of", _aim(fit)),
@@ -68,6 +70,7 @@ def _tables(fit: Fit) -> list[list[tuple[str, ...]]]:
         ("unseen error", unseen_error(fit)),
         ("status", f"{report.status}, gap {report.gap:.1e}"),
     ]
+    facts += [("left out", f"{name}, which has a level for nearly every row") for name in left_out]
     rules: list[tuple[str, ...]] = [("rule", "kind", "shadow price")]
     rules += [(s.name, "hard" if s.hard else "soft", shadow_price(s)) for s in report.statements]
     if (hidden := len(report.statements) - _MOST_RULES) > 0:

@@ -57,7 +57,10 @@ def _kind(fit: Fit, kind: str | None, at: object) -> str:
     if kind == "effects" and not has_terms:
         raise InputError("a kernel model is no sum of effects; draw its 'slices'")
     if kind == "residuals" and fit.data is None:
-        raise InputError("residuals need data, and a model file holds none")
+        raise InputError(
+            "residuals need data, and a model file or a pickle holds none; pass the rows, as in "
+            "plot(kind='residuals', X=X, y=y)"
+        )
     if kind != "slices" and at is not None:
         raise InputError(f"'at' places a slice, so it does not go with the kind {kind!r}")
     return kind

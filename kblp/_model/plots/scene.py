@@ -15,7 +15,7 @@ from kblp._knowledge.regions.region import Region
 from kblp._model.fit import Fit
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array, Mask
-from kblp._util.tables import encode, positions_of
+from kblp._util.tables import code_of, positions_of
 
 # Colours that stand out from the curve, the data and the contours, also without colour vision.
 _COLORS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b3294", "#8c510a", "#56b4e9")
@@ -99,11 +99,12 @@ class Scene:
             raise InputError(f"at must map features to values, as in {{{names[0]!r}: 1}}")
         base, chosen = _typical(fit), positions_of(at, names)
         for j, value in zip(chosen, at.values(), strict=True):
-            base[j] = encode([[value]], [fit.features[j]])[0, 0]
+            base[j] = code_of(value, fit.features[j])
         if np.isnan(base).any() and not isinstance(fit.function, Spline):
             raise InputError("at holds a missing value, which a kernel model cannot take")
         if features is None:
-            features = [j for j in range(len(names)) if j not in chosen] or chosen
+            used = [j for j, feature in enumerate(fit.features) if not feature.identifier]
+            features = [j for j in used if j not in chosen] or chosen
         shown = positions_of([features] if isinstance(features, str | int) else features, names)
         if not shown or len(set(shown)) < len(shown):
             raise InputError(
