@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,8 +18,13 @@ from kblp._estimators.gam.assessment import assess
 from kblp._estimators.gam.checks import RuleCheck, check_rules
 from kblp._estimators.gam.clock import Clock
 from kblp._estimators.gam.families import FAMILIES
+from kblp._estimators.gam.identifiers import (
+    notes_on,
+    refuse_rules_on_identifiers,
+    refuse_terms_of_identifiers,
+)
 from kblp._estimators.gam.needs import Interactions, Needs, needs_of
-from kblp._estimators.gam.solving import Job, solved
+from kblp._estimators.gam.solving import Job, Record, solved
 from kblp._estimators.gam.training import (
     Targets,
     Training,
@@ -27,13 +33,18 @@ from kblp._estimators.gam.training import (
     warn_of_wild_targets,
 )
 from kblp._estimators.gam.tuning import tune
+from kblp._knowledge.regions.distance import refuse_other_units
+from kblp._knowledge.regions.region import Region
 from kblp._knowledge.text.edges import past_rows
 from kblp._model.model import Model
 from kblp._solve.exchange import Export
 from kblp._solve.settings import Settings
 from kblp._util.errors import AccuracyWarning, InputError, input_errors
+from kblp._util.features import require_unicode
 from kblp._util.inputs import Array, column_names
 from kblp._util.lazy import Lazy
+from kblp._util.pairing import paired
+from kblp._util.tables import coded_domain
 from kblp._util.threads import own_threads
 from kblp_backends import Backend
 
@@ -54,8 +65,14 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = True
+        tags.input_tags.string = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the record of the fit out of a pickle, since it has the training rows."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_record"}
 
     def predict_interval(
         self,
@@ -74,25 +91,52 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
         self._check_columns(X)
         return self.model_.effects(X, quantile=quantile)
 
-    def check_rules(self) -> list[RuleCheck]:
+    def check_rules(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None
+    ) -> list[RuleCheck]:
         """Tell, for each rule in order, whether the data contradict it, and where.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The rows, as in `fit`, to which a copy of the estimator is then fitted. By default they
+            are the training rows, which an estimator no longer has after a pickle.
 
         Returns
         -------
         list of RuleCheck
             Each has a `name`, whether the rule `binds`, a `p_value`, and the point `at`.
         """
-        check_is_fitted(self, "model_")
-        return check_rules(self._record)
+        return check_rules(self._record_of("check_rules", X, y, sample_weight))
 
-    def to_lp(self) -> Export:
+    def to_lp(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Export:
         """Return the quadratic program that the fit solved, as `Problem.to_lp` does.
 
         The data are condensed to one row per coefficient. For a loss that is not a square, those
         rows are its quadratic model at the answer.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `check_rules`.
         """
+        return self._record_of("to_lp", X, y, sample_weight).task.to_lp()
+
+    def _record_of(self, call: str, X: Any, y: Any, sample_weight: Any) -> Record:
+        """Return the record of the fit to the given rows, or else to the training rows."""
         check_is_fitted(self, "model_")
-        return self._record.task.to_lp()
+        if X is not None:
+            self._check_columns(X)
+            refitted: GAMEstimator = copy(self).fit(X, y, sample_weight)
+            return refitted._record
+        if y is not None or sample_weight is not None:
+            raise InputError(f"{call} needs X too, as in {call}(X, y)")
+        if not hasattr(self, "_record"):
+            raise InputError(
+                f"{call} needs the training rows, and a pickle or a copy does not keep them; pass "
+                f"them as you did to fit, as in {call}(X, y)"
+            )
+        return self._record
 
     def _fit(
         self,
@@ -107,28 +151,30 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
         settings = Settings(self.backend, tol=self.tol, time_limit=self.time_limit)
         clock, family = Clock(self.time_limit, self.progress), FAMILIES[family_name]
         training = _read(X, y, sample_weight, targets)
-        check_targets(
-            training.summary, family.link, classes=bool(labels := tuple(map(str, classes)))
-        )
+        labels = tuple(require_unicode(str(label), "the class") for label in classes)
+        check_targets(training.summary, family.link, classes=bool(labels))
         if family.quadratic and levels is None:
             warn_of_wild_targets(training.summary)
         knowledge = self.knowledge
         knowledge = list(knowledge) if isinstance(knowledge, Iterator) else knowledge
-        needs = self._needs(knowledge, training)
+        domain = coded_domain(self.domain, training.features)
+        needs = self._needs(knowledge, domain, training)
         with own_threads():
             tuning = tune(training.summary, training.features, family, levels, needs, clock.go_on)
             quantiles = () if levels is None else levels.tolist()
-            job = Job(training, knowledge, self.domain, quantiles, settings, clock)
+            job = Job(training, knowledge, domain, quantiles, settings, clock)
             self._record = solved(job, tuning)
 
+        report = self._record.model.report
         self.model_ = Model(
             replace(
                 self._record.model._fit,
+                report=replace(report, notes=(*notes_on(training.features), *report.notes)),
                 classes=labels,
                 assessment=Lazy(partial(assess, self._record)),
             )
         )
-        if (report := self.model_.report).status != "optimal":
+        if report.status != "optimal":
             warnings.warn("; ".join(report.notes), AccuracyWarning, stacklevel=3)
         names = (*self.model_.feature_names, "quantile")
         terms = (term.features for term in self._record.tuned.basis.terms)
@@ -138,15 +184,25 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
         if column_names(X):
             self.feature_names_in_ = np.array(names[:-1], dtype=object)
 
-    def _needs(self, knowledge: _setup.KnowledgeList, training: Training) -> Needs:
+    def _needs(
+        self, knowledge: _setup.KnowledgeList, given_domain: _setup.Domain, training: Training
+    ) -> Needs:
         features = training.features
         names = tuple(feature.name for feature in features)
+        refuse_rules_on_identifiers(knowledge, features)
         written = _setup.statements_of(knowledge, names, features)
         statements = [past_rows(statement, training.at_hand.points) for statement in written]
         extent = np.nan_to_num(training.summary.extent[:-1])
-        domain, given = _setup.domain_of(extent.T, self.domain, names, features)
+        domain, given = _setup.domain_of(extent.T, given_domain, names, features)
         boxes = [_setup.box_of(statement, domain, given) for statement in statements]
-        return needs_of(self.interactions, names, statements, [domain, *boxes])
+        if training.standardized.any():
+            for statement, box in zip(statements, boxes, strict=True):
+                region = Region(statement, box, names)
+                refuse_other_units(extent, training.standardized, region, names)
+        needs = needs_of(self.interactions, names, statements, [domain, *boxes])
+        if not needs.search:  # then the user listed the terms
+            refuse_terms_of_identifiers(needs.terms, features)
+        return needs
 
     def _check_columns(self, X: Any) -> None:
         """Refuse a table of the wrong shape, in the words that scikit-learn's users know."""
@@ -159,19 +215,17 @@ class GAMEstimator(BaseEstimator):  # type: ignore[misc]
             )
 
 
-def is_dask(value: object) -> bool:
-    """Tell whether a value is a Dask collection, without importing Dask."""
-    return hasattr(value, "__dask_graph__")
-
-
-def as_column(y: Any) -> Any:
-    """Return y as a vector. A series stays as it is, and so keeps its name."""
-    if is_dask(y) or nw.dependencies.is_into_series(y):
-        return y
+def as_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    """Pair the arguments of `fit`, with y as a vector. A series stays one, and keeps its name."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
-    with input_errors():
-        return column_or_1d(y, warn=True)
+    if nw.dependencies.is_dask_dataframe(X):  # its partitions are paired on the workers
+        return X, y, sample_weight
+    X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+    if not nw.dependencies.is_into_series(y):
+        with input_errors():
+            y = column_or_1d(y, warn=True)
+    return X, y, sample_weight
 
 
 def _read(X: Any, y: Any, sample_weight: Any, targets: Targets) -> Training:

@@ -1,26 +1,28 @@
 """Two classes: the binomial family, with one trial in each row."""
 
+import operator
 from functools import partial
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from kblp._estimators.gam.base import GAMEstimator, as_column, is_dask
+from kblp._estimators.gam.base import GAMEstimator, as_rows
 from kblp._estimators.gam.needs import Interactions
+from kblp._estimators.gam.training import row_weights
+from kblp._estimators.scoring import ScoredClassifier
 from kblp._setup import Domain, KnowledgeList
 from kblp._util.errors import InputError, input_errors
 from kblp._util.inputs import Array
-from kblp._util.tables import encode
 from kblp_backends import Backend
 
 
-class KnowledgeGAMClassifier(ClassifierMixin, GAMEstimator):  # type: ignore[misc]
+class KnowledgeGAMClassifier(ScoredClassifier, GAMEstimator):
     """A `KnowledgeGAM` for the log odds of two classes.
 
     Knowledge speaks of the probability of ``classes_[1]``. The prior keeps the log odds finite,
@@ -86,11 +88,10 @@ class KnowledgeGAMClassifier(ClassifierMixin, GAMEstimator):  # type: ignore[mis
         InfeasibleKnowledge
             If the hard statements cannot all be met.
         """
-        y = as_column(y)
-        labels = np.asarray(y.unique().compute() if is_dask(y) else y)
-        labels = np.asarray(labels[~pd.isna(labels)].tolist() if labels.dtype == object else labels)
+        X, y, sample_weight = as_rows(X, y, sample_weight)
+        labels = np.asarray(_labels(X, y, sample_weight))
         with input_errors(), np.errstate(invalid="ignore"):  # it casts inf before refusing it
-            check_classification_targets(labels := labels[~pd.isna(labels)])
+            check_classification_targets(labels)
         classes = np.unique(labels)
         if len(classes) > 2:
             raise InputError(  # scikit-learn's checks look for the first sentence
@@ -105,7 +106,7 @@ class KnowledgeGAMClassifier(ClassifierMixin, GAMEstimator):  # type: ignore[mis
         """Return the log odds of ``classes_[1]`` at each row of X; shape (m,)."""
         self._check_columns(X)
         fit = self.model_._fit
-        return fit.linked(encode(X, fit.features))[:, 0]
+        return fit.linked(self.model_._points(X))[:, 0]
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class at each row of X; shape (m, 2)."""
@@ -117,9 +118,20 @@ class KnowledgeGAMClassifier(ClassifierMixin, GAMEstimator):  # type: ignore[mis
         return np.asarray(self.classes_[second.astype(int)])
 
 
+def _labels(X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    """List the labels of the rows that have weight. Some may be listed more than once."""
+    if nw.dependencies.is_dask_dataframe(X):
+        from kblp._estimators.gam.cluster import Partitions  # Dask is optional
+
+        return Partitions.of(X, y, sample_weight).total(lambda part: _labels(*part), operator.add)
+    labels = np.asarray(y)
+    kept = (row_weights(sample_weight, len(labels)) > 0) & ~pd.isna(labels)
+    return list(pd.unique(labels[kept]))
+
+
 def _positions(classes: NDArray[Any], y: Any) -> Array:
     """Return 0 for the first class, 1 for the second, and NaN where the label is missing."""
     labels = np.asarray(y)
     there, positions = ~pd.isna(labels), np.full(len(labels), np.nan)
-    positions[there] = labels[there] != classes[:1]
+    positions[there] = ~np.isin(labels[there], classes[:1])
     return positions

@@ -9,11 +9,12 @@ from typing import Any
 import pandas as pd
 from dask.delayed import delayed
 
-from kblp._estimators.gam.rows import Rows, Summary, T, joined
-from kblp._estimators.gam.training import Targets, Training, name_of, rows_of
+from kblp._estimators.gam.rows import Summary, T, joined
+from kblp._estimators.gam.training import Targets, Training, features_of, rows_of, survey
+from kblp._util.census import Census
 from kblp._util.errors import InputError
-from kblp._util.features import Feature
-from kblp._util.tables import describe
+from kblp._util.inputs import target_name
+from kblp._util.pairing import is_dask_table, partitions_of, require_same_index
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,15 @@ class Partitions:
 
     parts: Sequence[Any]
 
-    def total(self, measure: Callable[[Rows], T], add: Callable[[T, T], T]) -> T:
+    @classmethod
+    def of(cls, X: Any, y: Any, sample_weight: Any) -> "Partitions":
+        """Return parts that each hold a partition of X, of y and of any weights."""
+        weights = [sample_weight] * X.npartitions
+        if not (sample_weight is None or pd.api.types.is_number(sample_weight)):
+            weights = _beside(X, sample_weight, "sample_weight")
+        return cls(list(map(delayed(_paired), partitions_of(X), _beside(X, y, "y"), weights)))
+
+    def total(self, measure: Callable[[Any], T], add: Callable[[T, T], T]) -> T:
         """Measure each part of the rows, and add up the results."""
         level = [delayed(measure)(part) for part in self.parts]
         while len(level) > 1:
@@ -34,36 +43,33 @@ class Partitions:
 
 def on_cluster(X: Any, y: Any, sample_weight: Any, targets: Targets) -> Training:
     """Read a Dask DataFrame, with a Dask Series for y and for any weights."""
-    frames, ys = X.to_delayed(), _partitions(y, "y", X)
-    weights = [sample_weight] * len(frames)
-    if not (sample_weight is None or pd.api.types.is_number(sample_weight)):
-        weights = _partitions(sample_weight, "sample_weight", X)
-    described = delayed([delayed(describe)(frame) for frame in frames]).compute()
-    features = tuple(map(_merged, zip(*described, strict=True)))
+    given = Partitions.of(X, y, sample_weight)
+    features, standardized = features_of(given.total(_survey, _add_each))
     read = delayed(partial(rows_of, features=features, targets=targets))
-    source = Partitions(list(map(read, frames, ys, weights)))
+    source = Partitions([read(part[0], part[1], part[2]) for part in given.parts])
     summary = source.total(Summary.of, operator.add)
     at_hand = joined([summary.sample, summary.extremes])
-    return Training(features, name_of(y), source, summary, at_hand)
+    return Training(features, target_name(y), source, summary, at_hand, standardized)
 
 
-def _partitions(series: Any, name: str, X: Any) -> list[Any]:
-    if getattr(series, "npartitions", None) != X.npartitions or series.ndim != 1:
+def _beside(X: Any, series: Any, name: str) -> list[Any]:
+    if not is_dask_table(series) or series.npartitions != X.npartitions or series.ndim != 1:
         raise InputError(
             f"X is a Dask DataFrame, so {name} must be a Dask Series with the same partitions, "
             "such as another column of the frame that X came from"
         )
-    return list(series.to_delayed())
+    return partitions_of(series)
 
 
-def _merged(parts: Sequence[Feature]) -> Feature:
-    """Return the feature that has all the partitions' levels. An empty one knows of none."""
-    known = [part for part in parts if part != Feature(part.name)] or parts
-    known = [part for part in known if part.zone] or known
-    if len(set(known)) == 1:
-        return known[0]
-    name = known[0].name
-    if any(part.ordered or part.date for part in known):
-        raise InputError(f"column {name!r} of X differs in type between partitions; give it one")
-    levels = {level for part in known for level in part.levels or ()}
-    return describe(pd.DataFrame({name: pd.Categorical(list(levels))}))[0]
+def _paired(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    require_same_index(X=X, y=y, sample_weight=sample_weight)
+    return X, y, sample_weight
+
+
+def _survey(part: tuple[Any, Any, Any]) -> list[Census]:
+    X, _, sample_weight = part
+    return survey(X, sample_weight)
+
+
+def _add_each(first: Sequence[Census], second: Sequence[Census]) -> list[Census]:
+    return list(map(operator.add, first, second))

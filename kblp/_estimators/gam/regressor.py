@@ -5,12 +5,13 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 
-from kblp._estimators.gam.base import GAMEstimator, as_column
+from kblp._estimators.gam.base import GAMEstimator, as_rows
 from kblp._estimators.gam.families import FAMILIES
 from kblp._estimators.gam.needs import Interactions
+from kblp._estimators.scoring import ScoredRegressor
 from kblp._setup import Domain, KnowledgeList
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array, as_floats
@@ -19,7 +20,7 @@ from kblp_backends import Backend
 MAX_LEVELS = 99  # every row is repeated for each level
 
 
-class KnowledgeGAM(RegressorMixin, GAMEstimator):  # type: ignore[misc]
+class KnowledgeGAM(ScoredRegressor, GAMEstimator):
     """A sum of spline curves, pairs and triples that obeys what you know, and tunes itself.
 
     f = b + Σⱼ fⱼ(xⱼ) + Σⱼₖ fⱼₖ(xⱼ, xₖ) + Σⱼₖₗ fⱼₖₗ(xⱼ, xₖ, xₗ). The knots, the terms, their
@@ -40,7 +41,8 @@ class KnowledgeGAM(RegressorMixin, GAMEstimator):  # type: ignore[misc]
         levels, `predict` gives a column for each, and the columns never cross.
     domain
         Where rules hold: a (low, high) pair per feature, or a dict of some by name. The default
-        is the range of X. Beyond it and the rules' regions, f stays at its value on the edge.
+        is the range of X. A date's ends may be dates or ISO text.
+        Beyond it and the rules' regions, f stays at its value on the edge.
     backend, tol
         As in `Problem.solve`.
     time_limit
@@ -90,7 +92,7 @@ class KnowledgeGAM(RegressorMixin, GAMEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family == "poisson"
+        tags.target_tags.positive_only = self.family in ("binomial", "poisson")
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -114,7 +116,8 @@ class KnowledgeGAM(RegressorMixin, GAMEstimator):  # type: ignore[misc]
         if not isinstance(self.family, str) or self.family not in FAMILIES:
             raise InputError(f"family must be one of {list(FAMILIES)}, not {self.family!r}")
         levels = self._levels()
-        self._fit(X, as_column(y), sample_weight, partial(as_floats, name="y"), self.family, levels)
+        X, y, sample_weight = as_rows(X, y, sample_weight)
+        self._fit(X, y, sample_weight, partial(as_floats, name="y"), self.family, levels)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -134,6 +137,16 @@ class KnowledgeGAM(RegressorMixin, GAMEstimator):  # type: ignore[misc]
         return (
             predicted.reshape(len(predicted), -1) if np.asarray(self.quantile).ndim else predicted
         )
+
+    def _score(self, y: Array, predicted: Array, weights: Array) -> float:
+        levels = self.model_._fit.quantiles
+        if len(levels) < 2:
+            return super()._score(y, predicted, weights)
+        scores = [
+            d2_pinball_score(y, column, sample_weight=weights, alpha=level)
+            for level, column in zip(levels, predicted.T, strict=True)
+        ]
+        return float(np.mean(scores))
 
     def _levels(self) -> Array | None:
         if self.quantile is None:

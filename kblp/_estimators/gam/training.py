@@ -3,16 +3,19 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from kblp._estimators.gam.rows import InMemory, Rows, Source, Summary
 from kblp._function.links import Link
+from kblp._util.census import Census
 from kblp._util.errors import AccuracyWarning, InputError
 from kblp._util.features import Feature
-from kblp._util.inputs import Array, as_floats, as_vector
-from kblp._util.tables import describe, encode
+from kblp._util.inputs import Array, Mask, as_floats, as_targets, as_vector, target_name
+from kblp._util.scaling import standardized_columns
+from kblp._util.tables import census_of, encode
 
 WILD = 30.0  # times as far from the median as any ordinary y
 WILD_SHARE = 0.05  # more rows than this are a part of the data, not slips
@@ -23,43 +26,61 @@ Targets: TypeAlias = Callable[[Any], Array]
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The rows, and what their columns are. `at_hand` is all of them, or a cluster's sample."""
+    """The rows, and what their columns are. `at_hand` is all of them, or a cluster's sample.
+
+    `standardized` marks the columns that a scaler has been at; shape (d,).
+    """
 
     features: tuple[Feature, ...]
     target_name: str
     source: Source
     summary: Summary
     at_hand: Rows
+    standardized: Mask
 
 
 def in_memory(X: Any, y: Any, sample_weight: Any, targets: Targets) -> Training:
     """Read a table that is all in memory."""
-    features = describe(X)
+    features, standardized = features_of(survey(X, sample_weight))
     rows = rows_of(X, y, sample_weight, features, targets)
-    return Training(features, name_of(y), InMemory(rows), Summary.of(rows), rows)
+    return Training(features, target_name(y), InMemory(rows), Summary.of(rows), rows, standardized)
 
 
-def name_of(y: Any) -> str:
-    """Return a series' name, if it has one."""
-    return name if isinstance(name := getattr(y, "name", None), str) and name else "y"
+def survey(X: Any, sample_weight: Any) -> list[Census]:
+    """Count the columns of a table, or of a part of one."""
+    return census_of(X, partial(row_weights, sample_weight))
+
+
+def features_of(columns: Sequence[Census]) -> tuple[tuple[Feature, ...], Mask]:
+    """Return what the columns of a whole table are, and which are standardised."""
+    features = tuple(column.feature() for column in columns)
+    if all(feature.identifier for feature in features):
+        raise InputError(
+            f"every column of X, such as {features[0].name!r}, has a level for nearly every row, "
+            "so there is nothing to fit. If it spells numbers or dates, convert it"
+        )
+    return features, standardized_columns(np.array([column.sums for column in columns]))
+
+
+def row_weights(sample_weight: Any, rows: int) -> Array:
+    """Return a weight for each row. In one part of a table, all may be zero."""
+    weights = as_floats(1.0 if sample_weight is None else sample_weight, "sample_weight")
+    if not weights.ndim:
+        weights = np.full(rows, weights)
+    weights = as_vector(weights, "sample_weight", rows)
+    if (weights < 0).any():
+        row = weights.argmin()
+        raise InputError(f"sample_weight is negative ({weights[row]:g}) in row {row}")
+    return weights
 
 
 def rows_of(
     X: Any, y: Any, sample_weight: Any, features: Sequence[Feature], targets: Targets
 ) -> Rows:
     """Encode the rows that have weight. In the others, y may be missing."""
-    points = encode(X, features)
-    weights = as_floats(1.0 if sample_weight is None else sample_weight, "sample_weight")
-    if not weights.ndim:
-        weights = np.full(len(points), weights)
-    weights = as_vector(weights, "sample_weight", len(points))
-    if (weights < 0).any():
-        row = weights.argmin()
-        raise InputError(f"sample_weight is negative ({weights[row]:g}) in row {row}")
-    values = targets(y)
-    if values.shape == weights.shape:
-        values = np.where(weights > 0, values, 0.0)
-    return Rows(points, as_vector(values, "y", len(points)), weights)[weights > 0]
+    points = encode(X, features, partial(row_weights, sample_weight))
+    weights = row_weights(sample_weight, len(points))
+    return Rows(points, as_targets(targets(y), weights), weights)[weights > 0]
 
 
 def check_targets(summary: Summary, link: Link, classes: bool) -> None:
