@@ -78,9 +78,15 @@ def problem(**arguments):
 
 
 def regressor(*knowledge, **arguments):
-    return kblp.KnowledgeRegressor(knowledge, **arguments).fit(X, Y, WEIGHTS).model_
+    estimator = kblp.KnowledgeRegressor(knowledge, centers="data", **arguments)
+    return estimator.fit(X, Y, WEIGHTS).model_
 
 
+def classifier():
+    return kblp.KnowledgeClassifier("x2 >= 45 => f >= 1", centers="data").fit(X, Y > 2).model_
+
+
+# Version 0.1 gave the recorded values for these very calls.
 FITS = {
     "data alone": problem,
     "a hard bound": lambda: problem(knowledge=kblp.rule("x1 <= 1 => f <= 2.4", mesh=MESH)),
@@ -96,7 +102,7 @@ FITS = {
     "a cubic quantile": lambda: regressor(kernel="poly", quantile=0.8),
     "a regressor with rules": lambda: regressor("increasing(x2)", "f <= 2.8", gamma=[1, 0.2]),
     "a regressor with a soft rule": lambda: regressor(kblp.rule("f <= 2", weight=20), C=3),
-    "a classifier": lambda: kblp.KnowledgeClassifier("x2 >= 45 => f >= 1").fit(X, Y > 2).model_,
+    "a classifier": classifier,
 }
 
 

@@ -16,7 +16,9 @@ def test_it_is_the_one_norm_support_vector_machine():
         b_ub=-np.ones(30),
         bounds=[(0, None)] * 60 + [(None, None)] + [(0, None)] * 30,
     )
-    fitted = KnowledgeClassifier(kernel=kernel, C=2, linear=False).fit(X, y, weights)
+    fitted = KnowledgeClassifier(kernel=kernel, C=2, linear=False, centers="data").fit(
+        X, y, weights
+    )
     assert fitted.model_.objective == pytest.approx(reference.fun, rel=1e-6)
 
 

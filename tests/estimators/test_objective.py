@@ -22,7 +22,9 @@ K = rbf_kernel(scale(X), gamma=0.7)
 
 
 def fitted(loss, penalty):
-    regressor = KnowledgeRegressor(gamma=0.7, C=5, linear=False, loss=loss, penalty=penalty)
+    regressor = KnowledgeRegressor(
+        gamma=0.7, C=5, linear=False, centers="data", loss=loss, penalty=penalty
+    )
     return regressor.fit(X, Y).predict(X)
 
 

@@ -42,7 +42,7 @@ def test_it_is_the_problem_on_features_standardised_by_hand():
     X, y = trial()
     Z = ((X - X.mean()) / X.std(ddof=0)).to_numpy()
     plain = kblp.Problem(Z, y, kernel=kblp.Gaussian([0.7, 0.2]), C=3, linear=True).solve("highs")
-    fitted = KnowledgeRegressor(gamma=[0.7, 0.2], C=3).fit(X, y)
+    fitted = KnowledgeRegressor(gamma=[0.7, 0.2], C=3, centers="data").fit(X, y)
     assert fitted.model_.objective == pytest.approx(plain.objective, rel=1e-6)
     assert_allclose(fitted.predict(X), plain.predict(Z), atol=1e-5)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import (
     check_consistent_length,
     check_is_fitted,
@@ -29,7 +30,16 @@ from kblp._problem import Problem
 from kblp._solve.settings import Settings
 from kblp._util.columns import frame_of, level_text
 from kblp._util.errors import input_errors
-from kblp._util.inputs import Array, as_floats, as_positive, column_names, require_finite
+from kblp._util.features import require_unicode
+from kblp._util.inputs import (
+    Array,
+    as_floats,
+    as_positive,
+    column_names,
+    require_finite,
+    target_name,
+)
+from kblp._util.pairing import paired
 from kblp_backends import Backend
 
 
@@ -49,22 +59,25 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Table:
         """Check the training rows, and record the features that they have."""
+        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
         X = _numeric(X)
         with input_errors():
-            points = validate_data(self, X, dtype=np.float64)
+            points = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
             if y is None:  # scikit-learn's checks look for these words
                 raise ValueError("fit requires y to be passed, but the target y is None")
             values = column_or_1d(y, warn=True)
             check_consistent_length(points, values)
         weights = _setup.weights_of(sample_weight, len(points))
-        targets = np.zeros(len(points))  # a row without weight may hold anything
+        with input_errors():  # a row without weight may hold anything
+            assert_all_finite(points[weights > 0], input_name="X")
+        targets = np.zeros(len(points))
         targets[weights > 0] = self._targets(values[weights > 0])
         return Table(
             points,
             require_finite(targets, "y"),
             weights,
             _setup.names_of(X, None, points.shape[1]),
-            name if isinstance(name := getattr(y, "name", None), str) else "y",
+            target_name(y),
         )
 
     def _targets(self, y: Any) -> Array:
@@ -75,14 +88,15 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
         """Return what is minimised."""
         raise NotImplementedError
 
-    def _recipe(self, table: Table) -> tuple[Recipe, Placed]:
-        """Start the clock, and find the regions of the knowledge."""
+    def _recipe(self, rows: Table, table: Table) -> tuple[Recipe, Placed]:
+        """Start the clock, and find the regions of the knowledge. `table` is the rows, merged."""
         limit = math.inf if self.time_limit is None else as_positive(self.time_limit, "time_limit")
-        deadline, placed = time.time() + limit, place(self.knowledge, self.domain, table)
+        deadline = time.time() + limit
+        placed = place(self.knowledge, self.domain, table, rows.prescaled)
         recipe = Recipe(
             knowledge=placed.knowledge,
             kernel=self.kernel,
-            centers=centers_of(self.centers, self.max_centers, placed, table),
+            centers=centers_of(self.centers, self.max_centers, placed, table, self._objective()),
             linear=self.linear,
             domain=self.domain,
             objective=self._objective(),
@@ -96,7 +110,7 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Recipe, Problem]:
         """Fit at given settings, and return what was solved."""
         table = rows.merged()
-        recipe, width = self._recipe(table)[0], gamma_of(gamma, table)
+        recipe, width = self._recipe(rows, table)[0], gamma_of(gamma, table)
         price = recipe.objective.price_of(C, self.kernel, width, table)
         problem = recipe.problem(table, width, price)
         self._keep(recipe.solve(problem), rows, width, price)
@@ -122,7 +136,12 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
 
 def _numeric(X: ArrayLike) -> ArrayLike:
     """Turn a DataFrame of any library into one of floats, or name the column that is none."""
-    return X if frame_of(X) is None else pd.DataFrame(as_floats(X, "X"), columns=column_names(X))
+    if frame_of(X) is None:
+        return X
+    names = column_names(X)
+    for name in names or ():
+        require_unicode(name, "the feature's name")
+    return pd.DataFrame(as_floats(X, "X"), columns=names)
 
 
 @dataclass(eq=False)

@@ -4,21 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 
 from kblp._estimators.kernel.base import KnowledgeEstimator
 from kblp._estimators.kernel.objective import Objective
+from kblp._estimators.scoring import ScoredClassifier
 from kblp._function.kernel_calls import Kernel
 from kblp._program.losses import Hinge
 from kblp._setup import Domain, KnowledgeList
 from kblp._util.errors import InputError, input_errors
+from kblp._util.features import require_unicode
 from kblp._util.inputs import Array
 from kblp_backends import Backend
 
 
-class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[misc]
+class KnowledgeClassifier(ScoredClassifier, KnowledgeEstimator):
     """A 1-norm support vector machine for two classes that obeys what you know.
 
     It minimises ‖α‖₁ + ‖w‖₁ + C·Σ max(0, 1 − yᵢ·f(xᵢ)), with yᵢ = −1 for ``classes_[0]`` and +1
@@ -148,4 +149,6 @@ class KnowledgeClassifier(ClassifierMixin, KnowledgeEstimator):  # type: ignore[
                 f"Only binary classification is supported. y has {len(self.classes_)} classes; "
                 "fit one classifier per class, each with its own knowledge"
             )
+        for label in self.classes_:
+            require_unicode(str(label), "the class")
         return np.asarray(2.0 * index - 1.0)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import GroupKFold, KFold, check_cv
+from sklearn.utils import check_consistent_length
 
 from kblp._estimators.kernel.defaults import Gamma
 from kblp._estimators.kernel.placement import softened
@@ -54,6 +55,9 @@ class Fold:
 
 def folds_of(cv: object, rows: Table, groups: ArrayLike | None) -> list[Fold]:
     """Split the rows, and thin each side so that large data cost no more to tune than small."""
+    cv = _DEFAULT_FOLDS if cv is None else cv
+    if isinstance(cv, numbers.Integral):  # the folds are kblp's own, so no order of rows may show
+        rows, groups = _sorted(rows, groups)
     with input_errors():
         splits = list(_splitter(cv, rows, groups).split(rows.X, rows.y, groups))
     folds, scored = [], rows.tamed()
@@ -74,8 +78,17 @@ def fold_of(train: Table, test: Table, rows: Table) -> Fold:
     return Fold(some, test, weight / rows.weights.sum(), train.weights.sum() / weight, rows.scale)
 
 
+def _sorted(rows: Table, groups: ArrayLike | None) -> tuple[Table, ArrayLike | None]:
+    """Keep the rows that have weight. A splitter sorts groups itself, and other rows are merged."""
+    if groups is None:
+        return rows.merged(), None
+    with input_errors():
+        check_consistent_length(rows.y, groups)
+    kept = rows.weights > 0
+    return rows[kept], np.asarray(groups)[kept]
+
+
 def _splitter(cv: object, rows: Table, groups: ArrayLike | None) -> KFold:
-    cv = _DEFAULT_FOLDS if cv is None else cv
     if not isinstance(cv, numbers.Integral):
         return check_cv(cv)
     kind, most = (KFold, len(rows)) if groups is None else (GroupKFold, len(np.unique(groups)))

@@ -4,13 +4,13 @@ import warnings
 from typing import Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 
 from kblp._estimators.kernel.advice import advice
 from kblp._estimators.kernel.base import KnowledgeEstimator
 from kblp._estimators.kernel.objective import Objective
 from kblp._estimators.kernel.recipe import Recipe
 from kblp._estimators.kernel.table import Table
+from kblp._estimators.scoring import ScoredRegressor
 from kblp._function.kernel_calls import Kernel
 from kblp._model.model import Model
 from kblp._problem import Problem
@@ -20,7 +20,7 @@ from kblp._util.inputs import Array
 from kblp_backends import Backend
 
 
-class Regressor(RegressorMixin, KnowledgeEstimator):  # type: ignore[misc]
+class Regressor(ScoredRegressor, KnowledgeEstimator):
     """An estimator whose prediction is f itself."""
 
     loss: str | Huber
@@ -85,8 +85,9 @@ class KnowledgeRegressor(Regressor):
         The box in which statements with no mesh hold: one (low, high) pair per feature, or a dict
         by name. By default it is the data's range, widened to the limits that a rule names.
     centers
-        The candidate centres. ``"auto"`` is the data and points inside the regions of the
-        knowledge, ``"data"`` is the data alone, and an array of shape (n, d) is used as it is.
+        The candidate centres. ``"auto"`` is points among the rows and inside the regions of the
+        knowledge, none of which is a row. ``"data"`` is the rows themselves, which the model and
+        its files then hold. An array of shape (n, d) is used as it is.
     max_centers
         The most candidates that ``"auto"`` and ``"data"`` take. Every row is fitted regardless.
     backend, tol

@@ -24,6 +24,7 @@ from kblp._model.model import Model
 from kblp._program.losses import Huber
 from kblp._setup import Domain, KnowledgeList
 from kblp._util.errors import InfeasibleKnowledge
+from kblp._util.pairing import paired
 from kblp_backends import Backend
 
 _FOLD_TOL = 1e-4  # far below the noise in a held-out score
@@ -152,9 +153,10 @@ class KnowledgeRegressorCV(Regressor):
         InfeasibleKnowledge
             If no candidate can meet the hard statements.
         """
+        X, y, sample_weight, groups = paired(X=X, y=y, sample_weight=sample_weight, groups=groups)
         rows = self._checked(X, y, sample_weight)
         table = rows.merged()
-        recipe, placed = self._recipe(table)
+        recipe, placed = self._recipe(rows, table)
         folds = folds_of(self.cv, rows, groups)
         halfway = time.time() + recipe.remaining / 2
         # A candidate needs a score and no certificate, so no second back end gets a turn.

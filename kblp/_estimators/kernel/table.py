@@ -7,9 +7,11 @@ import numpy as np
 
 from kblp._program.data import moments_of
 from kblp._util.inputs import Array, Indices, Mask
+from kblp._util.scaling import power_sums, standardized_columns
 
 # Up to this many values are wild, if they lie this many times as far out as all the others.
 _MOST_WILD, _WILD, _ROWS_PER_WILD = 3, 10.0, 20
+DIGITS = 7  # of a standardised value: few enough to hide the rounding of a change of units
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +57,38 @@ class Table:
         """Sort the rows that have weight, and merge equal ones.
 
         An LP can have many optima. This way neither the order of the rows, nor writing a row twice
-        instead of doubling its weight, can change which is found.
+        instead of doubling its weight, can change which is found. They are sorted by `columns`, so
+        that a draw of rows does not depend on the order of X's columns either.
         """
         kept = self[self.weights > 0]
         rows, place = np.unique(np.column_stack([kept.X, kept.y]), axis=0, return_inverse=True)
         weights = np.asarray(np.bincount(place.ravel(), kept.weights), dtype=np.float64)
-        return replace(self, X=rows[:, :-1], y=rows[:, -1], weights=weights)
+        table = replace(self, X=rows[:, :-1], y=rows[:, -1], weights=weights)
+        if not len(table):
+            return table
+        return table[np.lexsort([table.y, *table.X.T[table.columns[::-1]]])]
+
+    @cached_property
+    def columns(self) -> Indices:
+        """The columns in an order that only their values decide, whatever their units; shape (d,).
+
+        Any statistic would do that seldom ties. This one mixes all the moments of a column and y.
+        """
+        mean, deviation = moments_of(self.y, self.weights)
+        y = (self.y - mean) / (deviation or 1.0)
+        mixed = np.sin(self.standardized(self.X) + np.square(y)[:, None])
+        statistic = np.average(mixed, axis=0, weights=self.weights)
+        return np.argsort(statistic.round(DIGITS), kind="stable")
+
+    @property
+    def prescaled(self) -> Mask:
+        """Which columns a scaler has standardised; shape (d,)."""
+        return standardized_columns(np.array([power_sums(x, self.weights) for x in self.X.T]))
 
     def standardized(self, points: Array) -> Array:
         """Return points (n, d) in standard deviations from the mean of these rows."""
         mean, deviation = moments_of(self.X, self.weights)
+        mean = np.where(deviation > 0, mean, self.X[self.weights.argmax()])  # a constant is exact
         return np.asarray((points - mean) / np.where(deviation > 0, deviation, 1.0))
 
 
