@@ -42,6 +42,9 @@ def shadow_prices(
         if not price:
             yield 0.0
             continue
+        if _is_broken_alone(statement, checked):
+            yield price
+            continue
         active = active or _ActiveRows.of(checked)
         own_duals = bool(outcome.method)  # an outside answer's have not been checked
         if own_duals and active.can_follow(statement):
@@ -60,6 +63,20 @@ def pushing(checked: Checked, index: int) -> Indices:
     room = -block.violation(checked.residuals[index]) / block.unit
     force = np.abs(checked.duals[index]) / min(block.price, ordinary)
     return np.flatnonzero(force > np.maximum(room, BINDING))
+
+
+def _is_broken_alone(statement: Statement, checked: Checked) -> bool:
+    """Tell whether a soft statement is broken, and no other holds f anywhere.
+
+    A broken row's dual is its price, whatever the solver, and no other rule can push against it.
+    """
+    broken = False
+    for k, block in enumerate(checked.lp.blocks):
+        if block.statement is statement:
+            broken |= bool((block.violation(checked.residuals[k]) > BINDING * block.unit).any())
+        elif block.statement is not None and len(pushing(checked, k)):
+            return False
+    return broken and not statement.hard
 
 
 def _sum_of_duals(lp: Program, statement: Statement, checked: Checked) -> float:
