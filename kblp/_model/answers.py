@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kblp._function.links import IDENTITY
 from kblp._function.spline import Spline
-from kblp._knowledge.clipping import NO_LIMITS, bound_of
+from kblp._knowledge.clipping import NO_LIMITS
+from kblp._model.bounds import cut
 from kblp._model.fit import Fit
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array, as_number, as_vector
@@ -30,34 +32,19 @@ def interval(
         )
     if (uncertainty := fit.uncertainty) is None:
         raise InputError("this model has no intervals; those of KnowledgeGAM do")
-    f = fit.function(points).clip(*fit.limits)
-    if kind == "mean":
-        ends = fit.link.inverse(uncertainty.of_mean(points, f, level))
-    else:
+    f = fit.linked(points)[:, 0]
+    with np.errstate(over="ignore"):  # far enough out, a count's interval has no upper end
+        if kind == "mean":
+            ends = fit.link.inverse(uncertainty.of_mean(points, f, level))
+            return cut(fit, points, ends, ignored=())
+        if fit.link is IDENTITY and fit.unseen_error is None:
+            raise InputError("one row cannot show the noise; an interval needs a fit to more rows")
         given = uncertainty.weight if sample_weight is None else sample_weight
         given = np.full(len(points), given) if np.ndim(given) == 0 else given
         if ((weights := as_vector(given, "sample_weight", len(points))) <= 0).any():
             raise InputError("sample_weight must be positive")
         ends = uncertainty.of_observation(points, f, fit.link, level, weights)
-    low, high = _bounds(fit, points)
-    return ends.clip(fit.link.inverse(low)[:, None], fit.link.inverse(high)[:, None])
-
-
-def _bounds(fit: Fit, points: Array) -> tuple[Array, Array]:
-    """Return the hard, constant bounds on f at each point, on the link's scale."""
-    low, high = (np.full(len(points), limit) for limit in fit.limits)
-    for statement, box in zip(fit.statements, fit.boxes, strict=True):
-        if statement is None or not statement.hard or statement.mesh is not None:
-            continue
-        bounds = [(c.sense, t) for c in statement.claims if (t := bound_of(c)) is not None]
-        if statement.where is not None:  # an anchor pins the mean, and says nothing of the noise
-            bounds = [bound for bound in bounds if bound[0] != "=="]
-        known = np.where(np.isnan(points), box[:, 0] - np.ptp(box, axis=1) - 1, points)
-        for sense, target in bounds:
-            inside = statement.covers(known)
-            low[inside] = np.maximum(low[inside], target if sense != "<=" else -np.inf)
-            high[inside] = np.minimum(high[inside], target if sense != ">=" else np.inf)
-    return low, high
+        return cut(fit, points, ends, ignored=uncertainty.crossed)
 
 
 def effects(fit: Fit, points: Array, quantile: float | None) -> "pd.DataFrame":
@@ -67,15 +54,21 @@ def effects(fit: Fit, points: Array, quantile: float | None) -> "pd.DataFrame":
     levels = fit.quantiles or (0.5,)
     if quantile is not None and quantile not in fit.quantiles:
         raise InputError(f"quantile must be one of those fitted, {fit.quantiles}, not {quantile!r}")
-    f = fit.functions[int(np.argmin(np.abs(np.subtract(levels, quantile or 0.5))))]
+    output = int(np.argmin(np.abs(np.subtract(levels, quantile or 0.5))))
+    f = fit.functions[output]
     if not isinstance(f, Spline):
         raise InputError("a kernel model is no sum of effects; those of KnowledgeGAM are")
-    reserved = ("intercept", "bounds")
+    reserved = ("intercept", "bounds", "beyond")
     names = [f"`{name}`" if name in reserved or ":" in name else name for name in fit.feature_names]
     table = {"intercept": np.full(len(points), f.intercept)}
     table |= {name: np.zeros(len(points)) for name in names}
     table |= zip((":".join(names[j] for j in s) for s in f.tables), f.terms(points).T, strict=True)
+    values = f(points)
+    within_bounds = values.clip(*fit.limits)
     if fit.limits != NO_LIMITS:
-        values = f(points)
-        table["bounds"] = values.clip(*fit.limits) - values
+        table["bounds"] = within_bounds - values
+    beyond = fit.linked(points)[:, output] - within_bounds
+    # Quantiles may cross by the tolerance, and `linked` puts them in order. That is no effect.
+    if (np.abs(beyond) > fit.tol * fit.y_scale).any():
+        table["beyond"] = beyond
     return pd.DataFrame(table)

@@ -135,6 +135,9 @@ class Model:
     def predict(self, X: ArrayLike) -> Array:
         """Evaluate f, in chunks. Under a link, this is the mean or the probability.
 
+        Beyond the domain, hard bounds and shapes with no condition still hold. Any other hard rule
+        on values is tested at such a row, which gets a value that obeys it or an `InputError`.
+
         Parameters
         ----------
         X
@@ -174,7 +177,8 @@ class Model:
     ) -> Array:
         """Return an interval at each point, for a model of `KnowledgeGAM`; shape (m, 2).
 
-        Intervals stay within the hard, constant bounds.
+        A band for the mean stays within the hard, constant bounds. So does an interval for an
+        observation, except at a bound that some training y crosses.
 
         Parameters
         ----------
@@ -194,7 +198,8 @@ class Model:
         """Split f into its terms, for a model of `KnowledgeGAM`.
 
         The columns are ``intercept``, each feature, and each interaction, as in ``age:dose``. If f
-        is cut off at its bounds, ``bounds`` has what that changed. A row sums to link(f).
+        is cut off at its bounds, ``bounds`` has what that changed. If some row lies where the rules
+        continue f past its last knots, ``beyond`` has what they add. A row sums to link(f).
 
         Parameters
         ----------
@@ -218,7 +223,8 @@ class Model:
         Parameters
         ----------
         tol
-            The violation allowed, in the claim's own units. By default it is what the fit allowed.
+            The violation allowed, in the units of what `predict` returns, or of its derivative. By
+            default it is what the fit allowed.
         relative
             Measure a given `tol` as `Problem.solve` does instead: in standard deviations of y, and
             for a derivative, per standard deviation of the feature.

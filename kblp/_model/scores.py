@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import kl_div, xlogy
 
-from kblp._function.links import LOG, LOGIT
+from kblp._function.links import IDENTITY, LOG, LOGIT
 from kblp._model.fit import Fit
-from kblp._util.inputs import EPS
+from kblp._util.inputs import EPS, Array
 
 
 def errors_of(fit: Fit) -> dict[str, float]:
@@ -17,20 +17,38 @@ def errors_of(fit: Fit) -> dict[str, float]:
     def mean(values: ArrayLike) -> float:
         return float(np.average(np.asarray(values), weights=fit.weights))
 
-    fits = [fit.mean_at(f(X)) for f in fit.functions]
+    predicted = fit.predict(X).reshape(len(X), -1)
     errors = {}
-    if len(fits) == 1:
-        errors["mean absolute"] = mean(np.abs(y - fits[0]))
-        errors["RMS"] = float(np.sqrt(mean((y - fits[0]) ** 2)))
-    if fit.link is LOGIT:
-        p = np.clip(fits[0], EPS, 1 - EPS)
-        errors["log loss"] = -mean(xlogy(y, p) + xlogy(1 - y, 1 - p))
-        if np.isin(y, (0, 1)).all():
-            errors["misclassified"] = mean((p > 0.5) != y)
-    elif fit.link is LOG:
-        errors["mean deviance"] = 2 * mean(kl_div(y, fits[0]))
-    elif fit.quantiles not in ((), (0.5,)):
-        pairs = list(zip(fit.quantiles, fits, strict=True))
-        errors["pinball loss"] = mean(np.mean([(q - (y < f)) * (y - f) for q, f in pairs], axis=0))
-        errors |= {f"share below {q:g}": mean(y <= f) for q, f in pairs}
+    if predicted.shape[1] == 1:
+        residuals = y - predicted[:, 0]
+        errors["mean absolute"] = mean(np.abs(residuals))
+        errors["RMS"] = float(np.sqrt(mean(residuals**2)))
+    if fit.link is not IDENTITY or fit.quantiles not in ((), (0.5,)):
+        errors[loss_name(fit)] = mean(losses(fit, y, predicted))
+        for level, curve in zip(fit.quantiles, predicted.T, strict=False):
+            errors[f"share below {level:g}"] = mean(y <= curve)
+    if fit.link is LOGIT and np.isin(y, (0, 1)).all():
+        errors["misclassified"] = mean((predicted[:, 0] > 0.5) != y)
     return errors
+
+
+def loss_name(fit: Fit) -> str:
+    """Return the name of the error that suits a fit. "RMSE" is the root of the mean loss."""
+    if fit.quantiles:
+        return "pinball loss"
+    return {LOGIT: "log loss", LOG: "mean deviance"}.get(fit.link, "RMSE")
+
+
+def losses(fit: Fit, y: Array, predicted: Array) -> Array:
+    """Return each row's loss, of shape (m,), from predictions of shape (m,) or (m, quantiles)."""
+    predicted = predicted.reshape(len(y), -1)
+    if fit.quantiles:
+        errors = y[:, None] - predicted
+        return np.asarray(((np.array(fit.quantiles) - (errors < 0)) * errors).mean(axis=1))
+    mean = predicted[:, 0]
+    if fit.link is LOGIT:
+        mean = np.clip(mean, EPS, 1 - EPS)
+        return np.asarray(-xlogy(y, mean) - xlogy(1 - y, 1 - mean))
+    if fit.link is LOG:
+        return np.asarray(2 * kl_div(y, mean))
+    return (y - mean) ** 2

@@ -3,18 +3,25 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from kblp._function.links import IDENTITY, LOG, Link
+from kblp._function.links import IDENTITY, Link
 from kblp._function.net import Scope
-from kblp._function.spline import Spline
 from kblp._function.spline_basis import SplineBasis
-from kblp._util.inputs import Array
+from kblp._model import counts
+from kblp._model.spread import Spread
+from kblp._util.inputs import Array, Indices
 from kblp._util.threads import each_chunk
 
 _LOPSIDED = 200  # errors; fewer cannot place each end of an interval by itself
-_NO_EXCESS = 1e-12  # a variance this small stands for none, which the mixtures cannot take
+# A count's distribution absorbs this much of f's deviation. With more it would pile up at 0, and
+# its interval would shrink as f grew less sure.
+MIXED_DEVIATION = 0.5
+
+Side: TypeAlias = tuple[int | None, Literal[">=", "<="]]
+"""Names a bound on f: its statement's position, or None for the cut, and its sense."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,35 +31,28 @@ class Uncertainty:
     Attributes
     ----------
     noise, spread
-        With no link, a row of weight 1 has the variance noise·exp(spread(x)). Under a link, `noise`
+        With no link, a row of weight 1 has the variance noise·spread(x). Under a link, `noise`
         is the variance that rows have on its scale, beyond that of their counts.
     errors
         Sorted errors on unseen rows, each in units of its predicted standard deviation.
     weight
         The weight of an ordinary row.
+    crossed
+        The bounds on f beyond which a training y lies. They say nothing of a new one.
     """
 
     basis: SplineBasis
     root: Array
     noise: float
-    spread: Spline | None
+    spread: Spread | None
     errors: Array
     weight: float
+    crossed: tuple[Side, ...]
 
     def deviations(self, points: Array, term: Scope | None = None) -> Array:
         """Return the standard deviation of f, or of one term, at some points."""
-        pairs = zip(self.basis.terms, self.basis.places, strict=True)
-        own = [np.arange(place.start, place.stop) for t, place in pairs if t.features == term]
-        columns = slice(None) if term is None else np.concatenate([np.arange(0), *own])
-        root, found = self.root[columns], np.zeros(len(points))
-
-        def fill(rows: slice) -> None:
-            found[rows] = np.linalg.norm(
-                self.basis.columns(points[rows])[:, columns] @ root, axis=1
-            )
-
-        each_chunk(fill, len(points), len(root) // 8)
-        return found
+        posterior, drift = self._parts(points, term)
+        return np.asarray(np.hypot(posterior, drift), dtype=float)
 
     def of_mean(self, points: Array, f: Array, level: float) -> Array:
         """Return the band round f, on the link's scale; shape (m, 2)."""
@@ -63,28 +63,57 @@ class Uncertainty:
         self, points: Array, f: Array, link: Link, level: float, weights: Array
     ) -> Array:
         """Return the interval for a new y; shape (m, 2)."""
-        variance = self.deviations(points) ** 2
+        posterior, drift = self._parts(points, None)
+        normal = NormalDist().inv_cdf(0.5 + level / 2)
+        sides = np.array([-1.0, 1.0])
         if link is IDENTITY:
-            noise = self.noise * np.exp(self.spread(points) if self.spread else 0.0) / weights
-            return f[:, None] + np.outer(np.sqrt(variance + noise), self._error_range(level))
-        from scipy import stats  # slow to import
+            noise = self.noise * (self.spread.variances(points) if self.spread else 1.0) / weights
+            ends = np.outer(np.hypot(posterior, np.sqrt(noise)), self._error_range(level))
+            # The errors were ranked among the rows, and may be lopsided. The drift is not.
+            widening = np.hypot(ends, normal * drift[:, None]) - np.abs(ends)
+            return f[:, None] + ends + sides * widening
+        mixed = np.minimum(posterior, MIXED_DEVIATION)
+        shifts = np.outer(normal * (np.hypot(posterior, drift) - mixed), sides)
+        excess = (mixed**2 + self.noise)[:, None]
+        shares = 0.5 + sides * level / 2
+        return counts.quantiles(link, shares, f[:, None] + shifts, excess, weights[:, None])
 
-        # The mean's own uncertainty makes a count's distribution a mixture with the same moments.
-        mean, excess = (
-            link.inverse(f).clip(min=1e-300),
-            (variance + self.noise).clip(min=_NO_EXCESS),
-        )
-        ends = np.array([[0.5 - level / 2], [0.5 + level / 2]])
-        if link is LOG:
-            size = 1 / np.expm1(excess.clip(max=20.0))
-            counts = stats.nbinom.ppf(
-                ends, size, np.minimum(size / (size + mean * weights), 1 - 1e-16)
-            )
-            return np.asarray(counts / weights).T
-        trials, mean = np.maximum(np.round(weights), 1), mean.clip(1e-9, 1 - 1e-9)
-        size = 1 / (excess * mean * (1 - mean)).clip(1e-7, 0.5) - 1
-        counts = stats.betabinom.ppf(ends, trials.astype(int), mean * size, (1 - mean) * size)
-        return np.asarray(counts / trials).T
+    def _parts(self, points: Array, term: Scope | None) -> tuple[Array, Array]:
+        """Return the posterior's standard deviation, and that of the drift beyond the knots."""
+        pairs = zip(self.basis.terms, self.basis.places, strict=True)
+        own = [np.arange(place.start, place.stop) for t, place in pairs if t.features == term]
+        columns = slice(None) if term is None else np.concatenate([np.arange(0), *own])
+        root = self.root[columns]
+        posterior = np.zeros(len(points))
+        drift = np.zeros(len(points))
+
+        def fill(rows: slice) -> None:
+            values = self.basis.columns(points[rows])[:, columns]
+            posterior[rows] = np.linalg.norm(values @ root, axis=1)
+            drift[rows] = self._drift(points[rows], columns)
+
+        each_chunk(fill, len(points), len(root) // 8)
+        return posterior, drift
+
+    def _drift(self, points: Array, columns: slice | Indices) -> Array:
+        """Return how far the truth may have moved since the last knots, where the splines end.
+
+        No row tells its slope out there, so that has the prior's distribution at the edge. Under
+        the prior, the coefficients are independent and standard normal.
+        """
+        drift = np.zeros(len(points))
+        for j, axis in enumerate(self.basis.axes):
+            edge = points[:, j].clip(axis.knots[0], axis.knots[-1])
+            distance = np.abs(points[:, j] - edge)
+            beyond = np.flatnonzero(distance > 0)
+            if axis.degree == 1 or not len(beyond):  # a category has no distances
+                continue
+            on_edge = points[beyond]
+            on_edge[:, j] = edge[beyond]
+            slopes = self.basis.columns(on_edge, (j,))[:, columns]
+            moved = distance[beyond] * np.hypot.reduce(slopes, axis=1, initial=0.0)
+            drift[beyond] = np.hypot(drift[beyond], moved)
+        return drift
 
     def _error_range(self, level: float) -> tuple[float, float]:
         """Return the range that holds a share `level` of new errors, by the ranks of the known."""

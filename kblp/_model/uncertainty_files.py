@@ -9,7 +9,9 @@ from kblp._function.axis import Axis
 from kblp._function.spline import Spline
 from kblp._function.spline_basis import Products, SplineBasis
 from kblp._function.spline_files import SavedSpline, scope_of
-from kblp._model.uncertainty import Uncertainty
+from kblp._knowledge.clipping import NO_LIMITS
+from kblp._model.spread import Spread
+from kblp._model.uncertainty import Side, Uncertainty
 from kblp._util.errors import InputError
 from kblp._util.inputs import Array
 from kblp._util.saved import Count, Matrix, Number, Positive, Vector, shaped
@@ -34,6 +36,8 @@ class SavedUncertainty(Struct):
     spread: SavedSpline | None
     errors: Vector
     weight: Positive
+    spread_limits: tuple[Number, Number] | None = None
+    crossed: tuple[Side, ...] = ()
 
     @classmethod
     def of(cls, found: Uncertainty) -> "SavedUncertainty":
@@ -43,15 +47,18 @@ class SavedUncertainty(Struct):
             _Products([*map(int, t.features)], t.picks.tolist(), t.scales.tolist())
             for t in basis.terms
         ]
+        spread = found.spread
         return cls(
             [modes.tolist() for modes in basis.modes],
             terms,
             digits[np.triu_indices(len(digits))].astype(_ROOT_TYPE).tobytes(),
             scales.tolist(),
             float(found.noise),
-            SavedSpline.of(found.spread, np.zeros(0)) if found.spread else None,
+            SavedSpline.of(spread.spline, np.zeros(0)) if spread else None,
             found.errors.tolist(),
             float(found.weight),
+            spread.limits if spread and spread.limits != NO_LIMITS else None,
+            found.crossed,
         )
 
     def uncertainty(self, f: Spline, features: int) -> Uncertainty:
@@ -65,9 +72,18 @@ class SavedUncertainty(Struct):
         if not np.isfinite(digits := np.frombuffer(self.root, _ROOT_TYPE)).all():
             raise InputError("the file is damaged: uncertainty.root must be finite")
         root[np.triu_indices(size)] = digits
-        spread = self.spread.function(features, None) if self.spread else None
+        root *= scales[:, None]
+        spread = self._spread(features)
         errors = np.sort(self.errors)
-        return Uncertainty(basis, root * scales[:, None], self.noise, spread, errors, self.weight)
+        return Uncertainty(basis, root, self.noise, spread, errors, self.weight, self.crossed)
+
+    def _spread(self, features: int) -> Spread | None:
+        if self.spread is None:
+            return None
+        low, high = self.spread_limits or NO_LIMITS
+        if low > high:
+            raise InputError("the file is damaged: uncertainty.spread_limits must be in order")
+        return Spread(self.spread.function(features, None), (low, high))
 
     def _basis(self, axes: Sequence[Axis]) -> SplineBasis:
         shaped([0] * len(self.modes), "uncertainty.modes", len(axes))

@@ -44,7 +44,7 @@ def lower_where_b_is_missing():
     "knowledge",
     [
         kblp.rule("f >= 0", mesh=GRID),
-        kblp.rule("f >= 0", mesh=kblp.Grid([(0, 1), (0, 1)], 40), weight=1e4),
+        kblp.rule("f >= 0", mesh=kblp.Grid([(0, 1), (0, 1)], 40), weight=1e6),
         kblp.Knowledge(lower=lambda X: 0 * X[:, 0]),
         kblp.Knowledge(lower=0, where=lambda X: X[:, 0] - 2, mesh=GRID),
     ],

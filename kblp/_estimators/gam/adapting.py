@@ -22,14 +22,14 @@ OUTLIER = 4.0  # standard deviations: no row may argue for a break more strongly
 BREAK_MODES = 24  # of a curve, which a break must improve on
 
 
-def first_layout(feature: Feature, x: Array, needs: Needs, j: int) -> Layout:
-    """Lay out feature j, before any fit."""
+def first_layout(feature: Feature, x: Array, needs: Needs, j: int, width: int) -> Layout:
+    """Lay out feature j before any fit, in a table of which `width` features vary."""
     if feature.levels is not None:
         levels = len(feature.levels)
         return Levels(x, levels, np.linspace(0, 1, levels) if feature.ordered else None)
-    features, shaped = len(needs.edges), j in needs.shaped
+    shaped = j in needs.shaped
     most = min(SHAPED_KNOTS if shaped else MAX_KNOTS, 24 + len(x) // ROWS_PER_KNOT)
-    count = np.clip(min(2 * len(x) ** 0.38, 400 / features), _fewest(features), SHAPED_KNOTS)
+    count = np.clip(min(2 * len(x) ** 0.38, 400 / width), _fewest(width), SHAPED_KNOTS)
     return replace(Numbers.of(x, needs.edges[j], int(count), most), fixed=needs.knots.get(j))
 
 
@@ -41,7 +41,7 @@ def adapted(layout: Layout, j: int, trial: Trial) -> Layout:
     if signals.max() > CLEAR:
         layout = _reshaped(layout, j, trial)
     matter = np.count_nonzero(signals * trial.sample.multiple > 0.5)
-    count = int(np.clip(KNOTS_PER_MODE * matter + 4, _fewest(len(trial.prior.modes)), layout.most))
+    count = int(np.clip(KNOTS_PER_MODE * matter + 4, _fewest(trial.prior.width), layout.most))
     return layout if 0.7 < count / layout.count < 1.4 else replace(layout, count=count)
 
 
@@ -63,6 +63,6 @@ def _reshaped(layout: Numbers, j: int, trial: Trial) -> Numbers:
     return layout
 
 
-def _fewest(features: int) -> int:
+def _fewest(width: int) -> int:
     """Return how many knots even a straight curve keeps, so that rules can bend it."""
-    return int(np.clip(60 / features, 10, 24))
+    return int(np.clip(60 / width, 10, 24))

@@ -1,14 +1,21 @@
 """How a fit would do on rows that it has not seen, from each row's pull on its own prediction."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg import lapack, orth
 
 from kblp._estimators.gam.families import Gaussian
-from kblp._estimators.gam.rows import Rows
+from kblp._estimators.gam.observations import are_single
+from kblp._estimators.gam.rows import Distinct, Rows, varying
 from kblp._estimators.gam.solving import Record
-from kblp._function.links import IDENTITY, LOGIT
+from kblp._function.links import IDENTITY, Link
+from kblp._model.bounds import crossed_by
+from kblp._model.counts import log_likelihoods
 from kblp._model.fit import Assessment, HeldOut
-from kblp._model.uncertainty import Uncertainty
+from kblp._model.scores import loss_name, losses
+from kblp._model.uncertainty import MIXED_DEVIATION, Uncertainty
 from kblp._model.uncertainty_files import as_saved
 from kblp._program.data import Condensed
 from kblp._program.program import Program
@@ -17,42 +24,37 @@ from kblp._util.threads import own_threads
 
 _MAX_ROWS = 4000  # they place a 90% interval's ends to within half a per cent of the rows
 _KEPT_ERRORS = 999
-_MOST_LEVERAGE = 0.99
+# Of 1 − leverage. For squares the step is exact, down to rounding; else it must stay short.
+_LEAST_FREEDOM = 1e-8
+_LEAST_FREEDOM_OF_A_STEP = 0.01
+_EXCESSES = np.append(0.0, np.geomspace(1e-6, 30, 350))  # neighbours differ by 5%
+_CLEAR = 2.0  # the log likelihood that an excess must gain: two standard errors
 # The terms and their smoothness were chosen on the same rows, which flatters the errors. Squared,
 # they are raised by this much per term and spare row: it gave 90% coverage on simulated tables.
 _PER_TERM = 2.5
 
 
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """What a fit would say of each of some rows, had it not seen that row; shapes (m,).
+
+    `f` is on the link's scale, and `variance` is its posterior variance. `optimism` is the factor
+    by which the errors of f are still too small.
+    """
+
+    rows: Distinct
+    f: Array
+    variance: Array
+    optimism: float
+
+
 def assess(record: Record) -> Assessment:
     """Return the uncertainty of a fit, and its error by leaving out one row at a time."""
-    tuned, fit, sample = record.tuned, record.model._fit, record.task.sample
-    rows = Rows(sample.X, sample.y, sample.weights)
-    rows = rows[np.random.default_rng(0).permutation(len(rows))[: _MAX_ROWS // tuned.levels]]
-    rows = rows.at_levels(tuned.levels) if tuned.levels > 1 else rows
     with own_threads():
-        root, f = posterior_root(record), fit.function(rows.points)
-        optimism = np.sqrt(1 + _PER_TERM * len(tuned.basis.terms) / spare_rows(record, root))
-        costs, weights = tuned.family.costs(rows.y, f, rows.points), rows.weights / tuned.noise
-        held = _held_variances(record, rows.points)
-        leverage = np.minimum(weights * costs.information * held, _MOST_LEVERAGE)
-        unseen = (f - weights * costs.pull * held / (1 - leverage)).clip(*fit.limits)
-        variance = np.square(tuned.basis.columns(rows.points) @ root).sum(axis=1)
-    variance /= np.maximum(1 - weights * costs.information * variance, 1 - _MOST_LEVERAGE)
-    errors = (rows.y - fit.link.inverse(unseen)) * optimism
-    spread = tuned.family.spread if isinstance(tuned.family, Gaussian) else None
-    if fit.link is IDENTITY:
-        noise, scores = (
-            tuned.noise,
-            errors / np.sqrt(optimism**2 * variance + 1 / (weights * costs.information)),
-        )
-    else:
-        noise, scores = _excess(rows, errors, costs.information, variance), np.zeros(1)
-    weight = float(np.median(sample.weights))
-    found = Uncertainty(
-        tuned.basis, as_saved(root * optimism), noise, spread, _kept(scores), weight
-    )
-    name, value = _measure(record, rows, unseen, errors)
-    return Assessment(found, HeldOut(name, value, "leave-one-out, estimated"))
+        root = posterior_root(record)
+        left_out = _left_out(record, root)
+    uncertainty = _uncertainty(record, root * left_out.optimism, left_out)
+    return Assessment(uncertainty, _held_out(record, left_out))
 
 
 def posterior_root(record: Record) -> Array:
@@ -64,9 +66,51 @@ def posterior_root(record: Record) -> Array:
 
 
 def spare_rows(record: Record, root: Array) -> float:
-    """Return the number of rows, less the coefficients that the data settle and not the prior."""
+    """Return the number of observations, less the coefficients that they settle."""
     settled = len(root) - np.square(root[:-1]).sum()
-    return max(len(record.task.sample.y) - float(settled), 2.0)
+    return max(record.tuned.observations - float(settled), 2.0)
+
+
+def _left_out(record: Record, root: Array) -> LeftOut:
+    """Leave out each observation, with its copies, by one Newton step (Pregibon, 1981)."""
+    tuned = record.tuned
+    fit = record.model._fit
+    rows = tuned.rows.first(_MAX_ROWS // tuned.levels)
+    stacked = Rows(rows.points, rows.y, rows.weights / rows.counts / tuned.noise)
+    stacked = stacked.at_levels(tuned.levels) if tuned.levels > 1 else stacked
+    f = fit.function(stacked.points)
+    costs = tuned.family.costs(stacked.y, f, stacked.points)
+    information = stacked.weights * costs.information
+    least = _LEAST_FREEDOM if tuned.family.quadratic else _LEAST_FREEDOM_OF_A_STEP
+    held = _held_variances(record, stacked.points)
+    step = stacked.weights * held * costs.pull / np.maximum(1 - information * held, least)
+    variance = np.square(tuned.basis.columns(stacked.points) @ root).sum(axis=1)
+    variance /= np.maximum(1 - information * variance, least)
+    varies = varying(stacked.points)
+    chosen = sum(varies[list(term.features)].all() for term in tuned.basis.terms)
+    optimism = math.sqrt(1 + _PER_TERM * chosen / spare_rows(record, root))
+    return LeftOut(rows, (f - step).clip(*fit.limits), variance, optimism)
+
+
+def _uncertainty(record: Record, root: Array, left_out: LeftOut) -> Uncertainty:
+    """Return the posterior, with a model of the noise that fits the errors of the rows left out."""
+    tuned = record.tuned
+    fit = record.model._fit
+    rows = left_out.rows
+    weights = rows.unit_weights
+    noise, spread, scores = tuned.noise, None, np.zeros(1)
+    if isinstance(tuned.family, Gaussian):
+        noise *= tuned.family.scale**2
+        spread = tuned.family.spread
+        own = tuned.noise * tuned.family.variances(rows.points) / weights
+        deviations = np.sqrt(left_out.variance + own / left_out.optimism**2)
+        scores = _kept((rows.y - left_out.f) / deviations, rows.counts)
+    elif fit.link is not IDENTITY:
+        weights = np.ones(len(rows)) if are_single(tuned.rows) else weights
+        noise = _excess(fit.link, left_out, weights)
+    weight = float(np.quantile(weights, 0.5, weights=rows.counts, method="inverted_cdf"))
+    crossed = crossed_by(fit, record.task.sample.X, record.task.sample.y)
+    return Uncertainty(tuned.basis, as_saved(root), noise, spread, scores, weight, crossed)
 
 
 def _inverse_root(lp: Program) -> Array:
@@ -93,32 +137,46 @@ def _held_variances(record: Record, points: Array) -> Array:
     return np.asarray(np.square(moves).sum(axis=1))
 
 
-def _excess(rows: Rows, errors: Array, slopes: Array, variance: Array) -> float:
-    """Return the variance, on the link's scale, that counts clearly show beyond their own."""
-    own = slopes / rows.weights + slopes**2 * variance
-    votes = (errors**2 / own - 1) * slopes**2 / own
-    clear = votes.sum() > 2 * np.linalg.norm(votes)
-    return float(votes.sum() / np.sum((slopes**2 / own) ** 2)) if clear else 0.0
+def _excess(link: Link, left_out: LeftOut, trials: Array) -> float:
+    """Return the likeliest variance of the counts' means on the link's scale, if it is clear."""
+    rows = left_out.rows
+    mixed = np.minimum(left_out.variance, MIXED_DEVIATION**2)
+    likelihoods = [
+        rows.counts @ log_likelihoods(link, rows.y, left_out.f, mixed + excess, trials)
+        for excess in _EXCESSES
+    ]
+    best = int(np.argmax(likelihoods))
+    return float(_EXCESSES[best]) if likelihoods[best] > likelihoods[0] + _CLEAR else 0.0
 
 
-def _kept(scores: Array) -> Array:
-    if len(scores) <= _KEPT_ERRORS:
-        return np.sort(scores)
-    return np.quantile(scores, np.arange(1, _KEPT_ERRORS + 1) / (_KEPT_ERRORS + 1))
+def _kept(scores: Array, counts: Array) -> Array:
+    """Return the sorted scores of all the observations, or as many quantiles as a file keeps."""
+    if counts.sum() <= _KEPT_ERRORS:
+        return np.sort(np.repeat(scores, counts.round().astype(int)))
+    shares = np.arange(1, _KEPT_ERRORS + 1) / (_KEPT_ERRORS + 1)
+    return np.asarray(np.quantile(scores, shares, weights=counts, method="inverted_cdf"))
 
 
-def _measure(record: Record, rows: Rows, unseen: Array, errors: Array) -> tuple[str, float]:
+def _held_out(record: Record, left_out: LeftOut) -> HeldOut | None:
+    """Return the loss on all the rows, plus what leaving out adds to it on a sample of them.
+
+    The loss itself varies far more from sample to sample than that difference does.
+    """
     fit = record.model._fit
-    if fit.quantiles:
-        level = np.repeat(fit.quantiles, len(rows) // len(fit.quantiles))
-        name, each = "pinball loss", (level - (errors < 0)) * errors
-    elif fit.link is IDENTITY:
-        return "RMSE", float(np.sqrt(np.average(errors**2, weights=rows.weights)))
-    elif fit.link is LOGIT:
-        name, each = "log loss", np.logaddexp(0, unseen) - rows.y * unseen
-    else:
-        name, each = (
-            "mean deviance",
-            2 * record.tuned.family.costs(rows.y, unseen, rows.points).value,
-        )
-    return name, float(np.average(each, weights=rows.weights))
+    sample = record.task.sample
+    rows = left_out.rows
+    if record.tuned.observations < 2:  # leaving out the only one leaves nothing to fit
+        return None
+    unseen = fit.link.inverse(left_out.f).reshape(-1, len(rows)).T
+    rise = losses(fit, rows.y, unseen) - losses(fit, rows.y, fit.predict(rows.points))
+    loss = _mean(losses(fit, sample.y, fit.predict(sample.X)), sample.weights)
+    loss += max(_mean(rise, rows.weights), 0.0)
+    name = loss_name(fit)
+    value = math.sqrt(loss) if name == "RMSE" else loss
+    if fit.link is IDENTITY:
+        value *= left_out.optimism
+    return HeldOut(name, value, "leave-one-out, estimated")
+
+
+def _mean(values: Array, weights: Array) -> float:
+    return float(values @ (weights / weights.sum()))

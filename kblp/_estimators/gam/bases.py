@@ -25,7 +25,7 @@ def final_basis(
     """
     prior, precision = trial.prior, information(trial) * trial.sample.multiple
     columns = likeliest(prior, terms, precision, min(MAX_COLUMNS, 2 * len(trial.f) + 60))
-    share = MAX_REQUIRED // max(1, len(required))
+    share = MAX_REQUIRED // max(1, sum(term in terms for term in required))
     products = []
     for term in terms:
         table = prior.table(term)

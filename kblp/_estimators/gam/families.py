@@ -1,13 +1,13 @@
 """What a row costs, as a function of its target y and of f on the link's scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit, xlogy
 
 from kblp._function.links import IDENTITY, LOG, LOGIT, Link
-from kblp._function.spline import Spline
+from kblp._model.spread import Spread
 from kblp._util.inputs import Array
 
 MAX_LOG_MEAN = 300.0  # a trial step may go far; its cost must be huge, not infinite
@@ -35,17 +35,28 @@ class Family:
         """Return the costs of the rows at `points`."""
         raise NotImplementedError
 
+    def scaled(self, factor: float) -> "Family":
+        """Return the family in which y and f cost the same when both are multiplied by `factor`."""
+        assert factor == 1, "under a link, y has no unit"
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Family):
-    """Squared error. Where the noise is unequal, its variance is a multiple of exp(`spread`)."""
+    """Squared error, in units of `scale`. Where the noise is unequal, `spread` says how."""
 
-    spread: Spline | None = None
+    spread: Spread | None = None
+    scale: float = 1.0
     quadratic = True
 
     def variances(self, points: Array) -> Array:
         """Return the noise's variance at some points, up to a factor."""
-        return np.ones(len(points)) if self.spread is None else np.exp(self.spread(points))
+        shape = self.spread.variances(points) if self.spread else np.ones(len(points))
+        return self.scale**2 * shape
+
+    def scaled(self, factor: float) -> "Gaussian":
+        """Return the family for y times `factor`."""
+        return replace(self, scale=self.scale * factor)
 
     def costs(self, y: Array, f: Array, points: Array) -> Costs:
         """Return the costs of the rows at `points`."""
@@ -92,6 +103,10 @@ class Pinball(Family):
     densities: Array
     widths: Array
     noise: Gaussian
+
+    def scaled(self, factor: float) -> "Pinball":
+        """Return the family for y times `factor`."""
+        return replace(self, noise=self.noise.scaled(factor))
 
     def costs(self, y: Array, f: Array, points: Array) -> Costs:
         """Return the costs of the rows at `points`."""

@@ -8,6 +8,7 @@ from kblp._util.inputs import Array
 
 RANK_SHARE = 0.7  # of the knots follow the rows; the others are spread evenly, to cover the tails
 WIDEST_GAP = 0.25  # of the scale: an empty stretch, as before a wild value, counts for no more
+LEAST_GAP = 1e-30  # between knots: over less, a curvature's square could overflow
 LEAST_GAIN, WARP_COST = 0.03, 1.5  # the log likelihood that a warp must gain per row, and in all
 
 
@@ -22,6 +23,11 @@ class Warp:
         return np.asarray(np.arcsinh((x - self.centre) / self.width))
 
 
+def least_gap(span: float) -> float:
+    """Return how close two knots may be, in a feature with this range."""
+    return LEAST_GAP * min(span, 1.0)
+
+
 def warp_of(x: Array) -> Warp | None:
     """Return the warp that makes the values most nearly normal, or None if none is needed."""
     distinct = np.unique(x)
@@ -31,7 +37,7 @@ def warp_of(x: Array) -> Warp | None:
     span, centres = sample[-1] - sample[0], sample[[0, len(sample) // 2, -1], None]
     # Narrower than the nearest few values, a warp would only single out its centre.
     nearest = np.sort(np.abs(sample - centres))[:, 1 + len(sample) // 25]
-    widths = np.geomspace(nearest, span, 12, axis=1)[:, :, None]
+    widths = np.geomspace(np.maximum(nearest, least_gap(span)), span, 12, axis=1)[:, :, None]
     offsets = (sample - centres)[:, None]
     deviations = np.arcsinh(offsets / widths).std(axis=2)
     likelihoods = -np.log(np.hypot(offsets, widths) / span).mean(axis=2) - np.log(deviations)

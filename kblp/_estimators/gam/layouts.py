@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kblp._estimators.gam.breaks import Break
-from kblp._estimators.gam.knots import Warp, place_knots, warp_of, with_knots
+from kblp._estimators.gam.knots import Warp, least_gap, place_knots, warp_of, with_knots
 from kblp._estimators.gam.modes import Modes, category_modes, numeric_modes, sites
 from kblp._util.inputs import Array
 
@@ -55,7 +55,7 @@ class Numbers:
         knots = place_knots(present, self.edges, self.warp, self.count)
         wanted = np.concatenate([self.edges, *(each.knots(knots) for each in self.breaks)])
         knots = with_knots(knots, wanted) if self.fixed is None else self.fixed
-        apart = np.diff(knots) > FINEST * np.abs(knots[1:])
+        apart = np.diff(knots) > np.maximum(FINEST * np.abs(knots[1:]), least_gap(np.ptp(knots)))
         knots = np.append(knots[:-1][apart], knots[-1])
         shapes = {f"break {k}": each.shape(sites(knots)) for k, each in enumerate(self.breaks)}
         return numeric_modes(self.x, knots, self.warp, shapes)

@@ -50,6 +50,7 @@ def learn(
 
     `go_on` hears of each round and may end them. `reweigh` may change the rows' costs.
     """
+    sample = sample.normalised()
     layouts = plan.layouts
     prior = Prior(tuple(layout.modes for layout in layouts), sample.unit, plan.shaped)
     terms = [(j,) for j in range(len(layouts)) if len(prior.modes[j])] + list(plan.required)
@@ -60,7 +61,7 @@ def learn(
     noise = float(np.clip(0.2 * costs.value.sum() / sample.count, *sample.noise_range))
     columns = likeliest(prior, terms, costs.information.sum() / noise, budget)
     trial = fit(sample, prior, noise, columns, sample.start, 2 * STEPS)
-    search = plan.search and sum(len(term) == 1 for term in terms) > 1
+    search = plan.search and sum(len(own) > 0 and own.varies for own in prior.modes) > 1
     for number in range(plan.rounds):
         if not go_on(f"tuning, round {number + 1} of {plan.rounds}: {len(terms)} terms so far"):
             break

@@ -12,6 +12,7 @@ from scipy import linalg
 from scipy.special import log_softmax
 
 from kblp._estimators.gam.knots import Warp, positions
+from kblp._estimators.gam.rows import varying
 from kblp._function.axis import Axis
 from kblp._util.inputs import Array
 
@@ -48,6 +49,11 @@ class Modes:
 
     def __len__(self) -> int:
         return len(self.roughness)
+
+    @cached_property
+    def varies(self) -> bool:
+        """Whether the feature takes more than one value at the tuning rows."""
+        return bool(varying(self.x[:, None])[0])
 
     @cached_property
     def values(self) -> Array:

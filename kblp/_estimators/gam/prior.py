@@ -64,10 +64,15 @@ class Prior:
     shaped: frozenset[int] = frozenset()
     effects: Mapping[Key, Array] = field(default_factory=dict)
 
+    @cached_property
+    def width(self) -> int:
+        """The number of features that share the variance of f: those that vary, and at least 1."""
+        return max(sum(modes.varies for modes in self.modes), 1)
+
     def profiles(self, term: Term) -> list[Array]:
         """Return a vector per feature of the term. Their outer sum is the log variances."""
         profiles = [self.modes[j].bias - DECAY * self.modes[j].roughness for j in term]
-        profiles[0] += SIZES[len(term) - 1] - np.log(len(self.modes)) * (len(term) + 1) / 2
+        profiles[0] += SIZES[len(term) - 1] - np.log(self.width) * (len(term) + 1) / 2
         profiles[0] += 2 * np.log(self.unit)
         if len(term) == 1 and term[0] in self.shaped:
             profiles[0][0] += KNOWN_TREND

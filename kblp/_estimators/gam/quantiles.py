@@ -9,9 +9,9 @@ from scipy.special import ndtri
 from kblp._estimators.gam.families import Gaussian, Pinball
 from kblp._estimators.gam.layouts import Levels
 from kblp._estimators.gam.learner import Plan, learn
-from kblp._estimators.gam.rows import TUNING_ROWS, Rows
+from kblp._estimators.gam.rows import TUNING_ROWS, Distinct, Rows
 from kblp._estimators.gam.samples import sample_of
-from kblp._estimators.gam.spread import noise_of, residuals
+from kblp._estimators.gam.spread import MAX_ROWS, noise_of, residuals
 from kblp._estimators.gam.trial import Sample
 from kblp._util.inputs import Array
 
@@ -21,38 +21,43 @@ MAX_TIED = 20  # features whose effect may differ between levels, when no search
 
 
 def quantile_sample(
-    rows: Rows, levels: Array, plan: Plan, multiple: float, go_on: Callable[[str], bool]
+    rows: Distinct, levels: Array, plan: Plan, multiple: float, go_on: Callable[[str], bool]
 ) -> tuple[Sample, Plan]:
     """Return the sample and the plan for quantiles. Several levels become one more feature."""
     low, high = np.quantile(rows.y, [0.05, 0.95], method="nearest")
     reach = FENCE * (high - low) or np.inf
-    tame = sample_of(replace(rows, y=np.clip(rows.y, low - reach, high + reach)), Gaussian())
+    fenced = replace(rows, y=np.clip(rows.y, low - reach, high + reach))
+    tame = sample_of(fenced, Gaussian())
     first, _ = learn(tame, replace(plan, rounds=1), go_on=go_on)
-    errors = residuals(first)
+    errors = residuals(fenced, first)
     errors = (
         errors
         if np.abs(errors).max() > 1e-6 * tame.unit
         else np.full(len(errors), 1e-6 * tame.unit)
     )
-    noise = noise_of(rows, errors, plan.layouts, power=1.0)
+    judged = rows.first(MAX_ROWS)
+    noise = noise_of(judged, errors, plan.layouts, power=1.0)
     units = np.sqrt(noise.variances(rows.points))
     offsets, densities, widths = _shape(
-        errors / units[: len(errors)], rows.weights[: len(errors)], levels, tame.count * multiple
+        errors / units[: len(errors)], judged.weights, levels, tame.count * multiple
     )
 
-    kept = slice(TUNING_ROWS // len(levels))
-    start = (first.f[kept] + offsets[:, None] * units[kept]).ravel()
-    multiple *= rows.weights.sum() / rows.weights[kept].sum()
+    kept = rows.first(TUNING_ROWS // len(levels)) if len(levels) > 1 else rows
+    start = (first.f + offsets[:, None] * units)[:, : len(kept)].ravel()
+    multiple *= rows.weights.sum() / kept.weights.sum()
     overlap = _overlap(levels) * rows.weights.sum() / tame.count
+    stacked = kept.at_levels(len(levels)) if len(levels) > 1 else kept
     if len(levels) > 1:
-        rows = rows[kept].at_levels(len(levels))
-        plan = _with_level(plan, rows, levels)
+        plan = _with_level(plan, stacked, levels)
     family = Pinball(levels, densities, widths, noise)
-    return Sample(rows, family, len(rows), (overlap, overlap), start, tame.unit, multiple), plan
+    sample = Sample(stacked, family, len(stacked), (overlap, overlap), start, tame.unit, multiple)
+    return sample, plan
 
 
 def _shape(errors: Array, weights: Array, levels: Array, count: float) -> tuple[Array, ...]:
     """Return the errors' quantiles, their density there, and how far to round the loss's corner."""
+
+    weights = weights / weights.max()  # equal weights then sum exactly, whatever their size
 
     def quantiles(at: Array) -> Array:
         return np.asarray(np.quantile(errors, at, weights=weights, method="inverted_cdf"))

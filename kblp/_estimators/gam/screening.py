@@ -56,7 +56,7 @@ def triples(trial: Trial, parents: Iterable[Term]) -> Iterator[Candidate]:
 def _leading(trial: Trial, count: int) -> tuple[list[int], Array, Array]:
     """Return features, their likeliest modes (d, count, m), and those modes' relative variances."""
     modes = trial.prior.modes
-    curves = {j: trial.prior.table((j,)) for j in range(len(modes)) if len(modes[j])}
+    curves = {j: trial.prior.table((j,)) for j, own in enumerate(modes) if len(own) and own.varies}
     features = sorted(sorted(curves, key=lambda j: -curves[j].max())[:MAX_FEATURES])
     values = np.zeros((len(features), count, len(trial.f)))
     variances = np.zeros(values.shape[:2])

@@ -7,6 +7,7 @@ import numpy as np
 
 from kblp import _setup
 from kblp._estimators.gam.clock import Clock
+from kblp._estimators.gam.rows import varying
 from kblp._estimators.gam.sums import Sums
 from kblp._estimators.gam.training import Training
 from kblp._estimators.gam.tuning import Tuned, Tuning
@@ -18,7 +19,7 @@ from kblp._model.model import Model
 from kblp._program.data import Condensed, scale_of
 from kblp._solve.settings import Settings
 from kblp._task import Sample, Task
-from kblp._util.inputs import Array, Mask
+from kblp._util.inputs import Array
 
 FLOORS = (1e-3, 1e-1)  # of y's variance: what every term gets, in turn, if the rules need it
 FEW_FEATURES = 2  # in so few, the data reach the corners, and f itself can keep within its bounds
@@ -87,17 +88,10 @@ def _solve(job: Job, tuned: Tuned) -> Record:
         job.domain,
         link=family.link,
         quantiles=job.quantiles,
-        may_clip=int(_varying(rows.points).sum()) > FEW_FEATURES,
+        may_clip=int(varying(rows.points).sum()) > FEW_FEATURES,
     )
     settings = replace(job.settings, time_limit=job.clock.remaining, progress=job.clock.shown)
     return Record(tuned, task, task.solve(settings, warn=False))
-
-
-def _varying(points: Array) -> Mask:
-    """Tell which features take more than one value. To be missing counts as one."""
-    missing = np.isnan(points)
-    differ = np.fmin.reduce(points) < np.fmax.reduce(points)
-    return np.asarray(differ | (missing.any(axis=0) & ~missing.all(axis=0)))
 
 
 def _unseen_averaged(basis: SplineBasis, job: Job) -> SplineBasis:

@@ -1,7 +1,7 @@
 """Fit the tuning rows on given columns, and tune the prior as far as those columns allow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ class Sample:
 
     They are `count` observations, whose noise lies within `noise_range`. Tuning begins with the
     values `start`, and expects f to vary by about `unit`. The whole table has `multiple` times
-    their weight.
+    their weight, which is given in units of `weight_unit`.
     """
 
     rows: Rows
@@ -33,6 +33,16 @@ class Sample:
     start: Array
     unit: float
     multiple: float = 1.0
+    weight_unit: float = 1.0
+
+    def normalised(self) -> "Sample":
+        """Return the same sample with a mean weight of 1, so that no sum of them can overflow."""
+        unit = float(self.rows.weights.mean())
+        rows = replace(self.rows, weights=self.rows.weights / unit)
+        noise_range = self.noise_range[0] / unit, self.noise_range[1] / unit
+        return replace(
+            self, rows=rows, noise_range=noise_range, weight_unit=self.weight_unit * unit
+        )
 
     def costs(self, f: Array) -> Costs:
         """Return the rows' weighted costs."""

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 
-from kblp import AccuracyWarning, InfeasibleKnowledge, KnowledgeGAM
+from kblp import AccuracyWarning, InfeasibleKnowledge, InputError, KnowledgeGAM, rule
 
 
 def fitted(rules, X, truth, noise, **options):
@@ -89,3 +89,33 @@ def test_a_true_symmetry_leaves_the_curve_free_to_bend(symmetry):
     x, grid = rng.random((100, 1)), np.linspace(0.05, 0.95, 50)
     gam = KnowledgeGAM(symmetry).fit(x, np.cos(4 * np.pi * x[:, 0]) + rng.normal(0, 0.05, 100))
     assert np.abs(gam.predict(grid[:, None]) - np.cos(4 * np.pi * grid)).max() < 0.08
+
+
+@pytest.mark.parametrize("rules", [(), "increasing(x1)", "concave(x1)"])
+def test_values_of_a_feature_that_all_but_vanish(rules):
+    x = np.array([0, 1e-310, 1e-300, 1e-200, 0.2, 0.4, 1])[:, None]
+    y = np.sqrt(x[:, 0])
+    assert rmse(KnowledgeGAM(rules).fit(x, y), x, y) < 0.05
+
+
+@pytest.mark.parametrize("quantile", [None, 0.5])
+@pytest.mark.parametrize("unit", [1e-150, 1e-3, 1e90])
+def test_the_unit_of_y_changes_neither_the_curve_nor_a_soft_rule(unit, quantile):
+    x = np.linspace(0, 1, 60)[:, None]
+    y = x[:, 0] + 0.1 * np.random.default_rng(0).normal(size=60)
+
+    def band(unit):
+        gam = KnowledgeGAM(rule(f"f <= {0.5 * unit}", weight=20), quantile=quantile)
+        return gam.fit(x, y * unit).predict_interval(x, kind="mean") / unit
+
+    assert band(unit) == pytest.approx(band(1.0), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("x_unit", "y_unit", "family", "name"),
+    [(1, 1e-200, "gaussian", "y"), (1, 1e150, "poisson", "y"), (1e-200, 1, "gaussian", "'x1'")],
+)
+def test_numbers_beyond_computing_are_refused(x_unit, y_unit, family, name):
+    x = np.linspace(0, 1, 20)
+    with pytest.raises(InputError, match=f"{name} .*other units"):
+        KnowledgeGAM("concave(x1)", family=family).fit(x[:, None] * x_unit, x * y_unit)

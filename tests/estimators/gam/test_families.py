@@ -6,19 +6,35 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, ndtri
 
 from kblp import InputError, KnowledgeGAM, KnowledgeGAMClassifier
+from kblp._estimators.gam import families
 from kblp._estimators.gam.families import FAMILIES, Gaussian, Pinball
 
 GRID = np.linspace(0.05, 0.95, 50)[:, None]
+Y, F = np.array([0.0, 0.3, 1.0]), np.array([-0.4, 0.2, 1.5])
+PINBALL = Pinball(np.array([0.3]), np.array([0.4]), np.array([0.5]), Gaussian())
 
 
-@pytest.mark.parametrize(
-    "family", [*FAMILIES.values(), Pinball(*np.array([[0.3], [0.4], [0.5]]), Gaussian())]
-)
+def costs_and_differences(family):
+    """Return the costs at F, and the central differences of their value and of their pull."""
+    step = 1e-5
+    below, at, above = (family.costs(Y, F + k * step, np.zeros((3, 1))) for k in (-1, 0, 1))
+    return at, (below.value - above.value) / (2 * step), (below.pull - above.pull) / (2 * step)
+
+
+@pytest.mark.parametrize("family", FAMILIES.values())
 def test_pull_and_curvature_are_the_derivatives_of_the_cost(family):
-    y, f, step = np.array([0.0, 0.3, 1.0]), np.array([-0.4, 0.2, 1.5]), 1e-4
-    below, at, above = (family.costs(y, f + k * step, np.zeros((3, 1))) for k in (-1, 0, 1))
-    assert_allclose(at.pull, (below.value - above.value) / (2 * step), rtol=1e-6)
-    assert_allclose(at.curvature, (below.pull - above.pull) / (2 * step), rtol=2e-2)
+    costs, pull, curvature = costs_and_differences(family)
+    assert_allclose(costs.pull, pull, rtol=1e-7)
+    assert_allclose(costs.curvature, curvature, rtol=1e-7)
+
+
+def test_the_pinball_loss_has_its_derivatives_but_for_the_added_stiffness(monkeypatch):
+    stiff = costs_and_differences(PINBALL)[0].curvature
+    monkeypatch.setattr(families, "STIFFNESS", 0.0)
+    costs, pull, curvature = costs_and_differences(PINBALL)
+    assert_allclose(costs.pull, pull, rtol=1e-7)
+    assert_allclose(costs.curvature, curvature, rtol=1e-7)
+    assert (stiff > curvature).all()
 
 
 def test_proportions_with_their_trials():
@@ -78,10 +94,12 @@ def test_one_quantile_of_skewed_noise():
     assert_allclose(gam.predict(GRID), GRID[:, 0] - np.log(0.75), atol=0.1)
 
 
-def test_probabilities_keep_within_a_bound_in_many_features():
+def test_bounded_probabilities_follow_the_truth_between_the_bounds():
     rng = np.random.default_rng(0)
-    X = rng.random((100, 3))
-    classifier = KnowledgeGAMClassifier("0.2 <= f <= 0.8").fit(X, rng.random(100) < X[:, 0] ** 2)
-    chances = classifier.predict_proba(X)[:, 1]
-    assert_allclose([chances.min(), chances.max()], [0.2, 0.8])
-    assert_allclose(chances, classifier.model_.predict(X))
+    X, fresh = rng.random((2, 2000, 3))
+    labels = rng.random(2000) < expit(8 * X[:, 0] - 4)
+    classifier = KnowledgeGAMClassifier("0.2 <= f <= 0.8").fit(X, labels)
+    chances = classifier.predict_proba(fresh)[:, 1]
+    # A sum that is squeezed into the bounds, or cut at the wrong place, is off by far more.
+    assert np.abs(chances - expit(8 * fresh[:, 0] - 4).clip(0.2, 0.8)).mean() < 0.015
+    assert_allclose(chances, classifier.model_.predict(fresh))

@@ -59,3 +59,16 @@ def test_quiet_rows_are_followed_closely_beside_noisy_ones():
     y = np.sin(9 * x) + np.where(x < 0.5, 0.02, 1) * rng.normal(size=400)
     fitted = KnowledgeGAM().fit(x[:, None], y).predict(x[:, None])
     assert_allclose(fitted[x < 0.4], np.sin(9 * x[x < 0.4]), atol=0.06)
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_wild_value_that_the_model_of_the_noise_never_saw(seed):
+    """The noise falls steeply along the second feature. That trend would make row 0 exact."""
+    rng = np.random.default_rng(seed)
+    size = 4 + rng.gamma(2, 0.5, 8000)
+    gap = 0.1 * rng.normal(size=8000)
+    X = np.column_stack([size, size + gap])
+    y = np.log(size) + 0.1 * np.exp(-5 * gap) * rng.normal(size=8000)
+    X[0, 1] = 60
+    errors = KnowledgeGAM(interactions="none").fit(X, y).predict(X) - np.log(size)
+    assert np.sqrt(np.mean(errors[1:] ** 2)) < 0.01

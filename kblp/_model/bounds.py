@@ -1,0 +1,53 @@
+"""The hard, constant bounds on f, at which an interval may be cut."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from kblp._knowledge.clipping import bound_of
+from kblp._model.fit import Fit
+from kblp._model.uncertainty import Side
+from kblp._util.inputs import Array, Mask
+
+
+def crossed_by(fit: Fit, points: Array, y: Array) -> tuple[Side, ...]:
+    """Return the bounds beyond which some y lies."""
+    with np.errstate(divide="ignore"):  # a count of 0 is below every bound on the log
+        values = fit.link.forward(y)
+    crossed = []
+    for side, bound, inside in _bounds(fit, points):
+        beyond = values < bound if side[1] == ">=" else values > bound
+        if (beyond & inside).any():
+            crossed.append(side)
+    return tuple(crossed)
+
+
+def cut(fit: Fit, points: Array, ends: Array, ignored: Collection[Side]) -> Array:
+    """Return intervals (m, 2) in the units of y, cut at all the bounds that are not `ignored`."""
+    ends = ends.copy()
+    for side, bound, inside in _bounds(fit, points):
+        if side not in ignored:
+            nearer = np.maximum if side[1] == ">=" else np.minimum
+            ends[inside] = nearer(ends[inside], fit.link.inverse(bound))
+    return ends
+
+
+def _bounds(fit: Fit, points: Array) -> Iterator[tuple[Side, float, Mask]]:
+    """Yield each bound's name, its value on the link's scale, and the points where it holds."""
+    everywhere = np.ones(len(points), bool)
+    yield (None, ">="), fit.limits[0], everywhere
+    yield (None, "<="), fit.limits[1], everywhere
+    for k, (statement, box) in enumerate(zip(fit.statements, fit.boxes, strict=True)):
+        if statement is None or not statement.hard or statement.mesh is not None:
+            continue
+        for claim in statement.claims:
+            bound = bound_of(claim)
+            # An anchor pins the mean, and says nothing of the noise.
+            if bound is None or (claim.sense == "==" and statement.where is not None):
+                continue
+            known = np.where(np.isnan(points), box[:, 0] - np.ptp(box, axis=1) - 1, points)
+            inside = statement.covers(known)
+            if claim.sense != "<=":
+                yield (k, ">="), bound, inside
+            if claim.sense != ">=":
+                yield (k, "<="), bound, inside
