@@ -52,7 +52,7 @@ class Uncertainty:
     def deviations(self, points: Array, term: Scope | None = None) -> Array:
         """Return the standard deviation of f, or of one term, at some points."""
         posterior, drift = self._parts(points, term)
-        return np.asarray(np.hypot(posterior, drift), dtype=float)
+        return np.asarray(np.hypot(posterior, drift))
 
     def of_mean(self, points: Array, f: Array, level: float) -> Array:
         """Return the band round f, on the link's scale; shape (m, 2)."""
@@ -71,7 +71,7 @@ class Uncertainty:
             ends = np.outer(np.hypot(posterior, np.sqrt(noise)), self._error_range(level))
             # The errors were ranked among the rows, and may be lopsided. The drift is not.
             widening = np.hypot(ends, normal * drift[:, None]) - np.abs(ends)
-            return f[:, None] + ends + sides * widening
+            return np.asarray(f[:, None] + ends + sides * widening)
         mixed = np.minimum(posterior, MIXED_DEVIATION)
         shifts = np.outer(normal * (np.hypot(posterior, drift) - mixed), sides)
         excess = (mixed**2 + self.noise)[:, None]
