@@ -30,6 +30,7 @@ from kblp._program.cost import PENALTIES
 from kblp._program.data import Condensed, Data
 from kblp._program.program import Program
 from kblp._solve import driver, findings
+from kblp._solve.equalities import require_expressible
 from kblp._solve.exchange import Export, export
 from kblp._solve.imposing import Imposed, impose
 from kblp._solve.likelihood import solve_condensed
@@ -229,6 +230,7 @@ class Task:
             return driver.solve(lp, growing, run, fallbacks, warm)
 
         lp.require_moderate()
+        require_expressible(lp, growing, run.tol)
         if isinstance(data := self.data, Condensed):
             return solve_condensed(rounds, lp, data, run)
         solved = rounds(lp.changed({0: data.tamed(lp.data)}), run, warm)
