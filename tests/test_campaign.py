@@ -34,6 +34,8 @@ MENDED = {
     55: "splines on HiGHS, with a tiny unit of y",
     1059: "the l2 penalty on HiGHS, with a huge linear column",
     367: "a fit that reaches a wild target after it is pulled in",
+    3278: "HiGHS's tolerance beside a wild target",
+    3627: "the same, with a target that is otherwise constant",
 }
 QUICK = {"tables": [], "changes": [2, 9], "prices": [3], "glm": [4], "mps": [5]}
 

@@ -55,6 +55,7 @@ class DenseProgram:
     """Rows and their costs. The first `data_rows` fit data, and the rest are knowledge.
 
     `size` is each row's magnitude relative to a data row: a slope has other units than a value.
+    `unit` is the residual of a data row that tolerances are relative to.
     """
 
     matrix: Array  # (rows, columns.size)
@@ -64,6 +65,7 @@ class DenseProgram:
     columns: Columns
     data_rows: int
     penalty: Cost
+    unit: float
 
     @property
     def lo(self) -> Array:

@@ -167,6 +167,7 @@ class Program:
             self.columns,
             counts[0],
             self.penalty,
+            self.data.unit,
         )
 
 

@@ -151,7 +151,7 @@ def _meet_hard(lp: Program, ordinary: float, run: Run, start: Warm | None) -> Ch
         return passed[-1] if passed[-1].gap <= run.tol else passed[0]
     if run.remaining <= 0:
         raise OutOfTime
-    if proofs := [checked for checked in steps if checked.priced_gap <= _SOUND_GAP]:
+    if proofs := [checked for checked in steps if _must_pay(checked, hard)]:
         raise _clash(proofs[-1], hard)
     names = names_of(lp.blocks[k] for k in hard if k in steps[0].unmet)
     raise SolveError(
@@ -162,6 +162,15 @@ def _meet_hard(lp: Program, ordinary: float, run: Run, start: Warm | None) -> Ch
 
 def _sound(checked: Checked, run: Run) -> bool:
     return checked.priced_gap <= max(_SOUND_GAP, run.tol)
+
+
+def _must_pay(checked: Checked, hard: list[int]) -> bool:
+    """Tell whether the duals show that the violation is no error of the solver's.
+
+    A small gap does not show that where the data cost far more than the violation does.
+    """
+    paid = sum(checked.costs[k] for k in hard)
+    return checked.priced_gap <= _SOUND_GAP and checked.objective - checked.bound < paid / 2
 
 
 def _clash(checked: Checked, hard: list[int]) -> InfeasibleKnowledge | SolveError:

@@ -15,6 +15,9 @@ from kblp._util.errors import InputError, SolveError
 from kblp_backends import Backend, Status, describe_backends, get_backend
 from kblp_backends import available_backends as general_backends
 
+# Solvers allow a row to miss by 1e-7. Of a wild y's size, that would be far beyond the tolerance.
+_MOST_UNITS = 4
+
 
 def available_backends() -> list[str]:
     """Return the names that `Problem.solve` accepts as `backend` on this machine."""
@@ -79,7 +82,7 @@ class General:
         paying = np.abs(target[lp.cost(target) > 0])
         if not len(paying):
             return Answer(origin, np.zeros(len(target)))
-        scale = 2.0 ** math.ceil(math.log2(paying.mean()))
+        scale = 2.0 ** math.ceil(math.log2(min(paying.mean(), _MOST_UNITS * lp.unit)))
         # Each penalty keeps its form: l1 has the unit of the targets, and l2 that unit squared.
         sizes, gain = np.ones(lp.columns.size), 1.0
         if lp.penalty.curved:  # its columns may have any size, as a spline's have that of y
