@@ -17,6 +17,7 @@ KINDS = {"binomial": 3, "poisson": 4, "classifier": 3}
 # that is z standard errors from zero by about 1/z of one. kblp spreads a line over several
 # modes, which each pull: in all, three to seven times as hard in most fits.
 PULL = 10
+UNNOTICED = 0.1  # standard errors: a distance that changes no conclusion, whatever the prior
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +101,7 @@ def judge(case, means, objective, trial):
     information = design.T @ (design * (weights * variances)[:, None])
     errors = np.sqrt(np.linalg.inv(information).diagonal()[:-1])
     unfinished = np.sqrt(2 * TOL * objective)  # how far from its optimum the gap allows a fit to be
-    allowed = PULL * np.linalg.norm(errors / slopes) + unfinished
+    allowed = max(PULL * np.linalg.norm(errors / slopes) + unfinished, UNNOTICED)
     distance = np.sqrt(weights @ ((means - expected) ** 2 / variances))
     words = f"the fit is {distance:.3g} standard errors from the GLM's; {allowed:.3g} are allowed"
     log.info(words)

@@ -35,7 +35,8 @@ class Target:
         """Return the values that predictions stand for, and how far their last digit moves them."""
         if self.link == "logit":
             means = means.clip(TINY, 1 - EPS)
-            linked, blur = logit(means), EPS / (1 - means)
+            linked = logit(means)
+            blur = np.where(means < 1 - EPS, EPS / (1 - means), np.inf)  # at 1 the value is lost
         elif self.link == "log":
             linked, blur = np.log(means.clip(TINY)), EPS
         else:
