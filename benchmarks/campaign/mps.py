@@ -14,6 +14,7 @@ from benchmarks.campaign.small import cases, judge
 from benchmarks.campaign.trial import TOL, WRONG
 
 HIGHS_SECONDS = 60.0  # no signal can interrupt it, so it needs a limit of its own
+TINY = 1e-4  # for an objective below this, the manual gives further flags
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ def run(trial):
     log.info("%s", case)
     problem, model = judge.fit(case, trial)
     if not trial.findings:
-        compare(model, trial.attempt(round_trip, problem, solver), trial)
+        compare(model, trial.attempt(round_trip, problem, solver, model.objective < TINY), trial)
 
 
 def draw(rng):
@@ -40,20 +41,24 @@ def draw(rng):
 # The manual's own commands.
 
 
-def glpk(program, answer):
+def glpk(program, answer, tiny):
     command = ["glpsol", "--freemps", program, "--nopresol", "--noscale", "-w", answer]
+    command += ["--xcheck"] if tiny else []
     subprocess.run(command, capture_output=True, check=True)
 
 
-def cbc(program, answer):
-    options = ["-scaling", "off", "-solve", "-printingOptions", "all", "-solution", answer]
+def cbc(program, answer, tiny):
+    finer = ["-primalT", "1e-11", "-dualT", "1e-11"] if tiny else []
+    options = ["-scaling", "off", *finer, "-solve", "-printingOptions", "all", "-solution", answer]
     subprocess.run(["cbc", program, *options], capture_output=True, check=True)
 
 
-def highs(program, answer):
+def highs(program, answer, tiny):
     solver = highspy.Highs()
     solver.setOptionValue("output_flag", False)
     solver.setOptionValue("time_limit", HIGHS_SECONDS)
+    for side in ("primal", "dual") if tiny else ():
+        solver.setOptionValue(f"{side}_feasibility_tolerance", 1e-10)
     solver.readModel(str(program))
     solver.run()
     solver.writeSolution(str(answer), 0)
@@ -62,11 +67,11 @@ def highs(program, answer):
 SOLVERS = (glpk, cbc, highs)
 
 
-def round_trip(problem, solver):
+def round_trip(problem, solver, tiny=False):
     with TemporaryDirectory() as folder:
         program, answer = Path(folder, "problem.mps"), Path(folder, "problem.sol")
         problem.to_lp().write_mps(program)
-        solver(program, answer)
+        solver(program, answer, tiny)
         return problem.read_solution(answer)
 
 

@@ -5,6 +5,8 @@ multiplies each of these errors. But they name the right vertex, and least squar
 columns, from the untruncated kernel, finds that vertex to full precision.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import linalg
 
@@ -12,6 +14,7 @@ from kblp._program.dense import Answer, DenseProgram
 from kblp._util.inputs import Array
 
 _ERRORS = (1e-11, 1e-9, 1e-7, 1e-5)  # how wrong, relatively, the solver's numbers may be
+_PRINTED = 1e-7  # the relative error of a number that CBC has printed
 
 
 def polish(lp: DenseProgram, answer: Answer, accuracy: float) -> Answer:
@@ -30,9 +33,32 @@ def polish(lp: DenseProgram, answer: Answer, accuracy: float) -> Answer:
 
 
 def polish_primal(lp: DenseProgram, w: Array) -> Array:
-    """Return the best of w and its corrections."""
-    w = lp.columns.feasible(w)
-    return min(w, *(_fit_rows(lp, w, error) for error in _ERRORS), key=lp.objective)
+    """Return the best of w and its corrections.
+
+    Under an offset in y, a printed intercept has few digits left that matter, and its error would
+    hide which rows hold exactly. So it is found again first, and the offset is taken out.
+    """
+    origin = lp.constant_fit()
+    reach = _PRINTED * abs(w[lp.columns.b])
+    centred = replace(lp, target=lp.residual(origin))
+    w = _with_best_intercept(centred, lp.columns.feasible(w) - origin, reach)
+    corrected = (_fit_rows(centred, w, error) for error in _ERRORS)
+    return origin + min(w, *corrected, key=centred.objective)
+
+
+def _with_best_intercept(lp: DenseProgram, w: Array, reach: float) -> Array:
+    """Move the intercept by at most `reach`, to where the objective is least."""
+    from scipy.optimize import minimize_scalar  # slow to import
+
+    step = reach * (np.arange(len(w)) == lp.columns.b)
+    residual = lp.residual(w)
+    change = lp.matrix @ step
+
+    def cost(share: float) -> float:
+        return float(lp.cost(residual - share * change).sum())
+
+    share = minimize_scalar(cost, bounds=(-1, 1), options={"xatol": _ERRORS[0]}).x
+    return np.asarray(w + share * step) if cost(share) < cost(0.0) else w
 
 
 def _fit_rows(lp: DenseProgram, w: Array, error: float) -> Array:
