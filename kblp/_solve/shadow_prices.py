@@ -23,7 +23,9 @@ from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.inputs import Array, Indices
 
 BINDING = 1e-6  # a row binds if its residual and its dual pass this share of their scales
-_STEP = 1e-4  # of a claim's unit: well above the tolerance, and small beside any curvature
+_STEP = 3e-6  # of a claim's unit: above the tolerance, and short of nearly every next kink
+_FINE_TOL = 1e-8  # of the second solve: a tie's force is about its gap over the step
+_STRAIGHT = 0.01  # of a coefficient: a move that changes it by more may soon meet another kink
 _DAMPING = 1e-12  # of a Gram matrix's diagonal: rows that differ by under 1e-6 count as repeats
 _MISMATCH = 1e-2  # of the step: near-repeats on a fine mesh miss by less, and true ties by about 1
 _ROWS_PER_COLUMN = 2  # of a block's active rows: with many more than columns, the rest are repeats
@@ -111,6 +113,8 @@ class _ActiveRows:
         The Cholesky factor of their damped Gram matrix.
     blocks, duals, sides
         Each row's block and dual, and the way in which it pushes f: 1 for up, and −1 for down.
+    reach
+        How far each coefficient may move with the same rows binding, in the units of `matrix`.
     """
 
     lp: Program
@@ -120,6 +124,7 @@ class _ActiveRows:
     blocks: Indices
     duals: Array
     sides: Array
+    reach: Array
 
     @classmethod
     def of(cls, checked: Checked) -> "_ActiveRows":
@@ -136,7 +141,8 @@ class _ActiveRows:
         if len(matrix):  # the kernel's values, the constant and the features have their own units
             units = np.repeat([block.unit for block in lp.blocks], [*map(len, chosen)])
             sizes = np.abs(matrix / units[:, None]).max(axis=0)
-        matrix /= np.where(sizes > 0, sizes, 1.0)
+        sizes[sizes == 0] = 1.0
+        matrix /= sizes
         lengths = np.linalg.norm(matrix, axis=1)
         lengths[lengths == 0] = 1.0
         matrix /= lengths[:, None]
@@ -146,7 +152,8 @@ class _ActiveRows:
         duals = np.concatenate([u[rows] for u, rows in zip(checked.duals, chosen, strict=True)])
         senses = np.array([block.sense for block in lp.blocks])[blocks]
         sides = np.select([senses == ">=", senses == "<="], [1.0, -1.0], np.sign(duals))
-        return cls(lp, matrix, lengths, lapack.dpotrf(gram)[0], blocks, duals, sides)
+        reach = _reach(lp, checked.w)[free] * sizes
+        return cls(lp, matrix, lengths, lapack.dpotrf(gram)[0], blocks, duals, sides, reach)
 
     def can_follow(self, statement: Statement) -> bool:
         """Tell whether f can move with one statement's rows, and stay on all the others.
@@ -160,7 +167,16 @@ class _ActiveRows:
         wanted = self.sides * own / self.lengths
         move = lapack.dpotrs(self.factor, wanted @ self.matrix)[0]
         typical = force.sum() / (force @ self.lengths)
-        return bool(np.abs(self.matrix @ move - wanted).max() <= _MISMATCH * typical)
+        follows = np.abs(self.matrix @ move - wanted).max() <= _MISMATCH * typical
+        step = _STEP * min(block.unit for block in self.lp.blocks if block.statement is statement)
+        return bool(follows and (np.abs(move) * step <= self.reach).all())
+
+
+def _reach(lp: Program, w: Array) -> Array:
+    """Return how far each coefficient may move. Under the l1 penalty it has a kink at 0."""
+    penalised = lp.columns.penalised
+    size = np.linalg.norm(w[penalised]) if lp.penalty.curved else np.abs(w)
+    return np.where(penalised, _STRAIGHT * size, np.inf)
 
 
 def _on_kinks(checked: Checked, index: int, most: int) -> Indices:
@@ -189,9 +205,9 @@ def _price_when_loosened(
             start.append(side.cost.clip(duals))
     loosened = replace(lp, blocks=tuple(blocks))
     memo = checked.memo if len(blocks) == len(lp.blocks) else None
-    quiet = Run(Interior(), deadline=run.deadline)
+    quiet = Run(Interior(), tol=_FINE_TOL, deadline=run.deadline)
     try:
         found = solve_at_true_prices(loosened, quiet, Warm(checked.w, start, memo)).checked
     except (InfeasibleKnowledge, SolveError, OutOfTime):
         return None
-    return _sum_of_duals(loosened, statement, found) if found.priced_gap <= _STEP else None
+    return _sum_of_duals(loosened, statement, found) if found.priced_gap <= run.tol else None
