@@ -89,6 +89,7 @@ class Run:
     deadline: float = math.inf
     margin: float = 0.0
     final_tol: float | None = None  # of a rough run: that of the close one which will follow
+    shadow_prices: bool = True
     log: Log = field(default_factory=Log)
 
     @property

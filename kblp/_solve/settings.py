@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kblp._solve.dense.solvers import solvers_for
 from kblp._solve.run import DenseSolver, Log, Run
@@ -16,7 +16,7 @@ _METHODS = ("auto", "direct", "working-set")
 
 @dataclass(frozen=True)
 class Settings:
-    """As in `Problem.solve`."""
+    """As in `Problem.solve`. A fit that only scores a setting needs no `shadow_prices`."""
 
     backend: str | Backend = "auto"
     method: str = "auto"
@@ -25,6 +25,7 @@ class Settings:
     progress: bool = False
     options: Mapping[str, object] | None = None
     margin: float = 0.0
+    shadow_prices: bool = True
 
     def __post_init__(self) -> None:
         if self.method not in _METHODS:
@@ -41,4 +42,4 @@ class Settings:
         solver, *fallbacks = solvers_for(self.backend, self.options, quadratic)
         deadline = time.monotonic() + (self.time_limit or math.inf)
         run = Run(solver, self.method, self.tol, deadline, self.margin, log=Log(self.progress))
-        return run, fallbacks
+        return replace(run, shadow_prices=self.shadow_prices), fallbacks

@@ -36,10 +36,13 @@ _OPPOSING = 1e-2  # of a stand-in price: a dual this large is there to resist it
 def shadow_prices(
     lp: Program, statements: Sequence[Statement], outcome: Outcome, run: Run
 ) -> Iterator[float | None]:
-    """Yield each statement's price, or None if it takes a solve and that fails."""
+    """Yield each statement's price, or None if it is not wanted, or its solve fails."""
     checked = outcome.checked
     active = None
     for statement in statements:
+        if not run.shadow_prices:
+            yield None
+            continue
         price = _sum_of_duals(lp, statement, checked)
         if not price:
             yield 0.0

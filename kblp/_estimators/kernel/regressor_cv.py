@@ -161,7 +161,8 @@ class KnowledgeRegressorCV(Regressor):
         halfway = time.time() + recipe.remaining / 2
         # A candidate needs a score and no certificate, so no second back end gets a turn.
         backend = "interior" if self.backend == "auto" else self.backend
-        loose = replace(recipe.settings, backend=backend, tol=max(self.tol, _FOLD_TOL))
+        tol = max(self.tol, _FOLD_TOL)
+        loose = replace(recipe.settings, backend=backend, tol=tol, shadow_prices=False)
         in_folds = replace(recipe, settings=loose, deadline=halfway)
         with Parallel(self.n_jobs) as parallel:
             ladder = ladder_of(self.gammas, self.Cs, in_folds, table, folds, parallel)
