@@ -37,7 +37,8 @@ MENDED = {
     3278: "HiGHS's tolerance beside a wild target",
     3627: "the same, with a target that is otherwise constant",
 }
-QUICK = {"tables": [], "changes": [2, 9], "prices": [3], "glm": [4], "mps": [5]}
+# In version 0.1, the first table broke a shape beyond its box, and the others had false proofs.
+QUICK = {"tables": [4, 33, 36], "changes": [2, 9], "prices": [3], "glm": [4], "mps": [5]}
 
 
 @pytest.mark.parametrize("seed", [*range(12), *MENDED])

@@ -36,3 +36,14 @@ def test_a_released_model_keeps_its_rules(name):
     if name == "gam":  # its `!=` was called proved, though it fails at a level that was not seen
         expected[2] = "violated"
     assert [verdict.status for verdict in verdicts] == expected
+
+
+@pytest.mark.parametrize("levels", [["p", "q"], ["p", "q", "r", "s"], None])
+def test_levels_that_do_not_match_their_axis_are_refused(levels, tmp_path):
+    X = pd.DataFrame({"x": range(30), "c": list("pqr") * 10})
+    kblp.KnowledgeGAM().fit(X, X.x + (X.c == "r")).model_.save(path := tmp_path / "model.json")
+    saved = json.loads(path.read_text())
+    saved["features"][1]["levels"] = levels
+    path.write_text(json.dumps(saved))
+    with pytest.raises(kblp.InputError, match="levels of 'c' do not match"):
+        kblp.load(path)

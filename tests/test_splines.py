@@ -94,6 +94,7 @@ def test_clarabel_agrees_on_the_exported_program(gam):
     cones = [clarabel.ZeroConeT(count), clarabel.NonnegativeConeT(matrix.shape[0] - count)]
     program = sparse.csc_matrix(lp.Q), lp.c, sparse.csc_matrix(matrix), np.concatenate(right)
     found = clarabel.DefaultSolver(*program, cones, settings).solve()
+    assert (gam.model_.report.status, str(found.status)) == ("optimal", "Solved")
     assert gam.model_.objective == pytest.approx(found.obj_val, rel=1e-5)
 
 
@@ -117,7 +118,12 @@ def test_f_is_cut_off_only_where_that_keeps_the_other_rules(rows, rule, cut):
     lines[..., 0] = np.linspace(rows[0].x1.min(), rows[0].x1.max(), 101)
     values = model.predict(lines.reshape(-1, 5)).reshape(200, 101)
     changes = np.diff(values, 1 if rule == "increasing(x1)" else 2)
-    assert values.max() <= 1 + 1e-6
+    # A cut makes the bound true by itself. So it must be needed, and must change nothing else.
+    unbounded = kblp.KnowledgeGAM(rule, interactions="none").fit(*rows)
+    cut_later = unbounded.predict(pd.DataFrame(lines.reshape(-1, 5), columns=NAMES))
+    assert cut_later.max() > 1.1
+    assert np.allclose(values.ravel(), cut_later.clip(max=1), atol=1e-4) == cut
+    assert 0.9 < values.max() <= 1 + 1e-6
     assert (-changes if rule == "concave(x1)" else changes).min() > -1e-7
 
 

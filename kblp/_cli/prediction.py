@@ -94,8 +94,9 @@ def _warn_beyond_rules(model: Model, table: Table, points: Array) -> None:
         feature = model._fit.features[axis]
         value, low, high = map(feature.spell, (points[row, axis], *box[axis]))
         note(
-            f"the rules may not hold in {counted(int(outside.any(axis=1).sum()), 'row')}: line "
-            f"{table.lines[row]} has {feature.name} = {value}, outside {low}:{high}; "
-            "to cover it, fit with a wider --domain",
+            f"f is continued beyond its domain in {counted(int(outside.any(axis=1).sum()), 'row')}"
+            f": line {table.lines[row]} has {feature.name} = {value}, outside {low}:{high}. Hard "
+            "rules on values, and hard shapes with no condition, still hold there; for other "
+            "rules, fit with a wider --domain",
             "warning",
         )

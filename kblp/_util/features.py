@@ -40,6 +40,8 @@ class Feature:
             return "missing"
         if self.levels is not None and 0 <= round(code) < len(self.levels):
             return repr(self.levels[round(code)])
+        if self.levels is not None and code == UNSEEN:
+            return "unseen"
         if self.date:
             with suppress(OverflowError):  # beyond the year 9999
                 return str(clock_time(code, self.zone)).removesuffix(" 00:00:00")

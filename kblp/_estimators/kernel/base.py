@@ -161,7 +161,8 @@ class _Fence:
             warnings.warn(
                 f"X has {self.feature_names[axis]} = {points[row, axis]:g} in row {row}, outside "
                 f"the domain on which the knowledge was imposed, [{box[axis, 0]:g}, "
-                f"{box[axis, 1]:g}]. It may not hold there; to cover such points, fit with a "
+                f"{box[axis, 1]:g}]. Hard rules on values, and hard shapes with no condition, "
+                "still hold there, but other rules may not. To cover such points, fit with a "
                 "wider domain. This is said once per fit.",
                 stacklevel=4,
             )
