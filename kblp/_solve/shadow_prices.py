@@ -54,6 +54,8 @@ def shadow_prices(
         own_duals = bool(outcome.method)  # an outside answer's have not been checked
         if own_duals and active.can_follow(statement):
             yield price
+        elif checked.unmet:  # beside a broken huge price, a second solve cannot resolve the step
+            yield None
         else:
             yield _price_when_loosened(lp, statement, checked, run)
 
@@ -213,4 +215,9 @@ def _price_when_loosened(
         found = solve_at_true_prices(loosened, quiet, Warm(checked.w, start, memo)).checked
     except (InfeasibleKnowledge, SolveError, OutOfTime):
         return None
-    return _sum_of_duals(loosened, statement, found) if found.priced_gap <= run.tol else None
+    if found.priced_gap > run.tol:
+        return None
+    # A row that f has not followed has the whole step as room. Its dual is the solver's residue.
+    rows = zip(found.lp.blocks, found.residuals, found.duals, strict=True)
+    followed = [np.where(block.violation(r) > -step / 2, u, 0.0) for block, r, u in rows]
+    return _sum_of_duals(loosened, statement, replace(found, duals=followed))
