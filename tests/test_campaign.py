@@ -36,6 +36,7 @@ MENDED = {
     367: "a fit that reaches a wild target after it is pulled in",
     3278: "HiGHS's tolerance beside a wild target",
     3627: "the same, with a target that is otherwise constant",
+    752362354: "a huge price, which multiplies a miss that the tolerance allows",
 }
 # In version 0.1, the first table broke a shape beyond its box, and the others had false proofs.
 QUICK = {"tables": [4, 33, 36], "changes": [2, 9], "prices": [3], "glm": [4], "mps": [5]}

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
+from kblp._program.block import Block
 from kblp._program.cost import Cost
 from kblp._program.program import Program
 from kblp._solve.check import Checked, check
@@ -134,7 +135,9 @@ def _violated(
 ) -> Indices:
     """Draw from the rows of a block that are broken, and not yet in hand."""
     block = lp.blocks[index]
-    violation = block.violation(residual) - run.closely().negligible * block.unit * block.stand_in
+    violation = block.violation(residual)
+    if _is_hard(block):
+        violation = violation - run.closely().negligible * block.unit
     violation[held.rows] = 0.0
     broken = np.flatnonzero(violation > 0)
     return broken[draw(np.sqrt(violation[broken]), max(_ADDED, len(held.rows)), rng)]
@@ -157,12 +160,8 @@ def _solved(
 ) -> tuple[Array, list[_Held]]:
     """Solve on the rows in hand."""
     pairs, counts = list(zip(lp.blocks[1:], held, strict=True)), [len(rows.u) for rows in held]
-    # A hard row may be missed by a negligible amount. A soft one pays for every miss.
     budget = run.accuracy * (metric.cost + float(z @ z) / 2) / sum(counts)
-    allowed = [
-        run.negligible * block.unit if block.stand_in or not budget else budget / block.price
-        for block, _ in pairs
-    ]
+    allowed = [_allowed_miss(block, budget, run) for block, _ in pairs]
     slack = _slack(lp, held, z, run)
     targets = np.concatenate([block.target[rows.rows] - rows.at_centre for block, rows in pairs])
     z, u = nearest(
@@ -174,6 +173,20 @@ def _solved(
     )
     duals = np.split(u, np.cumsum(counts)[:-1])
     return z, [replace(rows, u=own) for rows, own in zip(held, duals, strict=True)]
+
+
+def _is_hard(block: Block) -> bool:
+    return block.statement is not None and block.statement.hard
+
+
+def _allowed_miss(block: Block, budget: float, run: Run) -> float:
+    """Return by how much a row may be missed: negligibly if it is hard, and else within budget.
+
+    Behind a soft row's stand-in, the true price may be of any size. It is met as closely as can be.
+    """
+    if _is_hard(block) or not budget:
+        return run.negligible * block.unit
+    return 0.0 if block.stand_in and not run.rough else budget / block.price
 
 
 def _slack(lp: Program, held: list[_Held], z: Array, run: Run) -> Array:

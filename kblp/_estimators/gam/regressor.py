@@ -42,7 +42,8 @@ class KnowledgeGAM(ScoredRegressor, GAMEstimator):
     domain
         Where rules hold: a (low, high) pair per feature, or a dict of some by name. The default
         is the range of X. A date's ends may be dates or ISO text.
-        Beyond it and the rules' regions, f stays at its value on the edge.
+        Beyond it and the rules' regions, f stays at its value on the edge, unless a hard rule
+        needs another.
     backend, tol
         As in `Problem.solve`.
     time_limit
