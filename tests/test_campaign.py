@@ -38,8 +38,9 @@ MENDED = {
     3627: "the same, with a target that is otherwise constant",
     752362354: "a huge price, which multiplies a miss that the tolerance allows",
 }
-# In version 0.1, the first table broke a shape beyond its box, and the others had false proofs.
-QUICK = {"tables": [4, 33, 36], "changes": [2, 9], "prices": [3], "glm": [4], "mps": [5]}
+# In version 0.1, the first table broke a shape beyond its box, and the next had false proofs.
+# In the last, a value that was moved onto a bound broke a slope limit at an unseen level.
+QUICK = {"tables": [4, 33, 36, 674006453], "changes": [2, 9], "prices": [3], "glm": [4], "mps": [5]}
 
 
 @pytest.mark.parametrize("seed", [*range(12), *MENDED])

@@ -150,7 +150,9 @@ class Guard:
     def _spoken_for(self, rule: Boxed, claim: Claim, points: Array) -> Indices:
         """Return the points at which a claim is promised, or may have been proved."""
         anywhere = rule.statement.guaranteed and is_bound(claim)
-        rows = np.flatnonzero(claim.speaks(points) & (anywhere | ~_beyond(points, rule.box)))
+        categories = np.isinf(self.continuation.box)  # a proof covers their unseen levels too
+        box = np.where(categories, self.continuation.box, rule.box)
+        rows = np.flatnonzero(claim.speaks(points) & (anywhere | ~_beyond(points, box)))
         return rows[rule.reads_true(points[rows])]
 
     def _breaks_relation(self, claim: Claim, f: Callable[[Array], Array], points: Array) -> Mask:
