@@ -37,6 +37,8 @@ class Block:
         The cost stands in for a price that is infinite, or too large for a solver.
     margin
         The room that the rows keep to spare; negative if they let the claim be broken a little.
+    may_grow
+        False if another block of the same claim takes the rows that refinement adds.
     """
 
     points: Array  # (ℓ, d)
@@ -51,6 +53,7 @@ class Block:
     stand_in: bool = False
     margin: float = 0.0
     weights: Array | None = None  # (ℓ, terms)
+    may_grow: bool = True
 
     def __len__(self) -> int:
         return len(self.target)

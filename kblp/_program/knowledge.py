@@ -10,7 +10,7 @@ from kblp._function.basis import Basis
 from kblp._function.separable import GridPoints
 from kblp._knowledge.shapes import Curvature
 from kblp._knowledge.statement import VALUE, Claim, Statement
-from kblp._knowledge.units import claim_size, evened
+from kblp._knowledge.units import Scaled, claim_size, evened
 from kblp._program.block import Block, names_of, quoted
 from kblp._program.cost import Cost
 from kblp._util.errors import InputError
@@ -19,6 +19,7 @@ from kblp._util.limits import require_memory
 from kblp._util.mesh import Mesh, mesh_chunks
 
 _DIRECTIONS = 8  # of joint convexity, at each point of a mesh that cannot gain rows later
+_BAND = 1e3  # the ratio of a block's largest row to its smallest; each band is one more price
 _BYTES_PER_ROW = 48  # target, residual, dual, and the temporaries of choosing a working set
 
 
@@ -52,7 +53,28 @@ def statement_blocks(
         # On a mesh inside the region v = 0 is optimal, so a solver needs no v, and an equality
         # is one row with two slopes.
         needs_v = statement.where is not None and not statement.restrict
-        blocks += as_in_the_paper(block) if needs_v else [block]
+        blocks += as_in_the_paper(block) if needs_v else _by_size(block, basis.spread)
+    return blocks
+
+
+def _by_size(block: Block, spread: Array) -> list[Block]:
+    """Split a soft claim whose coefficients vary into blocks of like size, the largest first.
+
+    A block has one tolerance and one stand-in price. Those of its largest rows would let its
+    smallest be broken for nothing.
+    """
+    assert block.claim is not None
+    scaled = evened(block.claim, spread)
+    if scaled is block.claim or not isinstance(scaled, Scaled):
+        return [block]
+    sizes = scaled.divisor(block.points)
+    bands = np.floor(np.log(sizes.max() / sizes) / math.log(_BAND))
+    if not bands.any():
+        return [block]
+    blocks = list[Block]()
+    for band in np.unique(bands):
+        unit = block.unit * float(sizes[bands == band].max() / sizes.max())
+        blocks.append(replace(block.subset(bands == band), unit=unit, may_grow=not blocks))
     return blocks
 
 

@@ -65,11 +65,13 @@ def find_leaks(
 
 
 def prefers_to_pay(lp: Program, index: int, checked: Checked, run: Run) -> bool:
-    """Tell whether a soft block is broken by choice. More points would only raise its price."""
-    if (block := lp.blocks[index]).hard:
-        return False
-    broken = block.violation(checked.residuals[index]).max() > run.tol * block.unit
-    return checked.pays(index) and bool(broken)
+    """Tell whether a soft claim is broken by choice. More points would only raise its price."""
+    for k, block in enumerate(lp.blocks):
+        if block.claim is lp.blocks[index].claim and not block.hard:
+            broken = block.violation(checked.residuals[k]).max() > run.tol * block.unit
+            if broken and checked.pays(k):
+                return True
+    return False
 
 
 def aim_of(block: Block, run: Run, relative: bool) -> float:

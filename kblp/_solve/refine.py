@@ -72,9 +72,8 @@ def refine(
 ) -> Solved:
     """Solve, adding rows for the statements in `regions` until they hold everywhere."""
     lp = replace(lp, blocks=tuple(b for block in lp.blocks for b in _banded(block, regions, run)))
-    growing = {
-        k: regions[s] for k, b in enumerate(lp.blocks) if (s := b.statement) and s in regions
-    }
+    statements = {k: block.statement for k, block in enumerate(lp.blocks) if block.may_grow}
+    growing = {k: regions[s] for k, s in statements.items() if s and s in regions}
     if run.margin and growing:
         try:
             return _rounds(_with_margin(lp, growing, run.margin), growing, run, start)

@@ -89,3 +89,17 @@ def test_a_verdict_on_callables_survives_a_file(lower, tmp_path):
         (verdict,) = model.verify()
         assert verdict.status == "violated"
         assert verdict.worst == pytest.approx(-model.predict(FINE / 4).min(), rel=1e-3)
+
+
+@pytest.mark.parametrize("nu", [0.01, 1, 1e12])
+def test_a_soft_rule_pays_at_its_smallest_coefficients_too(nu):
+    x = np.arange(41.0)
+    y = np.where(x < 10, -1, 1)
+    soft = kblp.rule("exp(x1) * f >= 0", mesh=x, nu=nu)
+    model = kblp.Problem(x, y, kernel=kblp.Gaussian(0.2), C=10, knowledge=soft).solve()
+    f = model.predict(x)
+    violations = np.exp(x) * np.where(f < -1e-9, -f, 0)
+    cost = np.abs(model.alpha).sum() + 10 * np.abs(f - y).sum() + nu * violations.sum()
+    assert model.report.status == "optimal"
+    assert model.objective == pytest.approx(cost, rel=1e-6)
+    assert cost < 111.744  # what it costs to meet the rule
