@@ -135,9 +135,8 @@ def _violated(
 ) -> Indices:
     """Draw from the rows of a block that are broken, and not yet in hand."""
     block = lp.blocks[index]
-    violation = block.violation(residual)
-    if _is_hard(block):
-        violation = violation - run.closely().negligible * block.unit
+    negligible = run.closely().negligible * block.unit if _is_hard(block) else 0.0
+    violation = block.violation(residual) - negligible
     violation[held.rows] = 0.0
     broken = np.flatnonzero(violation > 0)
     return broken[draw(np.sqrt(violation[broken]), max(_ADDED, len(held.rows)), rng)]
