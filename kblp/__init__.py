@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kblp import kernels
-    from kblp._estimators.gam.classifier import KnowledgeGAMClassifier
-    from kblp._estimators.gam.regressor import KnowledgeGAM
-    from kblp._estimators.kernel.classifier import KnowledgeClassifier
-    from kblp._estimators.kernel.regressor import KnowledgeRegressor
-    from kblp._estimators.kernel.regressor_cv import KnowledgeRegressorCV
-    from kblp._knowledge.callables import Knowledge
-    from kblp._knowledge.rule import Rule, rule
+    from kblp._data.mesh import Grid, Sobol
+    from kblp._estimators.gam_classifier import KnowledgeGAMClassifier
+    from kblp._estimators.gam_regressor import KnowledgeGAM
+    from kblp._estimators.kernel_classifier import KnowledgeClassifier
+    from kblp._estimators.kernel_regressor import KnowledgeRegressor
+    from kblp._estimators.kernel_regressor_cv import KnowledgeRegressorCV
+    from kblp._families.losses import Huber
+    from kblp._fitting.problem import Problem
     from kblp._model.model import Model, load
     from kblp._model.verdict import Verdict
-    from kblp._problem import Problem
-    from kblp._program.losses import Huber
+    from kblp._rules.callables import Knowledge
+    from kblp._rules.rule import Rule, rule
     from kblp._solve.dense.solvers import available_backends
     from kblp._solve.report import Report, StatementReport
     from kblp._util.errors import (
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
         KblpError,
         SolveError,
     )
-    from kblp._util.mesh import Grid, Sobol
     from kblp.kernels import FeatureMap, Gaussian, Laplacian, Linear, Polynomial
     from kblp_backends import Backend, LinearProgram, MpsWarning, Solution, Status, get_backend
 
@@ -79,27 +79,27 @@ _MODULES = {
     "BackendUnavailable": "kblp._util.errors",
     "FeatureMap": "kblp.kernels",
     "Gaussian": "kblp.kernels",
-    "Grid": "kblp._util.mesh",
-    "Huber": "kblp._program.losses",
+    "Grid": "kblp._data.mesh",
+    "Huber": "kblp._families.losses",
     "InfeasibleKnowledge": "kblp._util.errors",
     "InputError": "kblp._util.errors",
     "KblpError": "kblp._util.errors",
-    "Knowledge": "kblp._knowledge.callables",
-    "KnowledgeClassifier": "kblp._estimators.kernel.classifier",
-    "KnowledgeGAM": "kblp._estimators.gam.regressor",
-    "KnowledgeGAMClassifier": "kblp._estimators.gam.classifier",
-    "KnowledgeRegressor": "kblp._estimators.kernel.regressor",
-    "KnowledgeRegressorCV": "kblp._estimators.kernel.regressor_cv",
+    "Knowledge": "kblp._rules.callables",
+    "KnowledgeClassifier": "kblp._estimators.kernel_classifier",
+    "KnowledgeGAM": "kblp._estimators.gam_regressor",
+    "KnowledgeGAMClassifier": "kblp._estimators.gam_classifier",
+    "KnowledgeRegressor": "kblp._estimators.kernel_regressor",
+    "KnowledgeRegressorCV": "kblp._estimators.kernel_regressor_cv",
     "Laplacian": "kblp.kernels",
     "Linear": "kblp.kernels",
     "LinearProgram": "kblp_backends",
     "Model": "kblp._model.model",
     "MpsWarning": "kblp_backends",
     "Polynomial": "kblp.kernels",
-    "Problem": "kblp._problem",
+    "Problem": "kblp._fitting.problem",
     "Report": "kblp._solve.report",
-    "Rule": "kblp._knowledge.rule",
-    "Sobol": "kblp._util.mesh",
+    "Rule": "kblp._rules.rule",
+    "Sobol": "kblp._data.mesh",
     "Solution": "kblp_backends",
     "SolveError": "kblp._util.errors",
     "StatementReport": "kblp._solve.report",
@@ -109,7 +109,7 @@ _MODULES = {
     "get_backend": "kblp_backends",
     "kernels": "kblp.kernels",
     "load": "kblp._model.model",
-    "rule": "kblp._knowledge.rule",
+    "rule": "kblp._rules.rule",
 }
 
 # Libraries that load on first use import these. That fails once the main thread has ended, though

@@ -9,22 +9,15 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
-from kblp._function.kernel_calls import Kernel, evaluate_kernel
+from kblp._data.arrays import as_floats, as_points
 from kblp._util.errors import InputError
-from kblp._util.inputs import (
-    EPS,
-    Array,
-    as_count,
-    as_floats,
-    as_number,
-    as_points,
-    as_positive,
-)
+from kblp._util.numerics import EPS, Array, as_count, as_number, as_positive, require_finite
 
 __all__ = [
     "FeatureMap",
@@ -35,6 +28,8 @@ __all__ = [
     "feature_distance",
     "is_positive_semidefinite",
 ]
+
+Kernel: TypeAlias = Callable[[Array, Array], ArrayLike]
 
 _MAX_EXPLICIT_ENTRIES = 10**8
 
@@ -210,6 +205,26 @@ def is_positive_semidefinite(kernel: Kernel, X: ArrayLike) -> bool:
     if np.abs(gram - gram.T).max(initial=0.0) > rounding:
         return False
     return bool(np.linalg.eigvalsh(gram).min(initial=0.0) >= -rounding)
+
+
+def knows_derivatives(kernel: Kernel) -> bool:
+    """Tell whether a kernel has a method ``derivative(X, Y, axes)`` that belongs to its call.
+
+    A subclass that overrides the call alone inherits the derivative of another function.
+    """
+    owners = (getattr(owner, "__dict__", {}) for owner in (kernel, *type(kernel).__mro__))
+    return "derivative" in next(own for own in owners if {"derivative", "__call__"} & {*own})
+
+
+def evaluate_kernel(kernel: Kernel, X: Array, Y: Array) -> Array:
+    """Call any kernel, and check what it returns."""
+    values = as_floats(kernel(X, Y), "the kernel's result")
+    if values.shape != (len(X), len(Y)):
+        raise InputError(
+            f"kernel must return shape {(len(X), len(Y))} for {len(X)} points and {len(Y)} "
+            f"centres, but returned shape {values.shape}"
+        )
+    return require_finite(values, "kernel", X)
 
 
 def _pair(X: ArrayLike, Y: ArrayLike) -> tuple[Array, Array]:

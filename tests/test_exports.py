@@ -12,12 +12,12 @@ import pytest
 from scipy.special import expit
 
 import kblp
-from kblp._function.axis import Axis
-from kblp._function.spline import Spline
+from kblp._components.spline.axis import Axis
+from kblp._components.spline.spline import Spline
+from kblp._data.features import UNSEEN, Feature
 from kblp._model.exports.c import c_source
 from kblp._model.exports.formula import Formula, SplineFormula
 from kblp._model.exports.onnx import onnx_bytes
-from kblp._util.features import UNSEEN, Feature
 
 HOSTILE = ("*/ #error x /*", "a*??/\n/", "end\\", 'q"\r\n\0', "é\u2028%s{0}", "/*/", "???=")
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC")

@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise
 
 import kblp
-from kblp._function.kernel_basis import KernelBasis
+from kblp._components.kernel.basis import KernelBasis
 from kblp.kernels import feature_distance, is_positive_semidefinite
 
 RNG = np.random.default_rng(0)

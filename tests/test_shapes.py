@@ -9,14 +9,14 @@ from scipy.optimize import minimize
 
 import kblp
 import kblp_backends
-from kblp._function.axis import Axis
-from kblp._function.kernel_basis import KernelBasis
-from kblp._function.spline import Spline
-from kblp._function.spline_basis import Products, SplineBasis
-from kblp._knowledge import hessians
-from kblp._knowledge.regions.region import Region
-from kblp._verify.controls import prove_by_controls
-from kblp._verify.proof import prove
+from kblp._components.kernel.basis import KernelBasis
+from kblp._components.spline.axis import Axis
+from kblp._components.spline.basis import Products, SplineBasis
+from kblp._components.spline.spline import Spline
+from kblp._enforce import hessians
+from kblp._enforce.controls import prove_by_controls
+from kblp._enforce.proof import prove
+from kblp._rules.regions.region import Region
 
 RNG = np.random.default_rng(0)
 LINE = np.linspace(0, 1, 40)[:, None]

@@ -11,9 +11,9 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 
 import kblp
-from kblp._function import net
-from kblp._function.axis import Axis
-from kblp._function.spline import Spline
+from kblp._components import net
+from kblp._components.spline.axis import Axis
+from kblp._components.spline.spline import Spline
 from tests.verify.test_proof import assert_bounds_hold
 
 NAMES = [f"x{k}" for k in range(1, 6)]

@@ -11,10 +11,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kblp
-from kblp._knowledge.text.words import as_days
-from kblp._util.census import MAX_LEVELS
-from kblp._util.features import UNSEEN, Feature, spell_point
-from kblp._util.tables import describe, encode
+from kblp._data.census import MAX_LEVELS
+from kblp._data.features import UNSEEN, Feature, spell_point
+from kblp._data.tables import describe, encode
+from kblp._rules.text.words import as_days
 
 NAN = np.nan
 EAST = dt.timezone(dt.timedelta(hours=6))
@@ -164,7 +164,7 @@ def test_numbers_with_a_stray_word_are_not_silently_a_category():
 
 def test_an_array_does_not_import_pandas():
     code = (
-        "import sys; from kblp._util.tables import describe, encode; X = [[1, 'a']];"
+        "import sys; from kblp._data.tables import describe, encode; X = [[1, 'a']];"
         "encode(X, describe(X)); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 import kblp
+from kblp._cli.inputs import Task
 from kblp._cli.names import find, items
 from kblp._cli.request import Request
-from kblp._cli.task import Task
-from kblp._estimators.kernel.defaults import has_width
+from kblp._tuning.kernel.defaults import has_width
 from kblp._util.errors import InputError
-from kblp._util.inputs import as_positive
+from kblp._util.numerics import as_positive
 
 _OWN_OPTIONS = {
     "kernel": ("C", "gamma", "kernel", "loss", "penalty"),

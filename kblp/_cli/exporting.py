@@ -12,7 +12,7 @@ from kblp._model.model import Model, load
 from kblp._util.errors import InputError
 
 if TYPE_CHECKING:  # a saved model is exported without pandas
-    from kblp._cli.task import Task
+    from kblp._cli.inputs import Task
 
 _WRITERS = {outputs.C_SOURCE: Model.to_c, outputs.ONNX: Model.to_onnx}
 _ALWAYS_SET = ("data", "output", "force", "backend", "decimal", "encoding")
@@ -50,7 +50,7 @@ def _export_program(request: Request, output: Path) -> None:
     """Write the program of the final fit. It takes a solve to place the rules' meshes."""
     from kblp._cli.estimators import estimator_for, with_model
     from kblp._cli.fitting import heading
-    from kblp._cli.task import read_task
+    from kblp._cli.inputs import read_task
 
     if request.target is None:
         raise InputError(

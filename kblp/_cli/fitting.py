@@ -8,8 +8,8 @@ import numpy as np
 from kblp._cli import outputs
 from kblp._cli.console import counted, note, progress, say, say_table
 from kblp._cli.estimators import estimator_for, settings_of, with_model
+from kblp._cli.inputs import Task, read_task
 from kblp._cli.request import Request
-from kblp._cli.task import Task, read_task
 from kblp._cli.verdicts import require_hard_rules_met, show_checks, show_verdicts, verdicts_of
 from kblp._model import summary
 from kblp._model.model import Model

@@ -14,10 +14,10 @@ from kblp._cli.names import find, fold, items
 from kblp._cli.review import read_rows
 from kblp._cli.spelling import ANY_NUMBER
 from kblp._cli.table import CsvFile, Table
+from kblp._data.tables import encode
 from kblp._model.model import Model
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array
-from kblp._util.tables import encode
+from kblp._util.numerics import Array
 
 
 @dataclass(frozen=True)

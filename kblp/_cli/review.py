@@ -15,12 +15,12 @@ from kblp._cli.names import find, fold, items, listed
 from kblp._cli.outputs import save_picture
 from kblp._cli.spelling import number_reader, read_date
 from kblp._cli.table import CsvFile, Table, read_table
-from kblp._function.spline import Spline
+from kblp._components.spline.spline import Spline
+from kblp._data.features import Feature
+from kblp._data.tables import encode
 from kblp._model.model import Model
 from kblp._model.scores import errors_of
 from kblp._util.errors import InputError
-from kblp._util.features import Feature
-from kblp._util.tables import encode
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kblp._cli.names import fold
-from kblp._knowledge.rule import Rule, rule
-from kblp._knowledge.text.expression import Source
-from kblp._knowledge.text.syntax import tokenize
+from kblp._data.features import Feature
+from kblp._rules.rule import Rule, rule
+from kblp._rules.text.expression import Source
+from kblp._rules.text.syntax import tokenize
 from kblp._util.errors import InputError
-from kblp._util.features import Feature
 
 _QUOTED_OR_MARK = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|(?P<mark>[#;])""")
 _PRICE = re.compile(r"\s*(weight|nu)\s*=\s*([0-9]*\.?[0-9]+\.?(?:[eE][-+]?[0-9]+)?)\s*")

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from kblp._cli.console import progress, say, say_table
+from kblp._data.features import spell_point
 from kblp._model.model import Model
 from kblp._model.summary import shadow_price
 from kblp._model.verdict import Verdict
 from kblp._util.errors import SolveError
-from kblp._util.features import spell_point
-from kblp._util.inputs import as_positive
+from kblp._util.numerics import as_positive
 
 _DOUBTFUL = 0.05  # a p-value
 

@@ -7,10 +7,11 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import _safe_indexing, check_consistent_length
 
-from kblp._setup import weights_of
+from kblp._data.arrays import as_vector
+from kblp._data.pairing import paired
+from kblp._rules.binding import weights_of
 from kblp._util.errors import input_errors
-from kblp._util.inputs import Array, as_vector
-from kblp._util.pairing import paired
+from kblp._util.numerics import Array
 
 
 class ScoredRegressor(RegressorMixin):  # type: ignore[misc]

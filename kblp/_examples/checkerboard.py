@@ -8,7 +8,7 @@ import kblp
 from kblp._examples.figures import classes
 from kblp._examples.result import Result
 from kblp._examples.text import page
-from kblp._util.inputs import Array, Mask
+from kblp._util.numerics import Array, Mask
 
 BOX = [(0, 4), (0, 4)]
 CORNER = "0.1 <= x1 <= 0.9 and 0.1 <= x2 <= 0.9 => f >= 1"

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kblp._data.mesh import Grid
 from kblp._model.model import Model
-from kblp._util.inputs import Array, Mask
-from kblp._util.mesh import Grid
+from kblp._util.numerics import Array, Mask
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,7 +14,7 @@ from kblp._examples.figures import panels
 from kblp._examples.reading import read_columns
 from kblp._examples.result import Result
 from kblp._examples.text import page
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,7 +8,7 @@ import kblp
 from kblp._examples.figures import lattice, surfaces
 from kblp._examples.result import Result
 from kblp._examples.text import page
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 BOX = [(-5, 5), (-5, 5)]
 RULE = "x1*x2 <= 1 => f <= x1*x2"

@@ -9,7 +9,7 @@ from kblp._examples.figures import lattice, surfaces
 from kblp._examples.result import Result
 from kblp._examples.scores import rmse
 from kblp._examples.text import page
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 BOX = [(0, 1), (0, 1)]
 RULE = "d(f, x1, x1) + d(f, x2, x2) == 0"

@@ -23,7 +23,7 @@ from kblp._examples.figures import panels
 from kblp._examples.result import Result
 from kblp._examples.scores import rmse
 from kblp._examples.text import page
-from kblp._util.inputs import Array, Indices, require_finite
+from kblp._util.numerics import Array, Indices, require_finite
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

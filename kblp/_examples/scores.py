@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 
 def rmse(errors: Array) -> float:

@@ -8,7 +8,7 @@ import kblp
 from kblp._examples.figures import classes
 from kblp._examples.result import Result
 from kblp._examples.text import page
-from kblp._util.inputs import Array, Mask
+from kblp._util.numerics import Array, Mask
 
 BOX = [(-3.5, 3.5), (-3.5, 3.5)]
 RULE = "x2 == 0 and (1.9 <= x1 <= 2.1 or 2.9 <= x1 <= 3.1) => f <= -1"

@@ -9,7 +9,7 @@ from kblp._examples.figures import surfaces
 from kblp._examples.result import Result
 from kblp._examples.scores import rmse
 from kblp._examples.text import page
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 BOX = [(-4, 4), (-4, 4)]
 # No mesh point lies on the edge between two storeys, where these would contradict each other.

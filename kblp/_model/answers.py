@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._function.links import IDENTITY
-from kblp._function.spline import Spline
-from kblp._knowledge.clipping import NO_LIMITS
+from kblp._components.spline.spline import Spline
+from kblp._data.arrays import as_vector
+from kblp._families.links import IDENTITY
 from kblp._model.bounds import cut
 from kblp._model.fit import Fit
+from kblp._rules.clipping import NO_LIMITS
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, as_number, as_vector
+from kblp._util.numerics import Array, as_number
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,16 +11,16 @@ from functools import cached_property
 
 import numpy as np
 
-from kblp._knowledge.everywhere import Shape, constant_bounds, shapes_of
-from kblp._knowledge.link_scale import before_link
-from kblp._knowledge.relations import is_bound, on_values, shifts_of
-from kblp._knowledge.statement import Claim, Field, Statement, values_of
-from kblp._knowledge.text.condition import Condition
-from kblp._knowledge.text.expression import Expression
-from kblp._knowledge.units import claim_size, evened
 from kblp._model.continuation import Continuation
+from kblp._rules.everywhere import Shape, constant_bounds, shapes_of
+from kblp._rules.link_scale import before_link
+from kblp._rules.relations import is_bound, on_values, shifts_of
+from kblp._rules.statement import Claim, Field, Statement, values_of
+from kblp._rules.text.condition import Condition
+from kblp._rules.text.expression import Expression
+from kblp._rules.units import claim_size, evened
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, Indices, Mask
+from kblp._util.numerics import Array, Indices, Mask
 
 Refusals = dict[str, Mask]
 """For each rule's name, the rows at which no value is known to obey it."""

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from kblp._knowledge.clipping import bound_of
 from kblp._model.fit import Fit
 from kblp._model.uncertainty import Side
-from kblp._util.inputs import Array, Mask
+from kblp._rules.clipping import bound_of
+from kblp._util.numerics import Array, Mask
 
 
 def crossed_by(fit: Fit, points: Array, y: Array) -> tuple[Side, ...]:

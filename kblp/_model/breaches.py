@@ -4,15 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from kblp._function.basis import Over
-from kblp._knowledge.readings import jumps
-from kblp._knowledge.statement import Claim
-from kblp._knowledge.units import claim_size, evened
+from kblp._components.basis import Over
+from kblp._data.features import spell_point
+from kblp._enforce.operators import jumps
 from kblp._model.beyond import Boxed
 from kblp._model.fit import Fit
+from kblp._rules.statement import Claim
+from kblp._rules.units import claim_size, evened
 from kblp._util.errors import SolveError
-from kblp._util.features import spell_point
-from kblp._util.inputs import EPS, Array
+from kblp._util.numerics import EPS, Array
 
 _ROUNDING = 64 * EPS  # of f's values: an offset in y leaves them no finer than this
 

@@ -11,16 +11,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._function.basis import Function
-from kblp._function.net import Look, Reading
-from kblp._knowledge.clipping import NO_LIMITS, Limits
-from kblp._knowledge.everywhere import Shape, constant_bounds, places_read, shapes_of, unconditional
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.relations import on_values, period_of
-from kblp._knowledge.statement import Claim, Sense, Statement, Term
-from kblp._util.features import Feature
-from kblp._util.inputs import Array, Mask
-from kblp._verify.search import find_peaks
+from kblp._components.basis import Function
+from kblp._components.net import Look, Reading
+from kblp._data.features import Feature
+from kblp._enforce.search import find_peaks
+from kblp._rules.clipping import NO_LIMITS, Limits
+from kblp._rules.everywhere import Shape, constant_bounds, places_read, shapes_of, unconditional
+from kblp._rules.regions.region import Region
+from kblp._rules.relations import on_values, period_of
+from kblp._rules.statement import Claim, Sense, Statement, Term
+from kblp._util.numerics import Array, Mask
 
 _EDGE_POINTS = 64  # at which a slope is read, where any of those found will do
 _SEARCH_POINTS = 2048  # at which the search for the steepest slope starts

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from kblp._model.continuation import Continuation
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 from kblp._util.saved import Count, Number, Positive, shaped
 
 _Pair: TypeAlias = tuple[Number | None, Number | None]

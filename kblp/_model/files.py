@@ -14,31 +14,32 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from kblp._function.basis import Function
-from kblp._function.kernel_basis import KernelSum
-from kblp._function.kernel_calls import Kernel
-from kblp._function.kernel_files import SavedKernelSum
-from kblp._function.links import LINKS, Link
-from kblp._function.spline import Spline
-from kblp._function.spline_files import SavedSpline
-from kblp._knowledge.clipping import NO_LIMITS, beyond_cut, survives
-from kblp._knowledge.link_scale import on_link_scale
-from kblp._knowledge.rule import rule
-from kblp._knowledge.shapes import peaks_of, with_peaks
-from kblp._knowledge.statement import Statement
-from kblp._knowledge.text.condition import Condition
-from kblp._knowledge.text.edges import strict_comparisons, with_edges
+from kblp._components.basis import Function
+from kblp._components.kernel.basis import KernelSum
+from kblp._components.kernel.files import SavedKernelSum
+from kblp._components.spline.files import SavedSpline
+from kblp._components.spline.spline import Spline
+from kblp._data.arrays import as_box
+from kblp._data.features import Feature
+from kblp._data.mesh import Grid, Mesh, Sobol
+from kblp._families.links import LINKS, Link
 from kblp._model.continuation_files import SavedContinuation
 from kblp._model.fit import Assessment, Fit, HeldOut, Unsaved
 from kblp._model.uncertainty_files import SavedUncertainty
 from kblp._model.verdict import remembered
+from kblp._rules.clipping import NO_LIMITS, beyond_cut, survives
+from kblp._rules.link_scale import on_link_scale
+from kblp._rules.rule import rule
+from kblp._rules.shapes import peaks_of, with_peaks
+from kblp._rules.statement import Statement
+from kblp._rules.text.condition import Condition
+from kblp._rules.text.edges import strict_comparisons, with_edges
 from kblp._solve.report import Report, StatementReport
 from kblp._util.errors import InputError
-from kblp._util.features import Feature
-from kblp._util.inputs import Array, as_box
 from kblp._util.lazy import Lazy
-from kblp._util.mesh import Grid, Mesh, Sobol
+from kblp._util.numerics import Array
 from kblp._util.saved import Count, Matrix, Number, Positive, Vector, shaped
+from kblp.kernels import Kernel
 from kblp_backends import write_whole
 
 _FORMAT = "kblp-model"

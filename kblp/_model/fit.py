@@ -6,18 +6,18 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kblp._function.basis import Function
-from kblp._function.links import IDENTITY, Link
-from kblp._knowledge.clipping import NO_LIMITS, Limits
-from kblp._knowledge.statement import Statement
+from kblp._components.basis import Function
+from kblp._data.features import Feature, spell_point
+from kblp._families.links import IDENTITY, Link
 from kblp._model.beyond import Boxed, Guard, Refusals
 from kblp._model.continuation import Continuation
 from kblp._model.uncertainty import Uncertainty
+from kblp._rules.clipping import NO_LIMITS, Limits
+from kblp._rules.statement import Statement
 from kblp._solve.report import Report
 from kblp._util.errors import InputError
-from kblp._util.features import Feature, spell_point
-from kblp._util.inputs import Array
 from kblp._util.lazy import Lazy
+from kblp._util.numerics import Array
 
 _STEP = 2.0**-13  # of a feature's spread: near the fourth root of the machine precision
 

@@ -1,8 +1,8 @@
 """Refuse a model that breaks a hard rule between the points at which the rule was imposed."""
 
+from kblp._data.features import spell_point
 from kblp._model.model import Model
 from kblp._util.errors import SolveError
-from kblp._util.features import spell_point
 
 
 def require_hard_rules(model: Model) -> Model:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._function.kernel_basis import KernelSum
-from kblp._function.kernel_calls import Kernel
-from kblp._knowledge.statement import derivative_fault
+from kblp._components.kernel.basis import KernelSum
+from kblp._data.arrays import as_named_points
+from kblp._data.pairing import paired
+from kblp._data.tables import encode, positions_of
 from kblp._model import answers, summary
 from kblp._model.exports.c import c_source
 from kblp._model.exports.formula import Formula
@@ -18,12 +19,12 @@ from kblp._model.files import read_fit, write_fit
 from kblp._model.fit import Fit
 from kblp._model.rows import with_rows
 from kblp._model.verdict import Verdict, verify
+from kblp._rules.statement import derivative_fault
 from kblp._solve.report import Report
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, as_named_points, as_positive
-from kblp._util.pairing import paired
-from kblp._util.tables import encode, positions_of
+from kblp._util.numerics import Array, as_positive
 from kblp._util.threads import own_threads
+from kblp.kernels import Kernel
 from kblp_backends import write_whole
 
 if TYPE_CHECKING:

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from kblp import _setup
-from kblp._function.links import IDENTITY
+from kblp._data.arrays import as_targets
+from kblp._data.columns import level_text
+from kblp._families.links import IDENTITY
 from kblp._model.fit import Fit
-from kblp._util.columns import level_text
+from kblp._rules.binding import weights_of
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, as_targets
+from kblp._util.numerics import Array
 
 
 def with_rows(fit: Fit, points: Array, y: Any, sample_weight: Any) -> Fit:
     """Return the fit with these rows as its data. A classifier's y holds its labels."""
-    weights = _setup.weights_of(sample_weight, len(points))
+    weights = weights_of(sample_weight, len(points))
     values = as_targets(_coded_labels(fit, y) if fit.classes else y, weights)
     if fit.classes and fit.link is IDENTITY:  # a decision function aims at −1 and 1
         values = 2 * values - 1

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import kl_div, xlogy
 
-from kblp._function.links import IDENTITY, LOG, LOGIT
+from kblp._families.links import IDENTITY, LOG, LOGIT
 from kblp._model.fit import Fit
-from kblp._util.inputs import EPS, Array
+from kblp._util.numerics import EPS, Array
 
 
 def errors_of(fit: Fit) -> dict[str, float]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._function.spline import Spline
-from kblp._util.inputs import Array
+from kblp._components.spline.spline import Spline
+from kblp._util.numerics import Array
 
 
 @dataclass(frozen=True, eq=False)

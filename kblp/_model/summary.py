@@ -3,9 +3,9 @@
 from collections import Counter
 from html import escape
 
-from kblp._function.kernel_basis import KernelSum
-from kblp._function.links import IDENTITY
-from kblp._function.spline import Spline
+from kblp._components.kernel.basis import KernelSum
+from kblp._components.spline.spline import Spline
+from kblp._families.links import IDENTITY
 from kblp._model.fit import Fit
 from kblp._solve.report import StatementReport, aligned
 

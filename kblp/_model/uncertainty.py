@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from kblp._function.links import IDENTITY, Link
-from kblp._function.net import Scope
-from kblp._function.spline_basis import SplineBasis
-from kblp._model import counts
+from kblp._components.net import Scope
+from kblp._components.spline.basis import SplineBasis
+from kblp._families import counts
+from kblp._families.links import IDENTITY, Link
 from kblp._model.spread import Spread
-from kblp._util.inputs import Array, Indices
+from kblp._util.numerics import Array, Indices
 from kblp._util.threads import each_chunk
 
 _LOPSIDED = 200  # errors; fewer cannot place each end of an interval by itself

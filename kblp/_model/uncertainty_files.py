@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from kblp._function.axis import Axis
-from kblp._function.spline import Spline
-from kblp._function.spline_basis import Products, SplineBasis
-from kblp._function.spline_files import SavedSpline, scope_of
-from kblp._knowledge.clipping import NO_LIMITS
+from kblp._components.spline.axis import Axis
+from kblp._components.spline.basis import Products, SplineBasis
+from kblp._components.spline.files import SavedSpline, scope_of
+from kblp._components.spline.spline import Spline
 from kblp._model.spread import Spread
 from kblp._model.uncertainty import Side, Uncertainty
+from kblp._rules.clipping import NO_LIMITS
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 from kblp._util.saved import Count, Matrix, Number, Positive, Vector, shaped
 
 _ROOT_TYPE = "<f4"  # seven digits are plenty for an error, and halve the largest part of a file

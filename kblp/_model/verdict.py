@@ -7,22 +7,22 @@ from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from kblp._function.basis import Function
-from kblp._function.net import Look, Reading
-from kblp._knowledge.everywhere import places_read
-from kblp._knowledge.missing import Violations
-from kblp._knowledge.quantiles import at_each_position, for_quantiles, never_cross
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.relations import is_bound
-from kblp._knowledge.statement import Claim, Statement
-from kblp._knowledge.units import claim_size, constant_factor, evened
+from kblp._components.basis import Function
+from kblp._components.net import Look, Reading
+from kblp._enforce.controls import prove_by_controls
+from kblp._enforce.proof import can_prove, prove
+from kblp._enforce.search import find_peaks
 from kblp._model.beyond import is_tested
 from kblp._model.fit import Fit, Unsaved
+from kblp._rules.everywhere import places_read
+from kblp._rules.missing import Violations
+from kblp._rules.outputs import at_each_position, for_quantiles, never_cross
+from kblp._rules.regions.region import Region
+from kblp._rules.relations import is_bound
+from kblp._rules.statement import Claim, Statement
+from kblp._rules.units import claim_size, constant_factor, evened
 from kblp._solve.report import StatementReport
-from kblp._util.inputs import Array
-from kblp._verify.controls import prove_by_controls
-from kblp._verify.proof import can_prove, prove
-from kblp._verify.search import find_peaks
+from kblp._util.numerics import Array
 
 Status: TypeAlias = Literal["proved", "sampled", "violated"]
 

@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kblp._function.basis import Basis, Estimate, Function
-from kblp._function.separable import GridPoints
-from kblp._knowledge.statement import VALUE, Claim, Sense, Statement, Term, combine
-from kblp._program.cost import Cost
-from kblp._util.inputs import Array, Indices, Mask
+from kblp._components.basis import Basis, Estimate, Function
+from kblp._components.grid import GridPoints
+from kblp._families.cost import Cost
+from kblp._rules.statement import VALUE, Claim, Sense, Statement, Term, combine
+from kblp._util.numerics import Array, Indices, Mask
 from kblp._util.threads import chunks, each_chunk, over_rows
 
 Rows: TypeAlias = Indices | slice

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp._function.basis import Basis, Function
-from kblp._function.net import Reading
-from kblp._knowledge.hessians import hessians_of
-from kblp._knowledge.readings import jumps, readings_of
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.shapes import Curvature
-from kblp._knowledge.statement import Claim, Sense, combine
-from kblp._knowledge.units import claim_size
+from kblp._components.basis import Basis, Function
+from kblp._components.net import Reading
+from kblp._enforce.hessians import hessians_of
+from kblp._enforce.operators import jumps, readings_of
+from kblp._families.cost import Cost
 from kblp._program.block import Block
-from kblp._program.cost import Cost
-from kblp._util.inputs import Array
+from kblp._rules.regions.region import Region
+from kblp._rules.shapes import Curvature
+from kblp._rules.statement import Claim, Sense, combine
+from kblp._rules.units import claim_size
+from kblp._util.numerics import Array
 
 
 def control_block(claim: Claim, region: Region, basis: Basis) -> Block | None:

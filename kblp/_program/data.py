@@ -8,11 +8,11 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from kblp._families.cost import Cost
+from kblp._families.losses import Loss
 from kblp._program.block import Block
-from kblp._program.cost import Cost
-from kblp._program.losses import Loss
 from kblp._util.errors import SolveError
-from kblp._util.inputs import EPS, Array
+from kblp._util.numerics import EPS, Array
 
 _CENTRAL = 0.1  # the share of the distinct values at each end that has no say in what is wild
 _WILD = 20  # widths of the central values; even skewed data stay nearer

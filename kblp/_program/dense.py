@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._program.cost import Cost
-from kblp._util.inputs import EPS, Array, Indices, Mask
+from kblp._families.cost import Cost
+from kblp._util.numerics import EPS, Array, Indices, Mask
 
 DUAL_ROUNDING = 4 * EPS
 """matrixᵀu is known only to this share of |matrix|ᵀ|u|, as the basis's own values are rounded."""

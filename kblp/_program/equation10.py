@@ -20,8 +20,8 @@ from scipy import sparse
 
 from kblp._program.dense import Answer, Columns, DenseProgram
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, Indices
 from kblp._util.limits import require_memory
+from kblp._util.numerics import Array, Indices
 from kblp_backends import LinearProgram
 from kblp_backends.program import MAX_SIZE
 

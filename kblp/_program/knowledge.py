@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp._function.basis import Basis
-from kblp._function.separable import GridPoints
-from kblp._knowledge.shapes import Curvature
-from kblp._knowledge.statement import VALUE, Claim, Statement
-from kblp._knowledge.units import Scaled, claim_size, evened
+from kblp._components.basis import Basis
+from kblp._components.grid import GridPoints
+from kblp._data.mesh import Mesh, mesh_chunks
+from kblp._families.cost import Cost
 from kblp._program.block import Block, names_of, quoted
-from kblp._program.cost import Cost
+from kblp._rules.shapes import Curvature
+from kblp._rules.statement import VALUE, Claim, Statement
+from kblp._rules.units import Scaled, claim_size, evened
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array
 from kblp._util.limits import require_memory
-from kblp._util.mesh import Mesh, mesh_chunks
+from kblp._util.numerics import Array
 
 _DIRECTIONS = 8  # of joint convexity, at each point of a mesh that cannot gain rows later
 _BAND = 1e3  # the ratio of a block's largest row to its smallest; each band is one more price

@@ -7,13 +7,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from kblp._function.basis import Basis, Estimate
+from kblp._components.basis import Basis, Estimate
+from kblp._families.cost import Cost
 from kblp._program.block import EVERY, Block, Rows
-from kblp._program.cost import Cost
 from kblp._program.dense import Columns, DenseProgram
 from kblp._util.errors import InputError
-from kblp._util.inputs import EPS, Array, Indices
 from kblp._util.limits import require_memory
+from kblp._util.numerics import EPS, Array, Indices
 from kblp._util.threads import each_chunk
 
 _DEAREST = 1e12  # times the ordinary price: the highest that stands in for a hard statement's

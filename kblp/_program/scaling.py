@@ -15,7 +15,7 @@ from scipy import sparse
 from kblp._program import equation10
 from kblp._program.dense import DenseProgram
 from kblp._program.program import Program
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 from kblp_backends import LinearProgram
 
 _LEAST_ROW = 0.25  # a solver may miss a row by 1e-7, which must be less than tol = 1e-6 of its size

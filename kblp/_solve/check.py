@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kblp._families.cost import Cost
 from kblp._program.block import Block, estimated_sums
-from kblp._program.cost import Cost
 from kblp._program.dense import DUAL_ROUNDING
 from kblp._program.program import Program, split
 from kblp._solve.run import Warm
-from kblp._util.inputs import EPS, Array, Indices
+from kblp._util.numerics import EPS, Array, Indices
 
 _RESIDUAL_ROUNDING = 16 * EPS  # of y or of the row's target: no f can be told to fit better
 _REPAIRS = 50

@@ -4,10 +4,10 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.statement import Statement
 from kblp._program.block import names_of, quoted
 from kblp._program.program import Program
+from kblp._rules.regions.region import Region
+from kblp._rules.statement import Statement
 from kblp._solve.prices import fewest_in_conflict
 from kblp._solve.refine import Solved, Unfinished, refine
 from kblp._solve.run import DenseSolver, OutOfTime, Run, Warm

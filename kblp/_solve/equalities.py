@@ -8,13 +8,13 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import linalg
 
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.statement import Statement
 from kblp._program.program import Program
+from kblp._rules.regions.region import Region
+from kblp._rules.statement import Statement
 from kblp._solve.check import rounding_level
 from kblp._solve.leaks import free_features
 from kblp._util.errors import InfeasibleKnowledge
-from kblp._util.inputs import format_point
+from kblp._util.numerics import format_point
 
 _POINTS_PER_COLUMN = 4  # with fewer, a fit can follow the points and not the equality
 _MOST_COLUMNS = 2048  # with more, this test alone would take over a few seconds

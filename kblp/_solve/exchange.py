@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from kblp._knowledge.statement import Statement
+from kblp._data.arrays import as_floats
 from kblp._program import equation10
 from kblp._program.knowledge import as_in_the_paper
 from kblp._program.program import Program, split
 from kblp._program.scaling import Scaled, scaled_dual, scaled_primal
+from kblp._rules.statement import Statement
 from kblp._solve.check import check
 from kblp._solve.dense.polish import polish_primal
 from kblp._solve.prices import Outcome, solve_at_true_prices
 from kblp._solve.refine import Solved
 from kblp._solve.run import Run
 from kblp._util.errors import InputError, SolveError
-from kblp._util.inputs import Array, as_floats, require_finite
+from kblp._util.numerics import Array, require_finite
 from kblp_backends import LinearProgram, Solution, Status, read_solution_file
 
 _FILE_DIGITS = 1e-5  # CBC prints 8 digits; a row off by more than this belongs to another LP

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp._knowledge.shapes import peaks_of
-from kblp._knowledge.statement import Statement
 from kblp._program.block import Block
 from kblp._program.program import Program
+from kblp._rules.shapes import peaks_of
+from kblp._rules.statement import Statement
 from kblp._solve.check import Checked
 from kblp._solve.prices import Outcome
 from kblp._solve.report import Report, StatementReport
 from kblp._solve.run import Run
 from kblp._solve.shadow_prices import BINDING, pushing, shadow_prices
-from kblp._util.inputs import Array, Indices
+from kblp._util.numerics import Array, Indices
 from kblp._util.threads import own_threads
 
 _SAME_PLACE = 0.01  # of the mesh's box: refinement crowds its points round each place of contact

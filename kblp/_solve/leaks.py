@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kblp._function.basis import Function
-from kblp._knowledge.missing import Violations, filled
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.statement import Claim
+from kblp._components.basis import Function
+from kblp._enforce.proof import can_prove, prove
+from kblp._enforce.search import find_peaks, widths
 from kblp._program.block import Block
 from kblp._program.controls import worst_controls
 from kblp._program.program import Program
+from kblp._rules.missing import Violations, filled
+from kblp._rules.regions.region import Region
+from kblp._rules.statement import Claim
 from kblp._solve.check import Checked, rounding_level
 from kblp._solve.run import OutOfTime, Run
-from kblp._util.inputs import Array
-from kblp._verify.proof import can_prove, prove
-from kblp._verify.search import find_peaks, widths
+from kblp._util.numerics import Array
 
 _FINEST = 1e-9  # of a claim's unit: what the solver can still resolve
 _SAMPLES = 500  # per free feature, up to eight of them

@@ -15,7 +15,7 @@ from kblp._program.program import Program
 from kblp._solve.check import Checked, check
 from kblp._solve.refine import Solved
 from kblp._solve.run import Run, Warm
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 _MAX_STEPS = 60
 _HALVINGS = 30

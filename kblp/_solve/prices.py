@@ -21,7 +21,7 @@ from kblp._solve.check import Checked
 from kblp._solve.methods import solve_whole
 from kblp._solve.run import OutOfTime, Run, Warm
 from kblp._util.errors import InfeasibleKnowledge, SolveError
-from kblp._util.inputs import format_point
+from kblp._util.numerics import format_point
 
 # All as multiples of the ordinary price: that of a data row or of a coefficient.
 _LARGEST_DIRECT = 1e6  # a ν up to this goes to the solver as it is

@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
+from kblp._families.cost import Cost
 from kblp._program.block import Block
-from kblp._program.cost import Cost
 from kblp._program.program import Program
 from kblp._solve.check import Checked, check
 from kblp._solve.dense.nearest import nearest
 from kblp._solve.run import Run, Warm
 from kblp._solve.working_set.draws import draw
-from kblp._util.inputs import Array, Indices, Mask
 from kblp._util.limits import require_memory
+from kblp._util.numerics import Array, Indices, Mask
 
 _PASSES = 40
 _ADDED = 200  # violated rows per block and pass, or as many as the block has in hand

@@ -10,16 +10,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.statement import Statement
 from kblp._program.block import Block, names_of, quoted
 from kblp._program.program import Program
+from kblp._rules.regions.region import Region
+from kblp._rules.statement import Statement
 from kblp._solve.check import Checked, rounding_level
 from kblp._solve.leaks import aim_of, find_leaks, free_features, prefers_to_pay
 from kblp._solve.prices import Outcome, solve_at_true_prices
 from kblp._solve.run import OutOfTime, Run, Warm
 from kblp._util.errors import InfeasibleKnowledge, SolveError
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 MAX_REFINEMENTS = 150
 _CONTROL_ROUNDS = 4  # times as many rounds are allowed where none needs a search

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ dual. That takes one factorisation, where orthonormal columns would take three t
 import numpy as np
 from scipy.linalg import lapack
 
-from kblp._function.kernel_basis import KernelBasis, KernelSum
-from kblp._function.kernel_norm import gram_of
+from kblp._components.kernel.basis import KernelBasis, KernelSum
+from kblp._components.kernel.orthonormal import gram_of
 from kblp._solve.report import Report
 from kblp._solve.run import Run
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 
 def ridge(basis: KernelBasis, y: Array, prices: Array, run: Run) -> tuple[KernelSum, Report] | None:

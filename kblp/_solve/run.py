@@ -12,7 +12,7 @@ from typing import Protocol
 
 from kblp._program.dense import Answer, DenseProgram, Start
 from kblp._program.program import Program
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 _logger = logging.getLogger("kblp")
 

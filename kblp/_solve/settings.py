@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from kblp._solve.dense.solvers import solvers_for
 from kblp._solve.run import DenseSolver, Log, Run
 from kblp._util.errors import InputError
-from kblp._util.inputs import as_number, as_positive
+from kblp._util.numerics import as_number, as_positive
 from kblp_backends import Backend
 
 _METHODS = ("auto", "direct", "working-set")

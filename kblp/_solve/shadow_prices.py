@@ -12,15 +12,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
-from kblp._knowledge.statement import Statement
 from kblp._program.block import Block
 from kblp._program.program import Program
+from kblp._rules.statement import Statement
 from kblp._solve.check import Checked
 from kblp._solve.dense.solvers import Interior
 from kblp._solve.prices import Outcome, solve_at_true_prices
 from kblp._solve.run import OutOfTime, Run, Warm
 from kblp._util.errors import InfeasibleKnowledge, SolveError
-from kblp._util.inputs import Array, Indices
+from kblp._util.numerics import Array, Indices
 
 BINDING = 1e-6  # a row binds if its residual and its dual pass this share of their scales
 _STEP = 3e-6  # of a claim's unit: above the tolerance, and short of nearly every next kink

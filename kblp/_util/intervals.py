@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._util.inputs import EPS, Array, Mask
+from kblp._util.numerics import EPS, Array, Mask
 
 _LARGEST = float(np.finfo(np.float64).max)
 # NumPy's exp, log, sin, cos, tanh and power are good to four units in the last place.

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 Number: TypeAlias = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 Positive: TypeAlias = Annotated[float, Meta(gt=0, le=sys.float_info.max)]

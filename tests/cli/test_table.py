@@ -7,8 +7,8 @@ import pytest
 from kblp import InputError
 from kblp._cli.table import CsvFile, read_table
 from kblp._cli.values import guess, read_values, without_total
-from kblp._util.features import Feature
-from kblp._util.tables import describe, encode
+from kblp._data.features import Feature
+from kblp._data.tables import describe, encode
 
 CLEAN = "leaf age,y\n1,2.5\n-3,4\n"
 

@@ -5,7 +5,7 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
-from kblp._estimators.kernel.process import _cost
+from kblp._tuning.kernel.process import _cost
 
 rng = np.random.default_rng(0)
 X, y, noise_factors = rng.normal(size=(25, 3)), rng.normal(size=25), rng.uniform(0.5, 2, 25)

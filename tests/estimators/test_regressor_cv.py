@@ -14,7 +14,7 @@ from kblp import (
     KnowledgeRegressorCV,
     rule,
 )
-from kblp._estimators.kernel import ladder
+from kblp._tuning.kernel import ladder
 
 pytestmark = pytest.mark.filterwarnings("ignore:the hard knowledge")
 

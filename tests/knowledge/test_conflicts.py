@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from kblp._knowledge.callables import Knowledge
-from kblp._knowledge.conflicts import require_no_conflict
-from kblp._knowledge.regions.overlaps import shared_points
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.rule import rule
-from kblp._knowledge.statement import Statement
+from kblp._data.features import Feature
+from kblp._data.mesh import Grid
+from kblp._rules.callables import Knowledge
+from kblp._rules.conflicts import require_no_conflict
+from kblp._rules.regions.overlaps import shared_points
+from kblp._rules.regions.region import Region
+from kblp._rules.rule import rule
+from kblp._rules.statement import Statement
 from kblp._util.errors import InfeasibleKnowledge
-from kblp._util.features import Feature
-from kblp._util.mesh import Grid
 
 NAMES, BOX = ("a", "b"), np.array([[0.0, 1.0]] * 2)
 SOUND = ["increasing(a)", "-100 <= f <= 100", "a + b <= 0.2 => f <= 50 + a"]

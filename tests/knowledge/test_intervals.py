@@ -3,8 +3,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from kblp._knowledge.regions.narrowing import narrow
-from kblp._knowledge.rule import rule
+from kblp._rules.regions.contraction import narrow
+from kblp._rules.rule import rule
 from kblp._util.intervals import Interval, exactly
 
 FORMULAS = [

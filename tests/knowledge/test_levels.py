@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from kblp._knowledge.callables import Knowledge
-from kblp._knowledge.regions.region import Region, statement_box
-from kblp._knowledge.rule import rule
-from kblp._knowledge.statement import Claim, Term
+from kblp._data.features import Feature
+from kblp._rules.callables import Knowledge
+from kblp._rules.regions.region import Region, statement_box
+from kblp._rules.rule import rule
+from kblp._rules.statement import Claim, Term
 from kblp._util.errors import InputError
-from kblp._util.features import Feature
 
 FEATURES = (
     Feature("job", ("a => (b", 'it\'s "so"', "College Grad", "")),

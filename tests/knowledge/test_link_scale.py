@@ -3,10 +3,10 @@ import pickle
 import numpy as np
 import pytest
 
-from kblp._function.links import IDENTITY, LOG, LOGIT
-from kblp._knowledge.callables import Knowledge
-from kblp._knowledge.link_scale import on_link_scale
-from kblp._knowledge.rule import rule
+from kblp._families.links import IDENTITY, LOG, LOGIT
+from kblp._rules.callables import Knowledge
+from kblp._rules.link_scale import on_link_scale
+from kblp._rules.rule import rule
 from kblp._util.errors import InputError
 
 POINTS = np.random.default_rng(0).uniform(0, 1, (400, 2))

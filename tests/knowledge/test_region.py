@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from kblp._knowledge.callables import Knowledge
-from kblp._knowledge.regions.region import Region, statement_box
-from kblp._knowledge.regions.splitting import split
-from kblp._knowledge.rule import rule
+from kblp._data.arrays import default_names
+from kblp._rules.callables import Knowledge
+from kblp._rules.regions.region import Region, statement_box
+from kblp._rules.regions.splitting import split
+from kblp._rules.rule import rule
 from kblp._util.errors import InputError
-from kblp._util.inputs import default_names
 
 
 def bind(where, d=2, mesh=None):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kblp._knowledge.rule import rule
-from kblp._knowledge.statement import VALUE, Claim, Term, values_of
+from kblp._data.mesh import Grid
+from kblp._rules.rule import rule
+from kblp._rules.statement import VALUE, Claim, Term, values_of
 from kblp._util.errors import InputError
-from kblp._util.mesh import Grid
 
 POINTS = np.random.default_rng(0).uniform(0.1, 2, (50, 2))
 A, B = POINTS.T

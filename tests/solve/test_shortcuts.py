@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import kblp
-from kblp._function import estimates, kernel_basis
-from kblp._function.kernel_basis import KernelBasis
-from kblp._function.separable import GridPoints
+from kblp._components.grid import GridPoints
+from kblp._components.kernel import basis as kernel_basis
+from kblp._components.kernel import estimates
+from kblp._components.kernel.basis import KernelBasis
 from kblp._solve import check
 from kblp._solve.working_set import residuals
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from kblp._function.kernel_basis import KernelBasis, KernelSum
-from kblp._knowledge.callables import Knowledge
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.rule import rule
+from kblp._components.kernel.basis import KernelBasis, KernelSum
+from kblp._data.arrays import default_names
+from kblp._enforce.bounds import Bounder
+from kblp._enforce.proof import can_prove, prove
+from kblp._rules.callables import Knowledge
+from kblp._rules.regions.region import Region
+from kblp._rules.rule import rule
 from kblp._util.errors import InputError
-from kblp._util.inputs import default_names
-from kblp._verify.bounds import Bounder
-from kblp._verify.proof import can_prove, prove
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 
 

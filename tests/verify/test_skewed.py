@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import kblp
-from kblp._function.axis import Axis
-from kblp._function.net import Look, Reading
-from kblp._function.spline import Spline
+from kblp._components.net import Look, Reading
+from kblp._components.spline.axis import Axis
+from kblp._components.spline.spline import Spline
 
 RNG = np.random.default_rng(0)
 A, NOISE = RNG.random((200, 2)), 0.1 * RNG.normal(size=200)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kblp._model.continuation import Continuation
 from kblp._model.exports.formula import Formula, KernelFormula, SplineFormula, input_kind
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 from kblp.kernels import Gaussian, Laplacian
 
 _INVERSES = {"identity": "{}", "logit": "1.0 / (1.0 + exp(-{}))", "log": "exp({})"}

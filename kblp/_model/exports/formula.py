@@ -6,15 +6,15 @@ from typing import cast
 
 import numpy as np
 
-from kblp._function.axis import Axis
-from kblp._function.kernel_basis import KernelSum
-from kblp._function.spline import Spline, transformed
-from kblp._knowledge.clipping import NO_LIMITS, Limits
+from kblp._components.kernel.basis import KernelSum
+from kblp._components.spline.axis import Axis
+from kblp._components.spline.spline import Spline, transformed
+from kblp._data.features import Feature
 from kblp._model.continuation import Continuation
 from kblp._model.fit import Fit
+from kblp._rules.clipping import NO_LIMITS, Limits
 from kblp._util.errors import InputError
-from kblp._util.features import Feature
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 
 

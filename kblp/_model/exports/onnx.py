@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from kblp._model.continuation import Continuation
 from kblp._model.exports.formula import Formula, KernelFormula, Pieces, SplineFormula, input_kind
 from kblp._util.errors import KblpError
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 from kblp.kernels import Gaussian, Laplacian
 
 try:

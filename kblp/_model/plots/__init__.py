@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from kblp._function.spline import Spline
+from kblp._components.spline.spline import Spline
 from kblp._model.fit import Fit
 from kblp._model.plots.contours import draw_contours
 from kblp._model.plots.curves import draw_curves

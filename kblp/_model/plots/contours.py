@@ -14,12 +14,12 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy.spatial import KDTree
 
-from kblp._knowledge.regions.region import Region
 from kblp._model.plots import marks
 from kblp._model.plots.labels import Keys, set_plain
 from kblp._model.plots.scene import Layer, Scene, ticks
+from kblp._rules.regions.region import Region
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 _POINTS = 161
 _OUTLINE_POINTS = 400

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from kblp._function.kernel_basis import KernelSum
+from kblp._components.kernel.basis import KernelSum
 from kblp._model.answers import interval
 from kblp._model.plots import marks
 from kblp._model.plots.labels import Keys, set_plain
 from kblp._model.plots.scene import Scene
 from kblp._model.plots.zones import draw_zones, limits_of, zones_of
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 _POINTS = 600
 

@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.lines import Line2D
 
-from kblp._function.links import IDENTITY
-from kblp._function.net import Scope
-from kblp._function.spline import Spline, transformed
+from kblp._components.net import Scope
+from kblp._components.spline.spline import Spline, transformed
+from kblp._families.links import IDENTITY
 from kblp._model.plots import marks
 from kblp._model.plots.labels import Keys, set_plain
 from kblp._model.plots.scene import Rows, Scene
-from kblp._util.inputs import Array, Indices
+from kblp._util.numerics import Array, Indices
 
 _MAX_CURVES, _MAX_MAPS = 12, 3
 _CURVE_POINTS, _MAP_POINTS = 300, 80

@@ -8,11 +8,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from kblp._function.spline import Spline
+from kblp._components.spline.spline import Spline
+from kblp._data.zones import zone_of
 from kblp._model.plots.labels import Keys, one_line, set_plain
 from kblp._model.plots.scene import MAX_BINDING, Layer, Scene
-from kblp._util.inputs import Array
-from kblp._util.zones import zone_of
+from kblp._util.numerics import Array
 
 BLUE = "#0b5394"
 LEVEL = 0.9  # of every band

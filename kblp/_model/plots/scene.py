@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._function.axis import Axis
-from kblp._function.basis import Function
-from kblp._function.kernel_basis import KernelSum
-from kblp._function.spline import Spline
-from kblp._knowledge.regions.region import Region
+from kblp._components.basis import Function
+from kblp._components.kernel.basis import KernelSum
+from kblp._components.spline.axis import Axis
+from kblp._components.spline.spline import Spline
+from kblp._data.tables import code_of, positions_of
 from kblp._model.fit import Fit
+from kblp._rules.regions.region import Region
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, Mask
-from kblp._util.tables import code_of, positions_of
+from kblp._util.numerics import Array, Mask
 
 # Colours that stand out from the curve, the data and the contours, also without colour vision.
 _COLORS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b3294", "#8c510a", "#56b4e9")

@@ -11,12 +11,12 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from kblp._knowledge.regions.region import Region
-from kblp._knowledge.statement import Claim, values_of
 from kblp._model.plots.labels import Keys
 from kblp._model.plots.scene import Layer, Scene, ticks
+from kblp._rules.regions.region import Region
+from kblp._rules.statement import Claim, values_of
 from kblp._util.errors import InputError
-from kblp._util.inputs import Array, Mask
+from kblp._util.numerics import Array, Mask
 
 _POINTS = 600
 _SHADE = 0.18

@@ -10,11 +10,11 @@ import time
 
 import numpy as np
 
-from kblp._program.cost import Cost
+from kblp._families.cost import Cost
 from kblp._program.dense import Answer, DenseProgram, Start
 from kblp._solve.dense.newton import StackedRows, factorise
 from kblp._solve.dense.step import Point, step
-from kblp._util.inputs import EPS, Array
+from kblp._util.numerics import EPS, Array
 
 _MAX_STEPS = 150
 _TRIAL_STEPS = 10  # a start that is still far from feasible after these is given up for a safer one

@@ -8,8 +8,8 @@ answer place the next, sharper, kinks. Rows that repeat each other need no speci
 import numpy as np
 from scipy.linalg import lapack
 
-from kblp._program.cost import Cost
-from kblp._util.inputs import Array
+from kblp._families.cost import Cost
+from kblp._util.numerics import Array
 
 # The curvature q given to the kinks of rows of length 1. A blunt kink finds the rows that bind
 # in few steps. Below the sharpest, rounding in the duals would outweigh the gain.

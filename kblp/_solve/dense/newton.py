@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
-from kblp._program.cost import Cost
+from kblp._families.cost import Cost
 from kblp._program.dense import DUAL_ROUNDING, DenseProgram
-from kblp._util.inputs import EPS, Array, Indices
+from kblp._util.numerics import EPS, Array, Indices
 from kblp._util.threads import chunks, over_rows
 
 _BLOCK_ROWS = 1024  # rows scaled at a time: enough for BLAS to reach full speed

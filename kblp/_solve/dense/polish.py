@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from kblp._program.dense import Answer, DenseProgram
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 _ERRORS = (1e-11, 1e-9, 1e-7, 1e-5)  # how wrong, relatively, the solver's numbers may be
 _PRINTED = 1e-7  # the relative error of a number that CBC has printed

@@ -22,7 +22,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kblp._solve.dense.newton import NewtonSystem, Qr, StackedRows, refined
-from kblp._util.inputs import Array
+from kblp._util.numerics import Array
 
 _CORRECTORS = 2  # each costs one more solve with the same factorisation; a third rarely pays
 _SIGN = np.array([[1.0], [-1.0]])  # how u changes the two entries of room

@@ -8,7 +8,7 @@ import numpy as np
 from kblp._program.block import Block, estimated_sums
 from kblp._program.program import Program
 from kblp._solve.working_set.draws import draw, largest
-from kblp._util.inputs import Array, Indices
+from kblp._util.numerics import Array, Indices
 
 _FIRST = 200
 _FEW = 500  # this many centres cost little more than _FIRST, so all of them start

@@ -11,7 +11,7 @@ from scipy import linalg
 from scipy.spatial import KDTree
 
 from kblp._program.program import Program
-from kblp._util.inputs import Array, Indices
+from kblp._util.numerics import Array, Indices
 
 _PROBES = 16  # random directions that estimate each row's leverage, to about a third
 _EVEN_SHARE = 0.4  # of the rows go to all cells alike; the rest go where rows changed sides

@@ -4,7 +4,7 @@ import numpy as np
 
 from kblp._program.block import EVERY, Rows
 from kblp._program.program import Program
-from kblp._util.inputs import Array, Indices, Mask
+from kblp._util.numerics import Array, Indices, Mask
 
 _WITHIN = 1e-3  # of the block's unit: the error allowed to an estimate, which few rows come within
 _FEW = 2_000_000  # entries; so few are simply evaluated

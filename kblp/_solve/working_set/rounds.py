@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._program.cost import Cost
+from kblp._families.cost import Cost
 from kblp._program.dense import Answer, DenseProgram, Start
 from kblp._program.program import Program, split
 from kblp._solve.check import Checked, check
 from kblp._solve.run import OutOfTime, Run, Warm
 from kblp._solve.working_set.columns import ColumnSet, Correlations
 from kblp._solve.working_set.rows import RowSet
-from kblp._util.inputs import Array, Indices
+from kblp._util.numerics import Array, Indices
 
 MAX_ROUNDS = 100
 _ROUGH_ROUNDS = 2  # what these leave undone, the search between mesh points finds anyway

@@ -17,13 +17,13 @@ import math
 
 import numpy as np
 
+from kblp._families.cost import Cost
 from kblp._program.block import estimated_sums
-from kblp._program.cost import Cost
 from kblp._program.program import Program
 from kblp._solve.check import rounding_level
 from kblp._solve.working_set.draws import Sampler, draw, largest
 from kblp._solve.working_set.residuals import Residuals
-from kblp._util.inputs import Array, Indices
+from kblp._util.numerics import Array, Indices
 
 _TIGHT = 1e-3  # of the worst violation: a working row with less room than this binds
 _LEAST = 300  # rows; fewer save no time, as Python's overhead takes over

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, ndtri
 
 from kblp import InputError, KnowledgeGAM, KnowledgeGAMClassifier
-from kblp._estimators.gam import families
-from kblp._estimators.gam.families import FAMILIES, Gaussian, Pinball
+from kblp._tuning.gam import families
+from kblp._tuning.gam.families import FAMILIES, Gaussian, Pinball
 
 GRID = np.linspace(0.05, 0.95, 50)[:, None]
 Y, F = np.array([0.0, 0.3, 1.0]), np.array([-0.4, 0.2, 1.5])

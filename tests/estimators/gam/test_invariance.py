@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from kblp import KnowledgeGAM
-from kblp._estimators.gam import assessment, spread
+from kblp._tuning.gam import assessment, spread
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(

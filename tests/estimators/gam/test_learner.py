@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from kblp import KnowledgeGAM
-from kblp._estimators.gam.breaks import best_break
-from kblp._estimators.gam.evidence import Posterior, Squares
+from kblp._tuning.gam.breaks import best_break
+from kblp._tuning.gam.evidence import Posterior, Squares
 
 
 def test_evidence_and_worth_match_a_dense_gaussian():

@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 from kblp import InputError, KnowledgeGAM, KnowledgeGAMClassifier
-from kblp._estimators.gam import rows
+from kblp._data import rows
 
 
 def table(count):

@@ -1,0 +1,1 @@
+"""A function is a sum of components. Only this package knows their kinds."""

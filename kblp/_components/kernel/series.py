@@ -1,0 +1,242 @@
+"""Taylor series of sums of kernel functions on boxes, with bounds on what they leave out.
+
+A fit's coefficients cancel, often by four digits or more. So the series is summed over the centres
+to a high order first, and only then are absolute values taken.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kblp._components.basis import Series, exponents
+from kblp._util.intervals import EVERYTHING, Interval, between
+from kblp._util.numerics import EPS, Array, Indices
+from kblp.kernels import Gaussian, Laplacian, Polynomial
+
+# By the number of axes along which a box extends: more terms allow larger boxes, but cost more.
+_ORDERS = {1: 10, 2: 10, 3: 10, 4: 6, 5: 4, 6: 3}
+_CRAMER = 1.0865  # |Hₙ(t)|·exp(−t²/2) ≤ 1.0865·√(2ⁿ·n!), Cramér's inequality
+_OPERATIONS = 200  # roundings in one term of a series, with room to spare
+
+
+@dataclass(frozen=True, eq=False)
+class KernelSeries:
+    """Σ alpha·k(z, centre) + b + w·z, where z = (x − shift) / scale."""
+
+    kernel: Gaussian | Laplacian | Polynomial
+    centers: Array  # (n, d), as the kernel sees them
+    alpha: Array  # (n,)
+    b: float
+    w: Array  # (d,)
+    shift: Array
+    scale: Array
+
+    def order(self, size: int) -> int:
+        """Return the degree of the series on boxes that extend along `size` axes."""
+        if isinstance(self.kernel, Polynomial):
+            return max(2, min(self.kernel.degree, _ORDERS.get(size, 2)))
+        return _ORDERS.get(size, 2) if isinstance(self.kernel, Gaussian) else 2
+
+    def cost(self, size: int) -> int:
+        """Return the work for one box, in passes over a number."""
+        terms = (
+            len(exponents(size - 1, self.order(size)))
+            if isinstance(self.kernel, Gaussian)
+            else size**2
+        )
+        return len(self.alpha) * (terms + 12 * size) + 2 * self.centers.size
+
+    @property
+    def rates(self) -> Array:
+        """How fast the kernel changes along each feature; shape (d,)."""
+        return self._rates / self.scale
+
+    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+        """Expand the derivative `along` some features."""
+        boxes = (middle - self.shift) / self.scale, radius / self.scale
+        if isinstance(self.kernel, Gaussian):
+            bumps = self._gaussian(along, *boxes, axes)
+        elif isinstance(self.kernel, Polynomial):
+            bumps = self._polynomial(self.kernel, along, *boxes, axes)
+        else:
+            bumps = self._laplacian(self.kernel.mu, *boxes, axes)
+        line, unit = self._affine(along, *boxes, axes), 1 / self.scale[list(along)].prod()
+        return Series(
+            unit * (bumps.coefficients + line.coefficients),
+            unit * (bumps.remainder + line.remainder),
+            (bumps.span + line.span) * unit,
+        )
+
+    def _affine(
+        self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices
+    ) -> Series:
+        b, w = self.b, self.w
+        if along:
+            b, w = w[along[0]] * (len(along) == 1), 0 * w
+        powers = exponents(len(axes), self.order(len(axes)))
+        value, slope = b + middle @ w, (radius * w)[:, axes]
+        degrees = powers.sum(axis=1)
+        coefficients = np.outer(value, degrees == 0) + slope @ (powers.T * (degrees == 1))
+        error = (len(w) + 16) * EPS * (abs(b) + (np.abs(middle) + radius) @ np.abs(w))
+        reach = np.abs(slope).sum(axis=1) + 2 * error
+        return Series(coefficients, error, between(-reach, reach) + value)
+
+    @cached_property
+    def _rates(self) -> Array:
+        if isinstance(self.kernel, Polynomial):
+            return np.asarray(np.abs(self.centers).max(axis=0, initial=0.0))
+        mu = np.full(self.centers.shape[1], self.kernel.mu)
+        return np.sqrt(mu) if isinstance(self.kernel, Gaussian) else mu
+
+    @cached_property
+    def _noise(self) -> float:
+        """Rounding in a sum over the centres, relative to the sum of the terms' sizes."""
+        return (len(self.alpha) + 4 * len(self.w) + _OPERATIONS) * EPS
+
+    @cached_property
+    def _norm(self) -> float:
+        """An upper bound on √(αᵀKα), the sum's norm in the kernel's Hilbert space."""
+        blocks = np.array_split(self.centers, 1 + len(self.centers) // 256)
+        values = [self.kernel(block, self.centers) @ self.alpha for block in blocks]
+        square = float(self.alpha @ np.concatenate(values))
+        return math.sqrt(max(square, 0.0) + 2 * self._noise * np.abs(self.alpha).sum() ** 2)
+
+    def _gaussian(
+        self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices
+    ) -> Series:
+        order, rates, alpha = self.order(len(axes)), self._rates, self.alpha
+        reach, drift = radius * rates, 4 * EPS * np.abs(middle) * rates  # drift: from standardizing
+        factors, weights = [], np.tile(alpha, (len(middle), 1, 1))
+        gap = np.zeros((len(middle), len(alpha)))
+        for k, rate in enumerate(rates):
+            t = rate * (middle[:, k, None] - self.centers[:, k])
+            gap += np.maximum(np.abs(t) * (1 - 8 * EPS) - (reach + drift)[:, k, None], 0.0) ** 2
+            factor = _hermite(t, reach[:, k], along.count(k), order if k in axes else 0)
+            if k in axes:
+                factors.append(factor)
+            else:
+                weights *= factor
+        coefficients = _contract(weights, factors, order)
+
+        # Any N-th derivative along unit vectors is at most `local`·√(2ᴺ·N!) on the box, by
+        # Cramér, and at most norm·√((2N)!/N!) anywhere, by Cauchy and Schwarz.
+        fade = np.exp(-gap / 2)
+        local = _CRAMER * (fade @ np.abs(alpha))
+
+        def crude(n: int) -> float:
+            return math.sqrt(2**n * math.factorial(n))
+
+        def steepest(n: int) -> Array:
+            return np.asarray(
+                np.minimum(local * crude(n), self._norm * math.sqrt(math.perm(2 * n, n)))
+            )
+
+        q, after = len(along), order + 1
+        left_out = (
+            steepest(after + q) * np.linalg.norm(reach, axis=1) ** after / math.factorial(after)
+        )
+        noise, extent = self._noise + 8 * drift.sum(axis=1), reach.sum(axis=1)
+        sizes = local * sum(crude(j + q) * extent**j / math.factorial(j) for j in range(after))
+        if along:
+            low = high = steepest(q)
+        else:
+            low, high = (fade**2 @ np.maximum(sign * alpha, 0.0) for sign in (-1, 1))
+        unit, slack = rates[list(along)].prod(), noise * local * crude(q)
+        remainder = unit * (left_out * (1 + self._noise) + noise * sizes)
+        return Series(
+            unit * coefficients, remainder, Interval(-unit * (low + slack), unit * (high + slack))
+        )
+
+    def _polynomial(
+        self,
+        kernel: Polynomial,
+        along: tuple[int, ...],
+        middle: Array,
+        radius: Array,
+        axes: Indices,
+    ) -> Series:
+        order, degree = self.order(len(axes)), kernel.degree - len(along)
+        powers = exponents(len(axes), order)
+        coefficients = np.zeros((len(middle), len(powers)))
+        if degree < 0:
+            return Series(coefficients, np.zeros(len(middle)), EVERYTHING)
+        alpha = self.alpha * math.perm(kernel.degree, len(along))
+        alpha = alpha * self.centers[:, list(along)].prod(axis=1)
+        base, reach = middle @ self.centers.T + kernel.coef0, radius @ np.abs(self.centers).T
+        factorials = np.cumprod([1.0, *range(1, order + 1)])
+        for j in range(min(order, degree) + 1):
+            own = powers[chosen := powers.sum(axis=1) == j]
+            monomials = (self.centers[:, None, axes] ** own).prod(axis=2)
+            scale = (radius[:, None, axes] ** own / factorials[own]).prod(axis=2)
+            coefficients[:, chosen] = (alpha * base ** (degree - j)) @ monomials * scale
+            coefficients[:, chosen] *= float(math.perm(degree, j))
+        largest = np.abs(middle) @ np.abs(self.centers).T + abs(kernel.coef0) + reach
+        noise = self._noise + degree * (middle.shape[1] + 8) * EPS
+        each = noise * largest**degree
+        if degree > order:
+            each += (
+                float(math.comb(degree, order + 1))
+                * largest ** (degree - order - 1)
+                * reach ** (order + 1)
+            )
+        return Series(coefficients, each @ np.abs(alpha) * (1 + noise), EVERYTHING)
+
+    def _laplacian(self, mu: float, middle: Array, radius: Array, axes: Indices) -> Series:
+        offset = mu * (middle[:, None] - self.centers)
+        reach, drift = mu * radius[:, None], 4 * EPS * mu * np.abs(middle).sum(axis=1)
+        distance = np.linalg.norm(offset, axis=2)
+        nearest = np.linalg.norm(np.maximum(np.abs(offset) * (1 - 4 * EPS) - reach, 0.0), axis=2)
+        top, bottom = np.exp(-nearest), np.exp(-np.linalg.norm(np.abs(offset) + reach, axis=2))
+        # Along a line, the distance s has |s′| ≤ 1, |s″| ≤ 1/s and |s‴| ≤ 3/s².
+        step = np.linalg.norm(reach, axis=2)
+        left_out = top * (1 + 3 / nearest + 3 / nearest**2) * step**3 / 6
+        smooth = left_out < (top - bottom) / 2  # a centre too near for that gives just its range
+        weight = np.where(smooth, self.alpha * np.exp(-distance), 0.0)
+        inverse = np.where(smooth, 1 / distance, 0.0)
+        lean = (offset * reach)[..., axes] * inverse[..., None]
+        curve = (lean * (weight * (1 + inverse))[..., None]).mT @ lean / 2
+        diagonal = np.arange(len(axes))
+        curve[:, diagonal, diagonal] -= (
+            (weight * inverse).sum(axis=1)[:, None] * reach[:, 0, axes] ** 2 / 2
+        )
+        slope = -(weight[:, None] @ lean)[:, 0]
+        value = weight.sum(axis=1) + np.where(smooth, 0.0, (top + bottom) / 2) @ self.alpha
+        columns = []
+        for powers in exponents(len(axes), 2):
+            picked = np.repeat(diagonal, powers)
+            column = (value, slope, curve)[len(picked)][:, *picked]
+            columns.append(column * (2 if len(set(picked)) == 2 else 1))
+        sizes = top * (1 + step * smooth) ** 2 * (2 + nearest + step * inverse)
+        noise = (self._noise + np.expm1(drift)) * (sizes @ np.abs(self.alpha))
+        remainder = np.where(smooth, left_out, (top - bottom) / 2) @ np.abs(self.alpha)
+        return Series(np.column_stack(columns), remainder * (1 + self._noise) + noise, EVERYTHING)
+
+
+def _hermite(t: Array, reach: Array, skip: int, order: int) -> Array:
+    """Return the series in u of the skip-th derivative of exp(−(t + reach·u)²); (ℓ, order+1, n)."""
+    rows = np.empty((skip + order + 1, *t.shape))
+    rows[0], slope = np.exp(-t * t), -2 * t
+    for j in range(skip + order):
+        np.multiply(slope, rows[j], out=rows[j + 1])
+        if j:
+            rows[j + 1] -= 2 * j * rows[j - 1]
+    rows[skip + 1 :] *= np.cumprod(reach / np.arange(1, order + 1)[:, None], axis=0)[..., None]
+    return rows[skip:].transpose(1, 0, 2)
+
+
+def _contract(weights: Array, factors: list[Array], order: int) -> Array:
+    """Multiply one series per axis, and sum over the centres, in the order of `exponents`."""
+    products = weights
+    for size, factor in enumerate(factors[:-1]):
+        degrees = exponents(size, order).sum(axis=1)
+        longer = np.empty((len(weights), len(exponents(size + 1, order)), weights.shape[2]))
+        start = 0
+        for j in range(order + 1):
+            kept = products[:, : order + 1 - j] if size == 1 else products[:, degrees + j <= order]
+            np.multiply(kept, factor[:, j, None], out=longer[:, start : start + kept.shape[1]])
+            start += kept.shape[1]
+        products = longer
+    degrees = exponents(len(factors) - 1, order).sum(axis=1)
+    return (factors[-1] @ products.mT)[:, np.arange(order + 1)[:, None] + degrees <= order]

@@ -1,0 +1,1 @@
+"""Sums of spline curves and surfaces."""

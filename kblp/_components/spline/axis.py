@@ -1,0 +1,175 @@
+"""The B-splines of one feature."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from kblp._data.features import UNSEEN
+from kblp._util.numerics import EPS, Array, Indices, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Functions of one feature that are never negative, sum to 1, and are flat beyond the knots.
+
+    Attributes
+    ----------
+    knots
+        Strictly increasing. A single knot gives a single, constant function.
+    degree
+        2 for a number. 1 for a category, whose knots are 0, 1, ...: one function per level.
+    has_missing
+        Whether there is one more function, the last, which is 1 at NaN and 0 elsewhere.
+    average
+        The functions' means over the training rows; shape (size,). An unseen level has these
+        values, and so has NaN without `has_missing`.
+    """
+
+    knots: Array
+    degree: int
+    has_missing: bool
+    average: Array
+
+    @property
+    def size(self) -> int:
+        """The number of functions."""
+        return (len(self.knots) + self.degree - 1 if len(self.knots) > 1 else 1) + self.has_missing
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of an even spread over the knots."""
+        return float(np.ptp(self.knots) / 12**0.5) or 1.0
+
+    def lacks_beyond(self, low: float, high: float) -> bool:
+        """Tell whether the values at NaN may be no average of those from `low` to `high`."""
+        return bool(self.has_missing or low > self.knots[0] or high < self.knots[-1])
+
+    def values(self, x: Array, order: int = 0) -> Array:
+        """Evaluate the functions, or a derivative; shape (len(x), size)."""
+        columns, entries, unknown = self._local(x, order)
+        values = np.zeros((len(x), self.size))
+        np.put_along_axis(values, columns, entries, axis=1)
+        if not order:
+            values[unknown] = self.average
+        return values
+
+    def sparse(self, x: Array) -> sparse.csr_array:
+        """Return `values(x)` as a sparse matrix."""
+        columns, entries, unknown = self._local(x, 0)
+        if unknown.any():
+            return sparse.csr_array(self.values(x))
+        starts = np.arange(0, columns.size + 1, columns.shape[1])
+        return sparse.csr_array((entries.ravel(), columns.ravel(), starts), (len(x), self.size))
+
+    def controls(self, low: float, high: float, order: int) -> tuple[Array, Array]:
+        """Return rows (k, size) of which `values(x, order)` is an average, for x in [low, high].
+
+        A spline there lies between the least and the largest of rows·coefficients, its control
+        values. The second result is where each row has most say; shape (k,).
+        """
+        edges = self._edges(low, high)
+        middles = edges[:-1] / 2 + edges[1:] / 2
+        if low == high:
+            return self.values(edges, order), edges
+        if order >= self.degree:  # constant on each piece
+            return self.values(middles, order), middles
+        if order == self.degree - 1:  # straight on each piece
+            return self.values(edges, order), edges
+        # A parabola lies within its ends and the point at which their tangents meet.
+        bend = (np.diff(edges)[:, None] / 2) ** 2 * self.values(middles, 2) / 2
+        rows = [self.values(edges[:1]), self.values(middles) - bend, self.values(edges[-1:])]
+        ends = self.knots[[0, -1]]  # there is a corner where the flat part begins
+        corners = ends[(low < ends) & (ends < high)]
+        places = np.concatenate([edges[:1], middles, edges[-1:], corners])
+        return np.vstack([*rows, self.values(corners)]), places
+
+    def cells(self, low: float, high: float, order: int) -> tuple[Array, Array]:
+        """Return rows and places as `controls` does, but three for each stretch between knots.
+
+        These are Bernstein's coefficients, so at any x every order has the same weights.
+        """
+        if low == high:
+            return self.controls(low, high, order)
+        edges = self._edges(low, high)
+        middles, radius = edges[:-1] / 2 + edges[1:] / 2, np.diff(edges) / 2
+        rows = [[1, -1, 1], [1, 0, -1], [1, 1, 1]] @ self.series(middles, radius, order)[0]
+        return rows.reshape(-1, self.size), (
+            middles[:, None] + radius[:, None] * [-1, 0, 1]
+        ).ravel()
+
+    def integrals(self, low: float, high: float) -> Array:
+        """Return the integral of each function; shape (size,)."""
+        return np.repeat(np.diff(self._edges(low, high)) / 3, 3) @ self.cells(low, high, 0)[0]
+
+    def _edges(self, low: float, high: float) -> Array:
+        return np.unique([low, *self.knots[(low < self.knots) & (self.knots < high)], high])
+
+    def series(self, middle: Array, radius: Array, order: int) -> tuple[Array, Array]:
+        """Expand `values(middle + radius·u, order)` in u, for −1 ≤ u ≤ 1.
+
+        Returns the coefficients of 1, u and u², of shape (ℓ, 3, size). Past a knot the series is
+        wrong by at most weights·|`jumps`·coefficients|; the weights (ℓ, jumps) come second.
+        """
+        powers = np.column_stack([radius**0, radius, radius**2 / 2])
+        series = np.stack([self.values(middle, order + k) for k in range(3)], axis=1)
+        past = radius[:, None] - np.abs(middle[:, None] - self.knots)
+        # A box that ends on the last knot but for rounding does not reach the flat part.
+        past[:, [0, -1]] -= 8 * EPS * np.abs(self.knots).max()
+        weights = [
+            np.where(past >= 0, np.abs(past) ** (k - order), 0.0) if k >= order else 0 * past
+            for k in (1, 2)
+        ]
+        return series * powers[..., None], np.hstack(weights)
+
+    @cached_property
+    def jumps(self) -> Array:
+        """How the first derivative, and then the second, jumps at each knot; (2·knots, size)."""
+        middles = self.knots[:-1] / 2 + self.knots[1:] / 2
+        steps = np.diff(np.pad(self.values(middles, self.degree), ((1, 1), (0, 0))), axis=0)
+        corners = np.zeros_like(steps)
+        if self.degree == 1:
+            return np.vstack([steps, corners])
+        corners[[0, -1]] = self.values(self.knots[[0, -1]], 1)
+        return np.vstack([corners, steps])
+
+    def _local(self, x: Array, order: int) -> tuple[Indices, Array, Mask]:
+        """Return the columns and values of each row's few entries, and which rows are average."""
+        knots, missing = self.knots, np.isnan(x)
+        inside = np.clip(np.where(missing, knots[0], x), knots[0], knots[-1])
+        if len(knots) == 1:
+            columns, entries = (
+                np.zeros((len(x), 1), np.intp),
+                np.full((len(x), 1), 1.0 * (not order)),
+            )
+        else:
+            piece = np.minimum(np.searchsorted(knots, inside, "right"), len(knots) - 1) - 1
+            columns = piece[:, None] + np.arange(self.degree + 1)
+            entries = self._on_piece(piece, inside, order)
+        if order:
+            entries[x != inside] = 0.0
+        elif self.has_missing:
+            entries[missing] = np.arange(entries.shape[1]) == 0
+            columns[missing, 0] = self.size - 1
+        unknown = missing & (not self.has_missing)
+        return columns, entries, unknown | (x == UNSEEN) if self.degree == 1 else unknown
+
+    def _on_piece(self, piece: Indices, x: Array, order: int) -> Array:
+        """Evaluate the degree + 1 functions that are not zero on each point's piece."""
+        widths = np.pad(np.diff(self.knots), 1)
+        width = widths[piece + 1]
+        s = (x - self.knots[piece]) / width
+        rest = (self.knots[piece + 1] - x) / width  # 1 − s, with all its digits
+        if order > self.degree:
+            return np.zeros((len(x), self.degree + 1))
+        if self.degree == 1:
+            return np.column_stack([-1 / width, 1 / width] if order else [rest, s])
+        left, right = width / (widths[piece] + width), width / (width + widths[piece + 2])
+        if order == 0:
+            left, right = left * rest**2, right * s**2
+        elif order == 1:
+            left, right = -2 * left * rest / width, 2 * right * s / width
+        else:
+            left, right = 2 * left / width / width, 2 * right / width / width
+        return np.column_stack([(not order) - left - right, left, right])[:, [1, 0, 2]]

@@ -1,0 +1,1 @@
+"""One reader of tables, and one container of rows."""

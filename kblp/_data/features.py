@@ -1,0 +1,66 @@
+"""What kblp knows of each column of X. Inside kblp, a table is an array of floats."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kblp._data.zones import clock_time
+from kblp._util.errors import InputError
+
+UNSEEN = -1.0
+"""The code of a level that the training rows did not have. A missing value is NaN."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column, and how it is coded.
+
+    A category is its level's position, a date is days since 1970 UTC, and a duration is days.
+    `zone` is the time zone in which the column's dates are read and written; None is UTC.
+    An `identifier` had a level for nearly every row. It is left out, by coding every value as 0.
+    """
+
+    name: str
+    levels: tuple[str, ...] | None = None
+    ordered: bool = False
+    date: bool = False
+    zone: str | None = None
+    duration: bool = False
+    identifier: bool = False
+
+    def __post_init__(self) -> None:
+        require_unicode(self.name, "the feature's name")
+        for level in self.levels or ():
+            require_unicode(level, f"in column {self.name!r}, the level")
+
+    def spell(self, code: float) -> str:
+        """Write a coded value as the user knows it."""
+        if math.isnan(code):
+            return "missing"
+        if self.levels is not None and 0 <= round(code) < len(self.levels):
+            return repr(self.levels[round(code)])
+        if self.levels is not None and code == UNSEEN:
+            return "unseen"
+        if self.date:
+            with suppress(OverflowError):  # beyond the year 9999
+                return str(clock_time(code, self.zone)).removesuffix(" 00:00:00")
+        return f"{code:.6g}"
+
+
+def require_unicode(text: str, what: str) -> str:
+    """Return the text, or refuse one that no file or picture could hold."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(
+            f"{what} {text!r:.60} has a lone surrogate, which is no character. It was probably "
+            "read in the wrong encoding; read it again in the right one, or rename it"
+        ) from None
+    return text
+
+
+def spell_point(point: Iterable[float], features: Iterable[Feature]) -> str:
+    """Write a point for a message, as (age=1, city='Oslo')."""
+    pairs = (f"{f.name}={f.spell(x)}" for f, x in zip(features, point, strict=True))
+    return f"({', '.join(pairs)})"

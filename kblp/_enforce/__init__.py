@@ -1,0 +1,1 @@
+"""Which points does f break a claim at, and by how much at most?"""

@@ -1,0 +1,147 @@
+"""Find where a function breaks a claim the most, by sampling and climbing."""
+
+import math
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from kblp._components.basis import Function
+from kblp._rules.missing import Violations, filled
+from kblp._rules.regions.region import Region
+from kblp._rules.statement import Claim
+from kblp._util.numerics import Array, Indices, Mask
+
+# Distances are shares of the region's box, so that the features' units do not matter.
+_FIRST_RADIUS = 0.02
+_LAST_RADIUS = 1e-6
+_SAME_PEAK = 2e-4
+_MAX_CLIMB = 30
+_MAX_RANKED = 8000
+_ROWS_PER_SAMPLE = 4  # training rows that are tried, so that a large table does not slow each round
+_ROUGH, _CLOSE = 0.02, 1e-8  # of a peak's height
+_LENGTHS = np.array([0.4, 1.0, 2.5])
+
+
+def find_peaks(
+    f: Function,
+    claim: Claim,
+    region: Region,
+    hints: Array,
+    samples: int,
+    seed: int = 0,
+    closely: bool = True,
+) -> tuple[Array, Array]:
+    """Return local maxima of the violation, worst first, as points (k, d) and values (k,).
+
+    The climbs start from `hints`, which must lie in the region, and from the best of `samples`
+    fresh points, the training rows and f's own narrow places. `closely` finds the highest ones to
+    full precision. Points may have gaps.
+    """
+    violations, rng = Violations(f, claim, region), np.random.default_rng(seed)
+    fresh = _with_faces(region, region.sample(samples, seed), seed)
+    rows = region.rows[rng.permutation(len(region.rows))[: _ROWS_PER_SAMPLE * samples]]
+    details = fresh[:0] if f.details is None else f.details[region.contains(f.details)]
+    pool = np.concatenate([violations.with_random_gaps(fresh, rng), rows, details])
+    top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
+    starts = pool[top[_summits(_places(pool[top], region))][: 2 * math.isqrt(samples)]]
+    points, values = _climb(violations, np.concatenate([starts, hints]), _ROUGH)
+    if closely:
+        best = np.argsort(-values)[:8]
+        points[best], values[best] = _climb(violations, points[best], _CLOSE)
+    order = np.argsort(-values)
+    repeats = KDTree(_places(points[order], region)).query_pairs(_SAME_PEAK, output_type="ndarray")
+    order = np.delete(order, repeats.max(axis=1))
+    return points[order], values[order]
+
+
+def _places(points: Array, region: Region) -> Array:
+    """Return points in the units of the box. A gap lies a whole box away from any value."""
+    return np.where(np.isnan(points), -1.0, (points - region.box[:, 0]) / widths(region))
+
+
+def widths(region: Region) -> Array:
+    """Return the unit of distance along each feature; shape (d,)."""
+    width = region.box[:, 1] - region.box[:, 0]
+    return np.where(width > 0, width, 1.0)
+
+
+def _with_faces(region: Region, points: Array, seed: int) -> Array:
+    """Push some points to the faces and corners of the box: violations like them, samples don't."""
+    rng = np.random.default_rng(seed)
+    some = points[: len(points) // 3]
+    low, high = region.box.T
+    pushed = rng.random(some.shape) < rng.random((len(some), 1))
+    trial = np.where(pushed, np.where(some - low < high - some, low, high), some)
+    return (
+        np.concatenate([points, np.unique(region.project(some, trial), axis=0)])
+        if len(some)
+        else points
+    )
+
+
+def _summits(ranked: Array) -> Mask:
+    """Tell which points, given best first, have no better point among their nearest neighbours."""
+    neighbours = KDTree(ranked).query(ranked, k=[*range(1, 7)])[1]
+    return np.asarray(neighbours.min(axis=1) == np.arange(len(ranked)))
+
+
+def _climb(violations: Violations, points: Array, precision: float) -> tuple[Array, Array]:
+    """Climb from every point, with the gaps that are worst before the climb and after it."""
+    whole = filled(points, violations.region)
+    gaps = violations.with_worst_gaps(whole, np.isnan(points))
+    whole = _ascend(violations, whole, gaps, precision)
+    points = np.where(violations.with_worst_gaps(whole, gaps), np.nan, whole)
+    return points, violations(points)
+
+
+def _ascend(violations: Violations, points: Array, gaps: Mask, precision: float) -> Array:
+    """Climb from every point at once, without derivatives and without leaving the region."""
+    region = violations.region
+    width = region.box[:, 1] - region.box[:, 0]
+    axes = np.diag(width)[width > 0]
+    points, values = points.copy(), violations(np.where(gaps, np.nan, points))
+    radius, earlier = np.full(len(points), _FIRST_RADIUS), points.copy()
+    scale = widths(region)
+
+    def attempt(climbers: Indices, moves: Array) -> tuple[Array, Array]:
+        rows = np.repeat(climbers, moves.shape[1])
+        reached = region.project(points[rows], points[rows] + moves.reshape(len(rows), -1))
+        heights = violations(np.where(gaps[rows], np.nan, reached))
+        return reached.reshape(moves.shape), heights.reshape(moves.shape[:2])
+
+    active = np.arange(len(points) if len(axes) else 0)
+    for _ in range(_MAX_CLIMB):
+        if not len(active):
+            break
+        here, value = points[active], values[active]
+        probes, probed = attempt(active, radius[active, None, None] * np.concatenate([axes, -axes]))
+        step = _parabola_step(probes - here[:, None], probed - value[:, None], scale)
+        # Going on in the direction of the last two steps follows a narrow ridge.
+        directions = np.stack([step, step + here - earlier[active]], axis=1)
+        moves = (directions[:, :, None] * _LENGTHS[:, None]).reshape(len(here), -1, len(width))
+        leaps, leaped = attempt(active, moves)
+        options = np.concatenate([here[:, None], probes, leaps], axis=1)
+        heights = np.concatenate([value[:, None], probed, leaped], axis=1)
+        best = (np.arange(len(here)), heights.argmax(axis=1))
+        earlier[active], points[active], values[active] = here, options[best], heights[best]
+        moved = np.abs((points[active] - here) / scale).max(axis=1)
+        radius[active] = np.clip(moved / 2, radius[active] / 8, radius[active] * 2)
+        # A climb is over when it gains little, and not because its probes overshoot the peak.
+        relief = np.abs(probed - value[:, None]).max(axis=1)
+        gain = values[active] - value
+        flat = np.maximum(gain, relief / 50) < precision * np.abs(value)
+        active = active[(radius[active] > _LAST_RADIUS) & ~flat]
+    return points
+
+
+def _parabola_step(offsets: Array, rises: Array, scale: Array) -> Array:
+    """Sum, over the axes, the moves to the top of the parabola through each pair of probes."""
+    (ahead, behind), (up, down) = np.split(offsets, 2, axis=1), np.split(rises, 2, axis=1)
+    reach_ahead, reach_behind = (np.abs(side / scale).sum(axis=2) for side in (ahead, behind))
+    both_free = np.abs(reach_ahead - reach_behind) < 0.1 * reach_ahead
+    slope, bend = (up - down) / 2, -(up + down)
+    top = slope / np.maximum(bend, np.maximum(np.abs(slope) / 4, np.finfo(float).tiny))
+    # Against a boundary, take the better probe if it is an improvement.
+    forward = np.where(both_free, top / 2, (up > 0) & (up >= down))
+    backward = np.where(both_free, -top / 2, (down > 0) & (down > up))
+    return np.asarray((forward[..., None] * ahead + backward[..., None] * behind).sum(axis=1))

@@ -1,0 +1,165 @@
+"""Means, proportions, counts and quantiles, as a sum of curves and interactions."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.metrics import d2_pinball_score
+from sklearn.utils import Tags
+
+from kblp._data.arrays import as_floats
+from kblp._estimators.gam import GAMEstimator, as_rows
+from kblp._estimators.scoring import ScoredRegressor
+from kblp._rules.binding import Domain, KnowledgeList
+from kblp._tuning.gam.families import FAMILIES
+from kblp._tuning.gam.needs import Interactions
+from kblp._util.errors import InputError
+from kblp._util.numerics import Array
+from kblp_backends import Backend
+
+MAX_LEVELS = 99  # every row is repeated for each level
+
+
+class KnowledgeGAM(ScoredRegressor, GAMEstimator):
+    """A sum of spline curves, pairs and triples that obeys what you know, and tunes itself.
+
+    f = b + Σⱼ fⱼ(xⱼ) + Σⱼₖ fⱼₖ(xⱼ, xₖ) + Σⱼₖₗ fⱼₖₗ(xⱼ, xₖ, xₗ). The knots, the terms, their
+    smoothness and the noise maximise the marginal likelihood. Shapes, limits on slopes and
+    constant bounds are imposed on the splines' coefficients, and so are proved.
+
+    Parameters
+    ----------
+    knowledge
+        Rules as text, `Rule` or `Knowledge`: one, or a list. They speak of what `predict` returns.
+    family
+        "gaussian" for any number. "binomial" for a proportion, with the trials as
+        `sample_weight`; the sum is then its log odds. "poisson" for a count; the sum is its log.
+    interactions
+        "auto" finds them, "none" fits curves alone, and a list of pairs of features fits those.
+    quantile
+        A level between 0 and 1, to fit that quantile instead of the mean. With a sorted list of
+        levels, `predict` gives a column for each, and the columns never cross.
+    domain
+        Where rules hold: a (low, high) pair per feature, or a dict of some by name. The default
+        is the range of X. A date's ends may be dates or ISO text.
+        Beyond it and the rules' regions, f stays at its value on the edge, unless a hard rule
+        needs another.
+    backend, tol
+        As in `Problem.solve`.
+    time_limit
+        Seconds for the whole fit. Tuning starts no new round once half have passed.
+    progress
+        Show each stage on standard error. "auto" does so in a terminal, once a fit proves long.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted function, with its report. It can be verified, plotted and saved.
+    interactions_ : list of tuples of str
+        The pairs and triples in the sum.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [0.0, 1.1, 0.9, 3.2, 3.9, 5.1]
+    >>> fitted = KnowledgeGAM("increasing(x1)").fit(X, y)
+    >>> [verdict.status for verdict in fitted.model_.verify()]
+    ['proved']
+    """
+
+    def __init__(
+        self,
+        knowledge: KnowledgeList = (),
+        *,
+        family: str = "gaussian",
+        interactions: Interactions = "auto",
+        quantile: float | Sequence[float] | None = None,
+        domain: Domain = None,
+        backend: str | Backend = "auto",
+        tol: float = 1e-6,
+        time_limit: float | None = None,
+        progress: bool | str = "auto",
+    ) -> None:
+        self.knowledge = knowledge
+        self.family = family
+        self.interactions = interactions
+        self.quantile = quantile
+        self.domain = domain
+        self.backend = backend
+        self.tol = tol
+        self.time_limit = time_limit
+        self.progress = progress
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family in ("binomial", "poisson")
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Tune the splines, and fit them to the rows and the knowledge.
+
+        Parameters
+        ----------
+        X
+            A table of shape (m, d): an array, or a pandas, polars, pyarrow or Dask DataFrame. It
+            may have categories, dates and missing values.
+        y
+            Targets of shape (m,). With a Dask DataFrame, a Dask Series.
+        sample_weight
+            Each row's weight, or one for all. A row of weight 0 is left out, and may lack its y.
+
+        Raises
+        ------
+        InfeasibleKnowledge
+            If the hard statements cannot all be met.
+        """
+        if not isinstance(self.family, str) or self.family not in FAMILIES:
+            raise InputError(f"family must be one of {list(FAMILIES)}, not {self.family!r}")
+        levels = self._levels()
+        X, y, sample_weight = as_rows(X, y, sample_weight)
+        self._fit(X, y, sample_weight, partial(as_floats, name="y"), self.family, levels)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return the mean, or the quantiles, at each row of X.
+
+        Parameters
+        ----------
+        X
+            A table with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (m,), or (m, levels) if `quantile` is a list
+        """
+        self._check_columns(X)
+        predicted = self.model_.predict(X)
+        return (
+            predicted.reshape(len(predicted), -1) if np.asarray(self.quantile).ndim else predicted
+        )
+
+    def _score(self, y: Array, predicted: Array, weights: Array) -> float:
+        levels = self.model_._fit.quantiles
+        if len(levels) < 2:
+            return super()._score(y, predicted, weights)
+        scores = [
+            d2_pinball_score(y, column, sample_weight=weights, alpha=level)
+            for level, column in zip(levels, predicted.T, strict=True)
+        ]
+        return float(np.mean(scores))
+
+    def _levels(self) -> Array | None:
+        if self.quantile is None:
+            return None
+        if self.family != "gaussian":
+            raise InputError(f"quantile needs family='gaussian', not {self.family!r}")
+        levels = np.atleast_1d(as_floats(self.quantile, "quantile"))
+        sized = levels.ndim == 1 and 0 < len(levels) <= MAX_LEVELS
+        if not (sized and (np.diff([0, *levels, 1]) > 0).all()):
+            raise InputError(
+                "quantile must be a level strictly between 0 and 1, or an increasing list of at "
+                f"most {MAX_LEVELS} such levels, not {self.quantile!r}"
+            )
+        return levels

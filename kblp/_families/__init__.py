@@ -1,0 +1,1 @@
+"""What it costs to miss a row: losses and likelihoods."""

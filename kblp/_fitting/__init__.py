@@ -1,0 +1,1 @@
+"""From data and knowledge to a checked model."""

@@ -1,0 +1,282 @@
+"""Data, a kernel and knowledge: the public way in."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kblp._components.kernel.basis import KernelBasis
+from kblp._components.kernel.orthonormal import surely_semidefinite
+from kblp._data.arrays import as_floats, as_named_points, as_points, as_targets, target_name
+from kblp._data.features import Feature
+from kblp._data.pairing import paired
+from kblp._families.cost import PENALTIES
+from kblp._families.losses import Huber, Squared, loss_of
+from kblp._fitting.fitter import Sample, Task
+from kblp._model.hard_rules import require_hard_rules
+from kblp._model.model import Model
+from kblp._program.data import Observed, moments_of
+from kblp._program.program import Program
+from kblp._rules.binding import Domain, KnowledgeList, feature_names_of, weights_of
+from kblp._solve import findings
+from kblp._solve.exchange import Export, checked_answer
+from kblp._solve.ridge import ridge
+from kblp._solve.settings import Settings
+from kblp._util.errors import AccuracyWarning, InputError
+from kblp._util.numerics import as_positive
+from kblp._util.threads import own_threads
+from kblp.kernels import Kernel
+from kblp_backends import Backend, Solution
+
+
+class Problem:
+    """Fit f(x) = K(x, centers)·α + b to data and knowledge, by the LP of Mangasarian and Wild.
+
+    The LP minimises ‖α‖₁ + C·Σ|f(xᵢ) − yᵢ| + ν·Σz, where z is the knowledge's violation at each
+    mesh point. Another loss or penalty makes it a quadratic program.
+    Nothing is scaled and no centre is added unless an argument says so.
+
+    Parameters
+    ----------
+    X
+        Points of shape (m, d), as a list, an array or a DataFrame. A 1-D X is one feature.
+    y
+        Values of shape (m,).
+    kernel
+        A kernel such as `Gaussian`, or any callable ``k(X, Y)``.
+    C
+        The price of a unit of error at one data point.
+    knowledge
+        `Knowledge` objects, rules, or the text of rules.
+    centers
+        The candidate centres, of shape (n, d). None means the rows of X.
+    sample_weight
+        A factor on each row's price; shape (m,). A row of weight 0 is left out, whatever it holds.
+    quantile
+        The quantile of y to fit. A row costs 2·C·pinball(r), which is C·|r| at the median.
+    linear
+        Add w·x to f, and ‖w‖₁ to the cost.
+    domain
+        The box in which statements with no mesh hold: one (low, high) pair per feature, or a dict
+        by name. By default it is the data's range, widened to the limits that a rule names.
+    feature_names
+        What rules call the features. By default a DataFrame's columns, or else x1, ..., xd.
+    standardize
+        Let the kernel, the linear term and the prices of slopes see each feature in standard
+        deviations from its mean. All arguments and results stay in the user's units.
+    loss
+        With r = y − f, a row costs C·|r| under ``"absolute"``, which fits a median; C·r²/2 under
+        ``"squared"``, which fits a mean; or as `Huber` says.
+    penalty
+        ``"l1"`` is ‖α‖₁ + ‖w‖₁, which uses few centres. ``"l2"`` is αᵀKα/2 + ‖w‖²/2, and needs a
+        positive semidefinite kernel. With the squared loss that is kernel ridge regression.
+
+    Examples
+    --------
+    >>> from kblp import Gaussian
+    >>> problem = Problem([0, 1, 2], [0, 2, 1], kernel=Gaussian(1), C=10, knowledge=["f <= 1.5"])
+    >>> problem.solve().verify()[0].status
+    'proved'
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        kernel: Kernel,
+        C: float = 1.0,
+        knowledge: KnowledgeList = (),
+        centers: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        quantile: float = 0.5,
+        linear: bool = False,
+        domain: Domain = None,
+        feature_names: Sequence[str] | None = None,
+        standardize: bool = False,
+        loss: Literal["absolute", "squared"] | Huber = "absolute",
+        penalty: Literal["l1", "l2"] = "l1",
+    ) -> None:
+        sample = _sample_of(X, y, sample_weight, feature_names)
+        names = tuple(feature.name for feature in sample.features)
+        if not callable(kernel) or isinstance(kernel, type):
+            raise InputError(f"kernel must be a callable such as Gaussian(mu=1), not {kernel!r}")
+        if not isinstance(penalty, str) or penalty not in PENALTIES:
+            raise InputError(f'penalty must be "l1" or "l2", not {penalty!r}')
+        chosen = sample.X if centers is None else as_named_points(centers, "centers", names).copy()
+        if not len(chosen):
+            raise InputError("centers has no rows; leave it out to use the rows of X")
+        mean, deviation = moments_of(sample.X, sample.weights)
+        mean = np.where(deviation > 0, mean, sample.X[0])  # so that a constant becomes exactly 0
+        spread = np.where(deviation > 0, deviation, 1.0)
+        self._basis = KernelBasis(kernel, chosen, bool(linear), mean, spread, bool(standardize))
+        self._data = Observed(
+            sample.X, sample.y, sample.weights, loss_of(loss, quantile), as_positive(C, "C")
+        )
+        levels = () if quantile == 0.5 else (float(quantile),)
+        self._task = Task(
+            self._basis, self._data, sample, knowledge, domain, penalty=penalty, quantiles=levels
+        )
+        self._exported: Program | None = None
+        if penalty == "l2" and not surely_semidefinite(self._basis):
+            self._task.whitened  # noqa: B018  (it refuses a kernel that is not)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(
+                f"a Problem cannot be changed once it is made, so setting {name!r} would have no "
+                "effect; make a new Problem with that argument"
+            )
+        super().__setattr__(name, value)
+
+    def solve(
+        self,
+        backend: str | Backend = "auto",
+        *,
+        method: Literal["auto", "direct", "working-set"] = "auto",
+        tol: float = 1e-6,
+        time_limit: float | None = None,
+        progress: bool = False,
+        options: Mapping[str, object] | None = None,
+        start: Model | None = None,
+        margin: float = 0.0,
+    ) -> Model:
+        """Solve the LP, and check the answer against the untruncated kernel.
+
+        Parameters
+        ----------
+        backend
+            One of `available_backends()`, or an object with ``solve(lp, ...) -> Solution``.
+            ``"auto"`` is ``"interior"``, then HiGHS if that answer fails its check.
+        method
+            ``"direct"`` hands the back end everything at once, ``"working-set"`` generates rows
+            and columns as needed, and ``"auto"`` chooses by size.
+        tol
+            The relative duality gap allowed, and the violation allowed of hard knowledge,
+            relative to the standard deviation of y.
+        time_limit
+            Seconds. The step in hand and the check still finish.
+        progress
+            Show each round on standard error.
+        options
+            An outside solver's own options.
+        start
+            A model of a similar problem, such as one with another C. It can only change the speed.
+        margin
+            Impose hard inequalities that have no mesh with this much to spare, measured like
+            `tol`. In many dimensions, 1e-3 makes refinement several times faster, for a slightly
+            higher objective. It shrinks if it would cost over 5%, or leave no room.
+
+        Warns
+        -----
+        AccuracyWarning
+            If the answer is not shown to be optimal within `tol`. Its report then says why.
+
+        Raises
+        ------
+        InfeasibleKnowledge
+            If the hard statements cannot all be met.
+        SolveError
+            If the back end gives no answer, or one that breaks hard knowledge.
+        """
+        settings = Settings(backend, method, tol, time_limit, progress, options, margin)
+        return self._solve(settings, start)
+
+    def to_lp(self, form: Literal["primal", "dual"] = "primal") -> Export:
+        """Return the whole program as sparse matrices, at its true prices.
+
+        Automatic meshes are exported as the last solve refined them. If there was none, one runs;
+        should it find that the rules conflict, it warns, and the program that shows it is returned.
+
+        Parameters
+        ----------
+        form
+            ``"primal"`` is the paper's equation 10. ``"dual"`` is its dual, written as a
+            minimisation, whose optimum is therefore minus the primal's.
+
+        Returns
+        -------
+        LinearProgram
+            Its `Q` is None unless the loss or the penalty is curved. Its `statements` give each
+            statement's `name`, its `rows` as a slice, and the `points` of those rows. A solution
+            times its `column_units`, and a row times its `row_units`, are in your units.
+        """
+        exported = self._task.to_lp(form)
+        self._exported = self._task.refined()
+        return exported
+
+    def read_solution(
+        self,
+        path: str | os.PathLike[str] | Solution | ArrayLike,
+        *,
+        tol: float = 1e-6,
+        edited: bool = False,
+    ) -> Model:
+        """Turn an outside solver's answer to the exported primal into a checked model.
+
+        Parameters
+        ----------
+        path
+            A file from ``glpsol -w``, ``cbc -solution`` or HiGHS's ``writeSolution``; or a
+            `Solution`, or the values of the columns.
+        tol
+            As in `solve`.
+        edited
+            Whether you changed the costs, or added rows or columns after kblp's. The answer must
+            still obey this problem's rows, but may cost more; its report's gap says how much.
+
+        Warns
+        -----
+        AccuracyWarning
+            If values that were not read from a file are not optimal, unless `edited` is set.
+
+        Raises
+        ------
+        InputError
+            If the file is no solution file, or its LP has another shape.
+        SolveError
+            If the answer breaks this problem's rows, or anywhere a hard rule that has no mesh of
+            its own, or if an unedited file's is not optimal.
+        """
+        run, _ = Settings(tol=tol).begin(quadratic=False)
+        with own_threads():
+            solved = checked_answer(path, self._exported or self._task.refined(), run, edited)
+        if not edited and (doubts := findings.doubts(solved.outcome, run)):
+            warnings.warn("; ".join(doubts), AccuracyWarning, stacklevel=2)
+        return require_hard_rules(self._task.model_of(solved, run))
+
+    def _solve(self, settings: Settings, start: Model | None = None, warn: bool = True) -> Model:
+        task, basis, data = self._task, self._basis, self._data
+        names = tuple(feature.name for feature in task.sample.features)
+        if start is not None and getattr(start, "feature_names", None) != names:
+            raise InputError(f"start must be a Model of the features {names}")
+        plain_ridge = isinstance(data.loss, Squared) and task.penalty.curved and not task.statements
+        own_choice = settings.backend in ("auto", "interior") and settings.method == "auto"
+        if plain_ridge and own_choice and basis.centers is data.X:
+            run, _ = settings.begin(quadratic=True)
+            with own_threads():
+                found = ridge(basis, data.y, data.price * data.weights, run)
+            if found is not None:
+                return task.model(*found, settings.tol)
+        return task.solve(settings, start, warn)
+
+
+def _sample_of(
+    X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, names: Sequence[str] | None
+) -> Sample:
+    """Check the rows, and keep those that have weight."""
+    X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+    table = as_floats(X, "X")
+    if not table.ndim:
+        raise InputError("X must have shape (points, features), but has shape ()")
+    if not len(table):
+        raise InputError("X has no rows; a fit needs at least one data point")
+    weights = weights_of(sample_weight, len(table))
+    kept = weights > 0
+    points = as_points(np.where(kept, table.T, 0.0).T, "X")  # errors count the rows as given
+    values = as_targets(y, weights)
+    features = tuple(map(Feature, feature_names_of(X, names, points.shape[1])))
+    return Sample(points[kept], values[kept], weights[kept], features, target_name(y))

@@ -1,1 +1,0 @@
-"""What f is made of. Each kind of basis owns its values, derivatives, bounds and JSON."""

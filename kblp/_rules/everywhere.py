@@ -1,0 +1,102 @@
+"""The rules that hold at every point, however far it is from the data.
+
+Whoever writes `f >= 0` does not mean "within the range of my rows". A hard constant bound or shape,
+with no condition and no mesh, is imposed on one box round all that the fit knows of. Beyond that
+box, f is continued so as to keep it.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kblp._rules.clipping import Limits
+from kblp._rules.regions.contraction import hull
+from kblp._rules.regions.splitting import split
+from kblp._rules.shapes import Curvature
+from kblp._rules.statement import Claim, Statement, Term
+from kblp._rules.text.expression import Expression
+from kblp._util.intervals import Interval
+from kblp._util.numerics import Array
+
+
+class Shape(NamedTuple):
+    """Along a feature, the derivative of this order is never of the other sign."""
+
+    feature: int
+    order: int
+    sign: float
+
+
+def shapes_of(claim: Claim) -> list[Shape]:
+    """Return what a claim says, if it is that f is monotone, convex or concave."""
+    if isinstance(claim, Curvature):
+        return [Shape(k, 2, claim.sign) for k in claim.features]
+    term = _lone_term(claim)
+    if term is None or claim.target != 0 or len(set(term.axes)) != 1 or claim.sense == "==":
+        return []
+    return [Shape(term.axes[0], len(term.axes), _direction(claim, term))]
+
+
+def constant_bounds(claim: Claim) -> Limits | None:
+    """Return the range to which a claim confines f, if it compares f with a constant."""
+    term = _lone_term(claim)
+    if term is None or term.axes or callable(claim.target) or callable(term.coefficient):
+        return None
+    bound = claim.target / term.coefficient
+    if claim.sense == "==":
+        return bound, bound
+    return (bound, math.inf) if _direction(claim, term) > 0 else (-math.inf, bound)
+
+
+def unconditional(statements: Iterable[Statement]) -> list[Claim]:
+    """Return the hard claims that have no condition and no mesh."""
+    return [c for s in statements if s.guaranteed and s.where is None for c in s.claims]
+
+
+def holds_everywhere(statement: Statement) -> bool:
+    """Tell whether a statement has a claim that is to hold at every point."""
+    return any(shapes_of(c) or constant_bounds(c) for c in unconditional([statement]))
+
+
+def enclosing_box(statements: Sequence[Statement], boxes: Sequence[Array], *others: Array) -> Array:
+    """Return the box (d, 2) round some others, and round every place at which a rule reads f."""
+    read = (places_read(*pair) for pair in zip(statements, boxes, strict=True))
+    return hull(np.array([*others, *read]))
+
+
+def places_read(statement: Statement, box: Array) -> Array:
+    """Return a box (d, 2) round a statement's own, and the places elsewhere that it reads."""
+    box, found = box.copy(), list(_ranges_read(statement, box))
+    for k, low, high in found:
+        if math.isfinite(low) and math.isfinite(high):
+            box[k] = min(box[k, 0], low), max(box[k, 1], high)
+    return box
+
+
+def _ranges_read(statement: Statement, box: Array) -> Iterator[tuple[int, float, float]]:
+    terms = [term for claim in statement.claims for term in claim.terms]
+    yield from (limits for term in terms for limits in term.over)
+    moves = [move for term in terms for move in term.moves.items()]
+    pieces = split(statement.where, box) if moves else ()
+    for piece in pieces:
+        for k, place in moves:
+            if isinstance(place, Expression):
+                ends = place.enclose(Interval(*piece.box.T[:, None]))
+                yield k, float(ends.low[0]), float(ends.high[0])
+            elif not callable(place):
+                yield k, place, place
+
+
+def _lone_term(claim: Claim) -> Term | None:
+    """Return a claim's only term, if it reads f at the point itself and has a constant factor."""
+    term, *others = claim.terms
+    plain = not (others or term.at or term.over or callable(term.coefficient))
+    return term if plain and type(claim) is Claim else None
+
+
+def _direction(claim: Claim, term: Term) -> float:
+    """Return 1 if the claim bounds its one term from below, and −1 if from above."""
+    assert not callable(term.coefficient)
+    return 1.0 if (claim.sense == ">=") == (term.coefficient > 0) else -1.0

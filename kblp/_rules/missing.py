@@ -1,0 +1,122 @@
+"""A rule holds also where features are missing, if it can be read without them.
+
+A point's *gaps* are its missing features, which hold NaN.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from kblp._components.basis import Function
+from kblp._rules.regions.piece import Piece
+from kblp._rules.regions.region import Region
+from kblp._rules.statement import Claim, Statement
+from kblp._rules.text.condition import Condition
+from kblp._util.numerics import Array, Mask
+
+NOWHERE = -1e100
+"""The violation where a claim says nothing: below any other, yet safe to subtract."""
+
+_ALL_PATTERNS = 5  # features; with more, trying every pattern of gaps takes longer than climbing
+_SWEEPS = 4  # over the features, in that climb. For a sum of curves, one finds the worst pattern
+
+
+def may_be_missing(claim: Claim, statement: Statement, piece: Piece) -> frozenset[int]:
+    """Return the features without which a claim still speaks, in one piece of its region."""
+    needed = claim.present | piece.present | statement.confined
+    return frozenset(range(len(piece.box))) - needed
+
+
+def gaps_to_try(f: Function, claim: Claim, statement: Statement, piece: Piece) -> list[int]:
+    """Return those of them whose absence can break a claim that holds on the piece."""
+    unread = set.intersection(*({*t.moves, *(k for k, _, _ in t.over)} for t in claim.terms))
+    # A callable is asked about gaps only in the features that had some in the training rows.
+    opaque = claim.opaque or not isinstance(statement.where, Condition | None)
+    distinct = f.may_lack if opaque else f.lacks_beyond(piece.box)
+    return sorted(may_be_missing(claim, statement, piece) & set(distinct) - unread)
+
+
+def patterns_of(features: list[int]) -> list[list[int]]:
+    """Return every set of some features, the empty one first."""
+    choices = product((False, True), repeat=len(features))
+    return [[k for k, chosen in zip(features, own, strict=True) if chosen] for own in choices]
+
+
+def with_pattern(points: Array, missing: list[int]) -> Array:
+    """Return a copy of some points, in which some features are missing."""
+    points = points.copy()
+    points[:, missing] = np.nan
+    return points
+
+
+def filled(points: Array, region: Region) -> Array:
+    """Fill the gaps of a region's points, which leaves them in the region."""
+    return np.where(np.isnan(points), region.box[:, 0], points)
+
+
+class Violations:
+    """By how much f breaks a claim, at points of a region that may have gaps."""
+
+    def __init__(self, f: Function, claim: Claim, region: Region) -> None:
+        self.f, self.claim, self.region = f, claim, region
+        tried = (gaps_to_try(f, claim, region.statement, piece) for piece in region.pieces)
+        self.features = sorted({k for own in tried for k in own})
+
+    def __call__(self, points: Array) -> Array:
+        """Return the violation, or NOWHERE at a point whose gaps silence the rule; shape (ℓ,)."""
+        speaks = np.asarray(~np.isnan(points).any(axis=1))
+        if speaks.all():
+            return np.maximum(self.claim.violation(self.f, points), NOWHERE)
+        asked = ~speaks & self.claim.speaks(points)
+        speaks[asked] = self.region.contains(points[asked])
+        values = np.full(len(points), NOWHERE)
+        values[speaks] = self.claim.violation(self.f, points[speaks])
+        return values.clip(min=NOWHERE)
+
+    def with_random_gaps(self, points: Array, rng: np.random.Generator) -> Array:
+        """Return the points, and copies of them in which few or many features are missing."""
+        if not self.features:
+            return points
+        gaps = np.zeros(points.shape, dtype=bool)
+        draws = rng.random((len(points), len(self.features)))
+        gaps[:, self.features] = draws < rng.random((len(points), 1))
+        return np.concatenate([points, np.where(gaps, np.nan, points)[gaps.any(axis=1)]])
+
+    def with_worst_gaps(self, whole: Array, gaps: Mask) -> Mask:
+        """Return each point's gaps that break the claim most. The search starts at `gaps`."""
+        if not self.features:
+            return gaps
+        gaps, values = gaps.copy(), self(np.where(gaps, np.nan, whole))
+
+        def improved_by(trial: Mask) -> bool:
+            found = self(np.where(trial, np.nan, whole))
+            better = found > values
+            gaps[better], values[better] = trial[better], found[better]
+            return bool(better.any())
+
+        columns = np.arange(whole.shape[1])
+        if len(self.features) <= _ALL_PATTERNS:
+            for pattern in patterns_of(self.features):
+                improved_by(np.broadcast_to(np.isin(columns, pattern), gaps.shape))
+            return gaps
+        for _ in range(_SWEEPS):
+            changes = [improved_by(gaps ^ (columns == k)) for k in self.features]
+            if not any(changes):
+                break
+        return gaps
+
+
+def with_gaps_like(X: Array, mesh: Array, statement: Statement) -> Array:
+    """Return a mesh whose points have the gaps of random rows of X, where the statement allows.
+
+    The first point stays whole, for reports to take places from.
+    """
+    rows = X[np.random.default_rng(0).integers(len(X), size=len(mesh))]
+    gaps = np.zeros(mesh.shape, dtype=bool)
+    gaps[1:] = np.isnan(rows[1:])
+    needed = statement.confined.union(*(claim.present for claim in statement.claims))
+    if isinstance(statement.where, Condition):
+        needed |= statement.where.present
+    gaps[:, sorted(needed)] = False
+    gapped = np.where(gaps, np.nan, mesh)
+    return np.where(statement.covers(gapped)[:, None], gapped, mesh)

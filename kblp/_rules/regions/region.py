@@ -1,0 +1,202 @@
+"""Where a statement applies: the points of a box that meet its condition."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from kblp._components.net import Reading
+from kblp._data.mesh import mesh_chunks
+from kblp._rules.regions.contraction import hull
+from kblp._rules.regions.piece import in_box
+from kblp._rules.regions.sampling import Footprint, explore
+from kblp._rules.regions.splitting import alternatives, split, unknown_levels
+from kblp._rules.statement import Statement, rounded
+from kblp._rules.text.condition import ROUNDING, Condition
+from kblp._util.errors import InputError
+from kblp._util.numerics import Array, Mask
+
+# The share of a sample that is split equally between the pieces, so that none goes without.
+_RESERVED = 1 / 32
+_LARGEST = 1e300  # of a coordinate: sums of widths must not overflow
+_MAX_MESH_POINTS = 2**18
+_OVERLAP_SEEDS = 2**14  # points, over all the pieces, that measure how far they overlap
+_MOVED_EDGES = ". Rows lie on an edge of < or >, so the region would start at the next row"
+
+
+def statement_box(statement: Statement, domain: Array, fixed: Mask) -> Array:
+    """Widen the domain (d, 2), except along `fixed` features, to the condition's limits."""
+    box = domain.copy()
+    if not isinstance(statement.where, Condition):
+        return box
+    fixed = fixed | np.isin(range(len(box)), unknown_levels(statement.where))
+    named = {step.value for c in statement.where.comparisons() for step in c.gap.steps}
+    for limits, _, _ in alternatives(statement.where, np.full_like(box, np.inf) * [-1, 1]):
+        for axis, side in np.argwhere(np.isfinite(limits) & ~fixed[:, None]):
+            limit = limits[axis, side]
+            # A derived limit was rounded out of the region; the box must reach into it.
+            exact = limit in named or limits[axis, 0] == limits[axis, 1]
+            reach = limit if exact else limit + ROUNDING * abs(limit) * (1 - 2 * side)
+            box[axis] = min(box[axis, 0], limit, reach), max(box[axis, 1], limit, reach)
+    return box
+
+
+class Region:
+    """The points of a box that meet a statement's condition.
+
+    Attributes
+    ----------
+    statement
+        The statement.
+    box
+        A box round the whole region, of shape (d, 2). An anchored feature has low == high.
+    pieces
+        One `Piece` per alternative of the condition that is not known to be empty.
+    readings
+        What `readings_of` has worked out so far.
+    """
+
+    def __init__(
+        self,
+        statement: Statement,
+        box: Array,
+        feature_names: Sequence[str],
+        X: Array | None = None,
+    ) -> None:
+        if (huge := np.abs(box).max(axis=1) > _LARGEST).any():
+            raise InputError(
+                f"the box of {statement.name!r} reaches beyond ±{_LARGEST:g} along "
+                f"{feature_names[huge.argmax()]}; give a smaller domain, or smaller limits"
+            )
+        self.statement = statement
+        self.readings: dict[object, tuple[Reading, ...] | None] = {}
+        self.pieces = split(statement.where, box)
+        curved = [comparison.gap for piece in self.pieces for comparison in piece.curved]
+        if curved and statement.mesh is None:
+            raise curved[0].source.error(
+                curved[0].steps[-1].span,
+                f"{statement.name!r} has a curved equality in its condition, on which no points "
+                "can be placed automatically; give a mesh of points that meet it",
+            )
+        where = statement.where
+        if where and not (
+            isinstance(where, Condition) and all(c.limit for c in where.comparisons())
+        ):
+            # Narrowing may have cut away points at which the condition is undefined.
+            where(np.random.default_rng(0).uniform(box[:, 0], box[:, 1], (256, len(box))))
+        found = not curved and (
+            any(piece.is_box for piece in self.pieces) or bool(self._footprints)
+        )
+        self._listed = np.zeros((0, len(box))) if found else mesh_points(statement, len(box))
+        if not self.pieces or not (found or len(self._listed)):
+            limits = zip(feature_names, box, strict=True)
+            raise InputError(
+                f"the region of {statement.name!r} is empty: no point was found that meets its "
+                f"condition with {', '.join(f'{x} in [{a:g}, {b:g}]' for x, (a, b) in limits)}; "
+                "check the condition, or widen the box with domain"
+                + (_MOVED_EDGES if statement.edges else "")
+            )
+        listed = np.stack([self._listed, self._listed], axis=2)
+        self.box: Array = hull(np.concatenate([self.boxes, listed]))
+        self._X = np.zeros((0, len(box))) if X is None else X
+
+    @cached_property
+    def rows(self) -> Array:
+        """The training rows in the region; shape (m, d)."""
+        return self._X[self.contains(self._X)]
+
+    @property
+    def boxes(self) -> Array:
+        """The pieces' boxes, which together cover the region; shape (pieces, d, 2)."""
+        return np.array([piece.box for piece in self.pieces])
+
+    def contains(self, points: Array) -> Mask:
+        """Tell which points (ℓ, d) are in the region; shape (ℓ,).
+
+        A missing feature is in the box, unless a mesh covers only a part of its range.
+        """
+        inside = in_box(np.where(np.isnan(points), self.box[:, 0], points), self.box)
+        inside &= ~np.isnan(points[:, sorted(self.statement.confined)]).any(axis=1)
+        inside[inside] = self.statement.covers(points[inside])
+        return inside
+
+    def sample(self, n: int, seed: int = 0) -> Array:
+        """Return about n evenly spread points of the region, fewer if it has fewer."""
+        if len(self._listed):
+            order = np.random.default_rng(seed).permutation(len(self._listed))
+            return self._listed[np.sort(order[:n])]
+        pairs = zip(self._footprints, self._shares, strict=True)
+        drawn = [footprint.sample(max(1, round(n * share)), seed) for footprint, share in pairs]
+        points = rounded(np.concatenate(drawn)[self._first_found(drawn)], self.statement.whole)
+        return points[self.contains(points)]
+
+    def project(self, inside: Array, trial: Array) -> Array:
+        """Return points of the region near the trials, which are moves from points inside it.
+
+        All three have shape (ℓ, d). A move stays in a piece that it started in.
+        """
+        width = self.box[:, 1] - self.box[:, 0]
+        width[width == 0] = np.inf
+        best, distance = inside.copy(), np.full(len(inside), np.inf)
+        for piece in self.pieces:
+            alone = len(self.pieces) == 1
+            rows = np.arange(len(inside)) if alone else np.flatnonzero(piece.contains(inside))
+            if not len(rows):
+                continue
+            moved, arrived = piece.pull(trial[rows])
+            if not arrived.all():
+                lost = rows[~arrived]
+                moved[~arrived] = piece.advance(inside[lost], piece.settle(trial[lost]))
+            away = (((moved - trial[rows]) / width) ** 2).sum(axis=1)
+            better = away < distance[rows]
+            best[rows[better]], distance[rows[better]] = moved[better], away[better]
+        best = rounded(best, self.statement.whole)
+        return np.where(self.contains(best)[:, None], best, inside)
+
+    @cached_property
+    def _footprints(self) -> list[Footprint]:
+        return [footprint for footprint in map(explore, self.pieces) if footprint is not None]
+
+    def _first_found(self, drawn: list[Array]) -> Mask:
+        """Tell which of the pieces' points no earlier piece of their dimension accounts for."""
+        points, counts = np.concatenate(drawn), [len(own) for own in drawn]
+        dimensions = np.repeat(
+            [len(footprint.piece.free) for footprint in self._footprints], counts
+        )
+        first = np.ones(len(points), dtype=bool)
+        for footprint, end in zip(self._footprints[:-1], np.cumsum(counts), strict=False):
+            later = end + np.flatnonzero((first & (dimensions == len(footprint.piece.free)))[end:])
+            first[later] = ~footprint.piece.contains(points[later])
+        return first
+
+    @cached_property
+    def _shares(self) -> Array:
+        """How many points to draw from each piece, per point wanted."""
+        if len(self._footprints) < 2:
+            return np.ones(len(self._footprints))
+        width = self.box[:, 1] - self.box[:, 0]
+        dimension = max(len(footprint.piece.free) for footprint in self._footprints)
+
+        def log_volume(footprint: Footprint) -> float:
+            piece = footprint.piece
+            if len(piece.free) < dimension:
+                return -np.inf
+            return footprint.log_share + float(np.log(piece.width / width[piece.free]).sum())
+
+        logs = np.array([log_volume(footprint) for footprint in self._footprints])
+        volumes = np.exp(logs - logs.max())
+        each = 1 + _OVERLAP_SEEDS // len(volumes)
+        seeds = [footprint.piece.place(footprint.seeds[:each]) for footprint in self._footprints]
+        firsts = np.split(self._first_found(seeds), np.cumsum([len(own) for own in seeds[:-1]]))
+        own = [first.mean() for first in firsts]
+        return np.asarray(np.maximum(volumes / (volumes @ own), _RESERVED / len(volumes)))
+
+
+def mesh_points(statement: Statement, features: int) -> Array:
+    """Return the points of the statement's own mesh that meet its condition, up to a limit."""
+    found = [np.zeros((0, features))]
+    for chunk in () if statement.mesh is None else mesh_chunks(statement.mesh):
+        found.append(chunk[statement.covers(chunk)])
+        if sum(map(len, found)) >= _MAX_MESH_POINTS:
+            break
+    return np.concatenate(found)

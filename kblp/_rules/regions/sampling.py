@@ -1,0 +1,158 @@
+"""Spread points evenly over a piece of a region, however little of its box it fills.
+
+A piece that fills enough of its box keeps the Sobol points that fall inside. A smaller one is
+found by subset simulation (Au and Beck, 2001): a population keeps its best quarter, and regrows by
+a random walk that never gets worse, until it is inside. All the work is in the unit cube of the
+free features, so it does not depend on their units.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from kblp._rules.regions.piece import Piece
+from kblp._util.numerics import Array, Mask
+
+_POPULATION = 1024
+_ENOUGH = 32  # hits among the population, for rejection to be cheaper than a walk
+_MAX_LEVELS = 250  # each quarters the volume
+_STALLED = 1e-9  # a population whose scores agree this closely has found its minimum
+_COLLAPSED = 1e-9  # of the box's width: a piece this thin is taken to be flat
+_SCAN = 2**19  # coordinates drawn to pick the first population; enough to hit 0.01% blindly
+
+
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """What is known of where a piece lies in the unit cube of its free features."""
+
+    piece: Piece
+    seeds: Array  # (s, free), inside and evenly spread
+    log_share: float  # of the cube that the piece fills
+    window: Array | None = None  # (2, free), corners of a box round the piece that it fills well
+    hit_rate: float = 1.0  # in the window
+
+    def sample(self, n: int, seed: int) -> Array:
+        """Return about n points of the piece; shape (about n, d)."""
+        piece, size = self.piece, len(self.piece.free)
+        if not np.ptp(self.seeds, axis=0).any():
+            return piece.place(self.seeds[:1])
+        if self.window is None:
+            rng = np.random.default_rng(seed)
+            start = self.seeds[np.resize(rng.permutation(len(self.seeds)), n)]
+            return piece.place(_walk(start, self.seeds, _inside(piece), 20 + 12 * size, rng))
+        low, high = self.window
+        draws = n if self.hit_rate == 1 else math.ceil((1.25 * n + 8) / self.hit_rate)
+        points = piece.place(low + (high - low) * _sobol(size, draws, seed))
+        points = points[piece.admits(points)][:n]
+        return points if len(points) else piece.place(self.seeds[:n])
+
+
+def explore(piece: Piece) -> Footprint | None:
+    """Find a piece in its box. None if no point of it turns up."""
+    size, inside = len(piece.free), _inside(piece)
+    unit = _sobol(size, _POPULATION, 0) if size else np.zeros((1, 0))
+    hits = inside(unit)
+    if hits.all() or hits.sum() >= _ENOUGH:
+        cube = np.array([np.zeros(size), np.ones(size)])
+        return Footprint(piece, unit[hits], math.log(hits.mean()), cube, float(hits.mean()))
+    if not size:
+        return None
+    rng = np.random.default_rng(0)
+    unit, log_share = _descend(piece, rng)
+    if not (hits := inside(unit)).any():
+        unit = _snap(piece, unit)
+        if not (hits := inside(unit)).any():
+            return None
+    log_share += math.log(hits.mean())
+    seeds = _walk(np.resize(unit[hits], (_POPULATION, size)), unit[hits], inside, 10, rng)
+    margin = np.ptp(seeds, axis=0) / 4
+    low, high = window = np.clip([seeds.min(axis=0) - margin, seeds.max(axis=0) + margin], 0, 1)
+    hits = inside(low + (high - low) * _sobol(size, _POPULATION, 0))
+    if hits.sum() < _ENOUGH:
+        return Footprint(piece, seeds, log_share)
+    return Footprint(piece, seeds, log_share, window, float(hits.mean()))
+
+
+def _inside(piece: Piece) -> Callable[[Array], Mask]:
+    return lambda unit: piece.admits(piece.place(unit))
+
+
+def _descend(piece: Piece, rng: np.random.Generator) -> tuple[Array, float]:
+    """Drive a population towards the piece. Return it, and the log of the share that it covers."""
+    unit = _sobol(len(piece.free), max(_SCAN // max(len(piece.free), 2), _POPULATION), 0)
+    excess = piece.excess(piece.place(unit))
+    typical = np.median(np.abs(np.nan_to_num(excess[:_POPULATION], posinf=0, neginf=0)), axis=0)
+    typical[typical == 0] = 1.0
+
+    def score(unit: Array) -> Array:
+        return np.asarray((piece.excess(piece.place(unit)) / typical).max(axis=1))
+
+    def within(level: float) -> Callable[[Array], Mask]:
+        return lambda unit: score(unit) <= level
+
+    # All points inside count as equal, so that the first of them stay evenly spread.
+    ranks = np.maximum((excess / typical).max(axis=1), 0.0)
+    log_share = math.log(max(_POPULATION, (ranks == 0).sum()) / len(unit))
+    unit = unit[np.argsort(ranks, kind="stable")[:_POPULATION]]
+    for _ in range(_MAX_LEVELS):
+        scores = score(unit)
+        level = np.sort(scores)[len(scores) // 4]
+        if level <= 0 or scores.min() >= (1 - _STALLED) * scores.max():
+            break
+        if level == scores.max():  # most of the population is on a plateau
+            level = scores[scores < level].max()
+        best = unit[scores <= level]
+        log_share += math.log(len(best) / len(unit))
+        unit = _walk(np.resize(best, unit.shape), best, within(level), 4 + unit.shape[1] // 2, rng)
+        if np.ptp(unit, axis=0).max() < 1e-6 * _COLLAPSED:
+            break
+    return unit, log_share
+
+
+def _snap(piece: Piece, unit: Array) -> Array:
+    """Put collapsed coordinates on a face or a round number, where flat pieces lie."""
+    unit = unit.copy()
+    for k in np.flatnonzero(np.ptp(unit, axis=0) < _COLLAPSED):
+        unit[:, k] = round(float(np.median(unit[:, k])), 8)
+    return unit
+
+
+def _walk(
+    unit: Array,
+    guides: Array,
+    allowed: Callable[[Array], Mask],
+    steps: int,
+    rng: np.random.Generator,
+) -> Array:
+    """Take Metropolis steps that keep an even spread even.
+
+    A step is a multiple of the difference of two guides, so it fits the piece's size and slant.
+    Half of the steps change one coordinate only, which gets further among corners.
+    """
+    unit, (count, size) = unit.copy(), unit.shape
+    for _ in range(steps):
+        first, second = guides[rng.integers(len(guides), size=(2, count))]
+        length = 2 / math.sqrt(size) * rng.random((count, 1)) ** 2
+        axis = rng.integers(2 * size, size=(count, 1))
+        trial = unit + np.where(axis < size, axis == np.arange(size), length) * (first - second)
+        taken = ((trial >= 0) & (trial <= 1)).all(axis=1) & allowed(trial)
+        unit[taken] = trial[taken]
+    return unit
+
+
+def _sobol(size: int, count: int, seed: int) -> Array:
+    """Return Sobol points (count, size). Short draws cost most in scrambling, so they are kept."""
+    draw = _kept_sobol if count <= 4 * _POPULATION else _draw_sobol
+    return draw(size, (count - 1).bit_length(), seed)[:count].copy()
+
+
+def _draw_sobol(size: int, doublings: int, seed: int) -> Array:
+    from scipy.stats import qmc  # slow to import
+
+    return qmc.Sobol(size, rng=seed).random_base2(doublings)
+
+
+_kept_sobol = lru_cache(maxsize=16)(_draw_sobol)

@@ -1,0 +1,200 @@
+"""A rule's condition: comparisons joined by `and` and `or`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from kblp._rules.text.expression import Expression
+from kblp._util.intervals import Interval
+from kblp._util.numerics import Array, Mask
+
+# How far a coordinate may be from meeting an equality, relative to its size. It covers the drift
+# of np.arange over ten thousand steps.
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """gap(x) ≤ 0, or gap(x) = 0 if `equal`.
+
+    Where a feature that it reads is missing, it is false.
+
+    Attributes
+    ----------
+    sizes
+        The mesh's largest magnitude per feature, which tells 1e-17 from zero.
+    strict
+        It was written with < or >. Only `holds` leaves out the edge: regions are closed.
+    other_than
+        If it is the part of `category != level` that holds where the category's level is unseen or
+        missing: the position of that level.
+    """
+
+    gap: Expression
+    equal: bool = False
+    sizes: tuple[float, ...] | float = 0.0
+    strict: bool = False
+    other_than: int | None = None
+
+    @property
+    def unknown(self) -> bool:
+        """Whether it says that a category has no known level."""
+        return self.other_than is not None
+
+    @cached_property
+    def present(self) -> frozenset[int]:
+        """The features without which this is false."""
+        return frozenset(() if self.unknown else self.gap.features)
+
+    @cached_property
+    def limit(self) -> tuple[int, float, float] | None:
+        """For a bare feature compared with a number: its position, the number, and gap's slope."""
+        match [(step.kind, step.value) for step in self.gap.steps]:
+            case [("feature", axis), ("number", number), ("-", _)]:
+                return int(axis), number + 0.0, 1.0
+            case [("number", number), ("feature", axis), ("-", _)]:
+                return int(axis), number + 0.0, -1.0
+        return None
+
+    def excess(self, points: Array) -> Array:
+        """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
+        values = self._excess(points)
+        missing = np.isnan(points[:, sorted(self.gap.features)]).any(axis=1)
+        values[missing] = -np.inf if self.unknown else np.inf
+        return values
+
+    def holds(self, points: Array) -> Mask:
+        """Tell at which points this reads true; shape (ℓ,)."""
+        excess = self.excess(points)
+        return excess < 0 if self.strict else excess <= 0
+
+    def _excess(self, points: Array) -> Array:
+        if self.limit and not self.equal:
+            axis, number, slope = self.limit
+            return slope * (points[:, axis] - number)
+        values = self.gap.unchecked(points)
+        if not self.equal:
+            return values
+        slack = ROUNDING * np.maximum(np.abs(points), self.sizes)
+        nearby = self.gap.enclose(Interval(points - slack, points + slack))
+        return np.where(np.isfinite(values), abs(nearby).low, np.abs(values))
+
+    def possible(self, boxes: Interval) -> Mask:
+        """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
+        if not self.equal:
+            return self.gap.enclose(boxes).low <= 0
+        slack = ROUNDING * np.maximum(boxes.magnitude, self.sizes)
+        return abs(self.gap.enclose(Interval(boxes.low - slack, boxes.high + slack))).low <= 0
+
+
+@dataclass(frozen=True)
+class Either:
+    """At least one of the options holds."""
+
+    options: tuple["Condition", ...]
+
+    @property
+    def present(self) -> frozenset[int]:
+        """The features without which this is false."""
+        return frozenset.intersection(*(option.present for option in self.options))
+
+    def holds(self, points: Array) -> Mask:
+        """Tell at which points this reads true; shape (ℓ,)."""
+        return np.asarray(np.any([option.holds(points) for option in self.options], axis=0))
+
+    def excess(self, points: Array) -> Array:
+        """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
+        values = np.array([option.columns(points).max(axis=1) for option in self.options])
+        least = np.fmin.reduce(values)
+        return np.asarray(np.where(least <= 0, least, values.min(axis=0)))
+
+    def possible(self, boxes: Interval) -> Mask:
+        """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
+        return np.asarray(np.any([option.possible(boxes) for option in self.options], axis=0))
+
+
+Part: TypeAlias = Comparison | Either
+
+
+@dataclass(frozen=True)
+class Condition:
+    """All of the parts hold."""
+
+    parts: tuple[Part, ...]
+
+    def __call__(self, points: Array) -> Array:
+        """Return g, which is ≤ 0 in every column inside the region; shape (ℓ, k)."""
+        values = self.columns(points)
+        if (undefined := np.isnan(values).any(axis=1)).any():
+            point = points[undefined.argmax()]
+            culprit = next(c for c in self.comparisons() if np.isnan(c.excess(point[None])))
+            raise culprit.gap.undefined_at(point)
+        return np.where(np.isinf(values), np.sign(values), values)
+
+    @property
+    def present(self) -> frozenset[int]:
+        """The features without which this is false."""
+        return frozenset().union(*(part.present for part in self.parts))
+
+    @property
+    def features(self) -> set[int]:
+        """The positions of the features that appear."""
+        return {k for comparison in self.comparisons() for k in comparison.gap.features}
+
+    def holds(self, points: Array) -> Mask:
+        """Tell at which points this reads true, which it does not where undefined; shape (ℓ,)."""
+        holds = np.ones(len(points), dtype=bool)
+        for part in self.parts:
+            holds &= part.holds(points)
+        return holds
+
+    def mapped(self, change: Callable[[Comparison], Comparison]) -> "Condition":
+        """Return the condition with each comparison changed, in the order of `comparisons`."""
+        parts: list[Part] = []
+        for part in self.parts:
+            if isinstance(part, Comparison):
+                parts.append(change(part))
+            else:
+                parts.append(Either(tuple(option.mapped(change) for option in part.options)))
+        return Condition(tuple(parts))
+
+    def columns(self, points: Array) -> Array:
+        """Return each part's excess, NaN where it is undefined and unguarded; shape (ℓ, k)."""
+        values = np.empty((len(self.parts), len(points))).T
+        for k, part in enumerate(self.parts):
+            values[:, k] = part.excess(points)
+        if (undefined := np.isnan(values)).any():
+            # A guard protects its own edge too: x > 0 is closed, but x*log(x) has no value at 0.
+            edges = [isinstance(part, Comparison) and not part.equal for part in self.parts]
+            guarded = ((values > 0) | ((values == 0) & edges)).any(axis=1, keepdims=True)
+            values[undefined & guarded] = np.inf
+        return values
+
+    def possible(self, boxes: Interval) -> Mask:
+        """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
+        possible = np.ones(len(boxes.low), dtype=bool)
+        for part in self.parts:
+            possible &= part.possible(boxes)
+        return possible
+
+    def comparisons(self) -> Iterator[Comparison]:
+        """Yield every comparison, at any depth."""
+        for part in self.parts:
+            if isinstance(part, Comparison):
+                yield part
+            else:
+                for option in part.options:
+                    yield from option.comparisons()
+
+
+def all_of(members: Sequence[Condition]) -> Condition:
+    """Join conditions by `and`."""
+    return Condition(tuple(part for member in members for part in member.parts))
+
+
+def any_of(members: Sequence[Condition]) -> Condition:
+    """Join conditions by `or`."""
+    return members[0] if len(members) == 1 else Condition((Either(tuple(members)),))

@@ -1,0 +1,62 @@
+"""Keep the rows that lie on a strict edge out of a rule's region.
+
+A continuous f that obeys a claim for x > 0 obeys it at 0 too, so a region is closed. But where
+rows lie at 0, "x > 0" is written to leave them out. The region then starts at x's next value.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kblp._rules.statement import Statement
+from kblp._rules.text.condition import Comparison, Condition
+from kblp._rules.text.expression import build, number
+from kblp._util.numerics import Array
+
+
+def strict_comparisons(statement: Statement) -> list[Comparison]:
+    """Return the comparisons that were written with < or >."""
+    where = statement.where
+    return [c for c in where.comparisons() if c.strict] if isinstance(where, Condition) else []
+
+
+def past_rows(statement: Statement, X: Array) -> Statement:
+    """Return the statement with each strict edge on which a row lies moved to the next row."""
+    return with_edges(statement, [_next_edge(c, X) for c in strict_comparisons(statement)])
+
+
+def with_edges(statement: Statement, edges: Sequence[float | None]) -> Statement:
+    """Return the statement with its strict edges at these places."""
+    if not isinstance(statement.where, Condition) or all(edge is None for edge in edges):
+        return statement
+    remaining = iter(edges)
+    where = statement.where.mapped(lambda c: _moved(c, next(remaining)) if c.strict else c)
+    return replace(statement, where=where, written=statement.where, edges=tuple(edges))
+
+
+def _next_edge(comparison: Comparison, X: Array) -> float | None:
+    """Return the nearest value inside the region. With none, mirror the nearest outside it."""
+    gaps = comparison.excess(X)
+    if not (gaps == 0).any():
+        return None
+    inside = np.flatnonzero(gaps < 0)
+    step = float(np.min(gaps[np.isfinite(gaps) & (gaps > 0)], initial=np.inf))
+    step = step if np.isfinite(step) else 1.0  # with one value in all, as for whole numbers
+    if comparison.limit is None:
+        return float(gaps[inside].max()) if len(inside) else -step
+    axis, edge, slope = comparison.limit
+    return float(X[inside[gaps[inside].argmax()], axis]) if len(inside) else edge - slope * step
+
+
+def _moved(comparison: Comparison, edge: float | None) -> Comparison:
+    if edge is None:
+        return comparison
+    gap = comparison.gap
+    if comparison.limit is None:
+        span = gap.steps[-1].span
+        gap = build("-", span, gap, number(edge, span, gap.source))
+    else:
+        steps = (replace(s, value=edge) if s.kind == "number" else s for s in gap.steps)
+        gap = replace(gap, steps=tuple(steps))
+    return replace(comparison, gap=gap, strict=False)

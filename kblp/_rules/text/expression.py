@@ -1,0 +1,227 @@
+"""Arithmetic on the features, as written in a rule."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from kblp._data.features import Feature
+from kblp._util import intervals
+from kblp._util.errors import InputError
+from kblp._util.intervals import Interval
+from kblp._util.numerics import Array, format_point
+
+T = TypeVar("T")
+Span: TypeAlias = tuple[int, int]
+
+_EXCERPT = 40  # characters shown on either side of an error's place
+
+
+class Operation(NamedTuple):
+    """How to apply one operation to numbers and to intervals."""
+
+    arity: int
+    on_numbers: Callable[..., Array]
+    on_intervals: Callable[..., Interval]
+
+
+FUNCTIONS = {
+    "abs": Operation(1, np.abs, abs),
+    "sqrt": Operation(1, np.sqrt, intervals.sqrt),
+    "exp": Operation(1, np.exp, intervals.exp),
+    "log": Operation(1, np.log, intervals.log),
+    "sin": Operation(1, np.sin, intervals.sin),
+    "cos": Operation(1, np.cos, intervals.cos),
+    "tanh": Operation(1, np.tanh, intervals.tanh),
+    "min": Operation(2, np.minimum, intervals.minimum),
+    "max": Operation(2, np.maximum, intervals.maximum),
+}
+_OPERATIONS = FUNCTIONS | {
+    "+": Operation(2, np.add, operator.add),
+    "-": Operation(2, np.subtract, operator.sub),
+    "*": Operation(2, np.multiply, operator.mul),
+    "/": Operation(2, np.divide, operator.truediv),
+    "^": Operation(2, np.power, intervals.raised),
+    "negate": Operation(1, np.negative, operator.neg),
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A rule's text, and the features once they are known.
+
+    Text from a model file is `saved`. It keeps the meaning that it was fitted with, even if it has
+    a slip that would now be refused.
+    """
+
+    text: str
+    features: tuple[Feature, ...] | None = None
+    saved: bool = False
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """The names of the features, once they are known."""
+        return None if self.features is None else [feature.name for feature in self.features]
+
+    def error(self, span: Span, problem: str) -> InputError:
+        """Return an error that shows the text, with carets under the span."""
+        start = span[0]
+        end = min(max(span[1], start + 1), start + 2 * _EXCERPT)
+        first = max(start - _EXCERPT, 0)
+        shown = "".join(c if c.isprintable() else " " for c in self.text[first : end + _EXCERPT])
+        lead, tail = "…" * (first > 0), "…" * (end + _EXCERPT < len(self.text))
+        carets = " " * (len(lead) + start - first) + "^" * (end - start)
+        return InputError(f"{problem}\n    {lead}{shown}{tail}\n    {carets}")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One node of an expression.
+
+    `kind` is an operation, or one of "number", "feature" and "power". For those three, `value` is
+    the number, the feature's position and the constant exponent.
+    """
+
+    kind: str
+    span: Span = field(compare=False)
+    value: float = 0.0
+
+    @property
+    def arity(self) -> int:
+        """The number of operands."""
+        if self.kind in _OPERATIONS:
+            return _OPERATIONS[self.kind].arity
+        return int(self.kind == "power")
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A function of points. The tree is kept in postfix order, so that nothing here recurses."""
+
+    steps: tuple[Step, ...]
+    source: Source = field(compare=False)
+
+    @property
+    def constant(self) -> float | None:
+        """The value, if the expression is a number."""
+        return self.steps[-1].value if self.steps[-1].kind == "number" else None
+
+    @property
+    def feature(self) -> int | None:
+        """The feature's position, if the expression is a bare feature."""
+        return int(self.steps[-1].value) if self.steps[-1].kind == "feature" else None
+
+    @property
+    def features(self) -> set[int]:
+        """The positions of the features that appear."""
+        return {int(step.value) for step in self.steps if step.kind == "feature"}
+
+    def __call__(self, points: Array) -> Array:
+        """Evaluate at points (ℓ, d), or say where that is impossible; shape (ℓ,)."""
+        values = self.unchecked(points)
+        if not (finite := np.isfinite(values)).all():
+            raise self.undefined_at(points[finite.argmin()])
+        return values
+
+    def fold(self, apply: Callable[[Step, list[T]], T]) -> T:
+        """Work from the leaves to the root, giving `apply` each step and its operands' results."""
+        stack: list[T] = []
+        with np.errstate(all="ignore"):
+            for step in self.steps:
+                first = len(stack) - step.arity
+                stack[first:] = [apply(step, stack[first:])]
+        return stack[0]
+
+    def unchecked(self, points: Array) -> Array:
+        """Evaluate, with NaN or infinity where the expression is undefined; shape (ℓ,)."""
+        values: Array = self.fold(lambda step, operands: _evaluate(step, operands, points))
+        return np.full(len(points), values)
+
+    def enclose(self, boxes: Interval) -> Interval:
+        """Bound the values on boxes whose corners have shape (ℓ, d); shape (ℓ,)."""
+        bounds: Interval = self.fold(lambda step, operands: enclose_step(step, operands, boxes))
+        count = len(boxes.low)
+        return Interval(np.full(count, bounds.low), np.full(count, bounds.high))
+
+    def undefined_at(self, point: Array) -> InputError:
+        """Return the error that points at the part with no value at this point."""
+
+        def trace(
+            step: Step, operands: list[tuple[Array, Span | None]]
+        ) -> tuple[Array, Span | None]:
+            value = _evaluate(step, [value for value, _ in operands], point[None])
+            culprit = next((span for _, span in operands if span), step.span)
+            return value, None if np.isfinite(value).all() else culprit
+
+        return self.source.error(
+            self.fold(trace)[1] or self.steps[-1].span,
+            f"this is undefined or infinite at {format_point(point, self.source.feature_names)}; "
+            "keep such points out with a condition or with domain",
+        )
+
+    def affine(self, features: int) -> Array | None:
+        """Return (a, c) of shape (d + 1,) if the expression is a·x + c, and otherwise None."""
+
+        def apply(step: Step, operands: list[Array]) -> Array:
+            row = np.zeros(features + 1)
+            if step.kind == "number":
+                row[-1] = step.value
+            elif step.kind == "feature":
+                row[int(step.value)] = 1.0
+            elif step.kind in ("+", "-", "negate"):
+                row = _OPERATIONS[step.kind].on_numbers(*operands)
+            elif step.kind in ("*", "/") and not operands[1][:-1].any():
+                row = _OPERATIONS[step.kind].on_numbers(operands[0], operands[1][-1])
+            elif step.kind == "*" and not operands[0][:-1].any():
+                row = operands[0][-1] * operands[1]
+            else:
+                row[:] = np.nan
+            return row
+
+        row = self.fold(apply)
+        return row if np.isfinite(row).all() else None
+
+
+def number(value: float, span: Span, source: Source) -> Expression:
+    """Return a number as an expression."""
+    return Expression((Step("number", span, value),), source)
+
+
+def build(kind: str, span: Span, *operands: Expression) -> Expression:
+    """Apply an operation to expressions. Numbers are worked out at once, in floating point."""
+    source, constants = operands[0].source, [operand.constant for operand in operands]
+    if None not in constants:
+        with np.errstate(all="ignore"):
+            value = float(_OPERATIONS[kind].on_numbers(*constants))
+        if not np.isfinite(value):
+            raise source.error(span, "this number is undefined or too large")
+        return number(value, span, source)
+    if kind == "^" and constants[1] is not None:
+        return Expression((*operands[0].steps, Step("power", span, constants[1])), source)
+    if kind == "*" and operands[0] == operands[1]:  # as a square, its bounds are never negative
+        return Expression((*operands[0].steps, Step("power", span, 2.0)), source)
+    steps: tuple[Step, ...] = sum((operand.steps for operand in operands), ())
+    return Expression((*steps, Step(kind, span)), source)
+
+
+def _evaluate(step: Step, operands: list[Array], points: Array) -> Array:
+    if step.kind == "number":
+        return np.asarray(step.value)
+    if step.kind == "feature":
+        return points[:, int(step.value)]
+    if step.kind == "power":
+        return operands[0] ** step.value
+    return _OPERATIONS[step.kind].on_numbers(*operands)
+
+
+def enclose_step(step: Step, operands: list[Interval], boxes: Interval) -> Interval:
+    """Bound one step's values, given bounds on its operands."""
+    if step.kind == "number":
+        return intervals.exactly(step.value)
+    if step.kind == "feature":
+        return Interval(boxes.low[..., int(step.value)], boxes.high[..., int(step.value)])
+    if step.kind == "power":
+        return intervals.power(operands[0], step.value)
+    return _OPERATIONS[step.kind].on_intervals(*operands)

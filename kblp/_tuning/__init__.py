@@ -1,0 +1,1 @@
+"""Choosing a basis and its prices from the data."""

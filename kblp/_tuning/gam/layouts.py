@@ -1,0 +1,64 @@
+"""What decides a feature's axis and modes. Tuning may change a number's knots, and add breaks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kblp._tuning.gam.breaks import Break
+from kblp._tuning.gam.knots import Warp, least_gap, place_knots, warp_of, with_knots
+from kblp._tuning.gam.modes import Modes, category_modes, numeric_modes, sites
+from kblp._util.numerics import Array
+
+FINEST = 1e-12  # of a feature's size: knots nearer than this differ by rounding alone
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """A category's column (m,). `scale` places its levels from 0 to 1, if they are ordered."""
+
+    x: Array
+    count: int
+    scale: Array | None = None
+
+    @cached_property
+    def modes(self) -> Modes:
+        """The axis and its modes."""
+        return category_modes(self.x, self.count, self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """A numeric column (m,), to be given about `count` knots, and never more than `most`.
+
+    There is also a knot at each of `edges`: the ends of the domain and of the rules' regions.
+    `fixed` knots take the place of all these.
+    """
+
+    x: Array
+    edges: Array
+    count: int
+    warp: Warp | None
+    most: int
+    breaks: tuple[Break, ...] = ()
+    fixed: Array | None = None
+
+    @classmethod
+    def of(cls, x: Array, edges: Array, count: int, most: int) -> "Numbers":
+        """Lay out a column on the scale that suits it."""
+        return cls(x, np.unique(edges), count, warp_of(x[~np.isnan(x)]), most)
+
+    @cached_property
+    def modes(self) -> Modes:
+        """The axis and its modes."""
+        present = self.x[~np.isnan(self.x)]
+        knots = place_knots(present, self.edges, self.warp, self.count)
+        wanted = np.concatenate([self.edges, *(each.knots(knots) for each in self.breaks)])
+        knots = with_knots(knots, wanted) if self.fixed is None else self.fixed
+        apart = np.diff(knots) > np.maximum(FINEST * np.abs(knots[1:]), least_gap(np.ptp(knots)))
+        knots = np.append(knots[:-1][apart], knots[-1])
+        shapes = {f"break {k}": each.shape(sites(knots)) for k, each in enumerate(self.breaks)}
+        return numeric_modes(self.x, knots, self.warp, shapes)
+
+
+Layout = Levels | Numbers

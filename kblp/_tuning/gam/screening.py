@@ -1,0 +1,80 @@
+"""Rank the pairs and triples that are not in a fit, by how much of its residuals each explains."""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from kblp._tuning.gam.prior import Term
+from kblp._tuning.gam.trial import Trial
+from kblp._util.numerics import Array
+
+PAIR_MODES, TRIPLE_MODES = 6, 3  # of each feature, whose products are tried
+MAX_FEATURES = 100  # with the strongest curves, since the pairs of all would take too long
+SIGNALS = np.exp(np.arange(-1.0, 12))  # the ratios of a term's variance to its noise that are tried
+
+
+class Candidate(NamedTuple):
+    """A term, the log evidence that it promises, and the log variance of its largest column."""
+
+    term: Term
+    gain: float
+    log_variance: float
+
+
+def pairs(trial: Trial) -> Iterator[Candidate]:
+    """Yield every pair."""
+    features, values, variances = _leading(trial, PAIR_MODES)
+    pull, curvature = trial.costs.pull, trial.costs.information
+    flat, shape = values.reshape(-1, len(pull)), variances.shape * 2
+    scores = ((flat * pull) @ flat.T).reshape(shape)
+    flat *= flat
+    sizes = ((flat * curvature) @ flat.T).reshape(shape)
+    a, b = np.triu_indices(len(features), 1)
+    gains = _gains(scores[a, :, b], sizes[a, :, b], variances[a, :, None] * variances[b, None])
+    for term, gain, log_variance in zip(combinations(features, 2), *gains, strict=True):
+        yield Candidate(term, gain, log_variance)
+
+
+def triples(trial: Trial, parents: Iterable[Term]) -> Iterator[Candidate]:
+    """Yield every triple that extends one of some pairs."""
+    features, values, variances = _leading(trial, TRIPLE_MODES)
+    pull, curvature = trial.costs.pull, trial.costs.information
+    flat, shape = values.reshape(-1, len(pull)), (*variances.shape, -1)
+    pulled, curved = flat * pull, flat**2 * curvature
+    for pair in filter(set(features).issuperset, parents):
+        a, b = map(features.index, pair)
+        both = (values[a, :, None] * values[b]).reshape(-1, len(pull)).T
+        shares = variances[:, :, None] * np.outer(variances[a], variances[b]).ravel()
+        gains = _gains((pulled @ both).reshape(shape), (curved @ both**2).reshape(shape), shares)
+        for j, gain, log_variance in zip(features, *gains, strict=True):
+            if j not in pair:
+                yield Candidate(tuple(sorted((*pair, j))), gain, log_variance)
+
+
+def _leading(trial: Trial, count: int) -> tuple[list[int], Array, Array]:
+    """Return features, their likeliest modes (d, count, m), and those modes' relative variances."""
+    modes = trial.prior.modes
+    curves = {j: trial.prior.table((j,)) for j, own in enumerate(modes) if len(own) and own.varies}
+    features = sorted(sorted(curves, key=lambda j: -curves[j].max())[:MAX_FEATURES])
+    values = np.zeros((len(features), count, len(trial.f)))
+    variances = np.zeros(values.shape[:2])
+    for k, j in enumerate(features):
+        # An interaction resembles its curves only in part, and may be smoother.
+        profile = curves[j] / 2 - modes[j].roughness
+        best = np.argsort(-profile, kind="stable")[:count]
+        values[k, : len(best)] = modes[j].values[best]
+        variances[k, : len(best)] = np.exp(profile[best] - profile.max())
+    return features, values, variances
+
+
+def _gains(scores: Array, sizes: Array, shares: Array) -> tuple[Array, Array]:
+    """Return each term's best gain and log variance, as if its columns were orthogonal to all."""
+    units = 1 / np.maximum(sizes.max(axis=(1, 2)), 1e-100)
+    gains = []
+    for signal in SIGNALS:
+        variances = signal * units[:, None, None] * shares
+        each = scores**2 * variances / (1 + variances * sizes) - np.log1p(variances * sizes)
+        gains.append(each.sum(axis=(1, 2)) / 2)
+    return np.max(gains, axis=0), np.log(SIGNALS[np.argmax(gains, axis=0)] * units)

@@ -1,0 +1,205 @@
+"""Points inside the regions of the knowledge: extra centres, and meshes to cross-validate on."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kblp._data.arrays import as_named_points
+from kblp._data.mesh import mesh_box
+from kblp._program.data import moments_of
+from kblp._rules.binding import Domain, KnowledgeList, domain_of, statements_of
+from kblp._rules.callables import Knowledge
+from kblp._rules.regions.distance import refuse_other_units
+from kblp._rules.regions.region import Region, statement_box
+from kblp._rules.rule import Rule, rule
+from kblp._solve.leaks import free_features
+from kblp._solve.refine import first_mesh, on_every_face
+from kblp._tuning.kernel.microaggregation import GROUP, centers_among
+from kblp._tuning.kernel.objective import Objective
+from kblp._tuning.kernel.table import DIGITS, Table, at_most
+from kblp._util.errors import InputError
+from kblp._util.numerics import Array, Indices, Mask, as_count, as_number
+
+Item: TypeAlias = Knowledge | Rule
+
+_CENTERS_PER_FEATURE, _CENTER_FEATURES = 64, 2
+# Centres per row. Under l2 the best f has one at each row, and it takes more elsewhere to match it.
+_PER_ROW_L1, _PER_ROW_L2 = 1.0, 2.0
+_FINE_POINTS = 1024  # in five dimensions, the objective is then within 6% of the refined one
+_FEW_POINTS = 256  # on a line, or for an equality: more would bind together, which is slow
+_STIFF = 1e6  # rows per mesh point: the price at which a solve first tries hard knowledge
+_SOFT_POINTS = 128  # enough to average a violation over a region
+# Beyond a few features leaks are slow to chase, and no proof would find the last of them.
+_MARGIN, _FEW_FEATURES = 1e-3, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """One statement, and its region. The region's features are X's `columns`, in that order."""
+
+    item: Item
+    region: Region
+    columns: Indices
+
+    def restored(self, points: Array) -> Array:
+        """Return points of the region with their features in X's order."""
+        return points[:, np.argsort(self.columns)]
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """The user's knowledge, and where it applies."""
+
+    places: tuple[Place, ...]
+
+    @property
+    def knowledge(self) -> tuple[Item, ...]:
+        """The statements."""
+        return tuple(each.item for each in self.places)
+
+    @property
+    def refined(self) -> list[Region]:
+        """The regions whose meshes a solve will refine."""
+        regions = (each.region for each in self.places)
+        return [r for r in regions if r.statement.mesh is None and r.statement.weight is None]
+
+    def on_meshes(self, points: int, fine: bool) -> tuple[Item, ...]:
+        """Give each statement that has no mesh a fixed one, so that no solve refines it.
+
+        Unless it is fine, that of a hard statement has about `points` points.
+        """
+        return tuple(
+            each.item if each.item.mesh is not None else _on_mesh(each, points, fine)
+            for each in self.places
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Centers:
+    """The candidate centres: some `fixed` ones (n, d), and up to `from_data` that follow the rows.
+
+    Those are the rows themselves, unless there are to be `per_row` points among them.
+    """
+
+    fixed: Array
+    from_data: int
+    per_row: float | None = None
+
+    def __call__(self, table: Table) -> Array | None:
+        if self.per_row is not None:
+            return np.concatenate([_among_rows(table, self.from_data, self.per_row), self.fixed])
+        if self.from_data >= len(table):
+            return None  # the rows themselves, for which kernel ridge has a closed form
+        return np.concatenate([table.X[at_most(self.from_data, len(table))], self.fixed])
+
+
+def place(knowledge: KnowledgeList | None, domain: Domain, table: Table, prescaled: Mask) -> Placed:
+    """Find where each statement applies, as `Problem` will.
+
+    A rule knows its features by name, so its points are drawn in the table's own order of columns,
+    and X's order cannot show. Callables and meshes know them by position.
+    """
+    if isinstance(knowledge, str) or not isinstance(knowledge, Iterable):
+        knowledge = [] if knowledge is None else [knowledge]
+    items = tuple(rule(item) if isinstance(item, str) else item for item in knowledge)
+    box, given = domain_of(table.X, domain, table.feature_names)
+    extent, places = mesh_box(table.X), []
+    for item, statement in zip(items, statements_of(items, table.feature_names), strict=True):
+        by_name = isinstance(item, Rule) and item.mesh is None
+        columns = table.columns if by_name else np.arange(len(box))
+        names = tuple(table.feature_names[j] for j in columns)
+        own = item._bind(names, statement.name) if by_name else statement
+        if own.mesh is None:
+            region = Region(own, statement_box(own, box[columns], given[columns]), names)
+        else:
+            region = Region(own, mesh_box(own.mesh), names)
+        refuse_other_units(extent[columns], prescaled[columns], region, names)
+        places.append(Place(item, region, columns))
+    return Placed(tuple(places))
+
+
+def centers_of(
+    centers: str | ArrayLike, max_centers: int, placed: Placed, table: Table, objective: Objective
+) -> Centers:
+    """Return what an estimator's `centers` and `max_centers` stand for."""
+    limit = as_count(max_centers, "max_centers")
+    if not isinstance(centers, str):
+        return Centers(as_named_points(centers, "centers", table.feature_names), from_data=0)
+    if centers == "data":
+        return Centers(table.X[:0].copy(), from_data=limit)
+    if centers != "auto":
+        raise InputError(f'centers must be "auto", "data" or an array of points, not {centers!r}')
+    per_row = _PER_ROW_L2 if objective.penalty == "l2" else _PER_ROW_L1
+    found = np.concatenate([table.X[:0], *map(_centers_in, placed.places)])
+    points = _apart_from_rows(found, table)
+    room = max(limit // 2, limit - math.ceil(per_row * len(table)))
+    fixed = points[at_most(room, len(points))]
+    return Centers(fixed, limit - len(fixed), per_row)
+
+
+def margin_of(margin: str | float, placed: Placed) -> float:
+    """Return what an estimator's `margin` stands for."""
+    if margin != "auto":
+        return as_number(margin, 'margin, unless it is "auto",')
+    return (
+        _MARGIN if any(free_features(region) > _FEW_FEATURES for region in placed.refined) else 0.0
+    )
+
+
+def softened(item: Item, nu_factor: float, weight_factor: float = 1.0) -> Item:
+    """Multiply a statement's price, however that is given. A hard one stays as it is."""
+    if item.nu is not None:
+        return replace(item, nu=item.nu * nu_factor)
+    return item if item.weight is None else replace(item, weight=item.weight * weight_factor)
+
+
+def _on_mesh(place: Place, points: int, fine: bool) -> Item:
+    item, region = place.item, place.region
+    if region.statement.hard:
+        free = free_features(region)
+        equality = free and any(claim.sense == "==" for claim in region.statement.claims)
+        if fine:
+            points = _FEW_POINTS if free == 1 or equality else _FINE_POINTS
+        mesh = place.restored(on_every_face(region, points))
+        # An equality on a continuum can only be nearly met, and insisting on more is slow.
+        return replace(item, mesh=mesh, weight=_STIFF * len(mesh) if equality else None)
+    whole = first_mesh(region)  # as in the final fit, where nu is the price of each of its points
+    mesh = place.restored(whole if fine else region.sample(_SOFT_POINTS))
+    return softened(replace(item, mesh=mesh), len(whole) / len(mesh))
+
+
+def _centers_in(place: Place) -> Array:
+    """Return points of a region: more of them the more features vary in it, up to a limit."""
+    region = place.region
+    count = _CENTERS_PER_FEATURE * min(max(free_features(region), 1), _CENTER_FEATURES)
+    if isinstance(mesh := region.statement.mesh, np.ndarray):
+        listed = mesh[region.statement.covers(mesh)]
+        return np.asarray(listed[at_most(count, len(listed))])
+    return place.restored(region.sample(count))
+
+
+def _apart_from_rows(points: Array, table: Table) -> Array:
+    """Return the distinct points that are no rows, sorted as the rows are."""
+    rows = set(map(tuple, table.X[np.isin(table.X[:, 0], points[:, 0])].tolist()))
+    distinct = np.unique(points, axis=0)
+    apart = distinct[[tuple(point) not in rows for point in distinct.tolist()]]
+    return np.asarray(apart[np.lexsort(apart.T[table.columns[::-1]])])
+
+
+def _among_rows(table: Table, most: int, per_row: float) -> Array:
+    """Return at most so many centres that follow the rows."""
+    columns = table.columns[table.varying[table.columns]]
+    if not len(columns):
+        return table.X[:1]  # the only point, which is also the model's mean and its domain
+    # Rounded, the points are the same in any units, and so is the outcome of every tie.
+    points = np.unique(table.standardized(table.X)[:, columns].round(DIGITS), axis=0)
+    found = centers_among(points[at_most(max(most, GROUP), len(points))], per_row)
+    found = found[at_most(most, len(found))]
+    mean, deviation = moments_of(table.X[:, columns], table.weights)
+    centers = np.tile(table.X[0], (len(found), 1))
+    centers[:, columns] = mean + deviation * found
+    return centers

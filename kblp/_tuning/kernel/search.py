@@ -1,0 +1,198 @@
+"""Climb the ladders of gamma and C until no neighbour of the leader has a clearly lower error.
+
+Hard statements with no mesh are too slow to refine in every fold, so the climb imposes them on
+coarse meshes. The winner, or every candidate if the user listed them, is then scored on fine ones.
+If it does much worse there, it had slipped between the coarse points, and the climb goes on.
+"""
+
+import math
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+from kblp._model.model import Model
+from kblp._rules.units import claim_size
+from kblp._tuning.kernel.defaults import Gamma
+from kblp._tuning.kernel.folds import Fold
+from kblp._tuning.kernel.ladder import Candidate, Ladder
+from kblp._tuning.kernel.placement import Placed
+from kblp._tuning.kernel.recipe import Recipe
+from kblp._util.errors import InfeasibleKnowledge, SolveError
+from kblp._util.numerics import Array
+
+_FEWEST_POINTS, _ROWS_PER_POINT = 32, 4  # of a coarse mesh; more rows allow narrower kernels
+_TIE = 1.03  # among the user's own candidates, the lowest C within this factor of the best wins
+_CLEAR_GAIN = 0.7  # over the root of the number of rows scored: a smaller share is mostly noise
+_LEAKED = 1.25  # a smaller rise of the loss on fine meshes is as likely to be chance
+_HARMLESS = 0.2  # a leak is ignored below this times the error and the margin of _TIE or _LEAKED
+_HEAT = 1 / 3  # the share of the folds in which a challenger must first beat the leader
+_BATCH = 10  # fits per worker between two lines of progress
+# While the error is above this share of y's deviation, and twice the noise, the kernel may be far
+# too wide for the knowledge, and one rung would change nothing. So the search looks further ahead.
+_POOR, _REACH = 0.5, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One candidate in one fold. With no answer, its held-out loss is infinite."""
+
+    loss: float = math.inf
+    model: Model | None = None
+
+
+@dataclass(eq=False)
+class Search:
+    """The trials so far, by candidate and fold. `recipe` has the meshes now in use."""
+
+    recipe: Recipe
+    ladder: Ladder
+    folds: Sequence[Fold]
+    parallel: Parallel
+    progress: bool
+    trials: dict[Candidate, dict[int, Trial]] = field(default_factory=dict)
+    meshes: Sequence[Array | None] = ()  # of the statements that came without one
+    current: set[Candidate] = field(default_factory=set)  # those tried on the meshes in use
+
+    def winner(self, placed: Placed) -> Candidate:
+        """Run the whole search."""
+        points = max(_FEWEST_POINTS, len(self.folds[0].train) // _ROWS_PER_POINT)
+        self._use(placed, points, fine=False)
+        starts = self.ladder.starts()
+        leader = self._climb(self._best_of(starts))
+        if all(item.mesh is not None for item in placed.knowledge):
+            return leader
+        coarse_loss = self.loss(leader)
+        self._use(placed, points, fine=True)
+        leader = self._best_of(starts if self.ladder.all_listed else [leader])
+        leaked = self.loss(leader) > _LEAKED * coarse_loss
+        return self._climb(leader, smoother=True) if leaked else leader
+
+    def losses(self, candidate: Candidate) -> Array:
+        """Return the held-out loss in each fold, NaN where it was not tried; shape (folds,)."""
+        done = self.trials[candidate]
+        return np.array([done[k].loss if k in done else np.nan for k in range(len(self.folds))])
+
+    def loss(self, candidate: Candidate) -> float:
+        """Return the mean held-out loss, which is infinite unless every fold gave one."""
+        return math.inf if np.isnan(mean := self.losses(candidate).mean()) else float(mean)
+
+    def estimated_loss(self, candidate: Candidate, leader: Candidate) -> float:
+        """Return the mean held-out loss. One that dropped out trails as in the folds it ran."""
+        own, best = self.losses(candidate), self.losses(leader)
+        tried = ~np.isnan(own)
+        if tried.all() or not tried.any() or math.isinf(self.loss(leader)):
+            return self.loss(candidate)
+        return self.loss(leader) + abs(float((own - best)[tried].mean()))
+
+    def error(self, loss: float) -> float:
+        """Return a loss as a share of y's deviation: a squared one by its root."""
+        return math.sqrt(loss) if self.recipe.objective.quantile == 0.5 else loss
+
+    def _use(self, placed: Placed, points: int, fine: bool) -> None:
+        knowledge = placed.on_meshes(points, fine)
+        pairs = zip(placed.knowledge, knowledge, strict=True)
+        self.meshes = [np.asarray(new.mesh) if old.mesh is None else None for old, new in pairs]
+        self.recipe = replace(self.recipe, knowledge=knowledge)
+        self.current = set()
+
+    def _clearly(self, lower: float, higher: float) -> bool:
+        rows = sum(len(fold.test) for fold in self.folds)
+        return lower * (1 + _CLEAR_GAIN / math.sqrt(rows)) < higher
+
+    def _best_of(self, candidates: Sequence[Candidate]) -> Candidate:
+        """Score the candidates in every fold, and return the first that ties with the best."""
+        self._score(candidates)
+        least = min(map(self.loss, candidates))
+        return next(c for c in candidates if self.loss(c) <= _TIE * least)
+
+    def _climb(self, leader: Candidate, smoother: bool = False) -> Candidate:
+        """Race challengers, first in the folds where the leader leaves the most room."""
+        while challengers := self._challengers(leader, smoother):
+            losses = self.losses(leader)
+            heat = np.argsort(-losses)[: math.ceil(_HEAT * len(losses))].tolist()
+            self._score(challengers, heat)
+            hopeful = [c for c in challengers if self.losses(c)[heat].sum() < losses[heat].sum()]
+            self._score(hopeful)
+            best = min([leader, *hopeful], key=self.loss)
+            leader = best if self._clearly(self.loss(best), self.loss(leader)) else leader
+        return leader
+
+    def _challengers(self, leader: Candidate, smoother: bool) -> list[Candidate]:
+        """Return the untried neighbours, and whatever beat the leader's loss on coarser meshes."""
+        loss = self.loss(leader)
+        if self.recipe.remaining <= 0 or self.error(loss) < self.recipe.objective.finest:
+            return []
+        poor = self.error(loss) > max(_POOR, 2 * self.ladder.noise)
+        near = self.ladder.neighbours(leader, _REACH if poor else 1)
+        if smoother and math.isfinite(loss):  # a narrower kernel or a higher C would leak more
+            near = [c for c in near if c.width <= leader.width and c.price <= leader.price]
+        rivals = [c for c in self.trials if self._clearly(self.loss(c), loss)]
+        return [c for c in dict.fromkeys(near + rivals) if c not in self.current]
+
+    def _score(self, candidates: Sequence[Candidate], folds: Sequence[int] = ()) -> None:
+        """Try the candidates in some folds, or else in all."""
+        known = dict(self.trials)
+        for c in (c for c in candidates if c not in self.current):
+            self.trials[c] = {k: t for k, t in known.get(c, {}).items() if self._stands(t)}
+        self.current |= set(candidates)
+        pairs = [(c, k) for c in candidates for k in folds or range(len(self.folds))]
+        pairs = [(c, k) for c, k in pairs if k not in self.trials[c]]
+        jobs = [
+            delayed(_trial)(
+                self.recipe,
+                self.folds[k],
+                self.ladder.gamma(c, k),
+                self.ladder.C(c),
+                _nearest(known, c, k),
+            )
+            for c, k in pairs
+        ]
+        for (c, k), trial in zip(pairs, self._results(jobs), strict=True):
+            if trial := trial or known.get(c, {}).get(k):  # out of time, a coarser score stands
+                self.trials[c][k] = trial
+
+    def _stands(self, trial: Trial) -> bool:
+        """Tell whether a trial on coarser meshes nearly obeys the knowledge on those in use."""
+        if trial.model is None:
+            return True
+        fit = trial.model._fit
+        margin = (_TIE if self.ladder.all_listed else _LEAKED) - 1
+        allowed = _HARMLESS * margin * self.error(trial.loss) * fit.y_scale
+        return all(
+            claim.violation(fit.function, mesh).max()
+            <= allowed * claim_size(claim, mesh, fit.function.spread)
+            for statement, mesh in zip(fit.statements, self.meshes, strict=True)
+            if statement is not None and mesh is not None
+            for claim in statement.claims
+        )
+
+    def _results(self, jobs: Sequence[object]) -> Iterator[Trial | None]:
+        """Run the jobs in batches, as not every joblib back end can report on single ones."""
+        size = _BATCH * effective_n_jobs(self.parallel.n_jobs)
+        for first in range(0, len(jobs), size):
+            yield from self.parallel(jobs[first : first + size])
+            if self.progress:
+                done = f"{min(first + size, len(jobs))} of {len(jobs)} fits"
+                print(f"cross-validation: {done}, {len(self.trials)} candidates", file=sys.stderr)
+
+
+def _nearest(known: dict[Candidate, dict[int, Trial]], to: Candidate, fold: int) -> Model | None:
+    """Return a fold's model with the same width and the nearest C, for a solve to start from."""
+    alike = [c for c, done in known.items() if c[:2] == to[:2] and fold in done]
+    nearest = min(alike, key=lambda c: abs(c.price - to.price), default=None)
+    return None if nearest is None else known[nearest][fold].model
+
+
+def _trial(recipe: Recipe, fold: Fold, gamma: Gamma, C: float, start: Model | None) -> Trial | None:
+    """Fit and score one fold, or return None if the time runs out."""
+    if recipe.remaining <= 0:
+        return None
+    try:
+        model = fold.fit(recipe, gamma, C, start)
+        trial = Trial(fold.loss(model, recipe.objective.quantile), model)
+    except (InfeasibleKnowledge, SolveError):
+        trial = Trial()
+    return trial if recipe.remaining > 0 else None

@@ -1,0 +1,55 @@
+"""The types of arrays, and checks on single numbers."""
+
+import numbers
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kblp._util.errors import InputError
+
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def as_number(value: object, name: str) -> float:
+    """Return a finite number."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise InputError(f"{name} must be a number, not {value!r}")
+    if not np.isfinite(number := float(value)):
+        raise InputError(f"{name} must be finite, not {value}")
+    return number
+
+
+def as_positive(value: object, name: str) -> float:
+    """Return a finite number above zero."""
+    if (number := as_number(value, name)) <= 0:
+        raise InputError(f"{name} must be positive, not {value}")
+    return number
+
+
+def as_count(value: object, name: str) -> int:
+    """Return a whole number of at least one."""
+    if not (number := as_positive(value, name)).is_integer():
+        raise InputError(f"{name} must be a whole number, not {value}")
+    return int(number)
+
+
+def require_finite(values: Array, name: str, points: Array | None = None) -> Array:
+    """Return `values`, or name the first row that holds NaN or infinity, and its point."""
+    if np.isfinite(values).all():
+        return values
+    first = tuple(np.argwhere(~np.isfinite(np.atleast_1d(values)))[0])
+    what = "NaN" if np.isnan(np.atleast_1d(values)[first]) else "infinite"
+    place = "" if points is None else f", the point {format_point(points[first[0]])}"
+    raise InputError(f"{name} is {what} in row {first[0]}{place}; every value must be finite")
+
+
+def format_point(point: Array, names: Sequence[str] | None = None) -> str:
+    """Write a point for a message, as (1, 2) or (age=1, dose=2)."""
+    labels = [""] * len(point) if names is None else [f"{name}=" for name in names]
+    return "(" + ", ".join(f"{label}{x:.6g}" for label, x in zip(labels, point, strict=True)) + ")"

@@ -1,1 +1,0 @@
-"""Does a fit meet its knowledge between mesh points?"""
