@@ -229,4 +229,9 @@ def evaluate_kernel(kernel: Kernel, X: Array, Y: Array) -> Array:
 
 def _pair(X: ArrayLike, Y: ArrayLike) -> tuple[Array, Array]:
     points = as_points(X, "X")
-    return points, as_points(Y, "Y", points.shape[1])
+    others = as_points(Y, "Y")
+    if others.shape[1] != points.shape[1]:
+        raise InputError(
+            f"Y must have shape (points, {points.shape[1]}), like X, not {others.shape}"
+        )
+    return points, others

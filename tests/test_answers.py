@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from sklearn.metrics import mean_poisson_deviance
 from sklearn.model_selection import cross_val_predict
 
 import kblp
-from kblp._model.scores import errors_of
 
 
 def table(rows, seed=0):
@@ -100,7 +98,7 @@ def test_intervals_are_cut_at_the_bounds_that_no_observation_crosses(tmp_path):
 
     model.save(path := tmp_path / "model.json")
     saved = json.loads(path.read_text())
-    del saved["uncertainty"]["crossed"], saved["uncertainty"]["spread_limits"]  # both are optional
+    del saved["uncertainty"]["crossed"]  # it is optional
     path.write_text(json.dumps(saved))
     assert kblp.load(path).predict_interval(x).max() == 1
 
@@ -146,7 +144,7 @@ def test_intervals_survive_saving(fitted, kind, tmp_path):
 def test_the_error_on_unseen_rows_is_about_right(fitted):
     X, truth, rng = table(4000, seed=3)
     actual = np.sqrt(np.mean((truth + 0.05 * rng.normal(size=4000) - fitted.predict(X)) ** 2))
-    assert fitted.model_._fit.unseen_error.value == pytest.approx(actual, rel=0.12)
+    assert fitted.model_._fit.assessment().held_out.value == pytest.approx(actual, rel=0.12)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -155,7 +153,7 @@ def test_with_many_rows_the_unseen_error_is_just_above_the_training_error(seed):
     x = rng.random((40_000, 1))
     y = rng.poisson(np.exp(x[:, 0] - 2.5))
     gam = kblp.KnowledgeGAM(family="poisson").fit(x, y)
-    rise = gam.model_._fit.unseen_error.value - mean_poisson_deviance(y, gam.predict(x))
+    rise = gam.model_._fit.assessment().held_out.value - mean_poisson_deviance(y, gam.predict(x))
     assert 2 < rise * len(y) < 40  # by Akaike's formula, twice the number of coefficients
 
 
@@ -166,7 +164,7 @@ def test_with_few_rows_the_unseen_error_is_that_of_refits():
     y, *others = 100 / (1 + dose / 2) + noise
     X = np.column_stack([dose, *others])
     refits = cross_val_predict(kblp.KnowledgeGAM(), X, y, cv=7)
-    estimate = kblp.KnowledgeGAM().fit(X, y).model_._fit.unseen_error.value
+    estimate = kblp.KnowledgeGAM().fit(X, y).model_._fit.assessment().held_out.value
     assert 0.5 < estimate / np.sqrt(np.mean((refits - y) ** 2)) < 2
 
 
@@ -203,7 +201,7 @@ def test_scores_are_those_of_the_predictions_beyond_the_domain():
     x = np.linspace(0, 10, 40)[:, None]
     model = kblp.KnowledgeGAM("convex(x1)").fit(x, x[:, 0] ** 2).model_
     far, y = np.array([[12.0]]), np.array([144.0])
-    errors = errors_of(replace(model._fit, data=(far, y), weights=None))
+    errors = model._fit.with_rows(far, y, None).scores()
     assert errors["RMS"] == pytest.approx(4, abs=1)  # the tangent at 10 reaches 140
 
 

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 import kblp
-from kblp._solve import refine
-from kblp._solve.leaks import Leaks
 
 rng = np.random.default_rng(0)
 X = rng.random((60, 8))
@@ -14,7 +12,7 @@ Y = np.sin(6 * X[:, 0]) + X[:, 1] + 0.3 * rng.normal(size=60)
 
 @pytest.mark.parametrize("rule", ["f >= 0", "increasing(x1)", "x2 <= 0.5 => exp(9*x3) * f >= 0"])
 def test_a_search_that_finds_nothing_gives_no_model(rule, monkeypatch):
-    monkeypatch.setattr(refine, "find_leaks", lambda *args, **kwargs: Leaks())
+    monkeypatch.setattr("kblp._program.block.violated_points", lambda *_: (X[:0], 0.0))
     problem = kblp.Problem(X, Y, kernel=kblp.Gaussian(30), C=10, knowledge=rule)
     with pytest.raises(kblp.SolveError, match="at the training row"):
         problem.solve()

@@ -243,7 +243,7 @@ def test_the_credit_data_contradict_only_the_false_rule(data_file):
     result = EXAMPLES["credit"].run(data_file("default.csv"))
     verdict, true_rule = re.findall(r"increasing\(balance\) +(\S+)", result.text)
     (false_rule,) = row(result, credit.BELIEF)
-    assert false_rule < 0.01
+    assert false_rule < 0.02  # about 0.01, from 1,999 random draws
     assert verdict == "proved"
     assert float(true_rule) > 0.5
     (loss,) = row(result, "with the rule")

@@ -13,11 +13,16 @@ from scipy.special import expit
 
 import kblp
 from kblp._components.spline.axis import Axis
-from kblp._components.spline.spline import Spline
 from kblp._data.features import UNSEEN, Feature
+from kblp._families.binomial import Binomial
+from kblp._families.family import Family
+from kblp._families.poisson import Poisson
+from kblp._families.quantiles import Quantiles
 from kblp._model.exports.c import c_source
-from kblp._model.exports.formula import Formula, SplineFormula
 from kblp._model.exports.onnx import onnx_bytes
+from kblp._model.fit import Fit
+from kblp._rules.outputs import Outputs
+from tests.builders import spline_function
 
 HOSTILE = ("*/ #error x /*", "a*??/\n/", "end\\", 'q"\r\n\0', "é\u2028%s{0}", "/*/", "???=")
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC")
@@ -53,17 +58,22 @@ WAYS = [(kblp.Model.to_c, run_c), (kblp.Model.to_onnx, run_onnx)]
 
 @pytest.fixture(params=["c", "onnx"])
 def exported(request, tmp_path):
-    """Write a formula, and run the file."""
+    """Write a fit, and run the file."""
 
-    def run(formula, X):
+    def run(fit, X):
         path = tmp_path / "model"
         if request.param == "c":
-            path.write_text(c_source(formula), encoding="ascii")
-            return run_c(path, X, len(formula.quantiles))
-        path.write_bytes(onnx_bytes(formula))
+            path.write_text(c_source(fit), encoding="ascii")
+            return run_c(path, X, len(fit.family.quantiles))
+        path.write_bytes(onnx_bytes(fit))
         return run_onnx(path, X)
 
     return run
+
+
+def fit_of(function, features, family=None):
+    """Return all that an export needs."""
+    return Fit(function, family or Family(), features, HOSTILE[0], None, 1.0, 1e-6, (), None)
 
 
 def assert_close(found, expected):
@@ -77,50 +87,46 @@ def random_axis(rng, knots, degree, has_missing):
 
 
 @pytest.mark.parametrize(
-    ("link", "inverse", "quantiles"),
-    [("identity", np.asarray, (0.1, 0.5, 0.9)), ("logit", expit, ()), ("log", np.exp, ())],
+    ("family", "inverse"),
+    [(Quantiles((0.1, 0.5, 0.9)), np.asarray), (Binomial(), expit), (Poisson(), np.exp)],
 )
-def test_splines_with_gaps_levels_and_points_beyond_the_knots(exported, link, inverse, quantiles):
-    rng = np.random.default_rng(len(link))
+def test_splines_with_gaps_levels_and_points_beyond_the_knots(exported, family, inverse):
+    rng = np.random.default_rng(len(family.name))
     knots = [1e9 + np.sort(rng.random(7)), np.array([-1e-9, 2e-9]), np.array([3.0])]
     levels = [np.arange(len(HOSTILE), dtype=float), np.arange(2.0), np.zeros(1)]
     axes = [random_axis(rng, k, 2, rng.random() < 0.5) for k in knots]
     axes += [random_axis(rng, k, 1, rng.random() < 0.5) for k in levels]
     scopes = [(j,) for j in range(6)] + [(0, 1), (0, 3), (2, 5), (3, 4), (0, 1, 4)]
-    splines = [
-        Spline(axes, rng.normal(), {s: rng.normal(size=[axes[j].size for j in s]) for s in scopes})
-        for _ in quantiles or [0]
-    ]
+    outputs = Outputs(family.outputs)
+    if outputs.several:
+        axes.append(random_axis(rng, np.arange(3.0), 1, False))
+        scopes += [(6,), (0, 6), (1, 3, 6)]
+    tables = {s: rng.normal(size=[axes[j].size for j in s]) for s in scopes}
+    f = spline_function(axes, rng.normal(), tables)
     choices = [[*k, *(k[0] + (np.ptp(k) or 1) * rng.uniform(-0.3, 1.3, 30))] for k in knots]
     choices += [[*k, UNSEEN] for k in levels]
     X = np.column_stack([rng.choice(values, 400) for values in choices])
     X[rng.random(X.shape) < 0.1] = np.nan
     features = [Feature(name, HOSTILE if j == 3 else None) for j, name in enumerate(HOSTILE[:6])]
-    formula = Formula(features, HOSTILE[0], link, quantiles, SplineFormula.of(splines))
-    assert_close(
-        exported(formula, X), inverse(np.maximum.accumulate([f(X) for f in splines]).T).squeeze()
-    )
+    values = f(outputs.points(X)).reshape(len(outputs), -1)
+    expected = inverse(np.maximum.accumulate(values).T).squeeze()
+    assert_close(exported(fit_of(f, features, family), X), expected)
 
 
 def test_a_position_that_is_no_level_gets_the_average(exported):
     axis = Axis(np.arange(2.0), 1, False, np.array([0.25, 0.75]))
-    body = SplineFormula.of([Spline([axis], 1.0, {(0,): np.array([4.0, 8.0])})])
+    f = spline_function([axis], 1.0, {(0,): np.array([4.0, 8.0])})
     X = np.array([0, 1, 2, 0.5, -7, 1e300, np.inf])[:, None]
-    assert exported(Formula([Feature("a")], "y", "identity", (), body), X).tolist() == [
-        5,
-        9,
-        *[8] * 5,
-    ]
+    assert exported(fit_of(f, [Feature("a")]), X).tolist() == [5, 9, *[8] * 5]
 
 
 def test_a_spline_with_no_terms(exported):
-    formula = Formula([Feature("a")], "y", "identity", (), SplineFormula.of([Spline([], -2.0, {})]))
-    assert exported(formula, [[np.nan], [1]]).tolist() == [-2, -2]
+    fit = fit_of(spline_function([], -2.0, {}), [Feature("a")])
+    assert exported(fit, [[np.nan], [1]]).tolist() == [-2, -2]
 
 
 def test_names_and_levels_can_be_read_back():
-    body = SplineFormula.of([Spline([], 0.0, {})])
-    source = c_source(Formula([Feature("a", HOSTILE)], "y", "identity", (), body))
+    source = c_source(fit_of(spline_function([], 0.0, {}), [Feature("a", HOSTILE)]))
     assert tuple(map(json.loads, re.findall(r"^ \* +\d+: (.*)$", source, re.MULTILINE))) == HOSTILE
 
 

@@ -4,8 +4,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise
 
 import kblp
-from kblp._components.kernel.basis import KernelBasis
 from kblp.kernels import feature_distance, is_positive_semidefinite
+from tests.builders import kernel_basis
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(7, 3)), RNG.normal(size=(5, 3))
@@ -48,7 +48,7 @@ def test_indefinite_and_asymmetric_kernels_are_recognised(kernel):
 @pytest.mark.parametrize("standardize", [False, True])
 def test_analytic_derivatives_match_differences(kernel, axes, standardize):
     analytic, numerical = (
-        KernelBasis(k, Y, False, MU, 2 * MU, standardize).curved(X, axes)
+        kernel_basis(k, Y, False, MU, 2 * MU, standardize).own_columns(X, axes)
         for k in (kernel, lambda A, B: kernel(A, B))
     )
     assert analytic == pytest.approx(numerical, abs=1e-7)

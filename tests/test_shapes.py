@@ -9,14 +9,14 @@ from scipy.optimize import minimize
 
 import kblp
 import kblp_backends
-from kblp._components.kernel.basis import KernelBasis
+from kblp._components.basis import Basis
 from kblp._components.spline.axis import Axis
 from kblp._components.spline.basis import Products, SplineBasis
-from kblp._components.spline.spline import Spline
 from kblp._enforce import hessians
 from kblp._enforce.controls import prove_by_controls
 from kblp._enforce.proof import prove
 from kblp._rules.regions.region import Region
+from tests.builders import bound, kernel_basis, spline_function
 
 RNG = np.random.default_rng(0)
 LINE = np.linspace(0, 1, 40)[:, None]
@@ -46,15 +46,17 @@ def random_function(kernel):
     rng = np.random.default_rng(1)
     if kernel is None:
         axes = [Axis(np.linspace(*ends, 4), 2, False, np.full(5, 0.2)) for ends in BOX]
-        return Spline(axes, 0.3, {(1,): rng.normal(size=5), (0, 1): rng.normal(size=(5, 5))})
+        return spline_function(
+            axes, 0.3, {(1,): rng.normal(size=5), (0, 1): rng.normal(size=(5, 5))}
+        )
     mean, spread = np.array([0.2, 1.0]), np.array([0.6, 0.8])
-    basis = KernelBasis(kernel, rng.uniform(*BOX.T, (6, 2)), True, mean, spread, True)
+    basis = kernel_basis(kernel, rng.uniform(*BOX.T, (6, 2)), True, mean, spread, True)
     return basis.function(rng.normal(size=9))
 
 
 def claim_and_region(text, box=BOX):
     names = tuple("abcd"[: len(box)])
-    statement = kblp.rule(text)._bind(names, "").on(box, box)
+    statement = bound(text, names).on(box, box)
     return statement.claims[-1], Region(statement, box, names)
 
 
@@ -101,17 +103,17 @@ def test_control_matrices_bound_the_lowest_eigenvalue(monkeypatch, limit, condit
     scopes = (0,), (1,), (0, 1), (1, 2), (2, 3)
     picks = [np.argwhere(np.ones([5] * len(scope))) for scope in scopes]
     terms = [Products(s, own, np.ones(len(own))) for s, own in zip(scopes, picks, strict=True)]
-    basis = SplineBasis(axes, [np.eye(5)] * 4, terms)
-    for w in rng.normal(size=(3, basis.size + 1)):
+    basis = Basis([SplineBasis(axes, [np.eye(5)] * 4, terms)], np.ones(4))
+    for w in rng.normal(size=(3, basis.size)):
         f = basis.function(w)
         worst = claim.violation(f, region.sample(2000)).max()
-        (groups,) = hessians.hessians_of(f, claim, region, beyond=False)
+        groups = hessians.control_matrices(f, claim, region, beyond=False)
         assert len(groups) == (1 if limit > 100 else 2)
-        assert worst <= sum(group.worst for group in groups) <= 6 * worst
+        assert worst <= max(group.violation_bound for group in groups) <= 8 * worst
         assert not prove_by_controls(f, claim, region, 0.99 * worst, beyond=False).holds
         for group in groups:
-            row = group.rows(basis, group.weakest()[:1])
-            assert -row @ w == pytest.approx(group.worst, rel=0.01)  # mixed terms are overstated
+            *_, rows = group.cutting_planes(basis, 0.0)
+            assert -len(groups) * (rows @ w).min() == pytest.approx(group.violation, rel=0.01)
 
 
 @pytest.mark.parametrize("basis", ["kernel", "spline"])

@@ -11,9 +11,10 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 
 import kblp
-from kblp._components import net
+from kblp._components import elimination
+from kblp._components.operators import AxisOperator, TensorOperator
 from kblp._components.spline.axis import Axis
-from kblp._components.spline.spline import Spline
+from tests.builders import spline_function
 from tests.verify.test_proof import assert_bounds_hold
 
 NAMES = [f"x{k}" for k in range(1, 6)]
@@ -27,7 +28,7 @@ def random_axis(rng, knots=5):
 def random_spline(rng, features):
     scopes = [s for n in (1, 2, 3) for s in itertools.combinations(range(features), n)]
     tables = {s: rng.normal(size=[6] * len(s)) for s in scopes if rng.random() < 0.7 or s == (0,)}
-    return Spline([random_axis(rng) for _ in range(features)], 0.5, tables)
+    return spline_function([random_axis(rng) for _ in range(features)], 0.5, tables)
 
 
 @pytest.mark.parametrize("order", [0, 1, 2])
@@ -40,22 +41,20 @@ def test_an_axis_has_scipys_b_splines(order):
 @pytest.mark.parametrize("limit", [10**6, 100])  # with 100, terms must be split into groups
 @pytest.mark.parametrize("seed", range(6))
 def test_no_point_is_below_the_net(seed, limit, monkeypatch):
-    monkeypatch.setattr(net, "_MAX_ENTRIES", limit)
-    net._planned.cache_clear()
+    monkeypatch.setattr(elimination, "_MAX_ENTRIES", limit)
     rng = np.random.default_rng(seed)
     f, box = random_spline(rng, 4), np.sort(rng.uniform(-1.3, 1.3, (4, 2)))
     points = np.clip(rng.uniform(box[:, 0] - 0.2, box[:, 1] + 0.2, (5000, 4)), *box.T)
     for axes in ((), (0,), (0, 0), (0, 1)):
-        looks = tuple((net.Look(order=axes.count(k)),) for k in range(4))
-        found = f.net(net.Reading(looks, box))
+        factors = tuple((AxisOperator(order=axes.count(k)),) for k in range(4))
+        found = f.control_net(TensorOperator(factors, box, np.zeros(5)))
         listed = sum(
             table.reshape([len(found.controls[k]) if k in scope else 1 for k in range(4)])
             for scope, table in found.tables.items()
         )
         least = np.min(listed) + found.constant
-        assert found.least <= least <= f(points, axes).min() + 1e-9
+        assert found.lower_bound <= least <= f(points, axes).min() + 1e-9
         assert limit == 100 or found.least == pytest.approx(least)
-    net._planned.cache_clear()
 
 
 @pytest.mark.parametrize("d", [1, 3])
@@ -102,8 +101,7 @@ def test_verify_does_not_trust_the_file(gam, tmp_path):
     gam.model_.save(path := tmp_path / "model.json")
     assert [verdict.status for verdict in kblp.load(path).verify()] == ["proved"] * 2
     saved = json.loads(path.read_text())
-    assert saved["version"] == 3
-    saved["spline"]["terms"][0]["coefficients"][-1] -= 0.01
+    saved["function"]["components"][0]["coefficients"][0][-1] -= 0.01
     path.write_text(json.dumps(saved))
     assert kblp.load(path).verify()[0].status == "violated"
 

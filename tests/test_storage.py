@@ -120,7 +120,7 @@ def test_rules_keep_their_options(path, knowing):
     _, rises, floor, _, callables = kblp.load(path)._fit.statements
     assert (rises.text, rises.nu, rises.mesh) == ("increasing(x1)", 2, kblp.Grid(SQUARE, 4))
     assert (floor.weight, floor.mesh) == (3, kblp.Sobol(SQUARE, 16))
-    assert callables is None
+    assert callables.name == "ceiling"
 
 
 def test_a_large_mesh_is_not_stored(path):
@@ -253,8 +253,8 @@ def test_any_damage_is_refused(path):
         (pickle.dumps([1.5]), "damaged"),
         (b"[1, 2]", "not a kblp model file"),
         (b'{"version": 7}', "not a kblp model file"),
-        (b'{"format": "kblp-model", "version": 4}', "version 4.*upgrade"),
-        (b'{"format": "kblp-model", "version": 1}', "missing required field `feature_names`"),
+        (b'{"format": "kblp-model", "version": 5}', "version 5.*upgrade"),
+        (b'{"format": "kblp-model", "version": 1}', "damaged"),
     ],
     ids=range(8),
 )

@@ -19,11 +19,6 @@ def visible(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def counted(count: int, noun: str) -> str:
-    """Write "1 row" or "2 rows"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def say(text: str, *, err: bool = False) -> None:
     """Print lines of plain text."""
     typer.echo("\n".join(map(visible, text.split("\n"))), err=err)
@@ -31,7 +26,7 @@ def say(text: str, *, err: bool = False) -> None:
 
 def say_table(rows: list[tuple[str, ...]]) -> None:
     """Print cells in aligned columns."""
-    from kblp._solve.report import aligned
+    from kblp._util.wording import aligned
 
     say("\n".join(aligned([[visible(cell) for cell in row] for row in rows])))
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from kblp._cli import outputs
-from kblp._cli.console import counted, note, progress, say, say_table
+from kblp._cli.console import note, progress, say, say_table
 from kblp._cli.estimators import estimator_for, settings_of, with_model
 from kblp._cli.inputs import Task, read_task
 from kblp._cli.request import Request
 from kblp._cli.verdicts import require_hard_rules_met, show_checks, show_verdicts, verdicts_of
 from kblp._model import summary
 from kblp._model.model import Model
-from kblp._model.scores import errors_of
 from kblp._solve.report import solver_of
+from kblp._util.wording import counted
 
 
 def heading(task: Task, estimator: Any, request: Request) -> list[tuple[str, ...]]:
@@ -39,7 +39,7 @@ def fit(request: Request) -> None:
     require_hard_rules_met(model, verdicts)
     if request.output:
         model.save(request.output)
-    errors = ", ".join(f"{name} {error:.4g}" for name, error in errors_of(record).items())
+    errors = ", ".join(f"{name} {error:.4g}" for name, error in record.scores().items())
     report = model.report
     say_table(
         [

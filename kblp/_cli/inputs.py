@@ -9,15 +9,16 @@ import pandas as pd
 
 from kblp._cli import values
 from kblp._cli.console import note
-from kblp._cli.names import find, items, listed
+from kblp._cli.names import find, items
 from kblp._cli.request import Request
 from kblp._cli.rules import read_rules
-from kblp._cli.spelling import MISSING, read_date
 from kblp._cli.table import CsvFile, Table, read_table
 from kblp._data.features import Feature
+from kblp._data.spelling import MISSING, read_date
 from kblp._rules.rule import Rule
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
+from kblp._util.wording import listed
 
 _DATE_RANGE = re.compile(r":(?=\s*[0-9]{4}-)")  # a time of day has colons too
 

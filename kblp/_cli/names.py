@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from kblp._util.errors import InputError
-
-_MOST_LISTED = 15
+from kblp._util.wording import listed
 
 
 def tidy(name: str) -> str:
@@ -17,11 +16,6 @@ def tidy(name: str) -> str:
 def fold(name: str) -> str:
     """Return the form in which names are compared."""
     return unicodedata.normalize("NFC", tidy(name).casefold())
-
-
-def listed(names: Sequence[str]) -> str:
-    """Quote the first few names, for a message."""
-    return ", ".join(map(repr, names[:_MOST_LISTED])) + ", ..." * (len(names) > _MOST_LISTED)
 
 
 def find(name: str, known: Sequence[str], failure: str) -> str:

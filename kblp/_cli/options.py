@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from kblp._families import FAMILIES
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV file with a header.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from 'kblp fit -o'.")]
 Target = Annotated[str, Option(metavar="NAME", help="The column to fit.")]
@@ -63,7 +65,7 @@ ModelKind = Annotated[
 ]
 Family = Annotated[
     str | None,
-    Option(metavar="NAME", help="For a gam: gaussian (the default), binomial or poisson."),
+    Option(metavar="NAME", help=f"For a gam: {', '.join(FAMILIES)}. Default: gaussian."),
 ]
 Interactions = Annotated[
     list[str] | None,

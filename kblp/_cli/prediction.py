@@ -9,15 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kblp._cli.console import counted, note, visible
+from kblp._cli.console import note, visible
 from kblp._cli.names import find, fold, items
 from kblp._cli.review import read_rows
-from kblp._cli.spelling import ANY_NUMBER
 from kblp._cli.table import CsvFile, Table
+from kblp._data.spelling import ANY_NUMBER
 from kblp._data.tables import encode
 from kblp._model.model import Model
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
+from kblp._util.wording import counted
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,10 @@ def _added(model: Model, X: pd.DataFrame, wanted: Wanted) -> dict[str, Array]:
     def by_quantile(ending: str, values: Array) -> dict[str, Array]:
         if values.ndim == 1:
             return {ending: values}
-        return {f"_q{q:g}{ending}": v for q, v in zip(model._fit.quantiles, values.T, strict=True)}
+        return {
+            f"_q{q:g}{ending}": v
+            for q, v in zip(model._fit.family.quantiles, values.T, strict=True)
+        }
 
     added = by_quantile("", model.predict(X))
     if wanted.interval is not None:

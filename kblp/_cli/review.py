@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -10,17 +9,15 @@ import numpy as np
 import pandas as pd
 
 from kblp._cli import values
-from kblp._cli.console import counted, say, say_table
-from kblp._cli.names import find, fold, items, listed
+from kblp._cli.console import say, say_table
+from kblp._cli.names import find, fold, items
 from kblp._cli.outputs import save_picture
-from kblp._cli.spelling import number_reader, read_date
 from kblp._cli.table import CsvFile, Table, read_table
-from kblp._components.spline.spline import Spline
 from kblp._data.features import Feature
-from kblp._data.tables import encode
+from kblp._data.spelling import number_reader, read_date
 from kblp._model.model import Model
-from kblp._model.scores import errors_of
 from kblp._util.errors import InputError
+from kblp._util.wording import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,7 +32,7 @@ def read_rows(model: Model, file: CsvFile, *others: Feature) -> tuple[Table, pd.
         raise InputError("the target and the weights must differ, and be none of the features")
     table = read_table(file, names)
     features = [values.as_found(table, feature) for feature in model._fit.features]
-    optional = features if isinstance(model._fit.function, Spline) else ()
+    optional = features if model._fit.function.takes_missing else ()
     return values.read_values(table, [*features, *others], optional)
 
 
@@ -45,20 +42,21 @@ def with_rows(model: Model, file: CsvFile, target: str | None, weights: str | No
     outcome = Feature(target or fit.target_name, fit.classes or None)
     table, frame = read_rows(model, file, outcome, *([Feature(weights)] if weights else []))
     frame = values.without_total(table, frame)
-    y = encode(frame[[outcome.name]], [outcome])[:, 0]
-    if (beyond := (y < fit.link.low) | (y > fit.link.high)).any():
-        problem = f"but this model's target runs from {fit.link.low:g} to {fit.link.high:g}"
-        raise table.cell_error(int(beyond.argmax()), outcome.name, problem)
+    y = frame[outcome.name]
+    invalid = np.zeros(len(y), bool) if fit.classes else ~fit.family.allows(y.to_numpy())
+    if invalid.any():
+        problem = f"but this model's family needs {fit.family.needs}"
+        raise table.cell_error(int(invalid.argmax()), outcome.name, problem)
     row_weights = values.weights_in(table, frame, weights) if weights else None
-    return Model(replace(fit, data=(encode(frame, fit.features), y), weights=row_weights))
+    return Model(fit.with_rows(frame, y, row_weights))
 
 
 def score(model: Model, file: CsvFile, target: str | None, weights: str | None) -> None:
     """Print the model's errors on a file's rows."""
     fit = with_rows(model, file, target, weights)._fit
-    assert fit.data is not None
-    about = f"{target or fit.target_name}; {counted(len(fit.data[1]), 'row')}"
-    say_table([("data", about), *((name, f"{e:.6g}") for name, e in errors_of(fit).items())])
+    assert fit.rows is not None
+    about = f"{target or fit.target_name}; {counted(len(fit.rows), 'row')}"
+    say_table([("data", about), *((name, f"{e:.6g}") for name, e in fit.scores().items())])
 
 
 def plot(
@@ -68,7 +66,7 @@ def plot(
     names = model.feature_names
     shown = [find(name, names, "--features: there is no feature") for name in items(features)]
     place = dict(_placed(entry, model._fit.features) for entry in at)
-    if kind == "residuals" and model._fit.data is None:
+    if kind == "residuals" and model._fit.rows is None:
         raise InputError("residuals need rows; name a CSV file after the model")
 
     def draw() -> "Figure":

@@ -55,7 +55,7 @@ def _rule(place: str, text: str, features: Sequence[Feature], target: str) -> Ru
             weight=price.get("weight"),
             name=text or None,
         )
-        made._bind(tuple(names), text, tuple(features))
+        made._bind(tuple(features))
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     return made

@@ -9,10 +9,11 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-from kblp._cli.console import counted, note
+from kblp._cli.console import note
 from kblp._cli.names import find, fold, tidy
-from kblp._cli.spelling import ANY_NUMBER
+from kblp._data.spelling import ANY_NUMBER
 from kblp._util.errors import InputError
+from kblp._util.wording import counted
 
 # A one-column file fits all three. The comma comes last, so that 1,5 then stays in one piece.
 _SEPARATORS = (";", "\t", ",")

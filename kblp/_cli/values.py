@@ -10,14 +10,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from kblp._cli import spelling
-from kblp._cli.console import counted, note
-from kblp._cli.names import fold, listed, tidy
+from kblp._cli.console import note
+from kblp._cli.names import fold, tidy
 from kblp._cli.table import Table
+from kblp._data import spelling
 from kblp._data.columns import BOOLEANS
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, Mask
+from kblp._util.wording import counted, listed
 
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average):?")
 _SUM_TOLERANCE = 1e-4  # a spreadsheet saves the rounded figures that it shows

@@ -1,211 +1,142 @@
-"""What the rest of kblp asks of the functions that a fit is made of, and of their sum.
+"""A basis is the columns of a program: those of each part, and then the plane's."""
 
-Points are in the user's units, and `axes` lists the features to differentiate along. `over`
-lists others to integrate along, and the points' own values of those are ignored.
-"""
-
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cache
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeAlias
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta, Struct
 
-from kblp._util.intervals import Interval
+from kblp._components.component import Estimate, Over, Part
+from kblp._components.control_net import ControlNet, Shares
+from kblp._components.elimination import Picks, Scope
+from kblp._components.function import Function
+from kblp._components.grid import GridPoints
+from kblp._components.plane import PlaneBasis
+from kblp._components.registry import entry_of, rebuilt
+from kblp._data.features import Feature
 from kblp._util.numerics import Array, Indices
-
-if TYPE_CHECKING:
-    from kblp._components.grid import GridPoints
-    from kblp._components.net import Net, Picks, Reading, Shares
-
-Over: TypeAlias = tuple[tuple[int, float, float], ...]
-"""The features of an integral, each with its lower and its upper limit."""
+from kblp._util.saved import decoded
 
 
-def volume(over: Over) -> float:
-    """Return the integral of 1."""
-    return math.prod((high - low for _, low, high in over), start=1.0)
+class Basis:
+    """The columns from which a `Function` is fitted.
 
+    The parts' columns are the basis's *own*. A working set may leave out any of them, but always
+    holds the intercept and the linear term, which come after them.
 
-class Series(NamedTuple):
-    """A function is Σ coefficients·u^exponents ± remainder on each box, and lies in `span`."""
-
-    coefficients: Array  # (ℓ, terms)
-    remainder: Array  # (ℓ,)
-    span: Interval
-
-
-class Estimate(NamedTuple):
-    """Values, none of which is further than `error` from the truth."""
-
-    values: Array
-    error: float
-
-
-@cache
-def exponents(size: int, order: int) -> Indices:
-    """List the monomials in `size` variables up to a total degree; shape (terms, size)."""
-    rows = np.zeros((1, 0), dtype=np.intp)
-    for _ in range(size):
-        kept = [rows[rows.sum(axis=1) + j <= order] for j in range(order + 1)]
-        rows = np.vstack([np.column_stack([r, np.full(len(r), j)]) for j, r in enumerate(kept)])
-    return rows
-
-
-class Expansion(Protocol):
-    """Rigorous series of a function on boxes, with a middle and a radius (ℓ, d) along `axes`."""
-
-    @property
-    def rates(self) -> Array:
-        """How fast the function changes along each feature, which tells where to cut; (d,)."""
-
-    def order(self, size: int) -> int:
-        """Return the degree of the series on boxes that extend along `size` axes."""
-
-    def cost(self, size: int) -> int:
-        """Return the work for one box, in passes over a number."""
-
-    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
-        """Expand the derivative `along` some features."""
-
-
-class Function(ABC):
-    """A fitted f, which needs nothing but its own coefficients."""
-
-    levels_off: ClassVar[bool] = False
-    """Whether f is flat beyond the range that it was made for."""
-
-    @abstractmethod
-    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
-        """Evaluate f or a derivative; shape (len(points),)."""
-
-    @property
-    @abstractmethod
-    def size(self) -> int:
-        """The number of coefficients."""
-
-    @property
-    @abstractmethod
-    def spread(self) -> Array:
-        """The scale of each feature; shape (d,)."""
-
-    @property
-    def may_lack(self) -> tuple[int, ...]:
-        """The features whose absence f treats as a value of its own."""
-        return ()
-
-    def lacks_beyond(self, box: Array) -> tuple[int, ...]:
-        """Return the features whose absence does not give an average of f's values in a box."""
-        return ()
-
-    def lacking(self, features: Sequence[int]) -> "Function":
-        """Return f as it is where some features are missing, whatever the points say of them."""
-        return self
-
-    def with_last_at(self, value: float) -> "Function":
-        """Return f with its last feature held at a value. Only a fit of quantiles asks."""
-        raise NotImplementedError
-
-    @property
-    def details(self) -> Array | None:
-        """Points (k, d) at which f may change too quickly for even samples to show."""
-        return None
-
-    def expansion(self, order: int, over: Over = ()) -> Expansion | None:
-        """Return the series that bound f's derivatives up to an order, if there are any."""
-        return None
-
-    def net(self, reading: "Reading") -> "Net | None":
-        """Return control values between which a reading of f lies, if there are any."""
-        return None
-
-    def on_grid(self, grid: "GridPoints", rows: int) -> Array | None:
-        """Evaluate f on a grid, if that is quicker than visiting `rows` of its points."""
-        return None
-
-    def estimate(self, points: Array, within: float) -> Estimate | None:
-        """Evaluate f with an error of at most `within`, if there is a quick way."""
-        return None
-
-
-class Basis(ABC):
-    """The columns of a program: `size` functions, the constant, and `linear` more.
-
-    A working set may leave out any of the first kind, but always holds the others.
+    Attributes
+    ----------
+    spread
+        The scale of each feature; shape (d,), positive.
+    standardize
+        Whether the prices of slopes are per unit of `spread`.
     """
 
-    spread: Array  # (d,), positive: the scale of each feature
-    label = "beta"  # what an exported program calls the first `size` coefficients
-    standardize: bool  # whether the prices of slopes are per unit of `spread`
+    def __init__(
+        self,
+        parts: Iterable[Part],
+        spread: Array,
+        plane: PlaneBasis | None = None,
+        standardize: bool = True,
+    ) -> None:
+        self.parts = tuple(parts)
+        self.spread = spread
+        self.plane = plane or PlaneBasis()
+        self.standardize = standardize
+        self._ends = np.cumsum([part.size for part in self.parts]).tolist()
+        self.own: int = self._ends[-1]
+        self.size = self.own + self.plane.size
 
-    @property
-    @abstractmethod
-    def size(self) -> int:
-        """The number of functions before the constant."""
-
-    @property
-    def linear(self) -> int:
-        """The number of functions after the constant."""
-        return 0
+    def with_parts(self, parts: Iterable[Part]) -> "Basis":
+        """Return a basis with other parts, and the same plane."""
+        return Basis(parts, self.spread, self.plane, self.standardize)
 
     @property
     def magnitude(self) -> float:
-        """The size of the functions' values."""
-        return 1.0
+        """The size of the own columns' values."""
+        return max(part.magnitude for part in self.parts)
 
-    @abstractmethod
-    def curved(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
-        """Evaluate the functions before the constant; shape (len(points), size)."""
-
-    def affine(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
-        """Evaluate the constant and the functions after it; shape (len(points), 1 + linear)."""
-        return np.full((len(points), 1), 0.0 if axes else volume(over))
+    def own_columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+        """Evaluate the own columns; shape (len(points), own)."""
+        found = [part.columns(points, axes, over) for part in self.parts]
+        return np.hstack(found) if found[1:] else found[0]  # a copy would add a tenth to a pass
 
     def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
-        """Evaluate all the functions; shape (len(points), size + 1 + linear)."""
-        return np.hstack([self.curved(points, axes, over), self.affine(points, axes, over)])
+        """Evaluate all the columns; shape (len(points), size)."""
+        return np.hstack([part.columns(points, axes, over) for part in (*self.parts, self.plane)])
 
-    @abstractmethod
     def function(self, w: Array) -> Function:
-        """Return the sum of the functions, each times its entry of w."""
+        """Return the sum of the columns, each times its entry of w."""
+        pairs = zip((*self.parts, self.plane), np.split(w, self._ends), strict=True)
+        return Function((part.component(own) for part, own in pairs), self.spread)
 
-    def coefficients(self, f: Function) -> Array | None:
+    @cached_property
+    def zero(self) -> Function:
+        """The function 0, which shows what any function of this basis can do."""
+        return self.function(np.zeros(self.size))
+
+    def coefficients(self, f: Function) -> Array:
         """Return a w that resembles another fit's function, to start from."""
-        return None
+        own = [part.coefficients(f.components[0]) for part in self.parts]
+        return np.concatenate([*own, self.plane.coefficients(f.components[-1])])
 
-    def subset(self, columns: Indices) -> "Basis":
-        """Keep only some of the first `size` functions. Only a sparse penalty asks for this."""
-        raise NotImplementedError
+    def subset(self, own: Indices) -> "Basis":
+        """Keep only some of the own columns, given in order."""
+        groups = zip(
+            self.parts, np.split(own, np.searchsorted(own, self._ends)), self._ends, strict=False
+        )
+        return self.with_parts(
+            part if len(kept) == part.size else part.subset(kept - (end - part.size))
+            for part, kept, end in groups
+        )
 
     def distinct(self) -> "Basis":
-        """Leave out any function that repeats another."""
-        return self
-
-    def tiles(self) -> list["Basis"]:
-        """Cut the first `size` functions into runs of which a few rows fit the cache."""
-        return [self]
+        """Leave out any column that repeats another."""
+        return self.with_parts(part.distinct() for part in self.parts)
 
     def whitened(self) -> "Basis":
         """Return a basis of the same functions in which the l2 penalty is ‖w‖²/2."""
-        return self
+        return self.with_parts(part.distinct().whitened() for part in self.parts)
 
-    def net_rows(self, net: "Net", picks: "Picks", shares: "Shares | None" = None) -> Array:
-        """Return the rows that give some control values. Only a function with a net asks."""
-        raise NotImplementedError
+    def control_rows(self, net: ControlNet, picks: Picks, shares: Shares | None = None) -> Array:
+        """Return the rows whose products with w are some control values; shape (count, size)."""
+        parts = *self.parts, self.plane
+        return np.hstack([part.control_rows(net, picks, shares) for part in parts])
 
-    def factorises(self, grid: "GridPoints", rows: int) -> bool:
-        """Tell whether `rows` of a grid's points are quicker to reach through the whole grid."""
-        return False
+    def columns_of(self, term: Scope) -> Indices:
+        """Return the columns of one of the function's terms."""
+        return np.flatnonzero([scope == term for part in self.parts for scope in part.scopes])
 
-    def grid_sums(self, grid: "GridPoints", rows: Indices, u: Array) -> Array | None:
-        """Return Kᵀu and |K|ᵀ|u| over some points of a grid, if there is a quick way."""
-        return None
+    def grid_factors(self, grid: GridPoints, rows: int) -> list[Array] | None:
+        """As in `Part`, for a basis of one part."""
+        return None if self.parts[1:] else self.parts[0].grid_factors(grid, rows)
 
     def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
-        """Return Kᵀu with an error of at most `within`, if there is a quick way."""
-        return None
+        """As in `Part`, for a basis of one part."""
+        return None if self.parts[1:] else self.parts[0].estimate_sums(points, u, within)
 
-    def drift(self, old: Array, new: Array, points: Array) -> float:
-        """Bound how far the functions with two sets of coefficients are apart at the points."""
-        return math.inf
+    def validate(self, features: Sequence[Feature]) -> None:
+        """Refuse a basis that was read from a file, if it does not suit these features."""
+        for part in (*self.parts, self.plane):
+            part.validate(features)
+
+    def entry(self) -> dict[str, Any]:
+        """Return what a file holds of the basis."""
+        return {
+            "parts": list(map(entry_of, self.parts)),
+            "spread": self.spread,
+            "plane": self.plane,
+        }
+
+    @classmethod
+    def from_entry(cls, entry: Any) -> "Basis":
+        """Undo `entry`."""
+        saved = decoded(entry, _Entry)
+        return cls((rebuilt(each, Part) for each in saved.parts), saved.spread, saved.plane)
+
+
+class _Entry(Struct):
+    parts: Annotated[list[dict[str, Any]], Meta(min_length=1)]
+    spread: Array
+    plane: PlaneBasis

@@ -6,6 +6,7 @@ product, with almost no calls to exp.
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -59,14 +60,21 @@ class GridPoints:
             and 0 < longest * functions <= _MAX_FACTOR_ENTRIES
         )
 
-    def times(self, factors: list[Array], alpha: Array, b: float, curves: list[Array]) -> Array:
-        """Return K·alpha + b at the points, plus any curves: one vector along each axis."""
-        *leading, last = factors = [factors[k] for k in self.order]
+    def times(self, factors: list[Array], alpha: Array) -> Array:
+        """Return K·alpha at the points."""
+        *leading, last = (factors[k] for k in self.order)
         values = np.empty((len(self.kept) // len(last), len(last)))
         for lines in chunks(slice(0, len(values)), len(alpha)):
-            values[lines] = (_products(leading, lines) * alpha) @ last.T + b
-        for curve in np.ix_(*(curves[k] for k in self.order if curves)):
-            values.reshape([len(factor) for factor in factors])[...] += curve
+            values[lines] = (_products(leading, lines) * alpha) @ last.T
+        return self._at_points(values)
+
+    def total(self, constant: float, curves: list[Array]) -> Array:
+        """Return a constant plus any curves, one along each axis, at the points."""
+        if not curves:
+            return np.array([constant])
+        return self._at_points(constant + reduce(np.add.outer, (curves[k] for k in self.order)))
+
+    def _at_points(self, values: Array) -> Array:
         return values.ravel() if self.kept.all() else values.ravel()[self.kept]
 
     def transposed_times(self, factors: list[Array], rows: Indices, u: Array) -> Array:

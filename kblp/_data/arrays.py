@@ -1,4 +1,4 @@
-"""Turn what users pass into checked arrays, or say what is wrong with it."""
+"""Turn arguments that must be numbers into checked arrays, or say what is wrong with them."""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -6,18 +6,20 @@ from typing import Any, cast
 import narwhals as nw
 import numpy as np
 
-from kblp._data.columns import frame_of, read_column, spelled_number
-from kblp._data.features import require_unicode
+from kblp._data.columns import frame_of, read_column
+from kblp._data.features import plain_features
+from kblp._data.tables import encode
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, require_finite
 
 
 def as_floats(value: object, name: str) -> Array:
     """Convert to float64, refusing text, dates and complex numbers."""
-    if (frame := frame_of(value, name)) is not None:
-        return (
-            _stacked(list(frame.iter_columns()), name) if frame.columns else np.empty(frame.shape)
-        )
+    frame = frame_of(value, name)
+    if frame is not None:
+        labels = {f"column {raw.name!r} of {name}": raw for raw in frame.iter_columns()}
+        columns = [read_column(raw, label).quantities(label) for label, raw in labels.items()]
+        return np.column_stack(columns) if columns else np.empty(frame.shape)
     try:
         raw = np.asarray(value)
         if raw.dtype.kind in "cmMSU":
@@ -31,63 +33,19 @@ def as_floats(value: object, name: str) -> Array:
         raise InputError(f"{name} must be a dense array of real numbers: {error}") from None
 
 
-def _stacked(columns: Sequence[Any], name: str) -> Array:
-    """Put a DataFrame's columns of numbers side by side; shape (m, d)."""
-    return np.column_stack([_numbers(raw, f"column {raw.name!r} of {name}") for raw in columns])
-
-
-def _numbers(raw: Any, label: str) -> Array:
-    column = read_column(raw, label)
-    if column.kind in ("numbers", "booleans"):
-        return column.values
-    if column.levels is None:
-        holds, advice = str(column.kind), "Convert it to a number of days"
-    else:
-        spelled = [spelled_number(level) for level in column.levels]
-        if None not in spelled:
-            return column.recoded([number or 0.0 for number in spelled])
-        holds = f"{column.kind} such as {column.levels[spelled.index(None)]!r:.60}"
-        advice = "Encode it, for instance as one column of 0 and 1 per level"
-    raise InputError(
-        f"{label} holds {holds}, where real numbers are needed. {advice}, "
-        "or use KnowledgeGAM, which takes such features as they are."
-    )
-
-
-def as_points(value: object, name: str, features: int | None = None) -> Array:
+def as_points(value: object, name: str) -> Array:
     """Return finite points of shape (n, d). A 1-D input is n points with one feature."""
     points = as_floats(value, name)
-    shape = points.shape
     if points.ndim == 1:
         points = points[:, None]
     if points.ndim != 2 or points.shape[1] == 0:
-        raise InputError(f"{name} must have shape (points, features), but has shape {shape}")
-    if features is not None and points.shape[1] != features:
-        raise InputError(
-            f"{name} must have shape (points, {features}), one column per feature, "
-            f"but has shape {shape}"
-        )
+        raise InputError(f"{name} must have shape (points, features), but has shape {points.shape}")
     return require_finite(points, name)
 
 
 def as_named_points(value: object, name: str, feature_names: Sequence[str]) -> Array:
-    """Return points as `as_points` does, taking a DataFrame's columns by name."""
-    if columns := columns_by_name(value, name, feature_names):
-        value = _stacked(columns, name)
-    return as_points(value, name, len(feature_names))
-
-
-def columns_by_name(value: object, name: str, feature_names: Sequence[str]) -> list[Any] | None:
-    """Pick a DataFrame's columns, or return None where either side has no names of its own."""
-    frame, columns = frame_of(value, name), column_names(value)
-    if frame is None or columns is None:
-        return None
-    missing = [feature for feature in feature_names if feature not in columns]
-    if not missing:
-        return [frame.get_column(feature) for feature in feature_names]
-    if tuple(feature_names) == default_names(len(feature_names)):
-        return None
-    raise InputError(f"{name} has no column {missing[0]!r}; its columns are {columns}")
+    """Return a finite copy of some points (n, d), taking a DataFrame's columns by name."""
+    return require_finite(encode(value, plain_features(feature_names), name=name), name).copy()
 
 
 def as_vector(value: object, name: str, length: int) -> Array:
@@ -101,18 +59,16 @@ def as_vector(value: object, name: str, length: int) -> Array:
     return require_finite(vector.reshape(length), name)
 
 
-def as_targets(y: object, weights: Array) -> Array:
-    """Return a finite y for each weight. A row without weight needs no value, and gets 0."""
-    values = as_floats(y, "y")
-    if values.shape in (weights.shape, (len(weights), 1)):
-        values = np.where(weights > 0, values.ravel(), 0.0)
-    return as_vector(values, "y", len(weights))
-
-
-def target_name(y: object) -> str:
-    """Return a series' name, or else "y"."""
-    name = getattr(y, "name", None)
-    return require_unicode(name, "the target's name") if isinstance(name, str) and name else "y"
+def as_weights(sample_weight: object, rows: int) -> Array:
+    """Return a weight for each row. One number serves all."""
+    weights = as_floats(1.0 if sample_weight is None else sample_weight, "sample_weight")
+    if not weights.ndim:
+        weights = np.full(rows, weights)
+    weights = as_vector(weights, "sample_weight", rows)
+    if (weights < 0).any():
+        row = weights.argmin()
+        raise InputError(f"sample_weight is negative ({weights[row]:g}) in row {row}")
+    return weights
 
 
 def as_box(value: object, name: str) -> Array:
@@ -130,15 +86,3 @@ def as_box(value: object, name: str) -> Array:
                 "give the range in which the function will be used"
             )
     return box.copy()
-
-
-def column_names(value: object) -> list[str] | None:
-    """Return a DataFrame's column names, if it has them and they are all text."""
-    frame = frame_of(value)
-    columns = list(getattr(value, "columns", ())) if frame is None else frame.columns
-    return columns if columns and all(isinstance(name, str) for name in columns) else None
-
-
-def default_names(features: int) -> tuple[str, ...]:
-    """Return x1, ..., xd."""
-    return tuple(f"x{k + 1}" for k in range(features))

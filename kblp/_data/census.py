@@ -1,22 +1,22 @@
 """Decide what a column is from a count of its values, which the parts of a table can add up."""
 
-import datetime
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._data.columns import Column, Kind, label_of, listed, sorted_levels, spelled_number
+from kblp._data.columns import Column, Kind, sorted_levels
 from kblp._data.features import Feature
-from kblp._data.scalers import power_sums
+from kblp._data.spelling import ANY_DATE, ANY_NUMBER, MISSING
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
+from kblp._util.wording import listed
 
 MAX_LEVELS = 500  # each level is a coefficient, and a fit takes time near the cube of their number
 _IDENTIFYING = 0.8  # levels per row; names reach this even if every fifth row repeats one
 _FEW_LEVELS = 12  # a table of totals, as by month, has a row per level and identifies nobody
-_CONVERT = "convert it to numbers, with NaN for a missing value"
+_STANDARDIZED = 1e-4  # above the rounding of single precision, and far below what chance gives
+_CONVERT = "convert it to numbers, with NaN for a missing value, or else to a category"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,8 @@ class Census:
         How many rows have a value, and how many levels they have. Beyond the limit, a level
         counts once in each part of the table.
     sums
-        The `power_sums` of all rows.
+        Σ1, Σx and Σx² over all rows, without the weights and then with them; shape (2, 3). A
+        scaler may have been fitted either way.
     """
 
     found: Feature
@@ -53,19 +54,24 @@ class Census:
             zone=kept.zone,
             duration=kept.kind == "durations",
         )
+        there = ~np.isnan(column.values)
+        x = column.values[there]
+        with np.errstate(all="ignore"):  # a column whose squares overflow is not standardised
+            sums = [[w.sum(), w @ x, w @ x**2] for w in (np.ones(len(x)), weights[there])]
         rows = int(np.count_nonzero(~np.isnan(kept.values)))
-        return cls(found, kept.kind, rows, len(levels), power_sums(column.values, weights))
+        return cls(found, kept.kind, rows, len(levels), np.nan_to_num(sums, posinf=0.0))
 
     def __add__(self, other: "Census") -> "Census":
         sums = self.sums + other.sums
         if not (self.rows and other.rows):  # an empty part has whatever type its library guessed
             return replace(self if self.rows else other, sums=sums)
         both = replace(self, rows=self.rows + other.rows, sums=sums)
-        first, second = self.found, other.found
+        first = self.found
+        second = other.found
         if not (first.levels and second.levels) or first.ordered or second.ordered:
             if first != second:
                 raise InputError(
-                    f"{label_of(first.name)} differs in type between partitions; give it one"
+                    f"column {first.name!r} of X differs in type between partitions; give it one"
                 )
             return both
         levels = sorted_levels([*first.levels, *second.levels])
@@ -73,38 +79,53 @@ class Census:
         found = replace(first, levels=levels[: MAX_LEVELS + 1])
         return replace(both, found=found, distinct=len(levels) + unlisted)
 
+    def number(self) -> Feature:
+        """Return the column as a number, for a fit that takes nothing else."""
+        count, total, squares = self.sums.T
+        centred = np.abs(total) < _STANDARDIZED * count
+        # scikit-learn divides the squares by n, and pandas by n − 1.
+        error = np.minimum(np.abs(squares - count), np.abs(squares - (count - 1)))
+        standardized = centred & (error < _STANDARDIZED * squares)
+        return Feature(self.found.name, standardized=bool(standardized.any()))
+
     def feature(self) -> Feature:
         """Return the feature, or refuse a column that cannot be one."""
-        found, levels = self.found, self.found.levels or ()
-        label, too_many = label_of(found.name), self.distinct > MAX_LEVELS
+        found = self.found
+        if found.levels is None:
+            return replace(found, standardized=self.number().standardized)
+        label = f"column {found.name!r} of X"
         identifier = not found.ordered and self.distinct > max(
             _FEW_LEVELS, _IDENTIFYING * self.rows
         )
-        if self.kind == "text" and (words := _stray_words(levels)):
-            strays = f"{label} is text, but spells numbers apart from {listed(words)}"
-            if too_many or identifier:
-                raise InputError(f"{strays}; {_CONVERT}")
-            message = f"{strays}. It is taken as a category; if it is not, {_CONVERT}."
-            warnings.warn(message, stacklevel=4)
-        if too_many and (not identifier or all(map(_spells_quantity, levels))):
+        too_many = self.distinct > MAX_LEVELS
+        if self.kind == "text":
+            spelt = _spelt_quantity(found, label, crowded=too_many or identifier)
+            if spelt is not None:
+                return spelt
+        if too_many and (not identifier or all(map(ANY_NUMBER.fullmatch, found.levels))):
             raise InputError(
                 f"{label} has over {MAX_LEVELS} levels, which is the limit. If it identifies rows, "
-                "leave it out. If it spells numbers or dates, convert it. Otherwise merge its "
-                "rare levels."
+                "leave it out. If it spells numbers, convert it. Otherwise merge its rare levels."
             )
         return Feature(found.name, identifier=True) if identifier else found
 
 
-def _stray_words(levels: Sequence[str]) -> list[str]:
-    """Return the words among a column's distinct texts, if over twice as many spell numbers."""
-    words = [level for level in levels if spelled_number(level) is None]
-    return words if 3 * len(words) < len(levels) else []
+def _spelt_quantity(text: Feature, label: str, crowded: bool) -> Feature | None:
+    """Return a column of text as dates or numbers, if most of its levels spell such.
 
-
-def _spells_quantity(text: str) -> bool:
-    """Tell whether a text is a number or an ISO date."""
-    try:
-        datetime.datetime.fromisoformat(text)
-    except ValueError:
-        return spelled_number(text) is not None
-    return True
+    Whole numbers stay levels, since turning them into text is how people mark codes as labels.
+    A `crowded` column has too many levels to be a category.
+    """
+    levels = [level for level in text.levels or () if level.strip().lower() not in MISSING]
+    if 2 * sum(bool(ANY_DATE.fullmatch(level.strip())) for level in levels) > len(levels):
+        return Feature(text.name, date=True)
+    words = [level for level in text.levels or () if not ANY_NUMBER.fullmatch(level)]
+    spelt = set(levels).difference(words)
+    if 2 * len(spelt) > len(levels) and not all(x.strip("+- ").isdigit() for x in spelt):
+        return Feature(text.name)
+    if words and 2 * len(words) < len(spelt):
+        strays = f"{label} is text, but spells numbers apart from {listed(words)}"
+        if crowded:
+            raise InputError(f"{strays}; {_CONVERT}")
+        warnings.warn(f"{strays}. It is taken as a category; {_CONVERT}.", stacklevel=4)
+    return None

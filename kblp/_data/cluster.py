@@ -1,55 +1,48 @@
 """Rows in a Dask DataFrame. Only sums, and a sample of bounded size, leave the workers."""
 
+import numbers
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-import pandas as pd
 from dask.delayed import delayed
 
-from kblp._data.arrays import target_name
 from kblp._data.census import Census
+from kblp._data.features import Feature
 from kblp._data.pairing import is_dask_table, partitions_of, require_same_index
-from kblp._data.rows import Summary, T, joined
-from kblp._tuning.gam.training import Targets, Training, features_of, rows_of, survey
+from kblp._data.reader import Targets, encode_rows, features_of, survey
+from kblp._data.rows import Rows
 from kblp._util.errors import InputError
 
-
-@dataclass(frozen=True, eq=False)
-class Partitions:
-    """Delayed parts. Each pass computes them anew, unless the user has persisted the frame."""
-
-    parts: Sequence[Any]
-
-    @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any) -> "Partitions":
-        """Return parts that each hold a partition of X, of y and of any weights."""
-        weights = [sample_weight] * X.npartitions
-        if not (sample_weight is None or pd.api.types.is_number(sample_weight)):
-            weights = _beside(X, sample_weight, "sample_weight")
-        return cls(list(map(delayed(_paired), partitions_of(X), _beside(X, y, "y"), weights)))
-
-    def total(self, measure: Callable[[Any], T], add: Callable[[T, T], T]) -> T:
-        """Measure each part of the rows, and add up the results."""
-        level = [delayed(measure)(part) for part in self.parts]
-        while len(level) > 1:
-            sums = map(delayed(add), level[::2], level[1::2])
-            level = [*sums, *level[len(level) // 2 * 2 :]]
-        total: T = level[0].compute()
-        return total
+T = TypeVar("T")
 
 
-def on_cluster(X: Any, y: Any, sample_weight: Any, targets: Targets) -> Training:
-    """Read a Dask DataFrame, with a Dask Series for y and for any weights."""
-    given = Partitions.of(X, y, sample_weight)
-    features, standardized = features_of(given.total(_survey, _add_each))
-    read = delayed(partial(rows_of, features=features, targets=targets))
-    source = Partitions([read(part[0], part[1], part[2]) for part in given.parts])
-    summary = source.total(Summary.of, operator.add)
-    at_hand = joined([summary.sample, summary.extremes])
-    return Training(features, target_name(y), source, summary, at_hand, standardized)
+def parts_of(X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    """Return delayed parts that each hold a partition of X, of y and of any weights."""
+    weights = [sample_weight] * X.npartitions
+    if not (sample_weight is None or isinstance(sample_weight, numbers.Real)):
+        weights = _beside(X, sample_weight, "sample_weight")
+    return list(map(delayed(_paired), partitions_of(X), _beside(X, y, "y"), weights))
+
+
+def read(X: Any, y: Any, sample_weight: Any, targets: Targets) -> list[Any]:
+    """Return delayed `Rows`, one for each partition. Finding the features takes a pass."""
+    parts = parts_of(X, y, sample_weight)
+    features = features_of(total(_survey, parts, _added_by_column))
+    return list(map(delayed(partial(_rows, features, targets)), parts))
+
+
+def total(
+    measure: Callable[[Any], T], parts: Sequence[Any], add: Callable[[T, T], T] = operator.add
+) -> T:
+    """Measure each delayed part, and add up the results in a tree."""
+    level = [delayed(measure)(part) for part in parts]
+    while len(level) > 1:
+        sums = map(delayed(add), level[::2], level[1::2])
+        level = [*sums, *level[len(level) // 2 * 2 :]]
+    result: T = level[0].compute()
+    return result
 
 
 def _beside(X: Any, series: Any, name: str) -> list[Any]:
@@ -71,5 +64,9 @@ def _survey(part: tuple[Any, Any, Any]) -> list[Census]:
     return survey(X, sample_weight)
 
 
-def _add_each(first: Sequence[Census], second: Sequence[Census]) -> list[Census]:
+def _added_by_column(first: list[Census], second: list[Census]) -> list[Census]:
     return list(map(operator.add, first, second))
+
+
+def _rows(features: tuple[Feature, ...], targets: Targets, part: tuple[Any, Any, Any]) -> Rows:
+    return encode_rows(*part, features, targets).with_weight()

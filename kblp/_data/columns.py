@@ -2,10 +2,11 @@
 
 import datetime
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from itertools import compress
 from typing import Any, Literal
 
@@ -13,15 +14,16 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from kblp._data.features import require_unicode
+from kblp._data.spelling import MISSING, number_reader, read_date
 from kblp._data.zones import days_of, zone_name
 from kblp._util.errors import InputError
+from kblp._util.numerics import Array, Mask
 
 BOOLEANS = ("False", "True")
-_SHOWN = 5  # levels in a message
 _DAY = np.timedelta64(1, "D")
 
 Kind = Literal["numbers", "dates", "durations", "booleans", "text", "categories"]
+
 # The first match counts: Python's booleans, and NumPy's durations, are integers too.
 _KINDS: tuple[tuple[Any, Kind], ...] = (
     (bool | np.bool_, "booleans"),
@@ -30,6 +32,12 @@ _KINDS: tuple[tuple[Any, Kind], ...] = (
     (datetime.timedelta | np.timedelta64, "durations"),
     (numbers.Real | Decimal, "numbers"),
 )
+# Known by name, so that pandas need not be imported for its two.
+_ABSENT = ("NoneType", "NAType", "NaTType")
+
+
+class CellTypeError(InputError, TypeError):
+    """A cell is of no type that a table may hold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,24 +45,46 @@ class Column:
     """One column as floats (m,): numbers, days, or positions in `levels`. NaN is missing."""
 
     kind: Kind
-    values: NDArray[np.float64]
+    values: Array
     levels: tuple[str, ...] | None = None
     ordered: bool = False
     zone: str | None = None
 
-    def recoded(self, codes: Sequence[float]) -> NDArray[np.float64]:
+    def recoded(self, codes: Iterable[float]) -> Array:
         """Return each row's entry of `codes`, which has one per level."""
-        positions = np.nan_to_num(self.values, nan=len(codes)).astype(np.intp)
+        positions = np.nan_to_num(self.values, nan=-1).astype(np.intp)
         return np.array([*codes, np.nan])[positions]
 
-    def only(self, kept: NDArray[np.bool_]) -> "Column":
+    def only(self, kept: Mask) -> "Column":
         """Make the other rows missing, and drop the levels that only they had."""
         column = replace(self, values=np.where(kept, self.values, np.nan))
         if self.levels is None or self.ordered or self.kind == "booleans":
             return column
         used = np.isin(np.arange(len(self.levels)), column.values)
         levels = tuple(compress(self.levels, used))
-        return replace(self, values=column.recoded((used.cumsum() - 1).tolist()), levels=levels)
+        return replace(self, values=column.recoded(used.cumsum() - 1), levels=levels)
+
+    def quantities(self, label: str, dates: bool = False, zone: str | None = None) -> Array:
+        """Return numbers, or with `dates` days since 1970. Text is read as a file's cells are."""
+        if self.kind == "dates" if dates else self.kind in ("numbers", "durations", "booleans"):
+            return self.values
+        holds: str = self.kind
+        if self.levels is not None:
+            read = partial(read_date, zone=zone) if dates else number_reader(".")
+            codes = {level: read(level) for level in self.levels}
+            strays = [
+                level
+                for level, code in codes.items()
+                if np.isnan(code) and level.strip().lower() not in MISSING
+            ]
+            if not strays:
+                return self.recoded(codes.values())
+            holds = f"{self.kind} such as {strays[0]!r:.60}"
+        raise InputError(
+            f"{label} holds {holds}, where {'dates' if dates else 'real numbers'} are needed. "
+            "After a fit, give it the type that it had then. For a fit, encode it as numbers, or "
+            "use KnowledgeGAM, which takes categories and dates as they are"
+        )
 
 
 def frame_of(value: Any, name: str = "X") -> nw.DataFrame[Any] | None:
@@ -69,9 +99,22 @@ def frame_of(value: Any, name: str = "X") -> nw.DataFrame[Any] | None:
     return frame
 
 
+def column_names(value: object) -> list[str] | None:
+    """Return a DataFrame's column names, if it has them and they are all text."""
+    frame = frame_of(value)
+    columns = list(getattr(value, "columns", ())) if frame is None else frame.columns
+    return columns if columns and all(isinstance(name, str) for name in columns) else None
+
+
+def default_names(features: int) -> tuple[str, ...]:
+    """Return x1, ..., xd."""
+    return tuple(f"x{k + 1}" for k in range(features))
+
+
 def raw_columns(table: Any, name: str = "X") -> list[Any]:
     """Split a table into columns for `read_column`. A vector is one column."""
-    if (frame := frame_of(table, name)) is not None:
+    frame = frame_of(table, name)
+    if frame is not None:
         return list(frame.iter_columns())
     if nw.dependencies.is_into_series(table):
         return [nw.from_native(table, series_only=True)]
@@ -82,44 +125,28 @@ def raw_columns(table: Any, name: str = "X") -> list[Any]:
         array = np.asanyarray(table, dtype=object if isinstance(table, list | tuple) else None)
     except ValueError as error:
         raise InputError(f"the rows of {name} must be alike: {error}") from None
-    if not array.ndim:
+    if array.ndim not in (1, 2):
         raise InputError(
-            f"{name} must be a DataFrame in memory, an array or a list, not {type(table).__name__}"
+            f"{name} must have shape (rows, features), as a DataFrame in memory, an array or a "
+            f"list, but its type is {type(table).__name__} and its shape {array.shape}"
         )
-    if array.ndim > 2:
-        raise InputError(f"{name} must have shape (rows, features), but has shape {array.shape}")
     if isinstance(array, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(array), np.array(None), array.data)
     return [array] if array.ndim == 1 else list(np.asarray(array).T)
 
 
-def read_column(raw: Any, label: str, keep_text: bool = False) -> Column:
+def read_column(raw: Any, label: str, as_levels: bool = False) -> Column:
     """Read one of `raw_columns`. `label` names it in errors.
 
-    An array of text has lost its columns' types, so there a column that spells numbers is read as
-    numbers, unless `keep_text`.
+    With `as_levels`, numbers are levels too, and keep all their digits. Without it, an array of
+    text, which has lost its columns' types, gets its numbers back.
     """
     if isinstance(raw, nw.Series):
-        try:
-            return _from_series(raw, label)
-        except UnicodeEncodeError as error:  # a library's hashing could not take a cell
-            require_unicode(error.object, f"in {label}, the level")
-            raise
-    if raw.dtype.kind in "SUT" and not keep_text:
+        return _from_series(raw, label, as_levels)
+    if raw.dtype.kind in "SUT" and not as_levels:
         with suppress(ValueError):
             raw = raw.astype(np.float64)
-    return _from_array(raw, label)
-
-
-def label_of(name: str) -> str:
-    """Name a column of X in a message."""
-    return f"column {name!r} of X"
-
-
-def listed(levels: Sequence[str]) -> str:
-    """Write the first few levels for a message."""
-    more = f" and {len(levels) - _SHOWN:,} more" if len(levels) > _SHOWN else ""
-    return ", ".join(f"{level!r:.60}" for level in levels[:_SHOWN]) + more
+    return _from_array(raw, label, as_levels)
 
 
 def level_text(value: object) -> str:
@@ -129,125 +156,127 @@ def level_text(value: object) -> str:
     return str(value)
 
 
-def spelled_number(text: str) -> float | None:
-    """Return the finite number that a text spells, if it spells one."""
-    with suppress(ValueError):
-        if np.isfinite(number := float(text)):
-            return number
-    return None
+def sorted_levels(distinct: Iterable[object]) -> tuple[str, ...]:
+    """Put levels that spell numbers first, by value, and then the others by their text."""
+    read = number_reader(".")
+
+    def key(level: str) -> tuple[float, str]:
+        return min(np.inf, read(level)), level  # a word reads as NaN, which min passes over
+
+    return tuple(sorted(set(map(level_text, distinct)), key=key))
 
 
-def _from_series(series: nw.Series[Any], label: str) -> Column:
-    """Read the values that are there, since each library has its own ways to be missing."""
-    if series.implementation.is_pyarrow() and series.dtype == nw.String:
-        series = series.cast(nw.String)  # Arrow cannot filter its views of strings
-    there = ~series.is_null().to_numpy().astype(bool)
-    present = series if there.all() else series.drop_nulls()
-    if series.dtype in (nw.String, nw.Categorical, nw.Enum):
-        column = _from_levels(present)
-    else:
-        column = _from_array(present.to_numpy(), label)
-    if series.dtype == nw.Datetime:  # NumPy's dates are in UTC, and have lost their zone
-        column = replace(column, zone=_shared_zone(present.head(1).to_list()))
-    values = np.full(len(there), np.nan)
-    values[there] = column.values
-    return replace(column, values=values)
+def _from_series(series: nw.Series[Any], label: str, as_levels: bool) -> Column:
+    dtype = series.dtype
+    if dtype in (nw.Categorical, nw.Enum):
+        return _from_categories(series, label)
+    in_numpy = dtype.is_float() or dtype.is_integer() or dtype in (nw.Datetime, nw.Duration)
+    if as_levels or not in_numpy or dtype in (nw.Int128, nw.UInt128):
+        return _from_objects(series.to_list(), label, as_levels)
+    # Each library has its own ways to be missing, so only the other values are converted.
+    present = series.drop_nulls()
+    column = _from_array(present.to_numpy(), label)
+    values = np.full(len(series), np.nan)
+    values[~series.is_null().to_numpy().astype(bool)] = column.values
+    # NumPy's dates are in UTC, and have lost their zone.
+    return replace(column, values=values, zone=_shared_zone(present.head(1).to_list()))
 
 
-def _from_levels(series: nw.Series[Any]) -> Column:
-    """Read text or categories with the library's own hashing."""
+def _from_categories(series: nw.Series[Any], label: str) -> Column:
+    """Read a column whose type says that its values are levels, whatever they are."""
+    native = series.to_native()
+    arrow_type = getattr(getattr(native, "dtype", None), "pyarrow_dtype", None)
     order = None
     if isinstance(series.dtype, nw.Enum):  # also pandas' ordered categorical
         order = list(series.dtype.categories)
-    elif series.implementation.is_pyarrow() and series.dtype == nw.Categorical:
-        arrow = series.to_native().combine_chunks()
-        order = arrow.dictionary.to_pylist() if arrow.type.ordered else None
-        series = nw.new_series("", arrow.dictionary_decode(), backend="pyarrow").drop_nulls()
-    distinct = series.unique().to_list()
-    levels = sorted_levels(distinct) if order is None else tuple(map(level_text, order))
-    position = {level: k for k, level in enumerate(levels)}
-    codes = [position[level_text(value)] for value in distinct]
-    values: Any = series.replace_strict(distinct, codes, return_dtype=nw.Int64) if codes else []
-    kind: Kind = "text" if series.dtype == nw.String else "categories"
-    return Column(kind, np.asarray(values, dtype=np.float64), levels, order is not None)
+    elif getattr(arrow_type or getattr(native, "type", None), "ordered", False):
+        import pyarrow as pa  # type: ignore[import-untyped]  # it made this column
+
+        order = pa.chunked_array(native).combine_chunks().dictionary.to_pylist()
+    try:
+        return _as_levels("categories", series.to_list(), order)
+    except TypeError as error:
+        raise InputError(f"{label} has levels that cannot be told apart: {error}") from None
 
 
-def _from_array(array: NDArray[Any], label: str) -> Column:
+def _from_array(array: NDArray[Any], label: str, as_levels: bool = False) -> Column:
     match array.dtype.kind:
-        case "f" | "i" | "u":
+        case "f" | "i" | "u" if not as_levels:
             return Column("numbers", array.astype(np.float64, copy=False))
         case "b":
             return Column("booleans", array.astype(np.float64), BOOLEANS)
         case "M":
             return Column("dates", (array - np.datetime64("1970-01-01")) / _DAY)
-        case "m":
+        case "m" if np.datetime_data(array.dtype)[0] not in ("Y", "M"):  # those vary in length
             return Column("durations", array / _DAY)
         case "S":
             return _from_objects(np.char.decode(array, errors="replace").tolist(), label)
-        case "O" | "U" | "T":
-            return _from_objects(array.tolist(), label)
+        case "f" | "i" | "u" | "O" | "U" | "T":
+            return _from_objects(array.tolist(), label, as_levels)
         case "c":
             raise InputError(f"Complex data not supported: {label} must hold real numbers")
-    raise InputError(f"{label} holds values of type {array.dtype}; pass a DataFrame or 2-D array")
+    raise InputError(f"{label} holds values of type {array.dtype}; convert them to numbers")
 
 
-def _from_objects(cells: list[Any], label: str) -> Column:
+def _from_objects(cells: list[Any], label: str, as_levels: bool = False) -> Column:
     """Read Python objects, which must all be of one kind."""
-    # pandas' two missing values are known by name, so that pandas need not be imported.
-    types = set(map(type, cells))
-    absent = {t for t in types if t.__name__ in ("NoneType", "NAType", "NaTType")}
-    kinds = {
-        t: next((k for base, k in _KINDS if issubclass(t, base)), None) for t in types - absent
-    }
-    if None in kinds.values():
-        odd = next(cell for cell in cells if kinds.get(type(cell), "") is None)
-        raise InputError(
-            f"{label} holds {odd!r:.60}, a {type(odd).__name__}; "
-            "convert the column to numbers, text, booleans or dates"
-        )
-    if absent:
-        cells = [np.nan if type(cell) in absent else cell for cell in cells]
-    if set(kinds.values()) <= {"numbers"}:
-        try:
-            return Column("numbers", np.array(cells, dtype=np.float64))
-        except (OverflowError, ValueError) as error:
-            raise InputError(f"{label} holds a number that is no float: {error}") from None
-    distinct = [cell for cell in dict.fromkeys(cells) if cell == cell]  # NaN is not itself
-    examples = {kinds[type(cell)]: cell for cell in distinct}
+    kind = _kind_of(cells, label)
+    if kind == "booleans":
+        return replace(_as_levels(kind, cells, (False, True)), ordered=False)
+    if kind == "text" or (kind == "numbers" and as_levels):
+        return _as_levels(kind, cells)
+    convert = float if kind == "numbers" else _days
+    try:
+        values = [np.nan if _is_missing(cell) else convert(cell) for cell in cells]
+    except (OverflowError, ValueError) as error:
+        raise InputError(f"{label} holds a number that is no float: {error}") from None
+    return Column(kind, np.array(values), zone=_shared_zone(cells) if kind == "dates" else None)
+
+
+def _kind_of(cells: list[Any], label: str) -> Kind:
+    """Return the one kind of all the cells that are not missing."""
+    by_type = {type(cell): cell for cell in cells if not _is_missing(cell)}
+    examples: dict[Kind, Any] = {}
+    for cell in by_type.values():
+        kind = next((kind for base, kind in _KINDS if isinstance(cell, base)), None)
+        if kind is None:
+            raise CellTypeError(  # scikit-learn's checks look for the last words
+                f"{label} holds {cell!r:.60}, a {type(cell).__name__}; each cell of this "
+                "argument must be a date, a boolean, a string or a real number"
+            )
+        examples[kind] = cell
     if len(examples) > 1:
         mixed = " and ".join(f"{kind} such as {cell!r:.40}" for kind, cell in examples.items())
         raise InputError(f"{label} mixes {mixed}; give it one type, with None for a missing value")
-    kind = next(iter(examples), None) or "numbers"
-    levels = None
-    if kind in ("text", "booleans"):
-        levels = BOOLEANS if kind == "booleans" else sorted_levels(distinct)
-        position = {level: k for k, level in enumerate(levels)}
-        code: dict[Any, float] = {cell: position[str(cell)] for cell in distinct}
-    else:
-        code = {cell: _days(cell) if kind != "numbers" else cell for cell in distinct}
+    return next(iter(examples), "numbers")
+
+
+def _is_missing(cell: Any) -> bool:
+    if type(cell).__name__ in _ABSENT:
+        return True
+    return not hasattr(cell, "__len__") and cell != cell  # NaN and NaT are not themselves
+
+
+def _as_levels(kind: Kind, cells: list[Any], order: Iterable[object] | None = None) -> Column:
+    distinct = [cell for cell in dict.fromkeys(cells) if not _is_missing(cell)]
+    text = {cell: level_text(cell) for cell in (distinct if order is None else order)}
+    levels = sorted_levels(distinct) if order is None else tuple(text.values())
+    position = {level: k for k, level in enumerate(levels)}
+    code = {cell: position[text[cell]] for cell in distinct}
     values = np.array([code.get(cell, np.nan) for cell in cells], np.float64)
-    return Column(kind, values, levels, zone=_shared_zone(cells) if kind == "dates" else None)
+    return Column(kind, values, levels, ordered=order is not None)
 
 
 def _shared_zone(moments: list[Any]) -> str | None:
     """Return the time zone of some dates. Those of several zones have none but UTC."""
-    names = {zone_name(getattr(moment, "tzinfo", None)) for moment in moments if moment == moment}
+    names = {zone_name(getattr(each, "tzinfo", None)) for each in moments if not _is_missing(each)}
     return names.pop() if len(names) == 1 else None
-
-
-def sorted_levels(distinct: list[Any]) -> tuple[str, ...]:
-    """Put levels that spell numbers first, by value, and then the others by their text."""
-
-    def key(level: str) -> tuple[float, str]:
-        return np.inf if (number := spelled_number(level)) is None else number, level
-
-    return tuple(sorted(set(map(level_text, distinct)), key=key))
 
 
 def _days(value: Any) -> float:
     """Return a duration in days, or a moment in days since 1970. With no time zone it is UTC."""
     if isinstance(value, np.generic):
-        return float(_from_array(np.array([value]), "").values[0])
+        return float(_from_array(np.array([value]), "a column").values[0])
     if isinstance(value, datetime.datetime):
         return days_of(value)
     if isinstance(value, datetime.date):

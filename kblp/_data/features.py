@@ -1,12 +1,15 @@
 """What kblp knows of each column of X. Inside kblp, a table is an array of floats."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from kblp._data.zones import clock_time
 from kblp._util.errors import InputError
+from kblp._util.wording import listed
 
 UNSEEN = -1.0
 """The code of a level that the training rows did not have. A missing value is NaN."""
@@ -19,6 +22,7 @@ class Feature:
     A category is its level's position, a date is days since 1970 UTC, and a duration is days.
     `zone` is the time zone in which the column's dates are read and written; None is UTC.
     An `identifier` had a level for nearly every row. It is left out, by coding every value as 0.
+    A `standardized` column had mean 0 and deviation 1, as it does behind a scaler.
     """
 
     name: str
@@ -28,6 +32,7 @@ class Feature:
     zone: str | None = None
     duration: bool = False
     identifier: bool = False
+    standardized: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         require_unicode(self.name, "the feature's name")
@@ -46,6 +51,24 @@ class Feature:
             with suppress(OverflowError):  # beyond the year 9999
                 return str(clock_time(code, self.zone)).removesuffix(" 00:00:00")
         return f"{code:.6g}"
+
+
+def plain_features(names: Iterable[str]) -> tuple[Feature, ...]:
+    """Return features that are numbers."""
+    return tuple(map(Feature, names))
+
+
+def positions_of(chosen: Iterable[object], names: Sequence[str]) -> tuple[int, ...]:
+    """Return the positions of features that are given by name or by position."""
+    positions = []
+    for feature in chosen:
+        if isinstance(feature, str) and feature in names:
+            positions.append(names.index(feature))
+        elif isinstance(feature, int | np.integer) and 0 <= feature < len(names):
+            positions.append(int(feature))
+        else:
+            raise InputError(f"there is no feature {feature!r}; choose from {listed(names)}")
+    return tuple(positions)
 
 
 def require_unicode(text: str, what: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp._data.rows import Distinct
+from kblp._data.sampling import Distinct
 from kblp._util.numerics import Array, Mask
 
 FEW = 0.75  # distinct values per distinct row, below which a column takes few values
@@ -18,7 +18,7 @@ FEWEST_MEASURED = 10  # values. Fewer may be the levels of a design, however the
 ROUNDING = 1e-6  # relative: single precision is coarser than double, and must still look whole
 
 
-def counted(rows: Distinct) -> Distinct:
+def with_counts(rows: Distinct) -> Distinct:
     """Return the rows, with the number of independent observations that each stands for.
 
     As a rule a repeated row is a copy, and taking it for a second measurement would make the noise
@@ -80,7 +80,7 @@ def _is_replicated(rows: Distinct) -> bool:
 
     A bootstrap, or oversampling one class, leaves most rows single.
     """
-    measurements = sum(map(_measurements, rows.points.T))
+    measurements = sum(map(_measurements, rows.X.T))
     return bool(np.median(rows.copies) > 1 and measurements < FEWEST_MEASURED)
 
 
@@ -97,7 +97,7 @@ def _points_recur(rows: Distinct) -> bool:
 
     Rows with the commonest y have no say: where it is nearly the only one, they could not show it.
     """
-    points = np.nan_to_num(rows.points, nan=np.inf)
+    points = np.nan_to_num(rows.X, nan=np.inf)
     _, point, rows_at_point = np.unique(points, axis=0, return_inverse=True, return_counts=True)
     values, rows_with_value = np.unique(rows.y, return_counts=True)
     telling = rows.y != values[rows_with_value.argmax()]

@@ -19,11 +19,11 @@ def paired(**arguments: Any) -> tuple[Any, ...]:
         whole = {name: pd.concat(parts) for name, parts in computed.items()}
         require_same_index(**whole)
         arguments |= whole
-    require_in_step(**arguments)
+    _require_in_step(**arguments)
     return tuple(arguments.values())
 
 
-def require_in_step(**arguments: Any) -> None:
+def _require_in_step(**arguments: Any) -> None:
     """Refuse two pandas objects whose indexes hold the same labels in another order."""
     for (first, index), (second, other) in combinations(_indexes(arguments), 2):
         alike = len(index) == len(other) and index.nlevels == other.nlevels

@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from kblp._components.basis import Expansion, Over, exponents
+from kblp._components.component import Over
+from kblp._components.series import Expansion, exponents
 from kblp._enforce import taylor
 from kblp._enforce.taylor import Taylor, expand
 from kblp._rules.regions.piece import Piece

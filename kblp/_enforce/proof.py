@@ -5,7 +5,9 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from kblp._components.basis import Expansion, Function, Over
+from kblp._components.component import Over
+from kblp._components.function import Function
+from kblp._components.series import Expansion
 from kblp._enforce.bounds import Bounder
 from kblp._enforce.curvature import CurvatureBounder
 from kblp._rules.missing import Violations, gaps_to_try, patterns_of, with_pattern
@@ -14,9 +16,10 @@ from kblp._rules.regions.region import Region
 from kblp._rules.shapes import Curvature
 from kblp._rules.statement import Claim
 from kblp._rules.text.condition import Condition
-from kblp._util.numerics import Array, Indices, Mask
+from kblp._util.numerics import Array, Indices, Mask, separated
 from kblp._util.threads import own_threads
 
+BRIEF = 0.05  # the effort of a proof that only looks for a violation
 _BUDGET = 3.5e9  # in the units of `Bounder.cost`; about 25 s on one core
 _MANY_AXES = 5  # from here on, only a claim with room to spare can be proved, and that is quick
 _MANY_AXES_SHARE = 0.04
@@ -71,7 +74,7 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
         for done, (piece, missing) in enumerate(cases):
             share = budget / (len(cases) - done)
             share *= _MANY_AXES_SHARE if len(piece.free) >= _MANY_AXES else 1.0
-            expansions = _expansions(f.lacking(missing), claim)
+            expansions = _expansions(f.without(missing), claim)
             assert expansions is not None
             record.missing = missing
             closed, spent = _branch_and_bound(kind(expansions, claim, piece), record, share)
@@ -139,12 +142,9 @@ class _Record:
         order = np.argsort(-self.values, kind="stable")
         if self.worst > self.tol:
             order = order[self.values[order] > 0]
-        points, chosen = self.points[order], list[Array]()
-        near = _SEPARATION * (self.region.box[:, 1] - self.region.box[:, 0])
-        while len(points) and len(chosen) < _MAX_POINTS:
-            chosen.append(points[0])
-            points = points[(np.abs(points - points[0]) > near).any(axis=1)]
-        return np.array(chosen).reshape(-1, len(near))
+        return separated(
+            self.points[order], _SEPARATION * np.ptp(self.region.box, axis=1), _MAX_POINTS
+        )
 
 
 class _Boxes(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
-from kblp._components.basis import Function
+from kblp._components.function import Function
 from kblp._rules.missing import Violations, filled
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim
@@ -15,6 +15,7 @@ from kblp._util.numerics import Array, Indices, Mask
 _FIRST_RADIUS = 0.02
 _LAST_RADIUS = 1e-6
 _SAME_PEAK = 2e-4
+SEARCHED_ROWS = 20_000  # from which searches start; more would add little to their own samples
 _MAX_CLIMB = 30
 _MAX_RANKED = 8000
 _ROWS_PER_SAMPLE = 4  # training rows that are tried, so that a large table does not slow each round
@@ -22,7 +23,7 @@ _ROUGH, _CLOSE = 0.02, 1e-8  # of a peak's height
 _LENGTHS = np.array([0.4, 1.0, 2.5])
 
 
-def find_peaks(
+def local_maxima(
     f: Function,
     claim: Claim,
     region: Region,
@@ -40,8 +41,8 @@ def find_peaks(
     violations, rng = Violations(f, claim, region), np.random.default_rng(seed)
     fresh = _with_faces(region, region.sample(samples, seed), seed)
     rows = region.rows[rng.permutation(len(region.rows))[: _ROWS_PER_SAMPLE * samples]]
-    details = fresh[:0] if f.details is None else f.details[region.contains(f.details)]
-    pool = np.concatenate([violations.with_random_gaps(fresh, rng), rows, details])
+    spikes = f.spikes[region.contains(f.spikes)]
+    pool = np.concatenate([violations.with_random_gaps(fresh, rng), rows, spikes])
     top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
     starts = pool[top[_summits(_places(pool[top], region))][: 2 * math.isqrt(samples)]]
     points, values = _climb(violations, np.concatenate([starts, hints]), _ROUGH)

@@ -1,28 +1,20 @@
 """Two classes: the binomial family, with one trial in each row."""
 
-import operator
-from functools import partial
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import expit
-from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
 
-from kblp._estimators.gam import GAMEstimator, as_rows
-from kblp._estimators.scoring import ScoredClassifier
+from kblp._estimators.base import Classifier
+from kblp._estimators.gam import GAMEstimator
+from kblp._families.binomial import Binomial
 from kblp._rules.binding import Domain, KnowledgeList
-from kblp._tuning.gam.needs import Interactions
-from kblp._tuning.gam.training import row_weights
-from kblp._util.errors import InputError, input_errors
+from kblp._tuning.gam.plan import Interactions
 from kblp._util.numerics import Array
 from kblp_backends import Backend
 
 
-class KnowledgeGAMClassifier(ScoredClassifier, GAMEstimator):
+class KnowledgeGAMClassifier(Classifier, GAMEstimator):
     """A `KnowledgeGAM` for the log odds of two classes.
 
     Knowledge speaks of the probability of ``classes_[1]``. The prior keeps the log odds finite,
@@ -68,11 +60,6 @@ class KnowledgeGAMClassifier(ScoredClassifier, GAMEstimator):
         self.time_limit = time_limit
         self.progress = progress
 
-    def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Tune the splines, and fit them to the rows and the knowledge.
 
@@ -88,50 +75,16 @@ class KnowledgeGAMClassifier(ScoredClassifier, GAMEstimator):
         InfeasibleKnowledge
             If the hard statements cannot all be met.
         """
-        X, y, sample_weight = as_rows(X, y, sample_weight)
-        labels = np.asarray(_labels(X, y, sample_weight))
-        with input_errors(), np.errstate(invalid="ignore"):  # it casts inf before refusing it
-            check_classification_targets(labels)
-        classes = np.unique(labels)
-        if len(classes) > 2:
-            raise InputError(  # scikit-learn's checks look for the first sentence
-                f"Only binary classification is supported. y has {len(classes)} classes; "
-                "fit one classifier per class, each with its own knowledge"
-            )
-        self._fit(X, y, sample_weight, partial(_positions, classes), "binomial", classes=classes)
-        self.classes_ = classes
+        arguments = self._arguments(X, y, sample_weight)
+        self._fit(*arguments, Binomial(), self._find_classes(*arguments))
         return self
 
     def decision_function(self, X: Any) -> Array:
         """Return the log odds of ``classes_[1]`` at each row of X; shape (m,)."""
         self._check_columns(X)
         fit = self.model_._fit
-        return fit.linked(self.model_._points(X))[:, 0]
+        return fit.linked(fit.points(X))[:, 0]
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class at each row of X; shape (m, 2)."""
         return np.asarray(expit(self.decision_function(X)[:, None] * [-1, 1]))
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the likelier class at each row of X; shape (m,)."""
-        second = self.decision_function(X) > 0
-        return np.asarray(self.classes_[second.astype(int)])
-
-
-def _labels(X: Any, y: Any, sample_weight: Any) -> list[Any]:
-    """List the labels of the rows that have weight. Some may be listed more than once."""
-    if nw.dependencies.is_dask_dataframe(X):
-        from kblp._data.cluster import Partitions  # Dask is optional
-
-        return Partitions.of(X, y, sample_weight).total(lambda part: _labels(*part), operator.add)
-    labels = np.asarray(y)
-    kept = (row_weights(sample_weight, len(labels)) > 0) & ~pd.isna(labels)
-    return list(pd.unique(labels[kept]))
-
-
-def _positions(classes: NDArray[Any], y: Any) -> Array:
-    """Return 0 for the first class, 1 for the second, and NaN where the label is missing."""
-    labels = np.asarray(y)
-    there, positions = ~pd.isna(labels), np.full(len(labels), np.nan)
-    positions[there] = ~np.isin(labels[there], classes[:1])
-    return positions

@@ -1,19 +1,19 @@
 """Means, proportions, counts and quantiles, as a sum of curves and interactions."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 
 from kblp._data.arrays import as_floats
-from kblp._estimators.gam import GAMEstimator, as_rows
-from kblp._estimators.scoring import ScoredRegressor
+from kblp._estimators.base import Regressor
+from kblp._estimators.gam import GAMEstimator
+from kblp._families.family import Likelihood
+from kblp._families.quantiles import Quantiles
+from kblp._families.registry import likelihood_named
 from kblp._rules.binding import Domain, KnowledgeList
-from kblp._tuning.gam.families import FAMILIES
-from kblp._tuning.gam.needs import Interactions
+from kblp._tuning.gam.plan import Interactions
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 from kblp_backends import Backend
@@ -21,7 +21,7 @@ from kblp_backends import Backend
 MAX_LEVELS = 99  # every row is repeated for each level
 
 
-class KnowledgeGAM(ScoredRegressor, GAMEstimator):
+class KnowledgeGAM(Regressor, GAMEstimator):
     """A sum of spline curves, pairs and triples that obeys what you know, and tunes itself.
 
     f = b + Σⱼ fⱼ(xⱼ) + Σⱼₖ fⱼₖ(xⱼ, xₖ) + Σⱼₖₗ fⱼₖₗ(xⱼ, xₖ, xₗ). The knots, the terms, their
@@ -33,8 +33,9 @@ class KnowledgeGAM(ScoredRegressor, GAMEstimator):
     knowledge
         Rules as text, `Rule` or `Knowledge`: one, or a list. They speak of what `predict` returns.
     family
-        "gaussian" for any number. "binomial" for a proportion, with the trials as
-        `sample_weight`; the sum is then its log odds. "poisson" for a count; the sum is its log.
+        "gaussian" for any number, or another of the manual's families. With "binomial", y is a
+        proportion, `sample_weight` its trials, and the sum its log odds. With "poisson", y is a
+        count and the sum is its log.
     interactions
         "auto" finds them, "none" fits curves alone, and a list of pairs of features fits those.
     quantile
@@ -94,7 +95,7 @@ class KnowledgeGAM(ScoredRegressor, GAMEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family in ("binomial", "poisson")
+        tags.target_tags.positive_only = self.family != "gaussian"
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -115,11 +116,8 @@ class KnowledgeGAM(ScoredRegressor, GAMEstimator):
         InfeasibleKnowledge
             If the hard statements cannot all be met.
         """
-        if not isinstance(self.family, str) or self.family not in FAMILIES:
-            raise InputError(f"family must be one of {list(FAMILIES)}, not {self.family!r}")
-        levels = self._levels()
-        X, y, sample_weight = as_rows(X, y, sample_weight)
-        self._fit(X, y, sample_weight, partial(as_floats, name="y"), self.family, levels)
+        family = self._family()
+        self._fit(*self._arguments(X, y, sample_weight), family)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -140,20 +138,11 @@ class KnowledgeGAM(ScoredRegressor, GAMEstimator):
             predicted.reshape(len(predicted), -1) if np.asarray(self.quantile).ndim else predicted
         )
 
-    def _score(self, y: Array, predicted: Array, weights: Array) -> float:
-        levels = self.model_._fit.quantiles
-        if len(levels) < 2:
-            return super()._score(y, predicted, weights)
-        scores = [
-            d2_pinball_score(y, column, sample_weight=weights, alpha=level)
-            for level, column in zip(levels, predicted.T, strict=True)
-        ]
-        return float(np.mean(scores))
-
-    def _levels(self) -> Array | None:
+    def _family(self) -> Likelihood:
+        family = likelihood_named(self.family)
         if self.quantile is None:
-            return None
-        if self.family != "gaussian":
+            return family
+        if not family.quadratic:
             raise InputError(f"quantile needs family='gaussian', not {self.family!r}")
         levels = np.atleast_1d(as_floats(self.quantile, "quantile"))
         sized = levels.ndim == 1 and 0 < len(levels) <= MAX_LEVELS
@@ -162,4 +151,4 @@ class KnowledgeGAM(ScoredRegressor, GAMEstimator):
                 "quantile must be a level strictly between 0 and 1, or an increasing list of at "
                 f"most {MAX_LEVELS} such levels, not {self.quantile!r}"
             )
-        return levels
+        return Quantiles(tuple(levels.tolist()))

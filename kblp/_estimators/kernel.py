@@ -1,92 +1,52 @@
-"""What the three estimators share: checking rows, one solve, and evaluating f."""
+"""What the three kernel estimators share: checking rows, one solve, and evaluating f."""
 
 import math
 import time
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.utils import assert_all_finite
-from sklearn.utils.validation import (
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
 
-from kblp._data.arrays import as_floats, column_names, target_name
-from kblp._data.columns import frame_of, level_text
-from kblp._data.features import require_unicode
-from kblp._data.pairing import paired
+from kblp._data.reader import read_rows
+from kblp._data.rows import Rows
+from kblp._estimators.base import Estimator
+from kblp._fitting.fitter import warn_if_short
 from kblp._fitting.problem import Problem
 from kblp._model.model import Model
-from kblp._rules.binding import Domain, KnowledgeList, feature_names_of, weights_of
 from kblp._solve.settings import Settings
+from kblp._tuning.kernel.canonical import merged
 from kblp._tuning.kernel.defaults import Gamma, gamma_of
 from kblp._tuning.kernel.objective import Objective
 from kblp._tuning.kernel.placement import Placed, centers_of, margin_of, place
 from kblp._tuning.kernel.recipe import Recipe
-from kblp._tuning.kernel.table import Table
-from kblp._util.errors import input_errors
-from kblp._util.numerics import Array, as_positive, require_finite
+from kblp._util.numerics import Array, as_positive, outside
 from kblp.kernels import Kernel
-from kblp_backends import Backend
 
 
-class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
-    """The base of the estimators. Each subclass documents and stores the arguments."""
+class KernelEstimator(Estimator):
+    """The base of the three. Each documents and stores the arguments."""
 
-    knowledge: KnowledgeList
     kernel: str | Kernel
     linear: bool
-    domain: Domain
     centers: str | ArrayLike
     max_centers: int
-    backend: str | Backend
-    tol: float
     margin: str | float
-    time_limit: float | None
 
-    def _checked(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Table:
-        """Check the training rows, and record the features that they have."""
-        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
-        X = _numeric(X)
-        with input_errors():
-            points = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
-            if y is None:  # scikit-learn's checks look for these words
-                raise ValueError("fit requires y to be passed, but the target y is None")
-            values = column_or_1d(y, warn=True)
-            check_consistent_length(points, values)
-        weights = weights_of(sample_weight, len(points))
-        with input_errors():  # a row without weight may hold anything
-            assert_all_finite(points[weights > 0], input_name="X")
-        targets = np.zeros(len(points))
-        targets[weights > 0] = self._targets(values[weights > 0])
-        return Table(
-            points,
-            require_finite(targets, "y"),
-            weights,
-            feature_names_of(X, None, points.shape[1]),
-            target_name(y),
-        )
-
-    def _targets(self, y: Any) -> Array:
-        """Return the numbers that f is fitted to; shape (m,)."""
-        return as_floats(y, "y")
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        """Read the training rows, and record the features that they have."""
+        return read_rows(*self._arguments(X, y, sample_weight), numeric=True)
 
     def _objective(self) -> Objective:
         """Return what is minimised."""
         raise NotImplementedError
 
-    def _recipe(self, rows: Table, table: Table) -> tuple[Recipe, Placed]:
-        """Start the clock, and find the regions of the knowledge. `table` is the rows, merged."""
+    def _recipe(self, table: Rows) -> tuple[Recipe, Placed]:
+        """Start the clock, and find the regions of the knowledge."""
         limit = math.inf if self.time_limit is None else as_positive(self.time_limit, "time_limit")
         deadline = time.time() + limit
-        placed = place(self.knowledge, self.domain, table, rows.prescaled)
+        placed = place(self.knowledge, self.domain, table)
         recipe = Recipe(
             knowledge=placed.knowledge,
             kernel=self.kernel,
@@ -100,63 +60,41 @@ class KnowledgeEstimator(BaseEstimator):  # type: ignore[misc]
         return recipe, placed
 
     def _fit_once(
-        self, rows: Table, gamma: str | ArrayLike, C: str | float
+        self, rows: Rows, gamma: str | ArrayLike, C: str | float
     ) -> tuple[Recipe, Problem]:
         """Fit at given settings, and return what was solved."""
-        table = rows.merged()
-        recipe, width = self._recipe(rows, table)[0], gamma_of(gamma, table)
+        table = merged(rows)
+        recipe, _ = self._recipe(table)
+        width = gamma_of(gamma, table)
         price = recipe.objective.price_of(C, self.kernel, width, table)
         problem = recipe.problem(table, width, price)
         self._keep(recipe.solve(problem), rows, width, price)
         return recipe, problem
 
-    def _keep(self, model: Model, rows: Table, gamma: Gamma, C: float, **extras: Any) -> None:
+    def _keep(self, model: Model, rows: Rows, gamma: Gamma, C: float) -> None:
         """Set the fitted attributes. The model gets back the rows as the user gave them."""
-        kept = rows[rows.weights > 0]
-        extras |= {"data": (kept.X, kept.y), "weights": kept.weights}
-        classes = tuple(map(level_text, getattr(self, "classes_", ())))
-        fit = replace(model._fit, target_name=rows.target_name, classes=classes, **extras)
-        self.model_ = Model(fit)
-        self.gamma_, self.C_ = gamma, C
-        self._fence = _Fence(model._fit.imposed_box, rows.feature_names)
+        warn_if_short(model.report, stacklevel=4)
+        self.model_ = Model(
+            replace(model._fit, target_name=rows.target_name, rows=rows.with_weight())
+        )
+        self.gamma_ = gamma
+        self.C_ = C
+        self._unwarned = [model._fit.imposed_box]  # a list, as predict may set no attribute
 
     def _f(self, X: ArrayLike) -> Array:
-        check_is_fitted(self, "model_")
-        with input_errors():
-            points = validate_data(self, _numeric(X), dtype=np.float64, reset=False)
-        self._fence.check(points)
+        """Evaluate f, and warn of the first point that is outside the box of the knowledge."""
+        self._check_columns(X)
+        points = self.model_._fit.points(X)
+        for box in self._unwarned:
+            if box is not None and outside(points, box).any():
+                self._unwarned.clear()
+                row, axis = np.argwhere(outside(points, box))[0]
+                warnings.warn(
+                    f"X has {self.model_.feature_names[axis]} = {points[row, axis]:g} in row {row},"
+                    f" outside the domain on which the knowledge was imposed, [{box[axis, 0]:g}, "
+                    f"{box[axis, 1]:g}]. Hard rules on values, and hard shapes with no condition, "
+                    "still hold there, but other rules may not. To cover such points, fit with a "
+                    "wider domain. This is said once per fit.",
+                    stacklevel=3,
+                )
         return self.model_.predict(points)
-
-
-def _numeric(X: ArrayLike) -> ArrayLike:
-    """Turn a DataFrame of any library into one of floats, or name the column that is none."""
-    if frame_of(X) is None:
-        return X
-    names = column_names(X)
-    for name in names or ():
-        require_unicode(name, "the feature's name")
-    return pd.DataFrame(as_floats(X, "X"), columns=names)
-
-
-@dataclass(eq=False)
-class _Fence:
-    """Warns the first time that a point is outside a box (d, 2), and then drops the box."""
-
-    box: Array | None
-    feature_names: tuple[str, ...]
-
-    def check(self, points: Array) -> None:
-        if (box := self.box) is None:
-            return
-        outside = (points < box[:, 0]) | (points > box[:, 1])
-        if outside.any():
-            self.box = None
-            row, axis = np.argwhere(outside)[0]
-            warnings.warn(
-                f"X has {self.feature_names[axis]} = {points[row, axis]:g} in row {row}, outside "
-                f"the domain on which the knowledge was imposed, [{box[axis, 0]:g}, "
-                f"{box[axis, 1]:g}]. Hard rules on values, and hard shapes with no condition, "
-                "still hold there, but other rules may not. To cover such points, fit with a "
-                "wider domain. This is said once per fit.",
-                stacklevel=4,
-            )

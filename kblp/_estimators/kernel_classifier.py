@@ -1,25 +1,24 @@
 """Two classes: the same LP, with hinge rows for the data."""
 
-from typing import Any, Self
+from dataclasses import replace
+from functools import partial
+from typing import Self
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import Tags, assert_all_finite
-from sklearn.utils.multiclass import check_classification_targets
+from numpy.typing import ArrayLike
 
-from kblp._data.features import require_unicode
-from kblp._estimators.kernel import KnowledgeEstimator
-from kblp._estimators.scoring import ScoredClassifier
-from kblp._families.losses import Hinge
+from kblp._data.reader import class_values, read_rows
+from kblp._estimators.base import Classifier
+from kblp._estimators.kernel import KernelEstimator
+from kblp._families.hinge import Hinge
+from kblp._model.model import Model
 from kblp._rules.binding import Domain, KnowledgeList
 from kblp._tuning.kernel.objective import Objective
-from kblp._util.errors import InputError, input_errors
 from kblp._util.numerics import Array
 from kblp.kernels import Kernel
 from kblp_backends import Backend
 
 
-class KnowledgeClassifier(ScoredClassifier, KnowledgeEstimator):
+class KnowledgeClassifier(Classifier, KernelEstimator):
     """A 1-norm support vector machine for two classes that obeys what you know.
 
     It minimises ‖α‖₁ + ‖w‖₁ + C·Σ max(0, 1 − yᵢ·f(xᵢ)), with yᵢ = −1 for ``classes_[0]`` and +1
@@ -79,11 +78,6 @@ class KnowledgeClassifier(ScoredClassifier, KnowledgeEstimator):
         self.margin = margin
         self.time_limit = time_limit
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve the LP.
 
@@ -101,10 +95,11 @@ class KnowledgeClassifier(ScoredClassifier, KnowledgeEstimator):
         InfeasibleKnowledge
             If the hard statements cannot all be met.
         """
-        rows = self._checked(X, y, sample_weight)
-        if not np.ptp(rows.y[rows.weights > 0]):
-            raise InputError("y has only one class among the rows with weight; a fit needs two")
-        self._fit_once(rows, self.gamma, self.C)
+        arguments = self._arguments(X, y, sample_weight)
+        classes = self._find_classes(*arguments)
+        targets = partial(class_values, classes, Hinge.class_values)
+        self._fit_once(read_rows(*arguments, targets, numeric=True), self.gamma, self.C)
+        self.model_ = Model(replace(self.model_._fit, classes=classes))
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -121,34 +116,5 @@ class KnowledgeClassifier(ScoredClassifier, KnowledgeEstimator):
         """
         return self._f(X)
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return the class of each point.
-
-        Parameters
-        ----------
-        X
-            Points of shape (m, d), with the columns that `fit` saw.
-
-        Returns
-        -------
-        ndarray of shape (m,)
-        """
-        second = self._f(X) > 0
-        return np.asarray(self.classes_[second.astype(int)])
-
     def _objective(self) -> Objective:
         return Objective(Hinge())
-
-    def _targets(self, y: Any) -> Array:
-        with input_errors():
-            assert_all_finite(y, input_name="y")
-            check_classification_targets(y)
-        self.classes_, index = np.unique(y, return_inverse=True)
-        if len(self.classes_) > 2:
-            raise InputError(  # scikit-learn's checks look for the first sentence
-                f"Only binary classification is supported. y has {len(self.classes_)} classes; "
-                "fit one classifier per class, each with its own knowledge"
-            )
-        for label in self.classes_:
-            require_unicode(str(label), "the class")
-        return np.asarray(2.0 * index - 1.0)

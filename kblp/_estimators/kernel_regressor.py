@@ -5,22 +5,23 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from kblp._estimators.kernel import KnowledgeEstimator
-from kblp._estimators.scoring import ScoredRegressor
+from kblp._data.rows import Rows
+from kblp._estimators.base import Regressor
+from kblp._estimators.kernel import KernelEstimator
 from kblp._families.losses import Huber
 from kblp._fitting.problem import Problem
 from kblp._model.model import Model
 from kblp._rules.binding import Domain, KnowledgeList
 from kblp._tuning.kernel.advice import advice
+from kblp._tuning.kernel.canonical import merged
 from kblp._tuning.kernel.objective import Objective
 from kblp._tuning.kernel.recipe import Recipe
-from kblp._tuning.kernel.table import Table
 from kblp._util.numerics import Array
 from kblp.kernels import Kernel
 from kblp_backends import Backend
 
 
-class Regressor(ScoredRegressor, KnowledgeEstimator):
+class KernelRegressor(Regressor, KernelEstimator):
     """An estimator whose prediction is f itself."""
 
     loss: str | Huber
@@ -44,12 +45,12 @@ class Regressor(ScoredRegressor, KnowledgeEstimator):
     def _objective(self) -> Objective:
         return Objective(self.loss, self.penalty, self.quantile)
 
-    def _advise(self, recipe: Recipe, rows: Table, own_choice: bool) -> None:
-        for text in advice(self.model_, recipe, rows.merged(), self.gamma_, self.C_, own_choice):
+    def _advise(self, recipe: Recipe, rows: Rows, own_choice: bool) -> None:
+        for text in advice(self.model_, recipe, merged(rows), self.gamma_, self.C_, own_choice):
             warnings.warn(text, stacklevel=3)
 
 
-class KnowledgeRegressor(Regressor):
+class KnowledgeRegressor(KernelRegressor):
     """Kernel regression that obeys what you know.
 
     It fits f(x) = K(x, centers)·α + w·x + b by minimising a penalty plus C times the losses,
@@ -168,7 +169,7 @@ class KnowledgeRegressor(Regressor):
         InfeasibleKnowledge
             If the hard statements cannot all be met.
         """
-        rows = self._checked(X, y, sample_weight)
+        rows = self._read(X, y, sample_weight)
         recipe, _ = self._fit_once(rows, self.gamma, self.C)
         self._advise(
             recipe, rows, own_choice=isinstance(self.C, str) and isinstance(self.gamma, str)
@@ -177,5 +178,5 @@ class KnowledgeRegressor(Regressor):
 
     def _solved(self, X: ArrayLike, y: ArrayLike, weights: Array | None) -> tuple[Problem, Model]:
         """Return the problem that `fit` solves, and its answer, for the command line to export."""
-        _, problem = self._fit_once(self._checked(X, y, weights), self.gamma, self.C)
+        _, problem = self._fit_once(self._read(X, y, weights), self.gamma, self.C)
         return problem, self.model_

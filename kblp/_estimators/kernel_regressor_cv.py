@@ -5,6 +5,7 @@ import sys
 import time
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,24 +14,27 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from kblp._data.pairing import paired
-from kblp._estimators.kernel_regressor import Regressor
+from kblp._data.rows import Rows
+from kblp._estimators.kernel_regressor import KernelRegressor
 from kblp._families.losses import Huber
-from kblp._model.fit import HeldOut
+from kblp._model.fit import Assessment, HeldOut
 from kblp._model.model import Model
 from kblp._rules.binding import Domain, KnowledgeList
+from kblp._tuning.kernel.canonical import merged, size_of_y
 from kblp._tuning.kernel.folds import folds_of
 from kblp._tuning.kernel.ladder import Candidate, ladder_of
 from kblp._tuning.kernel.recipe import Recipe
 from kblp._tuning.kernel.search import Search
-from kblp._tuning.kernel.table import Table
 from kblp._util.errors import InfeasibleKnowledge
+from kblp._util.lazy import Lazy
+from kblp._util.wording import counted
 from kblp.kernels import Kernel
 from kblp_backends import Backend
 
 _FOLD_TOL = 1e-4  # far below the noise in a held-out score
 
 
-class KnowledgeRegressorCV(Regressor):
+class KnowledgeRegressorCV(KernelRegressor):
     """A `KnowledgeRegressor` that chooses C and the kernel's widths by cross-validation.
 
     Candidates are scored by squared error, or by pinball loss if `quantile` is not 0.5. The search
@@ -154,9 +158,9 @@ class KnowledgeRegressorCV(Regressor):
             If no candidate can meet the hard statements.
         """
         X, y, sample_weight, groups = paired(X=X, y=y, sample_weight=sample_weight, groups=groups)
-        rows = self._checked(X, y, sample_weight)
-        table = rows.merged()
-        recipe, placed = self._recipe(rows, table)
+        rows = self._read(X, y, sample_weight)
+        table = merged(rows)
+        recipe, placed = self._recipe(table)
         folds = folds_of(self.cv, rows, groups)
         halfway = time.time() + recipe.remaining / 2
         # A candidate needs a score and no certificate, so no second back end gets a turn.
@@ -170,8 +174,9 @@ class KnowledgeRegressorCV(Regressor):
             winner = search.winner(placed)
         cut_short = in_folds.remaining <= 0
         chosen, model = _final_fit(recipe, search, winner)
-        error = _held_out(search, chosen, rows)
-        self._keep(model, rows, ladder.gamma(chosen), ladder.C(chosen), held_out=error)
+        assessment = Lazy(partial(Assessment, held_out=_held_out(search, chosen, rows)))
+        model = Model(replace(model._fit, assessment=assessment))
+        self._keep(model, rows, ladder.gamma(chosen), ladder.C(chosen))
         self.cv_results_ = _results(search, chosen)
         if cut_short:
             warnings.warn(
@@ -205,15 +210,16 @@ def _final_fit(recipe: Recipe, search: Search, winner: Candidate) -> tuple[Candi
     raise refusals[winner[:2]]
 
 
-def _held_out(search: Search, chosen: Candidate, rows: Table) -> HeldOut | None:
+def _held_out(search: Search, chosen: Candidate, rows: Rows) -> HeldOut | None:
     """Return the chosen candidate's error in the folds, if it has one in all of them."""
     if math.isinf(loss := search.loss(chosen)):
         return None
     method = f"{len(search.folds)}-fold cross-validation"
-    if wild := int((rows.weights != rows.tamed().weights).sum()):
-        method += f", without {wild} wild value{'s' * (wild > 1)}"
+    wild = int(rows.with_weight().wild.sum())
+    if wild:
+        method += f", without {counted(wild, 'wild value')}"
     name = "RMSE" if search.recipe.objective.quantile == 0.5 else "pinball loss"
-    return HeldOut(name, search.error(loss) * rows.scale, method)
+    return HeldOut(name, search.error(loss) * size_of_y(rows), method)
 
 
 def _results(search: Search, chosen: Candidate) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from kblp._solve.report import aligned
+from kblp._util.wording import aligned
 
 _WIDTH = 88
 

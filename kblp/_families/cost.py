@@ -8,7 +8,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kblp._rules.statement import Sense
 from kblp._util.numerics import Array, Indices, Mask
 
 PerRow: TypeAlias = Array | float
@@ -25,11 +24,6 @@ class Cost:
     lo: PerRow
     hi: PerRow
     q: PerRow = 0.0
-
-    @classmethod
-    def of_claim(cls, sense: Sense, price: float) -> "Cost":
-        """Return the cost of a claim that is paid for by the unit of violation."""
-        return cls(0.0 if sense == ">=" else -price, 0.0 if sense == "<=" else price)
 
     @classmethod
     def joined(cls, costs: Sequence["Cost"], counts: Sequence[int]) -> "Cost":
@@ -65,12 +59,6 @@ class Cost:
     def quadratic(self) -> bool:
         """Whether every row is a parabola alone."""
         return self.curved and bool(np.isinf(self.lo).all() and np.isinf(self.hi).all())
-
-    @cached_property
-    def sense(self) -> Sense:
-        """Which way the rows push."""
-        below, above = bool(np.any(self.lo)), bool(np.any(self.hi))
-        return "==" if below and above else "<=" if below else ">="
 
     def slope(self, residual: Array) -> Array:
         """Return the cost's slope at each residual: the best u."""

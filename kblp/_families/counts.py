@@ -1,56 +1,65 @@
-"""The distribution of a count whose mean is itself random: negative binomial or beta-binomial.
+"""What proportions and counts share: y is a count over its trials, whose mean is itself random.
 
-`excess` is the variance of that mean on the link's scale. A count has `trials` times the mean, as
-with an exposure.
+The variance of that mean, on the link's scale, is the *excess*. It is the noise's dispersion.
 """
 
-import numpy as np
-from scipy.special import betaln
+from abc import abstractmethod
 
-from kblp._families.links import LOG, Link
+import numpy as np
+from scipy.special import ndtri
+
+from kblp._data.observations import are_single, dispersion_of_weights, event_weight
+from kblp._data.sampling import Distinct
+from kblp._families.family import Forecast, LeftOut, Likelihood, Noise
 from kblp._util.numerics import Array
 
-_NO_EXCESS = 1e-12  # a variance this small stands for none, which the mixtures cannot take
-_MOST_EXCESS = 20.0  # a gamma of shape e⁻²⁰ is already 0 nearly always
-_CORRELATIONS = (1e-7, 0.99)  # of two trials in a row: the beta-binomial has neither 0 nor 1
-_RAREST = 1e-9  # chance of a success or a failure: the beta's shapes must be positive
-_LARGEST_MEAN = 1e9  # beyond it a count is as good as continuous, and its quantiles scale with it
+LEAST_CURVATURE = 1e-10  # keeps a row's weight in IRLS above zero where f is far out
+# A count's distribution absorbs this much of f's deviation. With more it would pile up at 0, and
+# its interval would shrink as f grew less sure.
+_MIXED_DEVIATION = 0.5
+_EXCESSES = np.append(0.0, np.geomspace(1e-6, 30, 350))  # neighbours differ by 5%
+_CLEAR_GAIN = 2.0  # the log likelihood that an excess must gain: two standard errors
 
 
-def quantiles(link: Link, shares: Array, f: Array, excess: Array, trials: Array) -> Array:
-    """Return the quantiles of a count over its trials. The arguments broadcast."""
-    from scipy import stats  # slow to import
+class Counts(Likelihood):
+    """A family of counts. A subclass gives the distribution of one whose mean varies."""
 
-    if link is LOG:
-        mean = np.exp(f) * trials
-        size = _gamma_shape(excess)
-        chance = np.minimum(size / (size + np.minimum(mean, _LARGEST_MEAN)), 1 - 1e-16)
-        counts = stats.nbinom.ppf(shares, size, chance)
-        counts *= np.where(counts > 0, np.maximum(mean / _LARGEST_MEAN, 1), 1)
-        return np.asarray(counts / trials)
-    trials = np.maximum(np.round(trials), 1)
-    shapes = _beta_shapes(link.inverse(f), excess)
-    return np.asarray(stats.betabinom.ppf(shares, trials.astype(int), *shapes) / trials)
+    @abstractmethod
+    def mixture_quantiles(self, shares: Array, f: Array, excess: Array, trials: Array) -> Array:
+        """Return the quantiles of a count over its trials. The arguments broadcast."""
 
+    @abstractmethod
+    def mixture_log_likelihoods(self, y: Array, f: Array, excess: Array, trials: Array) -> Array:
+        """Return the log likelihood of each y, up to a term in y alone."""
 
-def log_likelihoods(link: Link, y: Array, f: Array, excess: Array, trials: Array) -> Array:
-    """Return the log likelihood of each y, a count over its trials, up to a term in y alone."""
-    if link is LOG:
-        counts = y * trials
-        size = _gamma_shape(excess)
-        log_odds = f + np.log(trials / size)
-        ways = -betaln(size, counts + 1) - np.log(size + counts)
-        return np.asarray(ways + counts * log_odds - (size + counts) * np.logaddexp(0, log_odds))
-    a, b = _beta_shapes(link.inverse(f), excess)
-    return np.asarray(betaln(a + y * trials, b + (1 - y) * trials) - betaln(a, b))
+    def dispersion_range(self, rows: Distinct, constant_fit: float) -> tuple[float, float]:
+        """Return the dispersion's range. Counts may vary more than the family says, not less."""
+        least, most = super().dispersion_range(rows, constant_fit)
+        least = dispersion_of_weights(rows) if are_single(rows) else event_weight(rows) or least
+        return least, max(least, most)
 
+    def observation_weights(self, rows: Distinct) -> Array:
+        """Return each row's trials."""
+        return np.ones(len(rows)) if are_single(rows) else rows.unit_weights
 
-def _gamma_shape(excess: Array) -> Array:
-    """Return the shape of the gamma whose variance over its squared mean is a lognormal's."""
-    return np.asarray(1 / np.expm1(excess.clip(_NO_EXCESS, _MOST_EXCESS)))
+    def noise(self, left_out: LeftOut) -> Noise:
+        """Return the likeliest excess, if it is clear."""
+        rows = left_out.rows
+        mixed = np.minimum(left_out.variance, _MIXED_DEVIATION**2)
+        likelihoods = [
+            rows.counts
+            @ self.mixture_log_likelihoods(rows.y, left_out.f, mixed + excess, left_out.weights)
+            for excess in _EXCESSES
+        ]
+        best = int(np.argmax(likelihoods))
+        clear = likelihoods[best] > likelihoods[0] + _CLEAR_GAIN
+        return Noise(float(_EXCESSES[best]) if clear else 0.0)
 
-
-def _beta_shapes(mean: Array, excess: Array) -> tuple[Array, Array]:
-    mean = mean.clip(_RAREST, 1 - _RAREST)
-    size = 1 / (excess * mean * (1 - mean)).clip(*_CORRELATIONS) - 1
-    return mean * size, (1 - mean) * size
+    def interval(self, noise: Noise, forecast: Forecast, level: float) -> Array:
+        """Return quantiles of the mixture. What it cannot absorb of f's deviation shifts them."""
+        shares = np.array([0.5 - level / 2, 0.5 + level / 2])
+        mixed = np.minimum(forecast.deviation, _MIXED_DEVIATION)
+        shifts = np.outer(np.hypot(forecast.deviation, forecast.drift) - mixed, ndtri(shares))
+        excess = mixed[:, None] ** 2 + noise.dispersion
+        f = forecast.f[:, None] + shifts
+        return self.mixture_quantiles(shares, f, excess, forecast.weights[:, None])

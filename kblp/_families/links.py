@@ -9,6 +9,8 @@ from scipy.special import expit, logit
 
 from kblp._util.numerics import Array
 
+_LARGEST_LOG = 300.0  # its exponential can still be squared
+
 
 @dataclass(frozen=True)
 class Link:
@@ -30,13 +32,25 @@ class Link:
         with np.errstate(over="ignore"):
             return float(self.slopes(self.inverse(places))[0].max())
 
-    def __reduce__(self) -> str:
-        return self.name.upper()  # so that `link is IDENTITY` survives a pickle
+
+def _straight(mean: Array) -> tuple[Array, Array]:
+    return np.ones_like(mean), np.zeros_like(mean)
 
 
-IDENTITY = Link(
-    "identity", -math.inf, math.inf, np.asarray, np.asarray, lambda m: (np.ones_like(m), 0 * m)
-)
-LOGIT = Link("logit", 0.0, 1.0, logit, expit, lambda m: (m * (1 - m), m * (1 - m) * (1 - 2 * m)))
-LOG = Link("log", 0.0, math.inf, np.log, np.exp, lambda m: (m, m))
-LINKS = {link.name: link for link in (IDENTITY, LOGIT, LOG)}
+def _logistic(mean: Array) -> tuple[Array, Array]:
+    slope = mean * (1 - mean)
+    return slope, slope * (1 - 2 * mean)
+
+
+def _exponential(mean: Array) -> tuple[Array, Array]:
+    return mean, mean
+
+
+IDENTITY = Link("identity", -math.inf, math.inf, np.positive, np.positive, _straight)
+LOGIT = Link("logit", 0.0, 1.0, logit, expit, _logistic)
+LOG = Link("log", 0.0, math.inf, np.log, np.exp, _exponential)
+
+
+def finite_exp(f: Array) -> Array:
+    """Return exp(f). A trial step may go far, and its cost must then be huge, but not infinite."""
+    return np.asarray(np.exp(np.clip(f, -_LARGEST_LOG, _LARGEST_LOG)))

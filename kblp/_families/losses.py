@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-import numpy as np
-
 from kblp._families.cost import Cost
+from kblp._families.family import Family
+from kblp._families.quantiles import Quantiles
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, as_number, as_positive
 
@@ -40,7 +40,7 @@ class Squared:
 class Huber:
     """Huber's loss: r²/2 up to |r| = delta, then delta·(|r| − delta/2).
 
-    It fits a mean where the errors are small, but gives a wild value no more pull than one that
+    It fits a mean where the errors are small, but gives a wild value no more weight than one that
     is `delta` away.
 
     Parameters
@@ -58,13 +58,6 @@ class Huber:
         return Cost(-self.delta * prices, self.delta * prices, 1 / prices)
 
 
-class Hinge:
-    """max(0, 1 − y·f) for y = ±1: nothing once f is beyond y."""
-
-    def _cost(self, y: Array, prices: Array) -> Cost:
-        return Cost(prices * np.minimum(y, 0.0), prices * np.maximum(y, 0.0))
-
-
 def loss_of(loss: object, quantile: float) -> Loss:
     """Return the loss that the arguments of `Problem` stand for."""
     if not 0 < as_number(quantile, "quantile") < 1:
@@ -76,3 +69,10 @@ def loss_of(loss: object, quantile: float) -> Loss:
     if quantile != 0.5 and found is not named["absolute"]:
         raise InputError(f'quantile={quantile} needs loss="absolute", not {loss!r}')
     return found
+
+
+def family_of(loss: Loss, quantile: float) -> Family:
+    """Return what a model that was fitted under a loss knows of its target."""
+    if isinstance(loss, Family):
+        return loss
+    return Family() if quantile == 0.5 else Quantiles((float(quantile),))

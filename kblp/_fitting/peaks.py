@@ -5,18 +5,18 @@ anywhere in that interval. So the cheapest interval is halved, until the fit in 
 """
 
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from kblp._components.basis import Function
-from kblp._program.block import quoted
+from kblp._components.function import Function
 from kblp._rules.shapes import Peak
 from kblp._util.errors import InfeasibleKnowledge
 from kblp._util.numerics import Array
+from kblp._util.wording import quoted
 
-Trial: TypeAlias = Callable[[Sequence[Peak]], tuple[float, Function]]
+FitWith: TypeAlias = Callable[[Sequence[Peak]], tuple[float, Function]]
 """Fit under these claims, and return the objective and the function."""
 
 _HALVINGS = 8  # of the range, after which the place is read off the fit
@@ -35,7 +35,7 @@ class _Node(NamedTuple):
 def place_peaks(
     peaks: Sequence[Peak],
     samples: Sequence[Array],
-    trial: Trial,
+    fit_with: FitWith,
     noise: float,
     late: Callable[[], bool],
 ) -> list[Peak]:
@@ -44,8 +44,9 @@ def place_peaks(
     `samples` has points (ℓ, d) of each one's region. A change of f below `noise` counts as none.
     Once it is `late`, the best places so far must do.
     """
-    cost, f = trial(peaks)
-    nodes, ages = [_Node(cost, 0, list(peaks), f)], count(-1, -1)
+    cost, f = fit_with(peaks)
+    nodes = [_Node(cost, 0, list(peaks), f)]
+    ages = count(-1, -1)
     conflicts: list[InfeasibleKnowledge] = []
     while True:
         _, _, current, f = nodes.pop(0)
@@ -56,12 +57,13 @@ def place_peaks(
         ]
         if max(widths) < 1.5 * 0.5**_HALVINGS or late():
             return placed
-        k, children = int(np.argmax(widths)), []
-        low, high = current[k].low, current[k].high
-        for half in (low, low / 2 + high / 2), (low / 2 + high / 2, high):
-            narrower, age = [*current[:k], current[k].between(*half), *current[k + 1 :]], next(ages)
+        k = int(np.argmax(widths))
+        children = []
+        for half in pairwise(np.linspace(current[k].low, current[k].high, 3).tolist()):
+            narrower = [*current[:k], current[k].between(*half), *current[k + 1 :]]
+            age = next(ages)
             try:
-                cost, g = trial(narrower)
+                cost, g = fit_with(narrower)
             except InfeasibleKnowledge as conflict:
                 conflicts.append(conflict)
                 continue
@@ -90,11 +92,11 @@ def _share(part: Peak, whole: Peak) -> float:
 
 def _at_its_top(peak: Peak, points: Array, f: Function) -> Peak:
     """Place a peak where f, averaged over the other features, is highest in its interval."""
-    low, high = peak.low, peak.high
+    ends = np.array([peak.low, peak.high])
     for _ in range(3):
-        places = np.linspace(low, high, _PROFILE)
+        places = np.linspace(ends[0], ends[-1], _PROFILE)
         top = int(_along(f, points, peak.axis, places).mean(axis=0).argmax())
-        low, high = places[max(top - 1, 0)], places[min(top + 1, _PROFILE - 1)]
+        ends = places[max(top - 1, 0) : top + 2]
     return peak.between(float(places[top]), float(places[top]))
 
 

@@ -3,29 +3,29 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._components.kernel.basis import KernelBasis
-from kblp._components.kernel.orthonormal import surely_semidefinite
-from kblp._data.arrays import as_floats, as_named_points, as_points, as_targets, target_name
-from kblp._data.features import Feature
-from kblp._data.pairing import paired
+from kblp._components.basis import Basis
+from kblp._components.kernel.gram import surely_semidefinite
+from kblp._components.kernel.kernels import KernelBasis
+from kblp._components.plane import PlaneBasis
+from kblp._data.arrays import as_named_points
+from kblp._data.features import plain_features
+from kblp._data.reader import read_rows
+from kblp._data.rows import Rows
 from kblp._families.cost import PENALTIES
-from kblp._families.losses import Huber, Squared, loss_of
-from kblp._fitting.fitter import Sample, Task
-from kblp._model.hard_rules import require_hard_rules
+from kblp._families.losses import Huber, family_of, loss_of
+from kblp._fitting.fitter import Fitter, Imposed, warn_if_short
+from kblp._model.breaches import require_met_between_rows
 from kblp._model.model import Model
-from kblp._program.data import Observed, moments_of
-from kblp._program.program import Program
-from kblp._rules.binding import Domain, KnowledgeList, feature_names_of, weights_of
-from kblp._solve import findings
-from kblp._solve.exchange import Export, checked_answer
-from kblp._solve.ridge import ridge
+from kblp._program.data import Observed
+from kblp._rules.binding import Domain, KnowledgeList, bind
+from kblp._solve.exchange import Export, checked_answer, export
 from kblp._solve.settings import Settings
-from kblp._util.errors import AccuracyWarning, InputError
+from kblp._util.errors import InfeasibleKnowledge, InputError
 from kblp._util.numerics import as_positive
 from kblp._util.threads import own_threads
 from kblp.kernels import Kernel
@@ -100,29 +100,27 @@ class Problem:
         loss: Literal["absolute", "squared"] | Huber = "absolute",
         penalty: Literal["l1", "l2"] = "l1",
     ) -> None:
-        sample = _sample_of(X, y, sample_weight, feature_names)
-        names = tuple(feature.name for feature in sample.features)
+        rows = _named(read_rows(X, y, sample_weight, numeric=True).with_weight(), feature_names)
         if not callable(kernel) or isinstance(kernel, type):
             raise InputError(f"kernel must be a callable such as Gaussian(mu=1), not {kernel!r}")
         if not isinstance(penalty, str) or penalty not in PENALTIES:
             raise InputError(f'penalty must be "l1" or "l2", not {penalty!r}')
-        chosen = sample.X if centers is None else as_named_points(centers, "centers", names).copy()
+        chosen = rows.X if centers is None else as_named_points(centers, "centers", rows.names)
         if not len(chosen):
             raise InputError("centers has no rows; leave it out to use the rows of X")
-        mean, deviation = moments_of(sample.X, sample.weights)
-        mean = np.where(deviation > 0, mean, sample.X[0])  # so that a constant becomes exactly 0
-        spread = np.where(deviation > 0, deviation, 1.0)
-        self._basis = KernelBasis(kernel, chosen, bool(linear), mean, spread, bool(standardize))
-        self._data = Observed(
-            sample.X, sample.y, sample.weights, loss_of(loss, quantile), as_positive(C, "C")
-        )
-        levels = () if quantile == 0.5 else (float(quantile),)
-        self._task = Task(
-            self._basis, self._data, sample, knowledge, domain, penalty=penalty, quantiles=levels
-        )
-        self._exported: Program | None = None
-        if penalty == "l2" and not surely_semidefinite(self._basis):
-            self._task.whitened  # noqa: B018  (it refuses a kernel that is not)
+        kernels = KernelBasis(kernel, chosen, *rows.standardization(), bool(standardize))
+        plane = PlaneBasis(kernels.shift, kernels.scale) if linear else PlaneBasis()
+        basis = Basis([kernels], kernels.spread, plane, kernels.standardize)
+        data = Observed(rows, loss_of(loss, quantile), as_positive(C, "C"))
+        family = family_of(data.loss, quantile)
+        self._fitter = Fitter(basis, data, rows, *bind(rows, knowledge, domain), family, penalty)
+        first = self._fitter.first
+        complete = not (self._fitter.peaks or any(block.region for block in first.blocks))
+        # The knowledge's rows, as the last solve left them.
+        self._refined = first if complete else None
+        self._exported: Imposed | None = None
+        if penalty == "l2" and not surely_semidefinite(kernel):
+            self._fitter.whitened  # noqa: B018  (it refuses a kernel that is not)
 
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):
@@ -168,7 +166,7 @@ class Problem:
         margin
             Impose hard inequalities that have no mesh with this much to spare, measured like
             `tol`. In many dimensions, 1e-3 makes refinement several times faster, for a slightly
-            higher objective. It shrinks if it would cost over 5%, or leave no room.
+            higher objective. It shrinks if it would cost over 5%, or leave no slack.
 
         Warns
         -----
@@ -183,7 +181,9 @@ class Problem:
             If the back end gives no answer, or one that breaks hard knowledge.
         """
         settings = Settings(backend, method, tol, time_limit, progress, options, margin)
-        return self._solve(settings, start)
+        model = self._solve(settings, start)
+        warn_if_short(model.report, stacklevel=2)
+        return model
 
     def to_lp(self, form: Literal["primal", "dual"] = "primal") -> Export:
         """Return the whole program as sparse matrices, at its true prices.
@@ -204,8 +204,9 @@ class Problem:
             statement's `name`, its `rows` as a slice, and the `points` of those rows. A solution
             times its `column_units`, and a row times its `row_units`, are in your units.
         """
-        exported = self._task.to_lp(form)
-        self._exported = self._task.refined()
+        imposed = self._imposed()
+        exported = export(self._fitter.program(imposed, compact=False), imposed.statements, form)
+        self._exported = imposed
         return exported
 
     def read_solution(
@@ -242,41 +243,45 @@ class Problem:
             its own, or if an unedited file's is not optimal.
         """
         run, _ = Settings(tol=tol).begin(quadratic=False)
+        imposed = self._exported or self._imposed()
         with own_threads():
-            solved = checked_answer(path, self._exported or self._task.refined(), run, edited)
-        if not edited and (doubts := findings.doubts(solved.outcome, run)):
-            warnings.warn("; ".join(doubts), AccuracyWarning, stacklevel=2)
-        return require_hard_rules(self._task.model_of(solved, run))
+            lp = self._fitter.program(imposed, compact=False)
+            fit = self._fitter.describe(imposed, checked_answer(path, lp, run, edited), run)
+            require_met_between_rows(fit)
+        if not edited:
+            warn_if_short(fit.report, stacklevel=2)
+        return Model(fit)
 
-    def _solve(self, settings: Settings, start: Model | None = None, warn: bool = True) -> Model:
-        task, basis, data = self._task, self._basis, self._data
-        names = tuple(feature.name for feature in task.sample.features)
+    def _solve(self, settings: Settings, start: Model | None = None) -> Model:
+        names = self._fitter.rows.names
         if start is not None and getattr(start, "feature_names", None) != names:
             raise InputError(f"start must be a Model of the features {names}")
-        plain_ridge = isinstance(data.loss, Squared) and task.penalty.curved and not task.statements
-        own_choice = settings.backend in ("auto", "interior") and settings.method == "auto"
-        if plain_ridge and own_choice and basis.centers is data.X:
-            run, _ = settings.begin(quadratic=True)
-            with own_threads():
-                found = ridge(basis, data.y, data.price * data.weights, run)
-            if found is not None:
-                return task.model(*found, settings.tol)
-        return task.solve(settings, start, warn)
+        fitted = self._fitter.fit(settings, start._fit if start else None)
+        self._refined = fitted.imposed
+        return Model(fitted.fit)
+
+    def _imposed(self) -> Imposed:
+        """Return the knowledge's rows as the last solve left them. If need be, a solve runs."""
+        try:
+            self._refined = self._refined or self._fitter.fit(Settings()).imposed
+        except InfeasibleKnowledge as conflict:
+            warnings.warn(f"this program has no solution: {conflict}", stacklevel=3)
+            if self._fitter.peaks:
+                return self._fitter.first
+            return replace(self._fitter.first, blocks=conflict._program.uncapped().blocks[1:])
+        return self._refined
 
 
-def _sample_of(
-    X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, names: Sequence[str] | None
-) -> Sample:
-    """Check the rows, and keep those that have weight."""
-    X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
-    table = as_floats(X, "X")
-    if not table.ndim:
-        raise InputError("X must have shape (points, features), but has shape ()")
-    if not len(table):
-        raise InputError("X has no rows; a fit needs at least one data point")
-    weights = weights_of(sample_weight, len(table))
-    kept = weights > 0
-    points = as_points(np.where(kept, table.T, 0.0).T, "X")  # errors count the rows as given
-    values = as_targets(y, weights)
-    features = tuple(map(Feature, feature_names_of(X, names, points.shape[1])))
-    return Sample(points[kept], values[kept], weights[kept], features, target_name(y))
+def _named(rows: Rows, given: Sequence[str] | None) -> Rows:
+    """Give the features the names that the user chose, if any."""
+    if given is None:
+        return rows
+    names = (given,) if isinstance(given, str) else tuple(given)
+    count = len(rows.features)
+    if len(names) != count or not all(isinstance(name, str) for name in names):
+        raise InputError(f"feature_names must be {count} strings, one per column, not {given!r}")
+    if len(set(names)) < count:
+        raise InputError(
+            f"feature names must differ, but {max(names, key=names.count)!r} appears twice"
+        )
+    return replace(rows, features=plain_features(map(str, names)))

@@ -5,7 +5,7 @@ A value that breaks a bound is moved onto it, if that can break no other rule. A
 breaks a rule is refused.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +20,8 @@ from kblp._rules.text.condition import Condition
 from kblp._rules.text.expression import Expression
 from kblp._rules.units import claim_size, evened
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Indices, Mask
+from kblp._util.numerics import Array, Indices, Mask, outside
+from kblp._util.saved import Number, Positive
 
 Refusals = dict[str, Mask]
 """For each rule's name, the rows at which no value is known to obey it."""
@@ -32,25 +33,25 @@ def is_tested(statement: Statement, claim: Claim) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Boxed:
-    """A statement, and the box (d, 2) in which it was imposed."""
+class Unsaved:
+    """What a file remembers of a statement that was made of callables.
 
-    statement: Statement
+    Attributes
+    ----------
+    worst, at
+        As `verify` found them before the model was saved.
+    unit
+        The violation that it allowed, per unit of relative tolerance.
+    tested
+        Whether predictions beyond its box were held to it.
+    """
+
+    name: str
     box: Array
-
-    def reads_true(self, points: Array) -> Mask:
-        """Tell at which points the condition, as it was written, is true."""
-        where = self.statement.written or self.statement.where
-        if isinstance(where, Condition):
-            return where.holds(points)
-        return self.statement.covers(points)
-
-    def imposed_at(self, points: Array) -> Mask:
-        """Tell which points the fit answers for: those in the box, but not just past an edge."""
-        inside = ~_beyond(points, self.box)
-        if isinstance(where := self.statement.where, Condition) and self.statement.written:
-            inside &= where.holds(points) | ~self.reads_true(points)
-        return inside
+    worst: Number
+    at: Array
+    unit: Positive
+    tested: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +61,13 @@ class Guard:
     Attributes
     ----------
     unsaved
-        The box of each hard rule on values that a file could not hold, by its name.
-    complete
-        Whether `rules` are all that the model was fitted with.
+        What a file remembers of the others that the model was fitted with.
     tol
         The violation that is allowed, in f's units.
     """
 
-    rules: Sequence[Boxed]
-    unsaved: Mapping[str, Array]
-    complete: bool
+    rules: Sequence[Statement]
+    unsaved: Sequence[Unsaved]
     continuation: Continuation
     spread: Array
     tol: float
@@ -77,13 +75,15 @@ class Guard:
     def __call__(self, f: Callable[[Array], Array], points: Array) -> tuple[Array, Refusals]:
         """Return f's values, mended where that is safe; and the rows that are refused."""
         values = f(points)
-        refusals = {name: _beyond(points, box) for name, box in self.unsaved.items()}
+        refusals: Refusals = {
+            s.name: np.asarray(outside(points, s.box).any(axis=1)) for s in self.unsaved if s.tested
+        }
         unimposed = {rule: ~rule.imposed_at(points) for rule, _ in self._tested}
         for rule, claim in self._tested:
-            name, refused = rule.statement.name, np.zeros(len(points), dtype=bool)
+            refused = np.zeros(len(points), dtype=bool)
             asked = np.flatnonzero(unimposed[rule] & claim.speaks(points))
             try:
-                asked = asked[rule.reads_true(points[asked])]
+                asked = asked[rule.written_true(points[asked])]
                 if len(asked) and is_bound(claim):
                     values[asked], refused[asked] = self._mended(
                         rule, claim, points[asked], values[asked]
@@ -92,32 +92,30 @@ class Guard:
                     refused[asked] = self._breaks_relation(claim, f, points[asked])
             except InputError:  # a formula or a callable has no value out there
                 refused[asked] = True
-            refusals[name] = refused | refusals.get(name, False)
+            refusals[rule.name] = refused | refusals.get(rule.name, False)
         return values, refusals
 
     @property
     def names(self) -> list[str]:
         """The names of the rules that are tested."""
-        return list(
-            dict.fromkeys([*(rule.statement.name for rule, _ in self._tested), *self.unsaved])
-        )
+        names = [rule.name for rule, _ in self._tested] + [s.name for s in self.unsaved if s.tested]
+        return list(dict.fromkeys(names))
 
     @cached_property
-    def _tested(self) -> list[tuple[Boxed, Claim]]:
+    def _tested(self) -> list[tuple[Statement, Claim]]:
         return [
             (rule, claim)
             for rule in self.rules
-            for claim in rule.statement.claims
-            if rule.statement.guaranteed and is_tested(rule.statement, claim)
+            for claim in rule.claims
+            if rule.guaranteed and is_tested(rule, claim)
         ]
 
     def _mended(
-        self, rule: Boxed, claim: Claim, points: Array, values: Array
+        self, rule: Statement, claim: Claim, points: Array, values: Array
     ) -> tuple[Array, Mask]:
         """Move values onto a bound that they break, and tell which of them must be refused."""
-        coefficient, target = values_of(claim.terms[0].coefficient, points), claim.targets(points)
         with np.errstate(all="ignore"):
-            bound = target / coefficient
+            bound = claim.targets(points) / values_of(claim.terms[0].coefficient, points)
         broken = self._excess(claim, _constant(values), points) > 0
         moved = np.where(broken & np.isfinite(bound), bound, values)
         refused = self._excess(claim, _constant(moved), points) > 1
@@ -127,14 +125,15 @@ class Guard:
         return moved, refused
 
     def _disturbs(
-        self, rule: Boxed, mended: Claim, points: Array, moved: Array, before: Array
+        self, rule: Statement, mended: Claim, points: Array, moved: Array, before: Array
     ) -> Mask:
         """Tell at which points a move onto a bound could break another rule."""
         low, high = self.continuation.bounds
-        disturbs = (moved < low - self.tol) | (moved > high + self.tol) | (not self.complete)
+        disturbs = (moved < low - self.tol) | (moved > high + self.tol) | bool(self.unsaved)
         for other in self.rules:
-            for claim in other.statement.claims:
-                if other.statement.where is None and (shapes := shapes_of(claim)):
+            for claim in other.claims:
+                shapes = shapes_of(claim)
+                if other.where is None and shapes:
                     for side in (-1.0, 1.0):
                         kept = all(_keeps(rule, mended, side, shape) for shape in shapes)
                         disturbs |= (side * (moved - before) > 0) & (not kept)
@@ -147,25 +146,25 @@ class Guard:
                     disturbs[rows] = True
         return disturbs
 
-    def _spoken_for(self, rule: Boxed, claim: Claim, points: Array) -> Indices:
+    def _spoken_for(self, rule: Statement, claim: Claim, points: Array) -> Indices:
         """Return the points at which a claim is promised, or may have been proved."""
-        anywhere = rule.statement.guaranteed and is_bound(claim)
+        anywhere = rule.guaranteed and is_bound(claim)
         categories = np.isinf(self.continuation.box)  # a proof covers their unseen levels too
         box = np.where(categories, self.continuation.box, rule.box)
-        rows = np.flatnonzero(claim.speaks(points) & (anywhere | ~_beyond(points, box)))
-        return rows[rule.reads_true(points[rows])]
+        rows = np.flatnonzero(claim.speaks(points) & (anywhere | ~outside(points, box).any(axis=1)))
+        return rows[rule.written_true(points[rows])]
 
     def _breaks_relation(self, claim: Claim, f: Callable[[Array], Array], points: Array) -> Mask:
         # An equality with a shift fixes f ever further out, where a flat f would seem to meet it.
         repeating = {k for k, _, _ in self.continuation.cycles}
         chained = sorted(shifts_of(claim, points.shape[1]).keys() - repeating)
-        too_far = self.continuation.excludes(points)[:, chained].any(axis=1)
+        too_far = outside(points, self.continuation.box)[:, chained].any(axis=1)
         return np.asarray(too_far | ~(self._excess(claim, f, points) <= 1))
 
     def _excess(self, claim: Claim, f: Callable[[Array], Array], points: Array) -> Array:
         """Return the violation of a claim on values, as a multiple of what is allowed."""
         claim = evened(claim, self.spread)
-        violation = claim.violation(lambda at, axes: f(at), points)
+        violation = claim.violation(lambda at, *_: f(at), points)
         return violation / (self.tol * claim_size(claim, points, self.spread))
 
 
@@ -174,19 +173,15 @@ def _constant(values: Array) -> Callable[[Array], Array]:
     return lambda points: values
 
 
-def _beyond(points: Array, box: Array) -> Mask:
-    """Tell which points have a feature beyond a box. A missing one is not."""
-    return np.asarray(((points < box[:, 0]) | (points > box[:, 1])).any(axis=1))
-
-
-def _keeps(rule: Boxed, claim: Claim, side: float, shape: Shape) -> bool:
+def _keeps(rule: Statement, claim: Claim, side: float, shape: Shape) -> bool:
     """Tell whether raising f (side 1) or lowering it (−1) to a rule's bound keeps a shape.
 
     The larger of two rising functions rises, if the region in which it is taken has no far end.
     The larger of a convex function and a line is convex, if it is taken all along the feature.
     """
-    k, size = shape.feature, len(rule.box)
-    where = rule.statement.written or rule.statement.where or Condition(())
+    k = shape.feature
+    size = len(rule.box)
+    where = rule.written or rule.where or Condition(())
     coefficient = claim.terms[0].coefficient
     if not isinstance(where, Condition) or _slope(coefficient, k, size) != 0:
         return False

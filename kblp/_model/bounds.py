@@ -4,18 +4,20 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from kblp._data.rows import Rows
+from kblp._model.beyond import Unsaved
 from kblp._model.fit import Fit
 from kblp._model.uncertainty import Side
 from kblp._rules.clipping import bound_of
 from kblp._util.numerics import Array, Mask
 
 
-def crossed_by(fit: Fit, points: Array, y: Array) -> tuple[Side, ...]:
+def crossed_by(fit: Fit, rows: Rows) -> tuple[Side, ...]:
     """Return the bounds beyond which some y lies."""
     with np.errstate(divide="ignore"):  # a count of 0 is below every bound on the log
-        values = fit.link.forward(y)
+        values = fit.family.link.forward(rows.y)
     crossed = []
-    for side, bound, inside in _bounds(fit, points):
+    for side, bound, inside in _bounds(fit, rows.X):
         beyond = values < bound if side[1] == ">=" else values > bound
         if (beyond & inside).any():
             crossed.append(side)
@@ -28,7 +30,7 @@ def cut(fit: Fit, points: Array, ends: Array, ignored: Collection[Side]) -> Arra
     for side, bound, inside in _bounds(fit, points):
         if side not in ignored:
             nearer = np.maximum if side[1] == ">=" else np.minimum
-            ends[inside] = nearer(ends[inside], fit.link.inverse(bound))
+            ends[inside] = nearer(ends[inside], fit.family.link.inverse(bound))
     return ends
 
 
@@ -37,9 +39,10 @@ def _bounds(fit: Fit, points: Array) -> Iterator[tuple[Side, float, Mask]]:
     everywhere = np.ones(len(points), bool)
     yield (None, ">="), fit.limits[0], everywhere
     yield (None, "<="), fit.limits[1], everywhere
-    for k, (statement, box) in enumerate(zip(fit.statements, fit.boxes, strict=True)):
-        if statement is None or not statement.hard or statement.mesh is not None:
+    for k, statement in enumerate(fit.statements):
+        if isinstance(statement, Unsaved) or not statement.guaranteed:
             continue
+        box = statement.box
         for claim in statement.claims:
             bound = bound_of(claim)
             # An anchor pins the mean, and says nothing of the noise.
@@ -47,7 +50,4 @@ def _bounds(fit: Fit, points: Array) -> Iterator[tuple[Side, float, Mask]]:
                 continue
             known = np.where(np.isnan(points), box[:, 0] - np.ptp(box, axis=1) - 1, points)
             inside = statement.covers(known)
-            if claim.sense != "<=":
-                yield (k, ">="), bound, inside
-            if claim.sense != ">=":
-                yield (k, "<="), bound, inside
+            yield from (((k, side.sense), bound, inside) for side in claim.sides)

@@ -1,14 +1,16 @@
-"""The last test of a fit: do its predictions obey the hard rules on its own training rows?"""
+"""The last tests of a fit: do its predictions obey the hard rules?"""
 
 from functools import partial
 
 import numpy as np
 
-from kblp._components.basis import Over
+from kblp._components.component import Over
+from kblp._components.function import Function
 from kblp._data.features import spell_point
-from kblp._enforce.operators import jumps
-from kblp._model.beyond import Boxed
+from kblp._data.rows import Rows
+from kblp._enforce.tensors import jumps
 from kblp._model.fit import Fit
+from kblp._model.verdict import verify
 from kblp._rules.statement import Claim
 from kblp._rules.units import claim_size, evened
 from kblp._util.errors import SolveError
@@ -17,18 +19,42 @@ from kblp._util.numerics import EPS, Array
 _ROUNDING = 64 * EPS  # of f's values: an offset in y leaves them no finer than this
 
 
-def require_no_breach(fit: Fit, X: Array) -> None:
-    """Raise SolveError if a hard rule with no mesh of its own fails at a row of X in its box."""
-    for statement, box in zip(fit.statements, fit.boxes, strict=True):
-        if statement is None or not statement.guaranteed:
-            continue
-        rule = Boxed(statement, box)
-        rows = X[rule.imposed_at(X)]
-        for claim in filter(partial(_has_value_at_rows, fit), statement.claims):
-            spoken = rows[claim.speaks(rows)]
-            points = spoken[statement.covers(spoken)]
-            if len(points):
-                _require_met(fit, statement.name, claim, points)
+def require_met_at_rows(fit: Fit, rows: Rows) -> None:
+    """Raise SolveError if a hard rule with no mesh of its own fails at a row in its box."""
+    for f in fit.functions:
+        predicted = partial(_predicted, fit, f)
+        allowed = fit.tol * fit.y_scale + _ROUNDING * np.abs(f(rows.at_most(1000).X)).max()
+        for rule in (rule for rule in fit.rules if rule.guaranteed):
+            imposed = rows.X[rule.imposed_at(rows.X)]
+            for written in filter(partial(_has_value_at_rows, fit), rule.claims):
+                spoken = imposed[written.speaks(imposed)]
+                points = spoken[rule.covers(spoken)]
+                if not len(points):
+                    continue
+                claim = evened(written, f.spread)
+                violation = claim.violation(predicted, points)
+                if not violation.max() <= allowed * claim_size(claim, points, f.spread):
+                    raise SolveError(
+                        f"the best function found breaks the hard knowledge {rule.name!r} by "
+                        f"{violation.max():.3g} at the training row "
+                        f"{spell_point(points[violation.argmax()], fit.features)}, so there is no "
+                        "model. Allow more time or a larger tol, or soften the rule with a weight"
+                    )
+
+
+def require_met_between_rows(fit: Fit) -> None:
+    """Raise SolveError if a search refutes a hard rule, in an outside solver's answer.
+
+    An export has the rows that kblp's own answer needed, and another answer can slip between them.
+    A rule with a mesh of its own was asked for on that mesh alone.
+    """
+    for rule, verdict in zip(fit.rules, verify(fit, fit.tol, relative=True), strict=True):
+        if rule.guaranteed and verdict.status == "violated":
+            raise SolveError(
+                f"the solution breaks the hard rule {verdict.name!r} by {verdict.worst:.2g} at "
+                f"{spell_point(verdict.at, fit.features)}, between the exported rows. Raise tol to "
+                "accept that, or give the rule a fine mesh of its own and export again"
+            )
 
 
 def _has_value_at_rows(fit: Fit, claim: Claim) -> bool:
@@ -36,32 +62,10 @@ def _has_value_at_rows(fit: Fit, claim: Claim) -> bool:
 
     A spline's second derivative has two at a knot, and so has its slope at a category's level.
     """
-    along = {k for term in claim.terms for k in term.axes}
-    stepped = any(fit.features[k].levels is not None for k in along)
-    return not (fit.function.levels_off and (stepped or jumps(claim)))
+    stepped = any(fit.features[k].levels for term in claim.terms for k in term.axes)
+    return not (fit.function.has_pieces and (stepped or jumps(claim)))
 
 
-def _require_met(fit: Fit, name: str, claim: Claim, points: Array) -> None:
-    spread = fit.functions[0].spread
-    claim = evened(claim, spread)
-    size = claim_size(claim, points, spread)
-    for output in range(len(fit.functions)):
-        predicted = partial(_predicted, fit, output)
-        rounding = _ROUNDING * np.abs(predicted(points)).max()
-        violation = claim.violation(predicted, points)
-        row = int(violation.argmax())
-        if not violation[row] <= (fit.tol * fit.y_scale + rounding) * size:
-            raise SolveError(
-                f"the best function found breaks the hard knowledge {name!r} by "
-                f"{violation[row]:.3g} at the training row {spell_point(points[row], fit.features)}"
-                ", so there is no model. Allow more time or a larger tol, or soften the rule with "
-                "a weight"
-            )
-
-
-def _predicted(
-    fit: Fit, output: int, points: Array, axes: tuple[int, ...] = (), over: Over = ()
-) -> Array:
+def _predicted(fit: Fit, f: Function, points: Array, axes: tuple[int, ...], over: Over) -> Array:
     """Evaluate an output as `predict` does, but on the link's scale. It knows no integrals."""
-    f = fit.functions[output]
     return f(points, axes, over) if over else fit.unguarded(f, points, axes)

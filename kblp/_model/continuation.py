@@ -6,21 +6,27 @@ as steep as any on that edge keeps it convex. Last, f is cut off at its bounds.
 """
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from typing import Any, cast
 
 import numpy as np
 
-from kblp._components.basis import Function
-from kblp._components.net import Look, Reading
+from kblp._components.function import Function
+from kblp._components.operators import AxisOperator, TensorOperator
 from kblp._data.features import Feature
-from kblp._enforce.search import find_peaks
+from kblp._enforce.search import local_maxima
 from kblp._rules.clipping import NO_LIMITS, Limits
 from kblp._rules.everywhere import Shape, constant_bounds, places_read, shapes_of, unconditional
 from kblp._rules.regions.region import Region
-from kblp._rules.relations import on_values, period_of
+from kblp._rules.relations import on_values, periods_of
 from kblp._rules.statement import Claim, Sense, Statement, Term
-from kblp._util.numerics import Array, Mask
+from kblp._util.formula import Value
+from kblp._util.numerics import Array, outside
+from kblp._util.saved import Count, Number, Positive, require, shaped
 
 _EDGE_POINTS = 64  # at which a slope is read, where any of those found will do
 _SEARCH_POINTS = 2048  # at which the search for the steepest slope starts
@@ -47,37 +53,54 @@ class Continuation:
     box: Array
     slopes: Array | None = None
     bounds: Limits = NO_LIMITS
-    cycles: tuple[tuple[int, float, float], ...] = ()
+    cycles: tuple[tuple[Count, Number, Positive], ...] = ()
 
     def __call__(self, f: Function, points: Array, axes: tuple[int, ...] = ()) -> Array:
         """Evaluate the continued f, or a derivative of it; shape (m,)."""
-        outside = self.excludes(points).any(axis=1)
-        if not outside.any():
+        beyond = outside(points, self.box)
+        if not beyond.any():
             return f(points, axes)
-        points = self._wrapped(points)
-        values = self._uncut(f, points, ())
-        cut = np.where(outside, values.clip(*self.cut), values)
-        return np.where(cut == values, self._uncut(f, points, axes), 0 * cut) if axes else cut
-
-    @property
-    def cut(self) -> Limits:
-        """Where f is cut off outside the box. If it is flat there, it keeps its bounds anyway."""
-        return NO_LIMITS if self.slopes is not None and not self.slopes.any() else self.bounds
-
-    def excludes(self, points: Array) -> Mask:
-        """Tell which features of each point lie beyond the box; shape (m, d)."""
-        return np.asarray((points < self.box[:, 0]) | (points > self.box[:, 1]))
-
-    def _wrapped(self, points: Array) -> Array:
-        points, beyond = points.copy(), self.excludes(points)
+        points = points.copy()
         for k, start, period in self.cycles:
             points[beyond[:, k], k] = start + np.mod(points[beyond[:, k], k] - start, period)
-        return points
+        values = self._uncut(f, points, ())
+        cut = np.where(beyond.any(axis=1), values.clip(*self._cut), values)
+        return np.where(cut == values, self._uncut(f, points, axes), 0 * cut) if axes else cut
+
+    def formula(self, f: Function, x: Sequence[Any]) -> Value:
+        """Write the continued f down for an export, given each feature's value."""
+        x = list(x)
+        beyond = [(own < low) | (own > high) for own, (low, high) in zip(x, self.box, strict=True)]
+        for k, start, period in self.cycles:
+            x[k] = beyond[k].choose(x[k] - period * np.floor((x[k] - start) / period), x[k])
+        rise = 0.0
+        for k, (below, above) in enumerate(() if self.slopes is None else self.slopes):
+            low, high = self.box[k]
+            rise += (x[k] < low).choose(below * (x[k] - low), 0.0)
+            rise += (x[k] > high).choose(above * (x[k] - high), 0.0)
+            x[k] = x[k].clip(low, high)
+        value = cast(Value, f.formula(x) + rise)
+        return cast(Value, reduce(operator.or_, beyond)).choose(value.clip(*self._cut), value)
+
+    def validate(self, features: int) -> None:
+        """Refuse a continuation that was read from a file, if it does not suit so many features."""
+        low, high = shaped(self.box, "continuation.box", features, 2, finite=False).T
+        in_order = (low <= high).all() and self.bounds[0] <= self.bounds[1]
+        require(in_order, "a range in its continuation is reversed")
+        require(all(k < features for k, _, _ in self.cycles), "a cycle is along no feature")
+        if self.slopes is not None:
+            shaped(self.slopes, "continuation.slopes", features, 2, finite=False)
+
+    @property
+    def _cut(self) -> Limits:
+        """Where f is cut off outside the box. If it is flat there, it keeps its bounds anyway."""
+        return NO_LIMITS if self.slopes is not None and not self.slopes.any() else self.bounds
 
     def _uncut(self, f: Function, points: Array, axes: tuple[int, ...]) -> Array:
         if self.slopes is None:
             return f(points, axes)
-        edge, beyond = points.clip(*self.box.T), self.excludes(points)
+        edge = points.clip(*self.box.T)
+        beyond = outside(points, self.box)
         slopes = np.where(points < edge, self.slopes[:, 0], self.slopes[:, 1])
         if not axes:
             with np.errstate(over="ignore", invalid="ignore"):  # as far out as 1e308
@@ -90,7 +113,6 @@ class Continuation:
 def continuation_of(
     functions: Sequence[Function],
     statements: Sequence[Statement],
-    boxes: Sequence[Array],
     enclosing: Array,
     features: Sequence[Feature],
     tol: float,
@@ -108,23 +130,23 @@ def continuation_of(
     numbers = [k for k, feature in enumerate(features) if feature.levels is None]
     box = np.tile([-math.inf, math.inf], (len(features), 1))
     box[numbers] = enclosing[numbers]
-    ranges = [NO_LIMITS, *filter(None, map(constant_bounds, claims))]
-    low, high = max(low for low, _ in ranges), min(high for _, high in ranges)
+    lows, highs = zip(NO_LIMITS, *filter(None, map(constant_bounds, claims)), strict=True)
+    bounds = min(max(lows), min(highs)), min(highs)
     cycles = {
-        found[0]: (found[0], float(places_read(statement, own)[found[0], 0]), found[1])
-        for statement, own in zip(statements, boxes, strict=True)
+        k: (k, float(places_read(statement)[k, 0]), period)
+        for statement in statements
         for claim in unconditional([statement])
-        if (found := period_of(claim, len(features)))
+        for k, period in periods_of(claim, len(features)).items()
     }
-    slopes = np.zeros(box.shape) if shapes else None
-    for k in numbers if shapes else ():
-        for side in (0, 1):
-            assert slopes is not None
-            edge = _Edge(functions, enclosing, k, side)
-            # A trend would carry f away from its anchors, and into its bounds.
-            slope = 0.0 if has_value_rules else edge.gentlest()
-            slopes[k, side] = edge.kept(slope, [s for s in shapes if s.feature == k], tol)
-    return Continuation(box, slopes, (min(low, high), high), tuple(cycles.values()))
+    if not shapes:
+        return Continuation(box, None, bounds, tuple(cycles.values()))
+    slopes = np.zeros(box.shape)
+    for k, side in product(numbers, (0, 1)):
+        edge = _Edge(functions, enclosing, k, side)
+        # A trend would carry f away from its anchors, and into its bounds.
+        slope = 0.0 if has_value_rules else edge.gentlest()
+        slopes[k, side] = edge.kept(slope, [s for s in shapes if s.feature == k], tol)
+    return Continuation(box, slopes, bounds, tuple(cycles.values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,8 +175,9 @@ class _Edge:
 
     def kept(self, slope: float, shapes: Sequence[Shape], tol: float) -> float:
         """Return the slope nearest to this that keeps some shapes along the feature, or NaN."""
-        low, high = -math.inf, math.inf
-        if bends := {shape.sign for shape in shapes if shape.order == 2}:
+        low, high = NO_LIMITS
+        bends = {shape.sign for shape in shapes if shape.order == 2}
+        if bends:
             least, greatest = self._slope_range()
             outwards = 1.0 if self.side else -1.0
             low = greatest if outwards in bends else low
@@ -175,13 +198,11 @@ class _Edge:
 
     def _least(self, f: Function, sign: float) -> float:
         """Return the least of the slope times a sign."""
-        others = [k for k in range(len(self.box)) if k != self.feature]
-        looks = [(Look(),)] * len(self.box)
-        looks[self.feature] = (Look(factor=sign, order=1),)
-        net = f.net(Reading(tuple(looks), self.box, may_be_missing=frozenset(others)))
+        slope = AxisOperator(factor=sign, order=1)
+        net = f.control_net(TensorOperator.along(self.feature, slope, self.box))
         if net is not None:
-            return net.least
+            return net.lower_bound
         sense: Sense = ">=" if sign > 0 else "<="
         claim = Claim((Term(axes=(self.feature,)),), sense, 0.0)
         region = Region(Statement("an edge", (claim,)), self.box, [""] * len(self.box))
-        return -float(find_peaks(f, claim, region, self.box.T[:0], _SEARCH_POINTS)[1][0])
+        return -float(local_maxima(f, claim, region, self.box.T[:0], _SEARCH_POINTS)[1][0])

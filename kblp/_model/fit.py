@@ -1,23 +1,32 @@
 """Everything that is known about one fitted function. `Model` is its public face."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import accumulate
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from kblp._components.basis import Function
+from kblp._components.function import Function
 from kblp._data.features import Feature, spell_point
-from kblp._families.links import IDENTITY, Link
-from kblp._model.beyond import Boxed, Guard, Refusals
+from kblp._data.pairing import paired
+from kblp._data.reader import NUMBERS, class_values, encode_rows, require_weight
+from kblp._data.rows import Rows
+from kblp._data.tables import encode
+from kblp._families.family import Family
+from kblp._model.beyond import Guard, Refusals, Unsaved
 from kblp._model.continuation import Continuation
 from kblp._model.uncertainty import Uncertainty
 from kblp._rules.clipping import NO_LIMITS, Limits
+from kblp._rules.outputs import Outputs
+from kblp._rules.regions.contraction import hull
 from kblp._rules.statement import Statement
 from kblp._solve.report import Report
 from kblp._util.errors import InputError
+from kblp._util.formula import Value
 from kblp._util.lazy import Lazy
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, require_finite
 
 _STEP = 2.0**-13  # of a feature's spread: near the fourth root of the machine precision
 
@@ -31,32 +40,11 @@ class HeldOut:
     method: str
 
 
-@dataclass(frozen=True, eq=False)
-class Assessment:
-    """What a spline fit can tell of its own errors."""
+class Assessment(NamedTuple):
+    """What a fit can tell of its own errors."""
 
-    uncertainty: Uncertainty
-    held_out: HeldOut | None
-
-
-@dataclass(frozen=True, eq=False)
-class Unsaved:
-    """What a file remembers of a statement that was made of callables.
-
-    Attributes
-    ----------
-    worst, at
-        As `verify` found them before the model was saved.
-    unit
-        The violation that it allowed, per unit of relative tolerance.
-    tested
-        Whether predictions beyond its box were held to it.
-    """
-
-    worst: float
-    at: Array
-    unit: float
-    tested: bool
+    uncertainty: Uncertainty | None = None
+    held_out: HeldOut | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,81 +54,93 @@ class Fit:
     Attributes
     ----------
     function
-        f, on the link's scale. With several quantiles it has their position as a last feature.
+        f, on the link's scale, as it was fitted: see `Outputs` if there are several.
     domain
         The problem's box, of shape (d, 2).
     y_scale, tol
         The size of f that tolerances are relative to, and the tolerance of the solve.
-    statements, boxes
-        One each per entry of `report.statements`: the statement, on the link's scale, and the box
-        in which it was imposed. A statement is None if it was made of callables and the fit came
-        from a file. With several quantiles the report has one more entry, that they never cross.
-    data, weights
-        X and y, and each row's weight; None if the fit came from a file.
+    statements
+        The user's, on the link's scale. `report.statements` starts with an entry for each.
+    rows
+        The training rows; None if the fit came from a file.
     limits
         f is cut off at these. The statements lack the bounds that this makes true.
     classes
         A classifier's two labels, as text.
-    held_out, assessment
-        The error that cross-validation found; or an estimate, made when it is first asked for.
     continuation
         How f goes on beyond the domain. With None it follows its formula, and no row is tested.
-    unsaved
-        What is known of the statements that are None, by their position.
     """
 
     function: Function
+    family: Family
     features: tuple[Feature, ...]
     target_name: str
     domain: Array
     y_scale: float
-    statements: tuple[Statement | None, ...]
-    boxes: tuple[Array, ...]
+    tol: float
+    statements: tuple[Statement | Unsaved, ...]
     report: Report
-    data: tuple[Array, Array] | None = None
-    weights: Array | None = None
-    tol: float = 1e-6
-    link: Link = IDENTITY
-    quantiles: tuple[float, ...] = ()
+    rows: Rows | None = None
     limits: Limits = NO_LIMITS
     classes: tuple[str, ...] = ()
-    held_out: HeldOut | None = None
-    assessment: Lazy[Assessment] | None = None
     continuation: Continuation | None = None
-    unsaved: Mapping[int, Unsaved] = field(default_factory=dict)
-
-    @property
-    def unseen_error(self) -> HeldOut | None:
-        """The error on rows that the fit had not seen, if it is known."""
-        return self.assessment().held_out if self.assessment else self.held_out
-
-    @property
-    def uncertainty(self) -> Uncertainty | None:
-        """How sure the fit is, if it can tell."""
-        return self.assessment().uncertainty if self.assessment else None
+    assessment: Lazy[Assessment] = field(default_factory=lambda: Lazy(Assessment))
 
     @property
     def feature_names(self) -> tuple[str, ...]:
         """The features' names."""
         return tuple(feature.name for feature in self.features)
 
+    @property
+    def rules(self) -> list[Statement]:
+        """The statements that are known in full."""
+        return [each for each in self.statements if isinstance(each, Statement)]
+
+    @property
+    def outputs(self) -> Outputs:
+        """The predictions at one point."""
+        return Outputs(self.family.outputs)
+
     @cached_property
     def functions(self) -> tuple[Function, ...]:
-        """f as a function of the d features: one for each quantile, if there are several."""
-        if len(self.quantiles) < 2:
-            return (self.function,)
-        return tuple(map(self.function.with_last_at, range(len(self.quantiles))))
+        """Each output, as a function of the d features."""
+        return self.outputs.functions(self.function)
+
+    @property
+    def main_function(self) -> Function:
+        """The output that stands for all, where there is room for one."""
+        return self.functions[self.family.main_output]
+
+    def points(self, X: object) -> Array:
+        """Encode a table of points at which to predict."""
+        (X,) = paired(X=X)  # in memory, where its columns are matched by name
+        points = encode(X, self.features)
+        return points if self.function.takes_missing else require_finite(points, "X")
+
+    def with_rows(self, X: object, y: object, sample_weight: object) -> "Fit":
+        """Return the fit with other rows as its data. A classifier's y holds its labels."""
+        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+        targets = partial(class_values, self.classes, self.family.class_values)
+        rows = encode_rows(X, y, sample_weight, self.features, targets if self.classes else NUMBERS)
+        require_weight(rows.weights.sum(), len(rows))
+        return replace(self, rows=rows.with_weight())
+
+    def scores(self) -> dict[str, float]:
+        """Return the family's measures of the predictions at the rows, by name."""
+        assert self.rows is not None
+        return self.family.scores(self.rows, self.predict(self.rows.X))
 
     def predict(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
-        """Return the mean, or a derivative of it; shape (m,), or (m, quantiles) for several."""
-        values = self.linked(points)
-        result = self.link.inverse(values)
-        if axes:
-            slope, bend = self.link.slopes(result)
-            result = slope * self.linked(points, axes)
-            if axes[1:] and self.link is not IDENTITY:
-                result += bend * self.linked(points, axes[:1]) * self.linked(points, axes[1:])
-        return result if len(self.functions) > 1 else result[:, 0]
+        """Return the mean, or a derivative of it; shape (m, outputs)."""
+        link = self.family.link
+        means = link.inverse(self.linked(points))
+        if not axes:
+            return means
+        slope, bend = link.slopes(means)
+        result = slope * self.linked(points, axes)
+        if axes[1:] and bend.any():
+            result += bend * self.linked(points, axes[:1]) * self.linked(points, axes[1:])
+        return result
 
     def linked(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
         """Return the prediction on the link's scale, or a derivative; shape (m, outputs)."""
@@ -151,19 +151,22 @@ class Fit:
             values, refusals = self._guarded(f, points)
             self._require_none(refusals, points)
             columns.append(values)
-        # Quantiles are proved not to cross beyond the tolerance. This removes the rest.
+        # The outputs are proved to be in order but for the tolerance. This removes the rest.
         return np.maximum.accumulate(np.column_stack(columns), axis=1)
+
+    def formulas(self, x: Sequence[Value]) -> list[Value]:
+        """Write each output of `predict` down for an export. No row is tested against the rules."""
+        write = self.continuation.formula if self.continuation else Function.formula
+        values = (write(f, x).clip(*self.limits) for f in self.functions)
+        in_order = accumulate(values, lambda before, value: value.clip(before, np.inf))
+        return [cast(Value, self.family.link.inverse(value)) for value in in_order]
 
     def drawn(self, f: Function, points: Array) -> Array:
         """Return what one of `functions` predicts, with NaN at the points that are refused."""
         values, refusals = self._guarded(f, points)
         for refused in refusals.values():
             values[refused] = np.nan
-        return self.link.inverse(values)
-
-    def mean_at(self, values: Array) -> Array:
-        """Return the predictions that go with some values of `function` inside the domain."""
-        return self.link.inverse(values.clip(*self.limits))
+        return self.family.link.inverse(values)
 
     def unguarded(self, f: Function, points: Array, axes: tuple[int, ...] = ()) -> Array:
         """Evaluate one of `functions` as it is continued and cut off, or a derivative of that."""
@@ -173,6 +176,28 @@ class Fit:
         values = evaluate(points)
         cut = values.clip(*self.limits)
         return np.where(cut == values, evaluate(points, axes), 0.0) if axes else cut
+
+    @property
+    def tested_rules(self) -> list[str]:
+        """The names of the rules to which each row beyond their box is held."""
+        return [] if self._guard is None else self._guard.names
+
+    @property
+    def imposed_box(self) -> Array | None:
+        """The box (d, 2) beyond which the knowledge was not imposed; None if there is none."""
+        if not self.statements:
+            return None
+        if any(rule.where is None and rule.mesh is None for rule in self.rules):
+            return self.domain  # this statement speaks of every point, but was fitted here
+        return hull(np.array([self.domain, *(each.box for each in self.statements)]))
+
+    @cached_property
+    def _guard(self) -> Guard | None:
+        if self.continuation is None:
+            return None
+        unsaved = [each for each in self.statements if isinstance(each, Unsaved)]
+        spread = self.main_function.spread
+        return Guard(self.rules, unsaved, self.continuation, spread, self.tol * self.y_scale)
 
     def _guarded(self, f: Function, points: Array) -> tuple[Array, Refusals]:
         if self._guard is None:
@@ -198,18 +223,6 @@ class Fit:
         behind = self._differences(f, points - step, axes[1:])
         return np.asarray((ahead - behind) / (2 * step[axes[0]]))
 
-    @cached_property
-    def _guard(self) -> Guard | None:
-        if self.continuation is None:
-            return None
-        pairs = zip(self.statements, self.boxes, strict=True)
-        rules = [Boxed(statement, box) for statement, box in pairs if statement is not None]
-        tested = (k for k, unsaved in self.unsaved.items() if unsaved.tested)
-        unsaved = {self.report.statements[k].name: self.boxes[k] for k in tested}
-        complete = len(rules) == len(self.statements)
-        spread, tol = self.functions[0].spread, self.tol * self.y_scale
-        return Guard(rules, unsaved, complete, self.continuation, spread, tol)
-
     def _require_none(self, refusals: Refusals, points: Array) -> None:
         for name, refused in refusals.items():
             if refused.any():
@@ -219,18 +232,3 @@ class Fit:
                     f"the fit imposed {name!r}, and no value there is known to obey all the rules. "
                     "Fit with a domain that covers such rows"
                 )
-
-    @property
-    def tested_rules(self) -> list[str]:
-        """The names of the rules to which each row beyond their box is held."""
-        return [] if self._guard is None else self._guard.names
-
-    @property
-    def imposed_box(self) -> Array | None:
-        """The box (d, 2) beyond which the knowledge was not imposed; None if there is none."""
-        if not self.statements:
-            return None
-        if any(s is not None and s.where is None and s.mesh is None for s in self.statements):
-            return self.domain  # this statement speaks of every point, but was fitted here
-        corners = np.hstack([self.domain, *self.boxes])
-        return np.column_stack([corners.min(axis=1), corners.max(axis=1)])

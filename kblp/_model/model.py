@@ -3,21 +3,17 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._components.kernel.basis import KernelSum
-from kblp._data.arrays import as_named_points
+from kblp._data.features import positions_of
 from kblp._data.pairing import paired
-from kblp._data.tables import encode, positions_of
 from kblp._model import answers, summary
 from kblp._model.exports.c import c_source
-from kblp._model.exports.formula import Formula
 from kblp._model.files import read_fit, write_fit
 from kblp._model.fit import Fit
-from kblp._model.rows import with_rows
 from kblp._model.verdict import Verdict, verify
 from kblp._rules.statement import derivative_fault
 from kblp._solve.report import Report
@@ -45,13 +41,11 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the training rows out of a pickle, as out of a file."""
-        return vars(self) | {"_fit": replace(self._fit, data=None, weights=None)}
+        return vars(self) | {"_fit": replace(self._fit, rows=None)}
 
     def __repr__(self) -> str:
-        f = self._fit.function
-        size = f"{len(f.alpha)} centres" if isinstance(f, KernelSum) else f"{f.size} coefficients"
         return (
-            f"<Model of {', '.join(self.feature_names)}: {size}, "
+            f"<Model of {', '.join(self.feature_names)}: {self._fit.main_function.summary}, "
             f"objective {self.objective:.9g}, {self.report.status}, gap {self.gap:.1e}>"
         )
 
@@ -63,55 +57,55 @@ class Model:
 
     def __call__(self, x: ArrayLike) -> float:
         """Return the prediction at one point, as an optimiser asks for it."""
-        if len(self._fit.quantiles) > 1:
-            raise InputError("this model has several quantiles at each point; use predict")
-        if (point := np.asarray(x, dtype=object)).size != len(self.feature_names):
+        self._fit.outputs.require_single("use predict")
+        point = np.asarray(x, dtype=object)
+        if point.size != len(self.feature_names):
             raise InputError(
                 f"x must be one point, with a value for each of {self.feature_names}, but has "
                 f"shape {point.shape}; for many points use predict"
             )
         return float(self.predict([point.ravel().tolist()])[0])
 
-    @property
-    def _function(self) -> KernelSum:
-        if not isinstance(self._fit.function, KernelSum):
+    def _parameter(self, name: str) -> Any:
+        parameters = self._fit.function.parameters
+        if name not in parameters:
             raise AttributeError("a spline has no kernel, centres or weights; see effects")
-        return self._fit.function
+        return parameters[name]
 
     @property
     def centers(self) -> Array:
         """The centres whose coefficient is not zero; shape (n, d)."""
-        return self._function.basis.centers.copy()
+        return np.array(self._parameter("centers"))
 
     @property
     def alpha(self) -> Array:
         """Their coefficients; shape (n,)."""
-        return self._function.alpha.copy()
+        return np.array(self._parameter("alpha"))
 
     @property
     def b(self) -> float:
         """The intercept."""
-        return float(self._function.affine[0])
+        return float(self._parameter("b"))
 
     @property
     def w(self) -> Array:
         """The weights of the linear term, zero unless ``linear=True``; shape (d,)."""
-        return self._function.w.copy()
+        return np.array(self._parameter("w"))
 
     @property
     def shift(self) -> Array:
         """What is taken from x before K and w see it: zero unless standardised; shape (d,)."""
-        return self._function.basis.shift.copy()
+        return np.array(self._parameter("shift"))
 
     @property
     def scale(self) -> Array:
         """What x is then divided by: one unless standardised; shape (d,)."""
-        return self._function.basis.scale.copy()
+        return np.array(self._parameter("scale"))
 
     @property
     def kernel(self) -> Kernel:
         """The kernel."""
-        return self._function.basis.kernel
+        return cast(Kernel, self._parameter("kernel"))
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -148,7 +142,7 @@ class Model:
         -------
         ndarray of shape (m,), or (m, quantiles) for a fit of several
         """
-        return self._fit.predict(self._points(X))
+        return self._fit.outputs.predictions(self._fit.predict(self._fit.points(X)))
 
     def derivative(self, X: ArrayLike, *features: str | int) -> Array:
         """Evaluate a first or second derivative of what `predict` returns.
@@ -166,7 +160,7 @@ class Model:
         fault = derivative_fault([self._fit.features[k] for k in axes])
         if fault or not axes:
             raise InputError(fault or "name one or two features, as in derivative(X, 'age')")
-        return self._fit.predict(self._points(X), axes)
+        return self._fit.outputs.predictions(self._fit.predict(self._fit.points(X), axes))
 
     def predict_interval(
         self,
@@ -193,7 +187,7 @@ class Model:
             The new rows' weights, such as a proportion's trials. By default the data's median.
         """
         X, sample_weight = paired(X=X, sample_weight=sample_weight)
-        return answers.interval(self._fit, self._points(X), level, kind, sample_weight)
+        return answers.interval(self._fit, self._fit.points(X), level, kind, sample_weight)
 
     def effects(self, X: ArrayLike, *, quantile: float | None = None) -> "DataFrame":
         """Split f into its terms, for a model of `KnowledgeGAM`.
@@ -209,14 +203,8 @@ class Model:
         quantile
             Which of several quantiles to split. By default the nearest to the median.
         """
-        table = answers.effects(self._fit, self._points(X), quantile)
+        table = answers.effects(self._fit, self._fit.points(X), quantile)
         return table.set_axis(X.index) if isinstance(X, type(table)) else table
-
-    def _points(self, X: ArrayLike) -> Array:
-        (X,) = paired(X=X)  # in memory, where its columns are matched by name
-        if isinstance(self._fit.function, KernelSum):
-            return as_named_points(X, "X", self.feature_names)
-        return encode(X, self._fit.features)
 
     def verify(self, tol: float | None = None, *, relative: bool = False) -> list[Verdict]:
         """Check each statement on its whole region, between the mesh points too.
@@ -237,8 +225,8 @@ class Model:
         """
         with own_threads():
             if tol is None:
-                return list(verify(self._fit, self._fit.tol, relative=True))
-            return list(verify(self._fit, as_positive(tol, "tol"), relative))
+                return verify(self._fit, self._fit.tol, relative=True)
+            return verify(self._fit, as_positive(tol, "tol"), relative)
 
     def plot(
         self,
@@ -282,8 +270,7 @@ class Model:
         if not (X is None and y is None and sample_weight is None):
             if X is None or y is None:
                 raise InputError("to draw rows, pass both X and y")
-            points, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
-            fit = with_rows(fit, self._points(points), y, sample_weight)
+            fit = fit.with_rows(X, y, sample_weight)
         return plot(fit, ax, features, at, kind)
 
     def to_c(self, path: str | os.PathLike[str]) -> None:
@@ -292,7 +279,7 @@ class Model:
         A category is passed as its level's position, and the file's first comment lists the levels.
         """
         with write_whole(path) as file:
-            file.write(c_source(Formula.of(self._fit)).encode("ascii"))
+            file.write(c_source(self._fit).encode("ascii"))
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write `predict` as an ONNX graph with one float64 input, X. It needs ``kblp[onnx]``.
@@ -302,7 +289,7 @@ class Model:
         from kblp._model.exports.onnx import onnx_bytes
 
         with write_whole(path) as file:
-            file.write(onnx_bytes(Formula.of(self._fit)))
+            file.write(onnx_bytes(self._fit))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one JSON file, for `load`. It holds no code, and not X or y.

@@ -1,28 +1,28 @@
 """Judge each statement on its whole region: by proof where possible, else by search."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias, cast
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kblp._components.basis import Function
-from kblp._components.net import Look, Reading
+from kblp._components.component import Over
+from kblp._components.function import Function
+from kblp._components.operators import AxisOperator, TensorOperator
 from kblp._enforce.controls import prove_by_controls
-from kblp._enforce.proof import can_prove, prove
-from kblp._enforce.search import find_peaks
-from kblp._model.beyond import is_tested
-from kblp._model.fit import Fit, Unsaved
+from kblp._enforce.proof import BRIEF, can_prove, prove
+from kblp._enforce.search import SEARCHED_ROWS, local_maxima
+from kblp._model.beyond import Unsaved, is_tested
+from kblp._model.fit import Fit
+from kblp._rules.clipping import NO_LIMITS
 from kblp._rules.everywhere import places_read
 from kblp._rules.missing import Violations
-from kblp._rules.outputs import at_each_position, for_quantiles, never_cross
 from kblp._rules.regions.region import Region
 from kblp._rules.relations import is_bound
 from kblp._rules.statement import Claim, Statement
 from kblp._rules.units import claim_size, constant_factor, evened
 from kblp._solve.report import StatementReport
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, outside
 
 Status: TypeAlias = Literal["proved", "sampled", "violated"]
 
@@ -63,65 +63,50 @@ class _Finding(NamedTuple):
     unit: float = 1.0  # the violation that is allowed, per unit of relative tolerance
 
 
-def verify(fit: Fit, tol: float, relative: bool) -> Iterator[Verdict]:
-    """Judge each statement of a fit."""
-    for k, report in enumerate(fit.report.statements):
-        broken, worst, at, proved, _ = _judged(fit, k, tol, relative)
-        status: Status = "violated" if broken else "proved" if proved else "sampled"
-        yield Verdict(report.name, status, max(worst, 0.0), at)
+def verify(fit: Fit, tol: float, relative: bool) -> list[Verdict]:
+    """Judge each entry of a fit's report."""
+    verdicts = []
+    for statement, report in zip(_as_imposed(fit), fit.report.statements, strict=True):
+        if isinstance(statement, Unsaved):
+            broken = statement.worst > tol * (statement.unit if relative else 1.0)
+            found = _Finding(broken, statement.worst, statement.at, proved=False)
+        else:
+            found = _judged(fit, statement, report, tol, relative)
+        status: Status = "violated" if found.broken else "proved" if found.proved else "sampled"
+        verdicts.append(Verdict(report.name, status, max(found.worst, 0.0), found.at))
+    return verdicts
 
 
-def remembered(fit: Fit, index: int) -> Unsaved:
+def remembered(fit: Fit, statement: Statement, report: StatementReport) -> Unsaved:
     """Return what a file can keep of a statement that it cannot hold."""
-    statement = fit.statements[index]
-    if statement is None:
-        return _unsaved(fit, index)
-    found = _judged(fit, index, fit.tol, relative=True)
+    found = _judged(fit, fit.outputs.statement(statement), report, fit.tol, relative=True)
     tested = statement.guaranteed and any(is_tested(statement, c) for c in statement.claims)
-    return Unsaved(max(found.worst, 0.0), found.at, found.unit, tested)
+    return Unsaved(report.name, statement.box, max(found.worst, 0.0), found.at, found.unit, tested)
 
 
-def _unsaved(fit: Fit, index: int) -> Unsaved:
-    """Return what a file said of a statement. An older one knows only of the mesh."""
-    report = fit.report.statements[index]
-    return fit.unsaved.get(index) or Unsaved(report.worst, report.at, fit.y_scale, tested=False)
+def _as_imposed(fit: Fit) -> list[Statement | Unsaved]:
+    own = (s if isinstance(s, Unsaved) else fit.outputs.statement(s) for s in fit.statements)
+    return [*own, *fit.outputs.ordering(fit.domain)]
 
 
-def _judged(fit: Fit, index: int, tol: float, relative: bool) -> _Finding:
-    """Return the worst finding about one entry of the report; proved only if all of them are."""
-    if index < len(fit.statements) and fit.statements[index] is None:
-        unsaved = _unsaved(fit, index)
-        broken = unsaved.worst > tol * (unsaved.unit if relative else 1.0)
-        return _Finding(broken, unsaved.worst, unsaved.at, proved=False)
-    region, count = _region(fit, index), len(fit.functions)
-    hints = _hints(fit.report.statements[index])
-    hints = at_each_position(hints, count) if count > 1 else hints
-    findings = [_finding(fit, c, region, hints, tol, relative) for c in region.statement.claims]
+def _judged(
+    fit: Fit, statement: Statement, report: StatementReport, tol: float, relative: bool
+) -> _Finding:
+    """Return the worst finding about a statement's claims; proved only if all of them are."""
+    outputs = fit.outputs
+    names = [feature.name for feature in outputs.features(fit.features)]
+    X = outputs.points(fit.rows.at_most(SEARCHED_ROWS).X) if fit.rows else None
+    region = Region(statement, statement.box, names, X)
+    binding = report.binding[:: 1 + len(report.binding) // _MAX_HINTS]
+    hints = outputs.points(np.vstack([report.at, binding]))
+    findings = [_finding(fit, claim, region, hints, tol, relative) for claim in statement.claims]
     nothing = _Finding(False, 0.0, region.box[:, 0], True)  # a link can meet a claim by itself
     worst = max(findings, key=lambda finding: finding[:2], default=nothing)
-    proved = all(finding.proved for finding in findings) and not _reads_continuation(fit, index)
-    return worst._replace(at=worst.at[: len(fit.features)], proved=proved)
-
-
-def _region(fit: Fit, index: int) -> Region:
-    """Return the region of an entry of the report. The position of a quantile is a feature."""
-    names, count = fit.feature_names, len(fit.functions)
-    if index == len(fit.statements):
-        statement, box = never_cross(len(names)), fit.domain
-    else:
-        statement, box = cast(Statement, fit.statements[index]), fit.boxes[index]
-        if count == 1:
-            return Region(statement, box, names, None if fit.data is None else fit.data[0])
-        statement = for_quantiles(statement, len(names), count)
-    return Region(statement, np.vstack([box, (0, count - 1)]), (*names, "quantile"))
-
-
-def _reads_continuation(fit: Fit, index: int) -> bool:
-    """Tell whether a statement reads f where it is continued, of which no proof knows."""
-    if fit.continuation is None or index == len(fit.statements):
-        return False
-    read = places_read(cast(Statement, fit.statements[index]), fit.boxes[index])
-    return bool(fit.continuation.excludes(read.T).any())
+    # No proof knows of f where it is continued.
+    read = outputs.own_features(places_read(statement).T)
+    continued = fit.continuation is not None and outside(read, fit.continuation.box).any()
+    proved = all(finding.proved for finding in findings) and not continued
+    return worst._replace(at=outputs.own_features(worst.at), proved=proved)
 
 
 def _finding(
@@ -154,11 +139,11 @@ def _worst_points(
         if proof is not None and proof.holds:
             return proof.points[:1], np.array([proof.worst]), True
     hints = hints if proof is None else np.vstack([hints, proof.points])
-    points, heights = find_peaks(f, claim, region, hints[region.contains(hints)], _SAMPLES)
+    points, heights = local_maxima(f, claim, region, hints[region.contains(hints)], _SAMPLES)
     if not can_prove(f, claim, region):
         return points, heights, False
     # Once the claim is known to fail, only a brief look for a worse place is worthwhile.
-    proof = prove(f, claim, region, allowed, effort=0.05 if heights[0] > allowed else 1.0)
+    proof = prove(f, claim, region, allowed, effort=BRIEF if heights[0] > allowed else 1.0)
     points = np.vstack([points, proof.points])
     return points, np.append(heights, violations(proof.points)), proof.holds
 
@@ -174,21 +159,21 @@ def _on_link_scale(fit: Fit, claim: Claim, tol: float) -> float:
 def _steepest(fit: Fit, claim: Claim) -> float:
     """Return how fast the mean may change with link(mean), where a claim binds."""
     if is_bound(claim) and not callable(claim.target):
-        return fit.link.steepest(claim.target, claim.target)
-    size = len(fit.function.spread)
-    everywhere, ends = np.tile([-np.inf, np.inf], (size, 1)), []
+        return fit.family.link.steepest(claim.target, claim.target)
+    everywhere = np.tile(NO_LIMITS, (len(fit.function.spread), 1))
+    ends = []
     for sign in (1.0, -1.0):
-        looks = ((Look(factor=sign),), *[(Look(),)] * (size - 1))
-        net = fit.function.net(Reading(looks, everywhere, may_be_missing=frozenset(range(size))))
-        ends.append(-sign * np.inf if net is None else sign * net.least)
-    return fit.link.steepest(*ends)
+        net = fit.function.control_net(TensorOperator.along(0, AxisOperator(sign), everywhere))
+        ends.append(sign * (-np.inf if net is None else net.lower_bound))
+    return fit.family.link.steepest(*ends)
 
 
 def _of_mean(fit: Fit, claim: Claim, points: Array) -> Array:
     """Return the violations of a claim as it was written: for the mean, not for its link."""
-    f, link = fit.function, fit.link
+    f = fit.function
+    link = fit.family.link
 
-    def mean(at: Array, axes: tuple[int, ...]) -> Array:
+    def mean(at: Array, axes: tuple[int, ...], over: Over) -> Array:
         values = link.inverse(f(at))
         return link.slopes(values)[0] * f(at, axes) if axes else values
 
@@ -197,7 +182,3 @@ def _of_mean(fit: Fit, claim: Claim, points: Array) -> Array:
 
     with np.errstate(over="ignore"):
         return (replace(claim, target=bound) if is_bound(claim) else claim).violation(mean, points)
-
-
-def _hints(report: StatementReport) -> Array:
-    return np.vstack([report.at, report.binding[:: 1 + len(report.binding) // _MAX_HINTS]])

@@ -1,44 +1,49 @@
 """A block: rows of one kind, which are evaluated on demand and never held all at once."""
 
-import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from kblp._components.basis import Basis, Estimate, Function
+from kblp._components.basis import Basis
+from kblp._components.component import Estimate
+from kblp._components.function import Function
 from kblp._components.grid import GridPoints
+from kblp._enforce.separation import violated_gaps, violated_points
 from kblp._families.cost import Cost
-from kblp._rules.statement import VALUE, Claim, Sense, Statement, Term, combine
+from kblp._rules.missing import Violations
+from kblp._rules.regions.region import Region
+from kblp._rules.statement import VALUE, Claim, Evaluate, Sense, Statement, Term, combine
 from kblp._util.numerics import Array, Indices, Mask
-from kblp._util.threads import chunks, each_chunk, over_rows
+from kblp._util.threads import chunks, over_rows
 
-Rows: TypeAlias = Indices | slice
+Selection: TypeAlias = Indices | slice
 EVERY = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows whose residual is target − Σ terms − multipliers·v.
+    """Rows that read f at some points. A row's residual is target − Σ terms − multipliers·v.
 
     Attributes
     ----------
     unit
         The size of an ordinary residual; tolerances are relative to it.
     statement, claim
-        None for the data.
-    matrix
-        The rows themselves, if they are not the terms read at `points`: condensed data, or a
-        spline's control values. The points then only say roughly where the rows act.
+        What the rows impose. None for the data.
+    nu
+        The true price of a unit of violation, which is infinite for hard knowledge. The `cost` may
+        have a lower one, that a solver can bear. 0 for the data.
+    region
+        Where the block gains rows until its claim holds throughout. None if its rows are fixed.
     weights
         Each row's own factors for the terms, if its claim has such.
-    stand_in
-        The cost stands in for a price that is infinite, or too large for a solver.
     margin
-        The room that the rows keep to spare; negative if they let the claim be broken a little.
-    may_grow
-        False if another block of the same claim takes the rows that refinement adds.
+        The slack that the rows keep; negative if they let the claim be broken a little.
+    constant
+        A part of the data's cost that the rows leave out, since it is the same for any f.
     """
 
     points: Array  # (ℓ, d)
@@ -47,13 +52,25 @@ class Block:
     unit: float
     statement: Statement | None = None
     claim: Claim | None = None
-    multipliers: Array | None = None  # (ℓ, k)
-    matrix: Array | None = None  # (ℓ, the basis's columns)
-    grid: GridPoints | None = None
-    stand_in: bool = False
-    margin: float = 0.0
+    nu: float = 0.0
+    region: Region | None = None
     weights: Array | None = None  # (ℓ, terms)
-    may_grow: bool = True
+    multipliers: Array | None = None  # (ℓ, k)
+    grid: GridPoints | None = None
+    margin: float = 0.0
+    constant: float = 0.0
+
+    searches: ClassVar[bool] = True
+    """Whether new rows are found by a search, which may miss some."""
+
+    @classmethod
+    def imposing(
+        cls, statement: Statement, claim: Claim, points: Array, nu: float, unit: float
+    ) -> Self:
+        """Return the rows of a claim at some points."""
+        cost = _cost_of(claim.sense, nu)
+        weights = claim.weights(points)
+        return cls(points, claim.targets(points), cost, unit, statement, claim, nu, weights=weights)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -66,166 +83,152 @@ class Block:
     @property
     def plain(self) -> bool:
         """Whether the rows are simply f at the points."""
-        return self.matrix is None and self.weights is None and self.terms == VALUE
+        return self.weights is None and self.terms == VALUE
 
     @property
     def price(self) -> float:
-        """What a unit of residual costs: ν for knowledge, and infinite if that is hard."""
+        """What a unit of residual costs in the program as it stands."""
         return self.cost.typical(self.unit)
 
     @property
     def hard(self) -> bool:
         """Whether the rows must be met."""
-        return self.price == np.inf
+        return self.nu == np.inf
 
     @property
+    def capped(self) -> bool:
+        """Whether the price is below the true one."""
+        return self.price < self.nu
+
+    @cached_property
     def sense(self) -> Sense:
         """Which way the rows bound their terms."""
-        return self.cost.sense
+        if not np.any(self.cost.lo):
+            return ">="
+        return "==" if np.any(self.cost.hi) else "<="
+
+    @property
+    def sign(self) -> float:
+        """−1 if the rows bound their terms from above, and else 1."""
+        return -1.0 if self.sense == "<=" else 1.0
 
     def violation(self, residual: Array) -> Array:
-        """Return by how much each row is broken, negative where it has room."""
-        sense = self.sense
-        return np.abs(residual) if sense == "==" else residual if sense == ">=" else -residual
+        """Return by how much each row is broken, negative where it has slack."""
+        return np.abs(residual) if self.sense == "==" else self.sign * residual
 
-    def at_price(self, price: float) -> "Block":
-        """Return these rows with a stand-in for their price."""
-        return replace(self, cost=Cost.of_claim(self.sense, price), stand_in=True)
+    def at_price(self, price: float) -> Self:
+        """Return these rows at another price, which is at most the true one."""
+        return replace(self, cost=_cost_of(self.sense, min(price, self.nu)))
 
-    def sides(self) -> list["Block"]:
+    def sides(self) -> list[Self]:
         """Return the rows as one-sided blocks: two for an equality, and else one."""
         costs = Cost(0.0, self.cost.hi), Cost(self.cost.lo, 0.0)
         return [replace(self, cost=cost) for cost in costs if cost.steepest]
 
-    def with_margin(self, margin: float) -> "Block":
+    def as_in_the_paper(self) -> list[Self]:
+        """Return the rows as one-sided blocks, each with its own multipliers v of the condition."""
+        if self.statement is None or self.statement.where is None:
+            return self.sides()
+        g = self.statement.where(self.points)
+        return [replace(side, multipliers=side.sign * g) for side in self.sides()]
+
+    def with_margin(self, margin: float) -> Self:
         """Return these one-sided rows, with their margin set to this."""
-        shift = (margin - self.margin) * (-1 if self.sense == "<=" else 1)
-        return replace(self, target=self.target + shift, margin=margin)
+        return replace(self, target=self.target + self.sign * (margin - self.margin), margin=margin)
 
-    def subset(self, rows: Indices | Mask) -> "Block":
+    def subset(self, rows: Indices | Mask) -> Self:
         """Keep only some of the rows."""
-        return replace(
-            self,
-            points=self.points[rows],
-            target=self.target[rows],
-            cost=self.cost[rows],
-            multipliers=None if self.multipliers is None else self.multipliers[rows],
-            matrix=None if self.matrix is None else self.matrix[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            grid=None,
-        )
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        kept: dict[str, Any] = {k: x[rows] for k, x in values.items() if isinstance(x, np.ndarray)}
+        return replace(self, **kept, cost=self.cost[rows], grid=None)
 
-    def grown(
-        self, points: Array, target: Array, matrix: Array | None = None, f: Function | None = None
-    ) -> "Block":
-        """Add rows, which get the same margin. `f` is the function that they are to mend."""
-        weights = self.weights
-        if weights is not None and self.claim is not None:
-            weights = np.concatenate([weights, self.claim.weights(points, f)])
-        shift = self.margin * (-1 if self.sense == "<=" else 1)
-        return replace(
-            self,
-            points=np.concatenate([self.points, points]),
-            target=np.concatenate([self.target, target + shift]),
-            matrix=None if matrix is None else np.concatenate([self.entries_held, matrix]),
-            weights=weights,
-            grid=None,
-        )
+    def with_points(self, points: Array, f: Function | None = None) -> Self:
+        """Add rows at some points. `f` is the function that they are to cut off."""
+        assert self.claim is not None
+        weights = self.claim.weights(points, f)
+        if self.weights is not None and weights is not None:
+            weights = np.concatenate([self.weights, weights])
+        return replace(self._extended(points, self.claim.targets(points)), weights=weights)
 
-    @property
-    def entries_held(self) -> Array:
-        """The rows of a block that holds them."""
-        assert self.matrix is not None
-        return self.matrix
+    def with_cutting_planes(
+        self, f: Function, basis: Basis, binding: Array, allowed: float, seed: int, thorough: bool
+    ) -> tuple[Self, float]:
+        """Add rows of the region that f breaks by more than `allowed`; also return the worst.
 
-    def values(self, basis: Basis, w: Array, rows: Rows = EVERY, within: float = 0.0) -> Estimate:
+        The other arguments are as in `violated_points`.
+        """
+        assert self.claim is not None
+        assert self.region is not None
+        claim = replace(self.claim, sense=self.sense)
+        if self.region.statement.mesh is None:
+            points, worst = violated_points(f, claim, self.region, binding, allowed, seed, thorough)
+        else:
+            points, worst = violated_gaps(Violations(f, claim, self.region), self.points, allowed)
+        return self.with_points(points, f) if len(points) else self, worst
+
+    def values(
+        self, basis: Basis, w: Array, rows: Selection = EVERY, within: float = 0.0
+    ) -> Estimate:
         """Return Σ terms for the function with coefficients w, with an error of up to `within`."""
-        if self.matrix is not None:
-            return Estimate(self.matrix[rows] @ w[: self.matrix.shape[1]], 0.0)
-        f, count = basis.function(w), len(self) if isinstance(rows, slice) else len(rows)
-        if self.grid is not None and (values := f.on_grid(self.grid, count)) is not None:
+        f = basis.function(w)
+        count = len(self) if isinstance(rows, slice) else len(rows)
+        values = f.on_grid(self.grid, count) if self.grid else None
+        if values is not None:
             return Estimate(values[rows], 0.0)
-        points = self.points[rows]
-        quick = f.estimate(points, within) if within and self.plain else None
-        return quick or Estimate(self._combine(f, rows), 0.0)
+        if within and self.plain:
+            return f.estimate(self.points[rows], within)
+        return Estimate(self._combine(f, rows), 0.0)
 
-    def factorises(self, basis: Basis) -> bool:
-        """Tell whether a pass over the rows is one small matrix product, as on some grids."""
-        return self.grid is not None and basis.factorises(self.grid, len(self))
+    def own_entries(self, basis: Basis, rows: Indices) -> Array:
+        """Return some rows' entries for the basis's own columns."""
+        return self._combine(basis.own_columns, rows)
 
-    def drift(self, basis: Basis, old: Array, new: Array) -> float:
-        """Bound how far any row's residual moves between two sets of coefficients."""
-        known = self.plain and self.multipliers is None
-        return basis.drift(old, new, self.points) if known else math.inf
+    def plane_entries(self, basis: Basis, rows: Indices) -> Array:
+        """Return some rows' entries for the intercept and the linear weights."""
+        return self._combine(basis.plane.columns, rows)
 
-    def affine(self, basis: Basis, rows: Indices) -> Array:
-        """Return some rows' entries for b and the linear weights."""
-        if self.matrix is not None:
-            return self.matrix[rows, basis.size :]
-        return self._combine(basis.affine, rows)
-
-    def fill(self, basis: Basis, rows: Indices, out: Array) -> None:
-        """Write some rows' entries for the basis's own columns to `out`."""
-
-        def fill(piece: slice) -> None:
-            out[piece] = self._own(basis, rows[piece])
-
-        each_chunk(fill, len(rows), basis.size)
+    def grid_factors(self, basis: Basis, rows: int) -> list[Array] | None:
+        """Return the own columns' factors, if they are the quicker way to so many of the rows."""
+        return basis.grid_factors(self.grid, rows) if self.grid else None
 
     def sums(self, basis: Basis, rows: Indices, u: Array) -> Array:
-        """Return Dᵀu and |D|ᵀ|u| over some rows, for the basis's own columns; shape (2, size)."""
-        if self.grid is not None and (sums := basis.grid_sums(self.grid, rows, u)) is not None:
-            return sums
+        """Return Dᵀu and |D|ᵀ|u| over some rows, for the basis's own columns; shape (2, own)."""
+        factors = self.grid_factors(basis, len(rows))
+        if self.grid and factors:
+            return np.array([self.grid.transposed_times(factors, rows, x) for x in (u, np.abs(u))])
 
-        def add_up(tile: Basis, share: slice) -> Array:
-            sums = np.zeros((2, tile.size))
-            for piece in chunks(share, tile.size):
-                matrix = self._own(tile, rows[piece])
+        def add_up(share: slice) -> Array:
+            sums = np.zeros((2, basis.own))
+            for piece in chunks(share, basis.own):
+                matrix = self.own_entries(basis, rows[piece])
                 sums[0] += u[piece] @ matrix
                 sums[1] += np.abs(u[piece]) @ np.abs(matrix)
             return sums
 
-        def over_tile(tile: Basis) -> Array:
-            shares = over_rows(lambda share: add_up(tile, share), len(rows), tile.size)
-            return np.asarray(np.sum(shares, axis=0))
+        return np.asarray(np.sum(over_rows(add_up, len(rows), basis.own), axis=0))
 
-        return np.hstack([over_tile(tile) for tile in basis.tiles()])
+    def estimated_sums(self, basis: Basis, rows: Indices, u: Array, within: float) -> Estimate:
+        """Return Dᵀu as `sums` does, with an error of up to `within` if that saves time."""
+        quick = None
+        if self.plain and not self.grid_factors(basis, len(rows)):
+            quick = basis.estimate_sums(self.points[rows], u, within)
+        return quick or Estimate(self.sums(basis, rows, u)[0], 0.0)
 
-    def _own(self, basis: Basis, rows: Indices) -> Array:
-        if self.matrix is not None:
-            return self.matrix[rows, : basis.size]
-        return self._combine(basis.curved, rows)
+    def _extended(self, points: Array, target: Array) -> Self:
+        """Add points and targets, which get the same margin."""
+        target = np.concatenate([self.target, target + self.sign * self.margin])
+        return replace(self, points=np.concatenate([self.points, points]), target=target, grid=None)
 
-    def _combine(self, evaluate: Callable[..., Array], rows: Rows) -> Array:
+    def _combine(self, evaluate: Evaluate, rows: Selection) -> Array:
         weights = None if self.weights is None else self.weights[rows]
         return combine(self.terms, evaluate, self.points[rows], weights)
 
 
-def estimated_sums(basis: Basis, duals: Iterable[tuple[Block, Array]], within: float) -> Estimate:
-    """Return Dᵀu over some blocks, for the basis's own columns, to `within` if that saves time."""
-    parts = [(b, rows, u[rows]) for b, u in duals if len(rows := np.flatnonzero(u != 0))]
-    plain, rest = [], []
-    for block, rows, u in parts:
-        on_grid = block.grid is not None and basis.factorises(block.grid, len(rows))
-        if block.plain and not on_grid:
-            plain.append((block.points[rows], u))
-        else:
-            rest.append((block, rows, u))
-    quick = None
-    if plain:
-        points, u = map(np.concatenate, zip(*plain, strict=True))
-        quick = basis.estimate_sums(points, u, within)
-    sums, error = quick or (np.zeros(basis.size), 0.0)
-    for block, rows, u in rest if quick else parts:
-        sums += block.sums(basis, rows, u)[0]
-    return Estimate(sums, error)
+def _cost_of(sense: Sense, price: float) -> Cost:
+    """Return the cost of a claim that is paid for by the unit of violation."""
+    return Cost(0.0 if sense == ">=" else -price, 0.0 if sense == "<=" else price)
 
 
 def names_of(blocks: Iterable[Block]) -> tuple[str, ...]:
     """Return the names of the blocks' statements, each once."""
     return tuple(dict.fromkeys(block.statement.name for block in blocks if block.statement))
-
-
-def quoted(names: Iterable[str]) -> str:
-    """Join statements' names for a message."""
-    return " and ".join(map(repr, names))

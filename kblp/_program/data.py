@@ -1,160 +1,125 @@
-"""The data as a block of rows: one for each observation, or condensed to one for each column."""
+"""The data as a block of rows: one for each observation, or their normal equations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 
+from kblp._components.basis import Basis
+from kblp._data.rows import Rows
 from kblp._families.cost import Cost
+from kblp._families.irls import QuadraticModel
 from kblp._families.losses import Loss
 from kblp._program.block import Block
+from kblp._program.matrix_blocks import MatrixBlock
 from kblp._util.errors import SolveError
-from kblp._util.numerics import EPS, Array
+from kblp._util.normal_equations import NormalEquations
+from kblp._util.numerics import Array, Mask
 
-_CENTRAL = 0.1  # the share of the distinct values at each end that has no say in what is wild
-_WILD = 20  # widths of the central values; even skewed data stay nearer
-_FINEST = 1e-8  # of y's magnitude: at the usual tolerance, a finer scale would be rounding
-_TINY = 1e-300  # the intercept has no penalty, and needs only to avoid a division by zero
-_DAMPING = (1e-14, 1e-12, 1e-9)  # of a Gram matrix's diagonal: the least that lets it factorise
+_RIDGE = 1e-10  # the penalty's own curvature is 1, so this much beside it is no change
+_DAMPING = (1e-14, 1e-12, 1e-9)  # of a Hessian's diagonal: the least that lets it factorise
 
 
 @dataclass(frozen=True, eq=False)
 class Observed:
-    """Points (m, d) and their values, under a loss. A row costs `price` times its weight."""
+    """Rows under a loss. Each costs `price` times its weight."""
 
-    X: Array
-    y: Array
-    weights: Array
+    rows: Rows
     loss: Loss
     price: float
 
-    @cached_property
+    @property
     def scale(self) -> float:
         """The size of y that tolerances are relative to; 0 if y is constant."""
-        return scale_of(self.y, self.weights)
+        return self.rows.scale
 
     @property
     def curved(self) -> bool:
         """Whether the loss makes a quadratic program."""
-        return self.loss._cost(self.y[:1], np.ones(1)).curved
+        return self.loss._cost(self.rows.y[:1], np.ones(1)).curved
 
-    def block(self, unit: float, features: int, compact: bool) -> Block:
-        """Return the rows. Those without weight are kept only to show in equation 10."""
-        kept = (self.weights > 0) | (not (compact or self.curved))
-        X, y = self.X[kept], self.y[kept]
-        return Block(X, y, self.loss._cost(y, self.price * self.weights[kept]), unit)
-
-    def tamed(self, block: Block) -> Block:
-        """Pull wild values in, if their cost is a straight line anyway.
-
-        That changes the objective by a constant, so the gap is no longer relative to their cost.
-        """
-        target = block.target.clip(*tame_range(block.target))
-        unchanged = block.cost.quadratic or np.array_equal(target, block.target)
-        return block if unchanged else replace(block, target=target)
-
-    def wild_cost(self, block: Block, tamed: Block, residual: Array) -> float | None:
-        """Return that constant, or None if the fit came near enough to feel the difference."""
-        wild = np.flatnonzero(tamed.target != block.target)
-        cost, near = block.cost[wild], residual[wild]
-        far = near + (block.target - tamed.target)[wild]
-        if (cost.slope(near - np.sign(far - near) * block.unit) != cost.slope(far)).any():
-            return None
-        return float((cost(far) - cost(near)).sum())
+    def block(self, unit: float) -> Block:
+        """Return the rows."""
+        cost = self.loss._cost(self.rows.y, self.price * self.rows.weights)
+        return Block(self.rows.X, self.rows.y, cost, unit)
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
-    """The data's cost near coefficients w: at w + s it is about value − pull·s + sᵀ·gram·s/2."""
-
-    value: float
-    pull: Array
-    gram: Array
-
-
-@dataclass(frozen=True, eq=False)
-class Condensed:
+class Summed:
     """A smooth, convex loss, of which a solve sees only sums over the rows. They may be anywhere.
 
     Attributes
     ----------
     sums
-        Gives the loss's moments at any coefficients, of which the last is the intercept.
-    w
-        Where they are taken for now: the nearer the answer, the better.
+        Gives the loss's quadratic model at any coefficients.
+    w, model
+        The coefficients at which the model is taken for now, and that model.
     exact
-        Whether the loss is a square, so that its moments at one place say everything.
+        Whether the loss is a square, so that its model at one place says everything.
     scale, price
-        The size of f that tolerances are relative to, and the pull of one ordinary row.
+        The size of f that tolerances are relative to, and the gradient of one ordinary row.
     """
 
-    sums: Callable[[Array], Moments]
+    sums: Callable[[Array], QuadraticModel]
+    basis: Basis
     w: Array
+    model: QuadraticModel
     exact: bool
     scale: float
     price: float
-    curved: bool = field(default=True, init=False)
+
+    curved: ClassVar[bool] = True
+
+    def at(self, w: Array) -> "Summed":
+        """Return the data with their model taken at other coefficients."""
+        return replace(
+            self, w=w, model=self.model.moved(w - self.w) if self.exact else self.sums(w)
+        )
 
     @cached_property
-    def moments(self) -> Moments:
-        """The moments at w."""
-        return self.sums(self.w)
+    def posterior(self) -> NormalEquations:
+        """The penalised normal equations. Without rules, their inverse is w's covariance."""
+        return _factorised(self.model.hessian, np.arange(len(self.w)) != self.basis.own)
 
-    @property
-    def omitted(self) -> float:
-        """The part of the loss that the rows leave out, which is the same for any coefficients."""
-        return self.moments.value - float(self._factored[1] @ self._factored[1]) / 2
+    @cached_property
+    def unconstrained(self) -> tuple[Array, float]:
+        """The w that minimises the model and the penalty without rules, and that minimum."""
+        penalised = self.w * (np.arange(len(self.w)) != self.basis.own)
+        gradient = self.model.gradient + penalised
+        step = -self.posterior.solve(gradient)
+        return self.w + step, self.model.value + float(penalised @ self.w + gradient @ step) / 2
 
-    def block(self, unit: float, features: int, compact: bool = True) -> Block:
-        """Return rows with a squared loss that have the same moments, but for the value.
+    def block(self, unit: float) -> Block:
+        """Return one row for each column, with a squared loss that has the same model.
 
-        The intercept is in the first row alone, where it has the coefficient 1.
+        The rows are the Hessian's Cholesky factor. The intercept is in the first alone, where it
+        has the coefficient 1.
         """
-        factor, residual = self._factored
-        size = factor[0, 0]
-        matrix, cost = np.roll(factor / size, -1, axis=1), Cost(-np.inf, np.inf, size**-2)
-        points = np.zeros((len(self.w), features))
-        return Block(points, matrix @ self.w + residual / size, cost, unit, matrix=matrix)
-
-    @cached_property
-    def _factored(self) -> tuple[Array, Array]:
-        gram, pull = np.roll(self.moments.gram, 1, axis=(0, 1)), np.roll(self.moments.pull, 1)
-        # The penalty's own curvature is 1, so a damping of 1e-10 beside it is no change.
-        floor = np.append(_TINY, np.full(len(pull) - 1, 1e-10))
-        for damping in _DAMPING:
-            factor, failed = lapack.dpotrf(gram + np.diag(damping * gram.diagonal() + floor))
-            if not failed:
-                return factor, solve_triangular(factor, pull, trans="T", check_finite=False)
-        raise SolveError("the data's sums of squares are not finite; rescale X and y")
+        first = -self.basis.own  # rolling by this puts the intercept first
+        hessian = np.roll(self.model.hessian, first, axis=(0, 1))
+        equations = _factorised(hessian, np.append(0.0, np.full(len(hessian) - 1, _RIDGE)))
+        residual = -equations.whiten(np.roll(self.model.gradient, first))
+        size = equations.factor[0, 0]
+        matrix = np.roll(equations.factor / size, -first, axis=1)
+        return MatrixBlock(
+            points=np.zeros((len(self.w), len(self.basis.spread))),
+            target=matrix @ self.w + residual / size,
+            cost=Cost(-np.inf, np.inf, size**-2),
+            unit=unit,
+            matrix=matrix,
+            constant=self.model.value - float(residual @ residual) / 2,
+        )
 
 
-Data: TypeAlias = Observed | Condensed
+Data: TypeAlias = Observed | Summed
 
 
-def moments_of(values: Array, weights: Array) -> tuple[Array, Array]:
-    """Return the weighted mean and standard deviation of each column; a constant's is exactly 0."""
-    values, weights = values[weights > 0], weights[weights > 0] / weights.max()
-    # Powers of two change no digit, and keep the squares from overflowing or vanishing.
-    size = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1] - 1)
-    mean = np.average(values := values / size, axis=0, weights=weights)
-    deviation = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
-    return mean * size, deviation * size * (np.ptp(values, axis=0) > 0)
-
-
-def tame_range(y: Array) -> tuple[float, float]:
-    """Return the range beyond which a value of y is wild."""
-    distinct = np.unique(y)
-    ends = int(np.ceil(_CENTRAL * len(distinct))) if len(distinct) > 3 else 0
-    low, high = distinct[ends], distinct[-1 - ends]
-    return float(low - _WILD * (high - low)), float(high + _WILD * (high - low))
-
-
-def scale_of(y: Array, weights: Array) -> float:
-    """Return the size that tolerances are relative to: y's deviation without its wild values."""
-    low, high = tame_range(y[weights > 0])
-    tame = weights * ((low <= y) & (y <= high))
-    mean, deviation = moments_of(y, tame)
-    return float(max(deviation, _FINEST * abs(mean)) if deviation > EPS * abs(mean) else 0.0)
+def _factorised(hessian: Array, penalty: Array | Mask) -> NormalEquations:
+    for damping in _DAMPING:
+        diagonal = penalty + damping * hessian.diagonal() + np.finfo(float).tiny
+        equations = NormalEquations(hessian, diagonal)
+        if equations.sound:
+            return equations
+    raise SolveError("the data's sums of squares are not finite; rescale X and y")

@@ -140,7 +140,7 @@ def from_dual(lp: DenseProgram, x: Array, duals: Array) -> Answer:
     return Answer(-duals, x[: len(lp.target)])
 
 
-def require_room(rows: int, columns: Columns) -> None:
+def require_memory_for(rows: int, columns: Columns) -> None:
     """Refuse a sparse LP of this many kernel rows if it would not fit."""
     entries = rows * (columns.size + 1) + 4 * columns.size
     job = f"an LP of {rows:,} rows, {columns.size:,} dense columns and {entries:,} entries"

@@ -26,7 +26,7 @@ _MOST_ENTRY = 1e3  # how far from 1 a column's largest entry may be: readers dro
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled:
+class InUnits:
     """A program, with what one unit of each row and of each column is in the user's units."""
 
     program: LinearProgram
@@ -56,7 +56,7 @@ class _Units:
     coefficients: Array
 
 
-def scaled_primal(lp: Program, dense: DenseProgram) -> Scaled:
+def scaled_primal(lp: Program, dense: DenseProgram) -> InUnits:
     """Return equation 10 in units that suit a solver. `dense` holds all the rows of `lp`."""
     program = equation10.primal(dense)
     units = _units(lp, dense)
@@ -69,7 +69,7 @@ def scaled_primal(lp: Program, dense: DenseProgram) -> Scaled:
     return _in_units(program, rows, columns)
 
 
-def scaled_dual(lp: Program, dense: DenseProgram) -> Scaled:
+def scaled_dual(lp: Program, dense: DenseProgram) -> InUnits:
     """Return the dual in units that suit a solver: a row's dual has the reciprocal of its unit."""
     units = _units(lp, dense)
     squared = units.coefficients[dense.columns.penalised & dense.penalty.curved]
@@ -126,7 +126,7 @@ def _row_unit(size: float, best: float, balanced: float) -> float:
     return 2.0 ** math.floor(math.log2(size / best))
 
 
-def _in_units(program: LinearProgram, rows: Array, columns: Array) -> Scaled:
+def _in_units(program: LinearProgram, rows: Array, columns: Array) -> InUnits:
     """Divide each row by its unit, and count each column in its own. The objective is the same."""
     changed = replace(
         program,
@@ -138,7 +138,7 @@ def _in_units(program: LinearProgram, rows: Array, columns: Array) -> Scaled:
         col_upper=program.col_upper / columns,
         Q=None if program.Q is None else _times(program.Q, columns, columns),
     )
-    return Scaled(changed, rows, columns)
+    return InUnits(changed, rows, columns)
 
 
 def _times(matrix: sparse.csr_array, rows: Array, columns: Array) -> sparse.csr_array:

@@ -1,18 +1,21 @@
-"""Check a problem's arguments."""
+"""Bind the user's knowledge to a table: to its features, its domain and its rows."""
 
-import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._data.arrays import as_box, as_vector, column_names, default_names
-from kblp._data.features import Feature
+from kblp._data.arrays import as_box
 from kblp._data.mesh import mesh_box
+from kblp._data.rows import Rows
+from kblp._data.tables import coded_domain
 from kblp._rules.callables import Knowledge
+from kblp._rules.regions.contraction import hull
 from kblp._rules.regions.region import statement_box
 from kblp._rules.rule import Rule, rule
 from kblp._rules.statement import Statement
+from kblp._rules.text.edges import past_rows
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, Mask
 
@@ -20,77 +23,58 @@ KnowledgeList = Iterable[Knowledge | Rule | str] | Knowledge | Rule | str
 Domain = Mapping[str, ArrayLike] | ArrayLike | None
 
 
-def feature_names_of(X: object, given: Sequence[str] | None, features: int) -> tuple[str, ...]:
-    """Return the feature names: those given, else a DataFrame's, else x1, ..., xd."""
-    if given is None:
-        names = tuple(column_names(X) or default_names(features))
-    else:
-        names = (given,) if isinstance(given, str) else tuple(given)
-    if len(names) != features or not all(isinstance(name, str) for name in names):
-        raise InputError(f"feature_names must be {features} strings, one per column, not {given!r}")
-    if len(set(names)) < features:
-        repeated = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"feature names must differ, but {repeated!r} appears twice")
-    return tuple(map(str, names))
-
-
-def domain_of(
-    X: Array, domain: Domain, names: tuple[str, ...], features: Sequence[Feature] = ()
-) -> tuple[Array, Mask]:
+def domain_of(rows: Rows, domain: Domain) -> tuple[Array, Mask]:
     """Return the box (d, 2), and which of its ranges the user gave rather than the data."""
-    box = np.nan_to_num(np.column_stack([np.fmin.reduce(X), np.fmax.reduce(X)]))
+    names = rows.names
+    box = np.nan_to_num(rows.extent)
     given = np.zeros(len(names), dtype=bool)
-    for k, feature in enumerate(features):
+    for k, feature in enumerate(rows.features):
         if feature.levels is not None:
             box[k] = 0, max(len(feature.levels) - 1, 0)
+    domain = coded_domain(domain, rows.features)
     if isinstance(domain, Mapping):
         for name, pair in domain.items():
             if name not in names:
                 raise InputError(f"domain names {name!r}, but the features are {names}")
-            if len(limits := as_box(pair, f"domain[{name!r}]")) != 1:
+            limits = as_box(pair, f"domain[{name!r}]")
+            if len(limits) != 1:
                 raise InputError(f"domain[{name!r}] must be one (low, high) pair")
-            box[names.index(name)], given[names.index(name)] = limits[0], True
+            box[names.index(name)] = limits[0]
+            given[names.index(name)] = True
     elif domain is not None:
-        box, given = as_box(domain, "domain"), ~given
+        box = as_box(domain, "domain")
+        given[:] = True
         if len(box) != len(names):
             raise InputError(f"domain has {len(box)} pairs, but X has {len(names)} features")
     return box, given
 
 
-def statements_of(
-    knowledge: KnowledgeList | None, names: tuple[str, ...], features: tuple[Feature, ...] = ()
-) -> tuple[Statement, ...]:
-    """Bind the knowledge to the features. One statement need not be in a list."""
-    if knowledge is None:
-        return ()
-    single = isinstance(knowledge, str) or not isinstance(knowledge, Iterable)
-    statements = []
-    for index, entry in enumerate([knowledge] if single else knowledge):  # type: ignore[arg-type]
-        item = rule(entry) if isinstance(entry, str) else entry
+def items_of(knowledge: KnowledgeList | None) -> tuple[Knowledge | Rule, ...]:
+    """Return the user's statements as objects. One statement need not be in a list."""
+    if isinstance(knowledge, str) or not isinstance(knowledge, Iterable):
+        knowledge = () if knowledge is None else (knowledge,)
+    items = tuple(rule(item) if isinstance(item, str) else item for item in knowledge)
+    for index, item in enumerate(items):
         if not isinstance(item, Knowledge | Rule):
             raise InputError(
                 f"knowledge[{index}] must be a Knowledge, a rule or text, not {item!r}"
             )
-        statements.append(item._bind(names, f"knowledge[{index}]", features))
-    return tuple(statements)
+    return items
 
 
-def weights_of(sample_weight: ArrayLike | None, rows: int) -> Array:
-    """Return one weight per data row."""
-    if sample_weight is None:
-        return np.ones(rows)
-    if isinstance(sample_weight, numbers.Real):
-        sample_weight = np.full(rows, sample_weight)
-    weights = as_vector(sample_weight, "sample_weight", rows)
-    if (weights < 0).any():
-        row = int(weights.argmin())
-        raise InputError(f"sample_weight is negative ({weights[row]:g}) in row {row}")
-    if not weights.any():
-        raise InputError("sample_weight is zero in every row, so there is no data to fit")
-    return weights
+def bind(
+    rows: Rows, knowledge: KnowledgeList | None, domain: Domain
+) -> tuple[list[Statement], Array]:
+    """Return the user's knowledge as statements about a table, with their boxes; and the domain."""
+    box, given = domain_of(rows, domain)
+    statements = [
+        past_rows(item._bind(rows.features, f"knowledge[{index}]"), rows.X)
+        for index, item in enumerate(items_of(knowledge))
+    ]
+    return [replace(each, box=_box_of(each, box, given)) for each in statements], box
 
 
-def box_of(statement: Statement, domain: Array, given: Mask) -> Array:
+def _box_of(statement: Statement, domain: Array, given: Mask) -> Array:
     """Return the box in which a statement should hold; shape (d, 2).
 
     A mesh marks out a box of its own. A rule's condition, or the user's domain, can add to that.
@@ -100,7 +84,4 @@ def box_of(statement: Statement, domain: Array, given: Mask) -> Array:
         return whole
     box = mesh_box(statement.mesh)
     wider = (given | (statement.where is not None)) & (statement.text is not None)
-    box[wider] = np.column_stack([np.minimum(box, whole)[:, 0], np.maximum(box, whole)[:, 1]])[
-        wider
-    ]
-    return box
+    return np.where(wider[:, None], hull(np.array([box, whole])), box)

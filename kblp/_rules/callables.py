@@ -99,16 +99,12 @@ class Knowledge:
             raise InputError("restrict=False needs a mesh: automatic meshes stay in the region")
         check_options(self.nu, self.weight, self.name)
 
-    def _bind(
-        self, feature_names: tuple[str, ...], default_name: str, features: tuple[Feature, ...] = ()
-    ) -> Statement:
+    def _bind(self, features: tuple[Feature, ...], default_name: str = "") -> Statement:
         """Return the statement for a problem with these features."""
         name = self.name or default_name
-        axes, features = (
-            _axes(self.derivative, feature_names),
-            features or tuple(map(Feature, feature_names)),
-        )
-        if fault := derivative_fault([features[axis] for axis in axes]):
+        axes = _axes(self.derivative, tuple(feature.name for feature in features))
+        fault = derivative_fault([features[axis] for axis in axes])
+        if fault:
             raise InputError(f"derivative of {name!r}: {fault}")
         terms = (Term(axes=axes),)
         whole = tuple(k for k, feature in enumerate(features) if feature.levels is not None)
@@ -123,7 +119,7 @@ class Knowledge:
             if lower is not None and (callable(lower) or callable(upper)):
                 upper = _NotBelow(upper, lower, where, name)
             claims.append(Claim(terms, "<=", upper))
-        mesh = bind_mesh(self.mesh, name, feature_names)
+        mesh = bind_mesh(self.mesh, name, features)
         return Statement(
             name, tuple(claims), where, mesh, self.nu, self.weight, self.restrict, whole=whole
         )

@@ -7,7 +7,7 @@ box, f is continued so as to keep it.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def shapes_of(claim: Claim) -> list[Shape]:
     term = _lone_term(claim)
     if term is None or claim.target != 0 or len(set(term.axes)) != 1 or claim.sense == "==":
         return []
-    return [Shape(term.axes[0], len(term.axes), _direction(claim, term))]
+    return [Shape(term.axes[0], len(term.axes), _direction(claim))]
 
 
 def constant_bounds(claim: Claim) -> Limits | None:
@@ -47,7 +47,7 @@ def constant_bounds(claim: Claim) -> Limits | None:
     bound = claim.target / term.coefficient
     if claim.sense == "==":
         return bound, bound
-    return (bound, math.inf) if _direction(claim, term) > 0 else (-math.inf, bound)
+    return (bound, math.inf) if _direction(claim) > 0 else (-math.inf, bound)
 
 
 def unconditional(statements: Iterable[Statement]) -> list[Claim]:
@@ -60,26 +60,25 @@ def holds_everywhere(statement: Statement) -> bool:
     return any(shapes_of(c) or constant_bounds(c) for c in unconditional([statement]))
 
 
-def enclosing_box(statements: Sequence[Statement], boxes: Sequence[Array], *others: Array) -> Array:
+def enclosing_box(statements: Sequence[Statement], *others: Array) -> Array:
     """Return the box (d, 2) round some others, and round every place at which a rule reads f."""
-    read = (places_read(*pair) for pair in zip(statements, boxes, strict=True))
-    return hull(np.array([*others, *read]))
+    return hull(np.array([*others, *map(places_read, statements)]))
 
 
-def places_read(statement: Statement, box: Array) -> Array:
+def places_read(statement: Statement) -> Array:
     """Return a box (d, 2) round a statement's own, and the places elsewhere that it reads."""
-    box, found = box.copy(), list(_ranges_read(statement, box))
-    for k, low, high in found:
+    box = statement.box.copy()
+    for k, low, high in _ranges_read(statement):
         if math.isfinite(low) and math.isfinite(high):
             box[k] = min(box[k, 0], low), max(box[k, 1], high)
     return box
 
 
-def _ranges_read(statement: Statement, box: Array) -> Iterator[tuple[int, float, float]]:
+def _ranges_read(statement: Statement) -> Iterator[tuple[int, float, float]]:
     terms = [term for claim in statement.claims for term in claim.terms]
     yield from (limits for term in terms for limits in term.over)
     moves = [move for term in terms for move in term.moves.items()]
-    pieces = split(statement.where, box) if moves else ()
+    pieces = split(statement.where, statement.box) if moves else ()
     for piece in pieces:
         for k, place in moves:
             if isinstance(place, Expression):
@@ -96,7 +95,6 @@ def _lone_term(claim: Claim) -> Term | None:
     return term if plain and type(claim) is Claim else None
 
 
-def _direction(claim: Claim, term: Term) -> float:
+def _direction(claim: Claim) -> float:
     """Return 1 if the claim bounds its one term from below, and −1 if from above."""
-    assert not callable(term.coefficient)
-    return 1.0 if (claim.sense == ">=") == (term.coefficient > 0) else -1.0
+    return math.copysign(1.0, claim.sign * cast(float, claim.terms[0].coefficient))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kblp._families.links import Link
+from kblp._families.links import IDENTITY, Link
 from kblp._rules.statement import MIRRORED, Claim, Field, Sense, Statement, values_of
 from kblp._rules.text.expression import Expression, build, number
 from kblp._util.errors import InputError
@@ -29,7 +29,7 @@ def on_link_scale(statement: Statement, link: Link) -> Statement:
 def _restated(claim: Claim, link: Link, name: str) -> Claim | None:
     linked = [term.linked for term in claim.terms]
     plain = replace(claim, terms=tuple(replace(term, linked=False) for term in claim.terms))
-    if link.name == "identity" or all(linked):
+    if link == IDENTITY or all(linked):
         return plain
     if not any(linked):
         if keeps_its_sign(claim):
@@ -111,12 +111,12 @@ class _Bound:
         span = target.steps[-1].span
         tiny, one, factor = (number(x, span, target.source) for x in (_TINY, 1.0, self.factor))
 
-        def log(room: Expression, may_be_spent: bool) -> Expression:
-            return build("log", span, build("max", span, room, tiny) if may_be_spent else room)
+        def log(gap: Expression, may_vanish: bool) -> Expression:
+            return build("log", span, build("max", span, gap, tiny) if may_vanish else gap)
 
         mean = target if self.factor == 1 else build("/", span, target, factor)
         above = log(mean, self.sense == ">=")
-        if self.link.name == "log":
+        if math.isinf(self.link.high):
             return above
         return build("-", span, above, log(build("-", span, one, mean), self.sense == "<="))
 

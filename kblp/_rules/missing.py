@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from kblp._components.basis import Function
+from kblp._components.function import Function
 from kblp._rules.regions.piece import Piece
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim, Statement
@@ -32,8 +32,8 @@ def gaps_to_try(f: Function, claim: Claim, statement: Statement, piece: Piece) -
     unread = set.intersection(*({*t.moves, *(k for k, _, _ in t.over)} for t in claim.terms))
     # A callable is asked about gaps only in the features that had some in the training rows.
     opaque = claim.opaque or not isinstance(statement.where, Condition | None)
-    distinct = f.may_lack if opaque else f.lacks_beyond(piece.box)
-    return sorted(may_be_missing(claim, statement, piece) & set(distinct) - unread)
+    distinct = f.missing_differs(None if opaque else piece.box)
+    return sorted(may_be_missing(claim, statement, piece) & distinct - unread)
 
 
 def patterns_of(features: list[int]) -> list[list[int]]:
@@ -58,7 +58,9 @@ class Violations:
     """By how much f breaks a claim, at points of a region that may have gaps."""
 
     def __init__(self, f: Function, claim: Claim, region: Region) -> None:
-        self.f, self.claim, self.region = f, claim, region
+        self.f = f
+        self.claim = claim
+        self.region = region
         tried = (gaps_to_try(f, claim, region.statement, piece) for piece in region.pieces)
         self.features = sorted({k for own in tried for k in own})
 

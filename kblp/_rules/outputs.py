@@ -1,59 +1,113 @@
-"""Knowledge for a fit of several quantiles.
+"""Several outputs at one point, such as several quantiles. Only this module treats them apart.
 
-Such a fit is one function with an extra, last, feature: the position of the quantile. Each
-statement holds at every position, and one more says that f increases with the position.
+They are fitted as one function with an extra, last, feature: the output's position. Each row and
+each statement is repeated at every position, and one more statement keeps the outputs in order.
+With a single output, everything here changes nothing.
 """
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
+from kblp._components.function import Function
+from kblp._data.features import Feature
+from kblp._data.rows import Rows
 from kblp._rules.statement import Claim, Field, Statement, Term
 from kblp._rules.text.condition import Condition
 from kblp._rules.text.expression import Expression, Source, Step
+from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 
-NEVER_CROSS = "the quantiles never cross"
+
+@dataclass(frozen=True)
+class Outputs:
+    """The outputs of a family, by their names."""
+
+    names: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def several(self) -> bool:
+        """Whether there is more than one."""
+        return len(self) > 1
+
+    def features(self, features: tuple[Feature, ...]) -> tuple[Feature, ...]:
+        """Return the features of the function that is fitted."""
+        return (*features, Feature("quantile", self.names, True)) if self.several else features
+
+    def points(self, points: Array) -> Array:
+        """Return all the points (m, d) at the first position, then at the next, and so on."""
+        if not self.several:
+            return points
+        positions = np.repeat(np.arange(len(self)), len(points))
+        return np.column_stack([np.tile(points, (len(self), 1)), positions])
+
+    def rows(self, rows: Rows) -> Rows:
+        """Repeat some rows as `points` does."""
+        y, weights = np.tile([rows.y, rows.weights], len(self))
+        return Rows(self.points(rows.X), y, weights, self.features(rows.features), rows.target_name)
+
+    def own_features(self, points: Array) -> Array:
+        """Take the position off the points (..., d + 1) of the function that is fitted."""
+        return points[..., :-1] if self.several else points
+
+    def statement(self, statement: Statement) -> Statement:
+        """Return a statement about f as one about each output."""
+        if not self.several:
+            return statement
+        position = Expression((Step("feature", (0, 0), len(statement.box)),), Source(""))
+
+        def widened(term: Term) -> Term:
+            at = term.at and (*term.at, position)
+            return replace(term, coefficient=_widened(term.coefficient), at=at)
+
+        claims = tuple(
+            replace(claim, terms=tuple(map(widened, claim.terms)), target=_widened(claim.target))
+            for claim in statement.claims
+        )
+        where = statement.where
+        if where is not None and (statement.mesh is not None or not isinstance(where, Condition)):
+            where = _Widened(where)
+        mesh = None if statement.mesh is None else self.points(np.asarray(statement.mesh))
+        return replace(
+            statement, claims=claims, where=where, mesh=mesh, box=self._box(statement.box)
+        )
+
+    def ordering(self, domain: Array) -> list[Statement]:
+        """Return any statement that keeps the outputs in order."""
+        rising = Claim((Term(axes=(len(domain),)),), ">=", 0.0)
+        statement = Statement("the quantiles never cross", (rising,), box=self._box(domain))
+        return [statement] if self.several else []
+
+    def functions(self, f: Function) -> tuple[Function, ...]:
+        """Return each output as a function of the user's features."""
+        return tuple(map(f.output, range(len(self)))) if self.several else (f,)
+
+    def predictions(self, values: Array) -> Array:
+        """Return values (m, outputs) as users get them: a single output is a vector."""
+        return values if self.several else values[:, 0]
+
+    def require_single(self, refusal: str) -> None:
+        """Refuse what only a model of one output can do."""
+        if self.several:
+            raise InputError(f"this model has several quantiles at each point; {refusal}")
+
+    def _box(self, box: Array) -> Array:
+        return np.vstack([box, (0, len(self) - 1)])
 
 
-def for_quantiles(statement: Statement, features: int, count: int) -> Statement:
-    """Return a statement about `features` features as one about each of `count` quantiles."""
-    position = Expression((Step("feature", (0, 0), features),), Source(""))
-
-    def term_of(term: Term) -> Term:
-        at = term.at and (*term.at, position)
-        return replace(term, coefficient=_widened(term.coefficient), at=at)
-
-    claims = tuple(
-        replace(claim, terms=tuple(map(term_of, claim.terms)), target=_widened(claim.target))
-        for claim in statement.claims
-    )
-    where, mesh = statement.where, statement.mesh
-    if where is not None and (mesh is not None or not isinstance(where, Condition)):
-        where = _Widened(where)
-    mesh = None if mesh is None else at_each_position(np.asarray(mesh), count)
-    return replace(statement, claims=claims, where=where, mesh=mesh)
-
-
-def never_cross(features: int) -> Statement:
-    """Return the statement that f increases with the position."""
-    return Statement(NEVER_CROSS, (Claim((Term(axes=(features,)),), ">=", 0.0),))
-
-
-def at_each_position(points: Array, count: int) -> Array:
-    """Repeat each point for every position; shape (len(points)·count, d + 1)."""
-    positions = np.tile(np.arange(count), len(points))
-    return np.column_stack([np.repeat(points, count, axis=0), positions])
-
-
-def _widened(field: Field | float) -> Field | float:
+def _widened(formula: Field | float) -> Field | float:
     """An expression reads only the features that it names, but a user's callable gets them all."""
-    return _Widened(field) if callable(field) and not isinstance(field, Expression) else field
+    opaque = callable(formula) and not isinstance(formula, Expression)
+    return _Widened(cast(Field, formula)) if opaque else formula
 
 
 @dataclass(frozen=True)
 class _Widened:
-    field: Field
+    formula: Field
 
     def __call__(self, points: Array) -> Array:
-        return self.field(points[:, :-1])
+        return self.formula(points[:, :-1])

@@ -28,14 +28,12 @@ def shifts_of(claim: Claim, features: int) -> dict[int, float]:
     }
 
 
-def period_of(claim: Claim, features: int) -> tuple[int, float] | None:
-    """Return a feature and a period, if all that a claim says is that f repeats along it."""
+def periods_of(claim: Claim, features: int) -> dict[int, float]:
+    """Return a feature's period, if all that a claim says is that f repeats along it."""
     if len(claim.terms) != 2 or claim.target != 0 or not on_values(claim):
-        return None
+        return {}
     one, other = claim.terms
-    shifts = shifts_of(claim, features)
     opposite = not callable(one.coefficient) and other.coefficient == -one.coefficient
-    if not (opposite and len(shifts) == len(one.moves) + len(other.moves) == 1):
-        return None
-    ((feature, shift),) = shifts.items()
-    return feature, abs(shift)
+    if not opposite or len(one.moves) + len(other.moves) != 1:
+        return {}
+    return {feature: abs(shift) for feature, shift in shifts_of(claim, features).items()}

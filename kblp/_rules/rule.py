@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kblp._data.arrays import as_points, column_names
+from kblp._data.arrays import as_points
+from kblp._data.columns import column_names
 from kblp._data.features import Feature
 from kblp._data.mesh import Grid, Sobol, mesh_box
 from kblp._rules.regions.steps import require_steps
@@ -60,20 +61,16 @@ class Rule:
         return self.text, mesh, self.nu, self.weight, self.name
 
     def _bind(
-        self,
-        feature_names: tuple[str, ...],
-        default_name: str,
-        features: tuple[Feature, ...] = (),
-        saved: bool = False,
+        self, features: tuple[Feature, ...], default_name: str = "", saved: bool = False
     ) -> Statement:
         """Return the statement for a problem with these features. Its text is its default name.
 
         `saved` is as in `Source`.
         """
         name = self.name or self.text
-        mesh = bind_mesh(self.mesh, name, feature_names)
+        mesh = bind_mesh(self.mesh, name, features)
         sizes = 0.0 if mesh is None else tuple(np.abs(mesh_box(mesh)).max(axis=1).tolist())
-        source = Source(self.text, features or tuple(map(Feature, feature_names)), saved)
+        source = Source(self.text, features, saved)
         where, claims = parse(source, sizes)
         require_steps(source, where, claims)
         return Statement(name, claims, where, mesh, self.nu, self.weight, text=self.text)

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from kblp._components.basis import Function
+from kblp._components.function import Function
 from kblp._rules.statement import Claim, Evaluate, Sense, Statement, Term, combine
 from kblp._rules.text.expression import Expression, build, number
 from kblp._util.numerics import Array
@@ -32,11 +32,6 @@ class Curvature(Claim):
         """Return the claim for some features, in order."""
         pairs = combinations_with_replacement(features, 2)
         return cls(tuple(Term(axes=pair, linked=linked) for pair in pairs), sense, 0.0, features)
-
-    @property
-    def sign(self) -> float:
-        """1 for a convex f, and −1 for a concave one."""
-        return 1.0 if self.sense == ">=" else -1.0
 
     def on(self, domain: Array, box: Array) -> "Curvature":
         """Return the claim with each feature in the units of its domain."""

@@ -6,18 +6,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import reduce
 from itertools import starmap
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from kblp._components.basis import Function, Over
+from kblp._components.component import Over
+from kblp._components.function import Function
 from kblp._data.arrays import as_named_points
 from kblp._data.features import Feature
 from kblp._data.mesh import Grid, Mesh, Sobol, mesh_box
 from kblp._rules.text.condition import Condition
 from kblp._rules.text.expression import Expression
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Mask, as_positive
+from kblp._util.numerics import Array, Mask, as_positive, outside
 
 Field: TypeAlias = Callable[[Array], Array]
 """A function of points (ℓ, d). It returns finite values, or raises InputError."""
@@ -27,6 +28,7 @@ Evaluate: TypeAlias = Callable[..., Array]
 
 Sense: TypeAlias = Literal[">=", "<=", "=="]
 MIRRORED: dict[Sense, Sense] = {"<=": ">=", ">=": "<=", "==": "=="}
+_SIDES: dict[Sense, tuple[Sense, ...]] = {">=": (">=",), "<=": ("<=",), "==": (">=", "<=")}
 NO_BOUND: dict[Sense, float] = {"<=": math.inf, ">=": -math.inf, "==": math.nan}
 """The target that every f meets."""
 
@@ -100,6 +102,16 @@ class Claim:
     of_mean: bool = field(default=False, compare=False)
 
     @property
+    def sign(self) -> float:
+        """−1 if it bounds its terms from above, and else 1."""
+        return -1.0 if self.sense == "<=" else 1.0
+
+    @property
+    def sides(self) -> list[Self]:
+        """The one-sided claims that say the same: two for an equality."""
+        return [replace(self, sense=sense) for sense in _SIDES[self.sense]]
+
+    @property
     def fields(self) -> list[Field | float]:
         """The target, the coefficients, and the places at which f is read."""
         own = (x for term in self.terms for x in (term.coefficient, *term.moves.values()))
@@ -143,11 +155,9 @@ class Claim:
         return combine(self.terms, f, points)
 
     def violation(self, f: Evaluate, points: Array) -> Array:
-        """Return by how much f breaks the claim, negative where it has room; shape (ℓ,)."""
+        """Return by how much f breaks the claim, negative where it has slack; shape (ℓ,)."""
         shortfall = self.targets(points) - self.values(f, points)
-        if self.sense == "==":
-            return np.abs(shortfall)
-        return shortfall if self.sense == ">=" else -shortfall
+        return np.abs(shortfall) if self.sense == "==" else self.sign * shortfall
 
 
 def combine(
@@ -162,12 +172,12 @@ def combine(
     """
 
     def apply(k: int, term: Term) -> Array:
-        values = evaluate(term.location(points), term.axes, *[term.over] * bool(term.over))
+        values = evaluate(term.location(points), term.axes, term.over)
         if weights is not None:
             values = (weights[:, k] * values.T).T
-        return (
-            values if term.coefficient == 1 else (values_of(term.coefficient, points) * values.T).T
-        )
+        if term.coefficient != 1:
+            values = (values_of(term.coefficient, points) * values.T).T
+        return values
 
     return reduce(operator.add, starmap(apply, enumerate(terms)))
 
@@ -181,6 +191,8 @@ class Statement:
 
     Attributes
     ----------
+    box
+        The box (d, 2) in which it is imposed, once it is bound to a table.
     written, edges
         If strict edges were moved past the rows on them: the condition as it was written, and for
         each strict comparison its new edge, or None.
@@ -197,6 +209,7 @@ class Statement:
     restrict: bool = True
     text: str | None = None
     whole: tuple[int, ...] = ()
+    box: Array = field(default_factory=lambda: np.zeros((0, 2)))
     written: Condition | None = None
     edges: tuple[float | None, ...] = ()
     confined: frozenset[int] = frozenset()
@@ -216,13 +229,27 @@ class Statement:
         claims = tuple(claim.on(domain, box) for claim in self.claims)
         spanned = domain if self.mesh is None else mesh_box(self.mesh)
         narrow = np.ptp(spanned, axis=1) < _CONFINING_SHARE * np.ptp(domain, axis=1)
-        return replace(self, claims=claims, confined=frozenset(np.flatnonzero(narrow).tolist()))
+        return replace(
+            self, claims=claims, box=box, confined=frozenset(np.flatnonzero(narrow).tolist())
+        )
 
     def covers(self, points: Array) -> Mask:
         """Tell which points meet the condition; shape (ℓ,)."""
         if self.where is None or not len(points):
             return np.ones(len(points), dtype=bool)
         return np.asarray((self.where(points) <= 0).all(axis=1))
+
+    def written_true(self, points: Array) -> Mask:
+        """Tell at which points the condition, as it was written, is true."""
+        where = self.written or self.where
+        return where.holds(points) if isinstance(where, Condition) else self.covers(points)
+
+    def imposed_at(self, points: Array) -> Mask:
+        """Tell which points a fit answers for: those in the box, unless just past a strict edge."""
+        inside = ~outside(points, self.box).any(axis=1)
+        if self.written and isinstance(self.where, Condition):
+            inside &= self.where.holds(points) | ~self.written.holds(points)
+        return np.asarray(inside)
 
 
 def rounded(points: Array, whole: tuple[int, ...]) -> Array:
@@ -263,8 +290,9 @@ def check_options(nu: float | None, weight: float | None, name: str | None) -> N
         raise InputError(f"name must be text, not {name!r}")
 
 
-def bind_mesh(mesh: object, statement: str, feature_names: tuple[str, ...]) -> Mesh | None:
+def bind_mesh(mesh: object, statement: str, features: Sequence[Feature]) -> Mesh | None:
     """Check a statement's mesh against the problem's features."""
+    feature_names = [feature.name for feature in features]
     label = f"mesh of {statement!r}"
     if mesh is None:
         return None
@@ -278,4 +306,4 @@ def bind_mesh(mesh: object, statement: str, feature_names: tuple[str, ...]) -> M
     points = as_named_points(mesh, label, feature_names)
     if not len(points):
         raise InputError(f"{label} has no points")
-    return points.copy()
+    return points

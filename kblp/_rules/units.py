@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._components.basis import Function, volume
+from kblp._components.component import volume
+from kblp._components.function import Function
 from kblp._rules.statement import Claim, Evaluate, Term, combine, values_of
 from kblp._rules.text.expression import Expression
 from kblp._util.intervals import Interval, exactly

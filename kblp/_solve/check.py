@@ -1,15 +1,15 @@
 """Trust no solver: recompute the objective, and bound the optimum from below by weak duality."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from kblp._families.cost import Cost
-from kblp._program.block import Block, estimated_sums
+from kblp._program.block import Block
 from kblp._program.dense import DUAL_ROUNDING
-from kblp._program.program import Program, split
-from kblp._solve.run import Warm
+from kblp._program.program import Program, split_like
 from kblp._util.numerics import EPS, Array, Indices
 
 _RESIDUAL_ROUNDING = 16 * EPS  # of y or of the row's target: no f can be told to fit better
@@ -19,50 +19,50 @@ _SCREEN = 1e-2  # the error allowed to an estimate of Dᵀu, whose limit is 1
 
 
 @dataclass(frozen=True, eq=False)
-class Checked:
-    """Coefficients, with what every row and column of the program says about them.
+class Warm:
+    """What a similar program's answer hands on. It can change only the speed of a solve.
+
+    `duals` has an entry per block, or none at all.
+    """
+
+    w: Array
+    duals: Sequence[Array] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Checked(Warm):
+    """Coefficients and duals, with what every row and column of the program says about them.
 
     Attributes
     ----------
-    residuals, duals, costs
-        One entry per block. A block with a stand-in price costs nothing if it is met.
+    residuals, costs
+        One entry per block. A block whose price is capped costs nothing if it is met.
     bound
         No coefficients cost less than this.
     excused
-        What the blocks that are met would cost at their stand-in prices.
+        What the capped blocks that are met would cost, at their capped prices.
     rounding
         The part of the objective that is due to residuals at the level of rounding.
     unmet
-        The blocks with a stand-in price that are violated beyond the tolerance.
+        The capped blocks that are violated beyond the tolerance.
     correlations
         Dᵀu, one entry per column; an estimate for an unused column that is well within its limit.
-    rounds_ran_out
-        The number of rounds after which a working set was stopped short, or 0.
-    memo
-        As in `Warm`.
-    method
-        As in `Report`.
     """
 
+    _: KW_ONLY
     lp: Program
-    w: Array
     residuals: Sequence[Array]
-    duals: Sequence[Array]
     costs: Sequence[float]
-    objective: float
     bound: float
     excused: float
     rounding: float
     unmet: tuple[int, ...]
     correlations: Array
-    rounds_ran_out: int = 0
-    memo: object = None
-    method: str = ""
 
-    @property
-    def warm(self) -> Warm:
-        """A start for a similar program."""
-        return Warm(self.w, self.duals, self.memo)
+    @cached_property
+    def objective(self) -> float:
+        """The cost of the rows and of the coefficients, without the data's constant."""
+        return sum(self.costs) + self.lp.complexity(self.w)
 
     @property
     def gap(self) -> float:
@@ -74,6 +74,20 @@ class Checked:
         """The gap of the program that the solver saw, in which bending a hard row has a price."""
         return min(self.gap, self._distance(self.objective + self.excused))
 
+    @property
+    def broken(self) -> list[Block]:
+        """The hard blocks that are not met."""
+        return [self.lp.blocks[k] for k in self.unmet if self.lp.blocks[k].hard]
+
+    def violation(self, index: int) -> Array:
+        """Return by how much each row of a block is broken, negative where it has slack."""
+        return self.lp.blocks[index].violation(self.residuals[index])
+
+    def true_cost(self, index: int) -> float:
+        """Return what a soft block's violation costs at its true price."""
+        block = self.lp.blocks[index]
+        return self.costs[index] * block.nu / block.price
+
     def pays(self, index: int) -> bool:
         """Tell whether the answer prefers paying a block's price to meeting some row of it."""
         return bool(np.abs(self.duals[index]).max() > 0.9 * self.lp.blocks[index].price)
@@ -82,37 +96,63 @@ class Checked:
         return max(abs(cost - self.bound) - self.rounding, 0.0) / (max(cost, self.bound) or 1.0)
 
 
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """A checked answer, how it was reached, and why it may fall short.
+
+    `method` and `solver` are as in `Report`.
+    """
+
+    checked: Checked
+    method: str = ""
+    solver: str = ""
+    notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+
+    def adding(self, notes: Iterable[str] = (), doubts: Iterable[str] = ()) -> "Solved":
+        """Return the answer with more said of it."""
+        return replace(self, notes=(*self.notes, *notes), doubts=(*self.doubts, *doubts))
+
+
 def check(
     lp: Program,
     w: Array,
     duals: Sequence[Array],
     tol: float,
     residuals: Sequence[Array] | None = None,
-    bounded: bool = True,
 ) -> Checked:
-    """Check an answer against the untruncated kernel. `residuals` are those of `w`, if known.
-
-    Without `bounded`, the pass over the columns is saved, and the bound is the trivial 0.
-    """
+    """Check an answer against the untruncated kernel. `residuals` are those of `w`, if known."""
     if residuals is None:
         residuals = [lp.residual(index, w) for index in range(len(lp.blocks))]
-    costs, unmet, rounding, excused = [], [], 0.0, 0.0
+    costs = []
+    unmet = []
+    rounding = excused = 0.0
     for index, (block, residual) in enumerate(zip(lp.blocks, residuals, strict=True)):
-        violation = block.violation(residual)
-        broken = np.flatnonzero(violation > 0)
+        broken = np.flatnonzero(block.violation(residual) > 0)
         noise = rounding_level(lp, block, block.target[broken])
-        cost, residual = block.cost[broken], residual[broken]
-        costs.append(float(cost(residual).sum()))
-        if block.stand_in and (violation[broken] <= tol * block.unit + noise).all():
-            excused, costs[-1] = excused + costs[-1], 0.0
+        cost = block.cost[broken]
+        missed = residual[broken]
+        paid = cost(missed)
+        if block.capped and (np.abs(missed) <= tol * block.unit + noise).all():
+            excused += float(paid.sum())
+            costs.append(0.0)
             continue
-        uncertain = cost(residual) - cost(residual - residual.clip(-noise, noise))
-        rounding += float(uncertain.sum())
-        unmet += [index] * block.stand_in
-    objective = sum(costs) + lp.complexity(w)
-    bound, correlations = _lower_bound(lp, w, residuals, duals) if bounded else (0.0, 0 * w)
+        costs.append(float(paid.sum()))
+        rounding += float((paid - cost(missed - missed.clip(-noise, noise))).sum())
+        if block.capped:
+            unmet.append(index)
+    bound, correlations = _lower_bound(lp, w, residuals, duals)
     return Checked(
-        lp, w, residuals, duals, costs, objective, bound, excused, rounding, (*unmet,), correlations
+        w,
+        duals,
+        lp=lp,
+        residuals=residuals,
+        costs=costs,
+        bound=bound,
+        excused=excused,
+        rounding=rounding,
+        unmet=tuple(unmet),
+        correlations=correlations,
     )
 
 
@@ -133,14 +173,14 @@ def _lower_bound(
     rows = [np.flatnonzero(u) for u in duals]
     costs = [block.cost[i] for block, i in zip(lp.blocks, rows, strict=True)]
     clipped = np.concatenate([c.clip(u[i]) for c, i, u in zip(costs, rows, duals, strict=True)])
-    pieces = split(_balance(clipped, _unpenalised_columns(lp, rows), len(rows[0])), rows)
+    pieces = split_like(_balance(clipped, _unpenalised_columns(lp, rows), len(rows[0])), rows)
     correlations, magnitudes = _column_sums(lp, w, list(zip(rows, pieces, strict=True)))
-    pulls = (np.abs(correlations) - DUAL_ROUNDING * magnitudes)[lp.columns.penalised].clip(min=0.0)
-    share = 1 / max(pulls.max(initial=0.0) / lp.penalty.steepest, 1.0)
+    slopes = (np.abs(correlations) - DUAL_ROUNDING * magnitudes)[lp.columns.penalised].clip(min=0.0)
+    share = 1 / max(slopes.max(initial=0.0) / lp.penalty.steepest, 1.0)
     # target·u = residual·u + w·Dᵀu, a form in which an offset in y cancels exactly.
     value = sum(float(r[i] @ u) for r, i, u in zip(residuals, rows, pieces, strict=True))
     value += float(np.delete(w * correlations, lp.columns.b).sum())
-    squares = lp.penalty.conjugate(pulls) + sum(map(Cost.conjugate, costs, pieces))
+    squares = lp.penalty.conjugate(slopes) + sum(map(Cost.conjugate, costs, pieces))
     return max(share * value - share**2 * squares, 0.0), correlations
 
 
@@ -150,15 +190,17 @@ def _column_sums(lp: Program, w: Array, duals: Sequence[tuple[Indices, Array]]) 
     An unused column whose sum is provably within the penalty's slopes has no part in the bound.
     Where most columns are unused, an estimate shows that, and only the rest are added up exactly.
     """
-    sums, own = np.zeros((2, lp.columns.size)), lp.columns.own
+    sums = np.zeros((2, lp.columns.size))
+    own = lp.columns.own
     needed = np.ones(lp.columns.size, dtype=bool)
     if own > _MANY_COLUMNS and np.count_nonzero(w) < own / 4 and not lp.penalty.curved:
-        spread = [np.zeros(len(block)) for block in lp.blocks]
-        for whole, (rows, u) in zip(spread, duals, strict=True):
-            whole[rows] = u
-        rough, error = estimated_sums(lp.basis, zip(lp.blocks, spread, strict=True), _SCREEN)
-        sums[0, :own] = rough
-        needed[:own] = (w[:own] != 0) | ~(np.abs(rough) + 2 * error < lp.penalty.steepest)
+        pairs = zip(lp.blocks, duals, strict=True)
+        values, errors = zip(
+            *(b.estimated_sums(lp.basis, *u, _SCREEN) for b, u in pairs), strict=True
+        )
+        sums[0, :own] = sum(values)
+        within_limit = np.abs(sums[0, :own]) + 2 * sum(errors) < lp.penalty.steepest
+        needed[:own] = (w[:own] != 0) | ~within_limit
     part = lp.with_columns(np.flatnonzero(needed[:own]))
     sums[:, needed] = sum(part.column_sums(k, *dual) for k, dual in enumerate(duals))
     return sums
@@ -168,7 +210,7 @@ def _unpenalised_columns(lp: Program, rows: Sequence[Indices]) -> Array:
     """Return the columns of b and of each v, as the rows of a matrix."""
     wanted = ~lp.columns.penalised[lp.columns.own :]
     return np.hstack(
-        [lp.other_columns(k, i)[:, wanted].T for k, i in enumerate(rows) if len(i)]
+        [lp.other_entries(k, i)[:, wanted].T for k, i in enumerate(rows) if len(i)]
         or [np.zeros((1, 0))]
     )
 

@@ -3,16 +3,13 @@
 A solver finds that out only by driving prices up through several ill-conditioned programs.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 from scipy import linalg
 
+from kblp._program.block import Block
 from kblp._program.program import Program
 from kblp._rules.regions.region import Region
-from kblp._rules.statement import Statement
 from kblp._solve.check import rounding_level
-from kblp._solve.leaks import free_features
 from kblp._util.errors import InfeasibleKnowledge
 from kblp._util.numerics import format_point
 
@@ -21,29 +18,26 @@ _MOST_COLUMNS = 2048  # with more, this test alone would take over a few seconds
 _RANK = 1e-14  # of the largest singular value: a step along a smaller one is lost in rounding
 
 
-def require_expressible(lp: Program, regions: Mapping[Statement, Region], tol: float) -> None:
+def require_expressible(lp: Program, tol: float) -> None:
     """Raise `InfeasibleKnowledge` if no coefficients meet some hard equality in its region."""
     if lp.columns.size > _MOST_COLUMNS:
         return
-    for index, block in enumerate(lp.blocks):
-        region = regions.get(block.statement) if block.statement else None
-        if region is None or block.matrix is not None or not region.statement.guaranteed:
+    for block in lp.blocks:
+        region = block.region
+        if not (region and block.searches and region.statement.guaranteed and region.dimension):
             continue
-        if block.sense == "==" and block.target.any() and free_features(region):
-            _require_small_miss(lp, index, region, tol)
+        if block.sense == "==" and block.target.any():
+            _require_small_miss(lp, block, region, tol)
 
 
-def _require_small_miss(lp: Program, index: int, region: Region, tol: float) -> None:
+def _require_small_miss(lp: Program, block: Block, region: Region, tol: float) -> None:
     """Fit the equality alone, by least squares.
 
     Its residual r is orthogonal to every column. So for any w, r·(target − rows·w) = ‖r‖², and some
     row misses by at least ‖r‖²/‖r‖₁.
     """
-    block = lp.blocks[index]
-    assert block.claim is not None
-    points = region.sample(_POINTS_PER_COLUMN * lp.columns.size)
-    block = block.grown(points, block.claim.targets(points))
-    rows = lp.changed({index: block}).entries(index, np.arange(len(block)))
+    block = block.with_points(region.sample(_POINTS_PER_COLUMN * lp.columns.size))
+    rows = lp.with_blocks([block]).entries(0, np.arange(len(block)))
     lengths = np.linalg.norm(rows, axis=0)
     rows = rows[:, lengths > 0] / lengths[lengths > 0]
     w = linalg.lstsq(rows, block.target, cond=_RANK, lapack_driver="gelsy")[0]
@@ -61,4 +55,5 @@ def _require_small_miss(lp: Program, index: int, region: Region, tol: float) -> 
         "kernel more centres in its region",
         (name,),
         tuple(map(float, point)),
+        program=lp,
     )

@@ -9,15 +9,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from kblp._data.arrays import as_floats
+from kblp._families.cost import Cost
 from kblp._program import equation10
-from kblp._program.knowledge import as_in_the_paper
-from kblp._program.program import Program, split
-from kblp._program.scaling import Scaled, scaled_dual, scaled_primal
+from kblp._program.program import Program, split_like
+from kblp._program.scaling import InUnits, scaled_dual, scaled_primal
 from kblp._rules.statement import Statement
-from kblp._solve.check import check
+from kblp._solve.check import Solved, check
 from kblp._solve.dense.polish import polish_primal
-from kblp._solve.prices import Outcome, solve_at_true_prices
-from kblp._solve.refine import Solved
+from kblp._solve.prices import solve_at_true_prices
 from kblp._solve.run import Run
 from kblp._util.errors import InputError, SolveError
 from kblp._util.numerics import Array, require_finite
@@ -26,7 +25,7 @@ from kblp_backends import LinearProgram, Solution, Status, read_solution_file
 _FILE_DIGITS = 1e-5  # CBC prints 8 digits; a row off by more than this belongs to another LP
 _SOLVERS_ERROR = 1e-3  # a gap below this is more likely a solver's tolerance than another's answer
 
-Answer = str | os.PathLike[str] | Solution | ArrayLike
+OutsideAnswer = str | os.PathLike[str] | Solution | ArrayLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +49,20 @@ class Export(LinearProgram):
     column_units: Array
 
 
-def export(lp: Program, statements: Sequence[Statement], form: str, constant: float) -> Export:
+def export(lp: Program, statements: Sequence[Statement], form: str) -> Export:
     """Return equation 10, or its dual. A last column, fixed at 1, carries any constant cost."""
     if form not in ("primal", "dual"):
         raise InputError(f'form must be "primal" or "dual", not {form!r}')
-    lp = _written_out(lp)
+    lp = _written_out(lp.uncapped())
     scaled = (scaled_primal if form == "primal" else scaled_dual)(lp, lp.dense())
+    constant = lp.data.constant
     if constant:
         scaled = _with_constant(scaled, constant if form == "primal" else -constant)
     program = scaled.program
     start = (program.rows if form == "primal" else program.columns)["knowledge"].start
     places = []
     for statement in statements:
-        own = (block.points for block in lp.blocks if block.statement is statement)
+        own = (block.points for block in lp.blocks_of(statement).values())
         points = np.concatenate([lp.data.points[:0], *own])
         places.append(StatementRows(statement.name, slice(start, start + len(points)), points))
         start += len(points)
@@ -74,7 +74,7 @@ def export(lp: Program, statements: Sequence[Statement], form: str, constant: fl
     )
 
 
-def _with_constant(scaled: Scaled, cost: float) -> Scaled:
+def _with_constant(scaled: InUnits, cost: float) -> InUnits:
     lp = scaled.program
     rows, size = lp.A.shape
     wider = replace(
@@ -86,16 +86,16 @@ def _with_constant(scaled: Scaled, cost: float) -> Scaled:
         columns=lp.columns | {"constant": slice(size, size + 1)},
         Q=None if lp.Q is None else sparse.csr_array(sparse.block_diag([lp.Q, np.zeros((1, 1))])),
     )
-    return Scaled(wider, scaled.row_units, np.append(scaled.column_units, 1.0))
+    return InUnits(wider, scaled.row_units, np.append(scaled.column_units, 1.0))
 
 
-def checked_answer(answer: Answer, whole: Program, run: Run, edited: bool) -> Solved:
+def checked_answer(answer: OutsideAnswer, whole: Program, run: Run, edited: bool) -> Solved:
     """Read an answer to the exported primal, and hold it against a bound from kblp's own solve.
 
     Files have no duals, or too few digits of them. An answer to an `edited` program need only obey
     this one's rows. So need one that was handed over in memory, but it is doubted if it costs more.
     """
-    lp = _written_out(whole)
+    lp = _written_out(whole.uncapped())
     dense = lp.dense()
     scaled = scaled_primal(lp, dense)
     program = scaled.program
@@ -108,15 +108,16 @@ def checked_answer(answer: Answer, whole: Program, run: Run, edited: bool) -> So
     x = x * scaled.column_units
     duals = duals / scaled.row_units
 
-    own = solve_at_true_prices(whole, run)
-    prices = {(b.claim, b.statement): b.price for b in own.checked.lp.blocks if b.stand_in}
-    blocks = ((k, b, prices.get((b.claim, b.statement))) for k, b in enumerate(lp.blocks))
-    priced = lp.changed({k: block.at_price(price) for k, block, price in blocks if price})
-    dense = replace(dense, cost=priced.cost())
-    u = split(equation10.from_primal(dense, x, duals).u, lp.blocks)
+    own = solve_at_true_prices(whole.frozen(), run)
+    caps = {(b.claim, b.statement): b.price for b in own.checked.lp.blocks if b.capped}
+    knowledge = (b.at_price(caps.get((b.claim, b.statement), b.nu)) for b in lp.blocks[1:])
+    priced = lp.with_blocks([lp.data, *knowledge])
+    costs = Cost.joined([block.cost for block in priced.blocks], [*map(len, lp.blocks)])
+    dense = replace(dense, cost=costs)
+    u = split_like(equation10.from_primal(dense, x, duals).u, lp.blocks)
     given = lp.columns.feasible(x[: lp.columns.size])
     for w in (polish_primal(dense.at_one_size()[0], given), given):  # a polish may undo an edit
-        checked = replace(check(priced, w, u, run.tol, bounded=False), bound=own.checked.bound)
+        checked = replace(check(priced, w, u, run.tol), bound=own.checked.bound)
         if checked.priced_gap <= run.tol:
             break
     if checked.priced_gap > run.tol and from_file and not edited:
@@ -132,13 +133,15 @@ def checked_answer(answer: Answer, whole: Program, run: Run, edited: bool) -> So
                 "Else run glpsol with --nopresol --noscale, or cbc with -scaling off"
             )
         )
-    if any(lp.blocks[k].hard for k in checked.unmet):
+    if checked.broken:
         raise SolveError(f"{name} breaks hard knowledge by more than tol = {run.tol:g}; raise tol")
     source = "solution file" if from_file else "outside solution"
-    return Solved(lp, Outcome(checked, own.notes, own.doubts, source))
+    return Solved(checked, "", source, own.notes, own.doubts)
 
 
-def _values(answer: Answer, name: str, program: LinearProgram, edited: bool) -> tuple[Array, Array]:
+def _values(
+    answer: OutsideAnswer, name: str, program: LinearProgram, edited: bool
+) -> tuple[Array, Array]:
     """Return the values of the program's own columns, and the duals of its own rows."""
     if isinstance(answer, str | os.PathLike):
         answer = read_solution_file(answer, program, extended=edited)
@@ -159,8 +162,6 @@ def _values(answer: Answer, name: str, program: LinearProgram, edited: bool) -> 
 
 def _written_out(lp: Program) -> Program:
     """Give every side of every statement its own rows and its own v, as the paper does."""
-    lp = replace(
-        lp, blocks=(lp.data, *(side for b in lp.blocks[1:] for side in as_in_the_paper(b)))
-    )
-    equation10.require_room(lp.row_count + len(lp.data), lp.columns)
+    lp = lp.with_blocks([lp.data, *(side for b in lp.blocks[1:] for side in b.as_in_the_paper())])
+    equation10.require_memory_for(lp.row_count + len(lp.data), lp.columns)
     return lp

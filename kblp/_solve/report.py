@@ -1,10 +1,14 @@
 """What a solve did and found."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
 
 from kblp._util.numerics import Array
+from kblp._util.saved import Count, Number
+from kblp._util.wording import aligned, counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +44,15 @@ class StatementReport:
 
     name: str
     hard: bool
-    rows: int
-    worst: float
+    rows: Count
+    worst: Number
     at: Array
-    violation: float
-    cost: float
+    violation: Number
+    cost: Number
     binding: Array
     v: Array
-    shadow_price: float | None = None
-    peaks: tuple[float, ...] = ()
+    shadow_price: Number | None = None
+    peaks: tuple[Number, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,18 +79,18 @@ class Report:
         What else was done, and why the status is not ``"optimal"``.
     method
         How the program was solved. With ``"direct"`` and ``"working-set"`` the back end's solver
-        got all of it, or parts. kblp's own back end also has ``"nearest"``, a projection, and
-        ``"ridge"``, a closed form. Empty for an outside answer, and in files that do not record it.
+        got all of it, or parts. kblp's own back end also has ``"nearest"``, a projection.
+        Empty for an outside answer, and in files that do not record it.
     """
 
     status: str
     backend: str
-    rounds: int
-    gap: float
-    complexity: float
-    data_cost: float
+    rounds: Count
+    gap: Annotated[float, Meta(ge=0)]
+    complexity: Number
+    data_cost: Number
     statements: tuple[StatementReport, ...]
-    seconds: Mapping[str, float]
+    seconds: dict[str, Number]
     notes: tuple[str, ...]
     method: str = ""
 
@@ -110,7 +114,7 @@ class Report:
             [
                 ("status", f"{self.status}, gap {self.gap:.1e}"),
                 ("objective", parts),
-                ("back end", f"{solver_of(self)}, {self.rounds} LP{'s' * (self.rounds != 1)}"),
+                ("back end", f"{solver_of(self)}, {counted(self.rounds, 'LP')}"),
                 ("seconds", phases),
             ]
         )
@@ -138,9 +142,3 @@ def _cells(s: StatementReport) -> tuple[str, ...]:
         "-" if s.shadow_price is None else f"{s.shadow_price:.4g}",
         " ".join(f"{v:.4g}" for v in s.v) or "-",
     )
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Lay out rows of cells as lines, with the columns lined up."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from kblp._solve.dense.solvers import solvers_for
 from kblp._solve.run import DenseSolver, Log, Run
@@ -41,5 +41,5 @@ class Settings:
         """Start the clock. Return the run, and the solvers to try if its own fails."""
         solver, *fallbacks = solvers_for(self.backend, self.options, quadratic)
         deadline = time.monotonic() + (self.time_limit or math.inf)
-        run = Run(solver, self.method, self.tol, deadline, self.margin, log=Log(self.progress))
-        return replace(run, shadow_prices=self.shadow_prices), fallbacks
+        chosen = self.method, self.tol, deadline, self.margin, self.shadow_prices
+        return Run(solver, *chosen, Log(self.progress)), fallbacks

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from kblp_backends.errors import BackendUnavailable, InputError, KblpError
 
@@ -32,11 +33,20 @@ class InfeasibleKnowledge(KblpError):
     """
 
     def __init__(
-        self, message: str, statements: tuple[str, ...] = (), point: tuple[float, ...] = ()
+        self,
+        message: str,
+        statements: tuple[str, ...] = (),
+        point: tuple[float, ...] = (),
+        *,
+        program: Any = None,
     ) -> None:
         super().__init__(message)
         self.statements = statements
         self.point = point
+        self._program = program  # the rows that show it, if a solver found it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.statements, self.point)  # the program holds the data
 
 
 class AccuracyWarning(UserWarning):

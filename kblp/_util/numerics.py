@@ -1,7 +1,8 @@
 """The types of arrays, and checks on single numbers."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise, starmap
 from typing import TypeAlias
 
 import numpy as np
@@ -53,3 +54,22 @@ def format_point(point: Array, names: Sequence[str] | None = None) -> str:
     """Write a point for a message, as (1, 2) or (age=1, dose=2)."""
     labels = [""] * len(point) if names is None else [f"{name}=" for name in names]
     return "(" + ", ".join(f"{label}{x:.6g}" for label, x in zip(labels, point, strict=True)) + ")"
+
+
+def spans(sizes: Iterable[int]) -> list[slice]:
+    """Return where parts of these sizes lie, when they are laid end to end."""
+    return list(starmap(slice, pairwise(accumulate(sizes, initial=0))))
+
+
+def separated(points: Array, near: Array, most: float = np.inf) -> Array:
+    """Return the first point, then the first that is not within `near` (d,) of it, and so on."""
+    chosen: list[Array] = []
+    while len(points) and len(chosen) < most:
+        chosen.append(points[0])
+        points = points[(np.abs(points - points[0]) > near).any(axis=1)]
+    return np.array(chosen).reshape(-1, len(near))
+
+
+def outside(points: Array, box: Array) -> Mask:
+    """Tell which features of some points (m, d) lie beyond a box (d, 2). A missing one does not."""
+    return np.asarray((points < box[:, 0]) | (points > box[:, 1]))

@@ -77,7 +77,10 @@ def test_fit_doubts_a_false_rule_and_predict_answers_as_the_model_does(run):
     assert "the data contradict it" in false
     assert "contradict" not in true
     model, extras = kblp.load("m.json"), ("--interval", "0.8", "--band", "0.5", "--effects")
-    assert f"{model._fit.unseen_error.value:.4g}" in re.search("unseen error.*", result.stdout)[0]
+    assert (
+        f"{model._fit.assessment().held_out.value:.4g}"
+        in re.search("unseen error.*", result.stdout)[0]
+    )
     found = printed(run("predict", "m.json", "data.csv", *extras))
     intervals = model.predict_interval(DATA, 0.8), model.predict_interval(DATA, 0.5, "mean")
     assert found.filter(regex="_low|_high").to_numpy() == pytest.approx(np.hstack(intervals))

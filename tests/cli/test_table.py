@@ -8,7 +8,8 @@ from kblp import InputError
 from kblp._cli.table import CsvFile, read_table
 from kblp._cli.values import guess, read_values, without_total
 from kblp._data.features import Feature
-from kblp._data.tables import describe, encode
+from kblp._data.tables import encode
+from tests.builders import features_in
 
 CLEAN = "leaf age,y\n1,2.5\n-3,4\n"
 
@@ -25,7 +26,7 @@ def read_column(*cells, **options):
     table = read_table(CsvFile(Path("t.csv"), **options), ["y"])
     columns = [guess(table, "x")]
     frame = read_values(table, columns, optional=columns)[1]
-    (feature,) = describe(frame)
+    (feature,) = features_in(frame)
     return feature, encode(frame, [feature])[:, 0]
 
 

@@ -65,7 +65,7 @@ def test_the_model_keeps_its_error_on_unseen_rows():
     search = KnowledgeRegressorCV(Cs=[0.01, 5], gammas=0.7, cv=folds, **settings).fit(X, Y)
     chosen = KnowledgeRegressor(C=5, gamma=0.7, **settings)
     scores = cross_val_score(chosen, X, Y, cv=folds, scoring="neg_mean_squared_error")
-    held_out = search.model_._fit.held_out
+    held_out = search.model_._fit.assessment().held_out
     assert (held_out.name, held_out.value) == ("RMSE", pytest.approx(np.sqrt(-scores.mean())))
 
 

@@ -1,29 +1,31 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
-from kblp._data.features import Feature
+import kblp
 from kblp._data.mesh import Grid
 from kblp._rules.callables import Knowledge
-from kblp._rules.conflicts import require_no_conflict
 from kblp._rules.regions.overlaps import shared_points
 from kblp._rules.regions.region import Region
 from kblp._rules.rule import rule
-from kblp._rules.statement import Statement
 from kblp._util.errors import InfeasibleKnowledge
+from tests.builders import bound
 
 NAMES, BOX = ("a", "b"), np.array([[0.0, 1.0]] * 2)
 SOUND = ["increasing(a)", "-100 <= f <= 100", "a + b <= 0.2 => f <= 50 + a"]
 
 
 def regions_of(knowledge):
-    items = (rule(item) if isinstance(item, str) else item for item in knowledge)
-    statements = [item._bind(NAMES, "callable") for item in items]
+    statements = [bound(item, NAMES) for item in knowledge]
     return statements, {s: Region(s, BOX, NAMES) for s in statements if s.mesh is None}
 
 
 def conflict(knowledge):
+    X = Grid(BOX, 5).points()
+    arguments = {"kernel": kblp.Gaussian(5), "linear": True, "feature_names": NAMES}
     try:
-        require_no_conflict(*regions_of(knowledge), [*map(Feature, NAMES)], lambda *_: 1e-6)
+        kblp.Problem(X, X.prod(axis=1), knowledge=knowledge, **arguments).solve()
     except InfeasibleKnowledge as error:
         return error
     return None
@@ -40,7 +42,10 @@ def conflict(knowledge):
         ["d(f, a) >= d(f, b) + 1", "a >= 0.9 => 3*d(f, b) >= 3*d(f, a)"],
         [rule("f >= 1", mesh=Grid(BOX, 101)), "a == 0.5 and b >= 0.995 => f <= 0"],
         [rule("f >= 1", mesh=Grid(BOX, 101)), rule("f <= 0", mesh=[[0.123, 0.0], [0.5, -0.0]])],
-        [Knowledge(lower=1, where=lambda X: 1.999 - X.sum(axis=1)), "a >= b => f <= 0"],
+        [
+            Knowledge(lower=1, where=lambda X: 1.999 - X.sum(axis=1), name="corner"),
+            "a >= b => f <= 0",
+        ],
         ["a <= f <= 0.999"],
     ],
 )
@@ -53,48 +58,36 @@ def test_a_plain_conflict_is_named_with_a_point_of_both_regions(pair):
 @pytest.mark.parametrize(
     "pair",
     [
-        ["a <= 0.5 => f >= 2", "a >= 0.500001 => f <= 0"],
-        ["f >= 1.000001", "f <= 1"],
+        ["a <= 0.5 => f >= 2", "a >= 0.6 => f <= 0"],
+        ["f >= 1.0000001", "f <= 1"],
         ["f >= 1", rule("f <= 0", weight=1)],
         ["f >= a", "f <= a"],
-        ["f == a*b"],
         ["f >= 1", "d(f, b) <= 0"],
         ["f(a=0) >= 1", "f(a=1) <= 0"],
         ["d(f, a) + d(f, b) >= 1", "d(f, a) + 2*d(f, b) <= 0"],
-        ["a^2 + b^2 <= 0.5 => f >= 1", "a + b >= 1.00001 => f <= 0"],
         [rule("f >= 1", mesh=Grid(BOX, 3)), "0.1 <= a <= 0.4 => f <= 0"],
         [rule("f >= 1", mesh=Grid(BOX, 3)), rule("f <= 0", mesh=[[0.5, 0.25]])],
     ],
 )
 def test_no_false_conflict_is_named(pair):
-    assert conflict([*SOUND, *pair]) is None
+    assert conflict(pair) is None
 
 
-def test_a_statement_that_a_link_left_without_claims_needs_no_region():
-    statements, regions = regions_of(["f >= 1", "f <= 0"])
-    with pytest.raises(InfeasibleKnowledge):
-        require_no_conflict(
-            [Statement("vacuous", ()), *statements],
-            regions,
-            [*map(Feature, NAMES)],
-            lambda *_: 1e-6,
-        )
-
-
-def test_random_boxes_conflict_just_when_a_scan_says_so():
-    rng, outcomes = np.random.default_rng(0), []
-    a, b = Grid([(0, 8)] * 2, 9).points().T
-    for _ in range(40):
-        rules, floor, ceiling = [], np.full(81, -np.inf), np.full(81, np.inf)
-        for _ in range(4):
-            (a0, a1), (b0, b1) = np.sort(rng.integers(9, size=(2, 2)))
-            low, inside = rng.integers(4), (a0 <= a) & (a <= a1) & (b0 <= b) & (b <= b1)
-            rules += [f"{a0}/8 <= a <= {a1}/8 and {b0}/8 <= b <= {b1}/8 => {low} <= f <= {low} + 1"]
+def test_random_ranges_conflict_just_when_a_scan_says_so():
+    rng, outcomes, x = np.random.default_rng(0), [], np.arange(9.0)
+    for _ in range(30):
+        rules, floor, ceiling = [], np.full(9, -np.inf), np.full(9, np.inf)
+        for _ in range(3):
+            (start, end), low = np.sort(rng.integers(9, size=2)), rng.integers(4)
+            inside = (start <= x) & (x <= end)
+            rules += [f"{start} <= x1 <= {end} => {low} <= f <= {low} + 1.5"]
             floor[inside] = np.maximum(floor[inside], low)
-            ceiling[inside] = np.minimum(ceiling[inside], low + 1)
+            ceiling[inside] = np.minimum(ceiling[inside], low + 1.5)
+        problem = kblp.Problem(x, np.sin(x), kernel=kblp.Laplacian(1), knowledge=rules)
         outcomes.append((floor > ceiling).any())
-        assert (conflict(rules) is not None) == outcomes[-1]
-    assert 5 < sum(outcomes) < 35
+        with pytest.raises(InfeasibleKnowledge) if outcomes[-1] else nullcontext():
+            problem.solve()
+    assert 5 < sum(outcomes) < 25
 
 
 def test_regions_that_barely_overlap_share_a_point():

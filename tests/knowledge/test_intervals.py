@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kblp._rules.regions.contraction import narrow
-from kblp._rules.rule import rule
 from kblp._util.intervals import Interval, exactly
+from tests.builders import bound
 
 FORMULAS = [
     "a*b - a/b",
@@ -31,7 +31,7 @@ def boxes(count):
 
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_an_enclosure_holds_every_defined_value(formula):
-    target = rule(f"f <= {formula}")._bind(("a", "b"), "").claims[0].target
+    target = bound(f"f <= {formula}", ("a", "b")).claims[0].target
     low, high, inner = boxes(2000)
     bounds = target.enclose(Interval(low, high))
     values = np.array([target.unchecked(points) for points in inner])
@@ -42,7 +42,7 @@ def test_an_enclosure_holds_every_defined_value(formula):
 @pytest.mark.parametrize("sense", ["<=", ">="])
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_narrowing_cuts_off_no_point_of_the_region(formula, sense):
-    where = rule(f"{formula} {sense} 0.5 => f <= 0")._bind(("a", "b"), "").where
+    where = bound(f"{formula} {sense} 0.5 => f <= 0", ("a", "b")).where
     low, high, inner = boxes(60)
     for k in range(60):
         values = where.columns(inner[:, k])[:, 0]

@@ -21,7 +21,7 @@ BOX = np.array([[0, 3], [0, 3], [0, 1], [0, 3], [0, 20000], [0, 90.0]])
 
 
 def bind(text):
-    return rule(text)._bind(NAMES, "", FEATURES)
+    return rule(text)._bind(FEATURES)
 
 
 @pytest.mark.parametrize(
@@ -98,4 +98,4 @@ def test_errors(text, message):
 
 def test_a_callable_has_no_slope_along_unordered_levels():
     with pytest.raises(InputError, match="no order"):
-        Knowledge(lower=0, derivative="job")._bind(NAMES, "k", FEATURES)
+        Knowledge(lower=0, derivative="job")._bind(FEATURES, "k")

@@ -6,18 +6,18 @@ import pytest
 from kblp._families.links import IDENTITY, LOG, LOGIT
 from kblp._rules.callables import Knowledge
 from kblp._rules.link_scale import on_link_scale
-from kblp._rules.rule import rule
 from kblp._util.errors import InputError
+from tests.builders import bound
 
 POINTS = np.random.default_rng(0).uniform(0, 1, (400, 2))
 
 
 def bind(knowledge):
-    return (rule(knowledge) if isinstance(knowledge, str) else knowledge)._bind(("a", "b"), "k")
+    return bound(knowledge, ("a", "b"))
 
 
 def differentiable(function):
-    def evaluate(points, axes):
+    def evaluate(points, axes, over=()):
         if not axes:
             return function(points)
         step = 1e-6 * np.eye(2)[axes[0]]

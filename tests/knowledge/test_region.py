@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
 
-from kblp._data.arrays import default_names
+from kblp._data.columns import default_names
 from kblp._rules.callables import Knowledge
 from kblp._rules.regions.region import Region, statement_box
 from kblp._rules.regions.splitting import split
 from kblp._rules.rule import rule
 from kblp._util.errors import InputError
+from tests.builders import bound
 
 
 def bind(where, d=2, mesh=None):
     if callable(where):
-        return Knowledge(lower=0, where=where, mesh=mesh)._bind(default_names(d), "mine")
-    return rule(f"{where} => f >= 0", mesh=mesh, name="mine")._bind(default_names(d), "")
+        return bound(Knowledge(lower=0, where=where, mesh=mesh), default_names(d))
+    return bound(rule(f"{where} => f >= 0", mesh=mesh, name="mine"), default_names(d))
 
 
 def region(where, d=2, box=(0.0, 1.0), mesh=None):

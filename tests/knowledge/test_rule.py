@@ -11,13 +11,14 @@ from kblp._data.mesh import Grid
 from kblp._rules.rule import rule
 from kblp._rules.statement import VALUE, Claim, Term, values_of
 from kblp._util.errors import InputError
+from tests.builders import bound
 
 POINTS = np.random.default_rng(0).uniform(0.1, 2, (50, 2))
 A, B = POINTS.T
 
 
 def bind(text, names=("a", "b"), **options):
-    return rule(text, **options)._bind(names, "unused")
+    return bound(rule(text, **options), names)
 
 
 @pytest.mark.parametrize(

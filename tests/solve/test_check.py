@@ -12,6 +12,7 @@ import kblp
 from kblp._program.dense import Answer
 from kblp._solve.check import check
 from kblp._solve.dense import solvers
+from tests.builders import program_of
 from tests.cases import BOX, cap, is_tower, literal_objective, on_tower_data, random_problem
 
 
@@ -87,7 +88,7 @@ def test_auto_falls_back_to_highs(monkeypatch):
 @pytest.mark.parametrize("seed", range(25))
 def test_no_duals_give_a_bound_above_the_optimum(seed):
     problem, literal = random_problem(seed)
-    optimum, lp = literal_objective(**literal), problem._task.refined()
+    optimum, lp = literal_objective(**literal), program_of(problem)
     lp = replace(lp, blocks=tuple(b.at_price(1e5) if b.price == np.inf else b for b in lp.blocks))
     answer, rng = solvers.solve_interior(lp.dense(), 1e-9), np.random.default_rng(seed)
     ends = np.cumsum([len(block) for block in lp.blocks])[:-1]

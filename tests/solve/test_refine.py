@@ -8,7 +8,6 @@ import pytest
 from scipy.optimize import linprog
 
 import kblp
-from kblp._solve import refine
 from tests.cases import BACKENDS, cap, grid, on_tower_data
 from tests.solvers import require
 
@@ -120,13 +119,13 @@ def test_the_refined_mesh_is_exported():
 
 
 def test_a_hard_rule_that_the_rounds_leave_broken_is_refused(monkeypatch):
-    monkeypatch.setattr(refine, "MAX_REFINEMENTS", 1)
+    monkeypatch.setattr("kblp._solve.cutting_planes.MAX_REFINEMENTS", 1)
     with pytest.raises(kblp.SolveError, match=r"rounds .* 'f >= 4 - x1\^2 - x2\^2' .* raise tol"):
         on_tower_data("f >= 4 - x1^2 - x2^2", n=10).solve()
 
 
 def test_a_soft_rule_that_the_rounds_leave_broken_is_reported(monkeypatch):
-    monkeypatch.setattr(refine, "MAX_REFINEMENTS", 1)
+    monkeypatch.setattr("kblp._solve.cutting_planes.MAX_REFINEMENTS", 1)
     with pytest.warns(kblp.AccuracyWarning, match="still broken between mesh points"):
         model = on_tower_data(kblp.rule("f >= 4 - x1^2 - x2^2", nu=1e4), n=10).solve()
     assert model.report.status == "inaccurate"

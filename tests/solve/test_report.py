@@ -13,7 +13,7 @@ RIDGE = {"loss": "squared", "penalty": "l2"}
     [
         ({}, {}, "interior (direct)"),
         ({}, {"method": "working-set"}, "interior (working-set)"),
-        (RIDGE, {}, "interior (ridge)"),
+        (RIDGE, {}, "interior (nearest)"),
         (RIDGE | {"knowledge": "f >= 0"}, {}, "interior (nearest)"),
         (RIDGE, {"backend": "highs"}, "highs (direct)"),
     ],

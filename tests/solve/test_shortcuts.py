@@ -7,11 +7,11 @@ import pytest
 
 import kblp
 from kblp._components.grid import GridPoints
-from kblp._components.kernel import basis as kernel_basis
 from kblp._components.kernel import estimates
-from kblp._components.kernel.basis import KernelBasis
+from kblp._data.mesh import mesh_box
 from kblp._solve import check
 from kblp._solve.working_set import residuals
+from tests.builders import kernel_basis, program_of
 
 
 def exact_sum(targets, sources, weights, root):
@@ -49,19 +49,19 @@ def test_sums_by_series_keep_to_their_bound(features, within, monkeypatch):
 @pytest.mark.parametrize("kernel", [kblp.Gaussian([0.3, 2]), kblp.Laplacian(0.7)])
 @pytest.mark.parametrize("seed", range(4))
 def test_estimates_and_drift_hold_in_the_users_units(seed, kernel, monkeypatch):
-    monkeypatch.setattr(kernel_basis, "_BATCH", 700)
+    monkeypatch.setattr("kblp._components.kernel.kernels._BATCH", 700)
     rng = np.random.default_rng(seed)
     mean, spread = np.array([1e4, -3.0]), np.array([50.0, 0.01])
     points = mean + spread * rng.normal(size=(2000, 2))
-    basis = KernelBasis(kernel, points[:30], seed % 2 == 1, mean, spread, standardize=True)
-    old, u = rng.normal(size=31 + basis.linear), rng.normal(size=2000)
+    basis = kernel_basis(kernel, points[:30], seed % 2 == 1, mean, spread, standardize=True)
+    old, u = rng.normal(size=basis.size), rng.normal(size=2000)
     values, error = basis.function(old).estimate(points, 1e-3)
     assert np.abs(values - basis.columns(points) @ old).max() <= error
     sums, error = basis.estimate_sums(points, u, 1e-2)
-    assert np.abs(sums - u @ basis.curved(points)).max() <= error
+    assert np.abs(sums - u @ basis.own_columns(points)).max() <= error
     for change in (rng.normal(size=len(old)), *np.eye(len(old))[[0, 30, -1]]):
         moved = np.abs(basis.columns(points) @ change).max()
-        assert moved <= basis.drift(old, old + change, points) < 10 * moved
+        assert moved <= basis.function(change).largest_value(mesh_box(points)) < 10 * moved
 
 
 @pytest.mark.parametrize("order", [*itertools.permutations(range(3))])
@@ -70,11 +70,12 @@ def test_an_array_is_a_grid_only_if_every_point_fits(order):
     mesh = np.stack(np.meshgrid(*axes, indexing="ij"), -1).transpose(*order, 3).reshape(-1, 3)
     kept, rng = np.arange(12) != 5, np.random.default_rng(0)
     grid, w, u = GridPoints.of(mesh, kept), rng.normal(size=9), rng.normal(size=11)
-    basis = KernelBasis(
+    basis = kernel_basis(
         kblp.Gaussian([1, 0.01, 2]), rng.normal(size=(5, 3)), True, *np.ones((2, 3))
     )
     assert basis.function(w).on_grid(grid, 11) == pytest.approx(basis.columns(mesh[kept]) @ w)
-    assert basis.grid_sums(grid, np.arange(11), u)[0] == pytest.approx(u @ basis.curved(mesh[kept]))
+    sums = grid.transposed_times(basis.grid_factors(grid, 11), np.arange(11), u)
+    assert sums == pytest.approx(u @ basis.own_columns(mesh[kept]))
     assert GridPoints.of(mesh[:-1], kept[:-1]) is None
     mesh[-1, 0] = np.nextafter(mesh[-1, 0], 9)
     assert GridPoints.of(mesh, kept) is None
@@ -84,11 +85,10 @@ def test_an_array_is_a_grid_only_if_every_point_fits(order):
 @pytest.mark.parametrize("nu", [None, 5.0, 1e-3])
 def test_skipped_rows_change_no_figure(kernel, nu, monkeypatch):
     monkeypatch.setattr(residuals, "_FEW", 0)
-    monkeypatch.setattr(residuals, "_SCOUTS", 1000)
     rng = np.random.default_rng(1)
     X, mesh = rng.uniform(-2, 2, (30, 2)), rng.uniform(-2, 2, (8000, 2))
 
-    def floor(P):  # with a needle that no scout is likely to see
+    def floor(P):  # with a needle that no sample is likely to see
         return 1 - (P**2).sum(axis=1) + 7.0 * (P[:, 0] == mesh[:, 0].max())
 
     knowledge = kblp.Knowledge(lower=floor, mesh=mesh, nu=nu)
@@ -105,7 +105,7 @@ def test_skipped_centres_leave_the_lower_bound_as_it_is(seed, monkeypatch):
     monkeypatch.setattr(check, "_SCREEN", 0.3)
     rng = np.random.default_rng(seed)
     X = rng.uniform(-2, 2, (300, 2))
-    lp = kblp.Problem(X, np.sin(X[:, 0]), kernel=kblp.Gaussian(1))._task.refined()
+    lp = program_of(kblp.Problem(X, np.sin(X[:, 0]), kernel=kblp.Gaussian(1)))
     w = np.where(np.arange(301) % 50, 0.0, 0.01)
     u = [(0.01 + 0.05 * seed) * (np.sign(X[:, 0]) + rng.normal(size=300))]
     whole = check.check(lp, w, u, 1e-6)

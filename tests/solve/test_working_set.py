@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import kblp
-from kblp._solve.working_set import rounds
 from tests.cases import (
     BACKENDS,
     BOX,
@@ -132,7 +131,7 @@ def fine_cap():
 
 def test_running_out_of_rounds_is_reported(monkeypatch):
     optimum = fine_cap().solve().objective
-    monkeypatch.setattr(rounds, "MAX_ROUNDS", 2)
+    monkeypatch.setattr("kblp._solve.working_set.restricted.MAX_ROUNDS", 2)
     with pytest.warns(kblp.AccuracyWarning, match="after 2 rounds"):
         model = fine_cap().solve("interior", method="working-set")
     assert model.report.status == "inaccurate"

@@ -4,34 +4,33 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from kblp._components.kernel.basis import KernelBasis, KernelSum
-from kblp._data.arrays import default_names
+from kblp._data.columns import default_names
 from kblp._enforce.bounds import Bounder
 from kblp._enforce.proof import can_prove, prove
 from kblp._rules.callables import Knowledge
 from kblp._rules.regions.region import Region
-from kblp._rules.rule import rule
 from kblp._util.errors import InputError
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
+from tests.builders import bound, kernel_basis
 
 
 def function(kernel, centers, alpha, affine=(0.0,), standardize=False):
     centers = np.array(centers, dtype=float)
     d = centers.shape[1]
     mean, spread = np.linspace(0.2, 0.5, d), np.linspace(0.6, 1.7, d)
-    basis = KernelBasis(kernel, centers, len(affine) > 1, mean, spread, standardize)
-    return KernelSum(basis, np.array(alpha, dtype=float), np.array(affine, dtype=float))
+    basis = kernel_basis(kernel, centers, len(affine) > 1, mean, spread, standardize)
+    return basis.function(np.append(alpha, affine))
 
 
-def random_function(kernel, d, seed=0, standardize=True):
+def random_function(kernel, d, seed=0, standardize=True, size=1.0):
     rng = np.random.default_rng(seed)
-    centers, alpha = rng.uniform(-1, 1, (12, d)), rng.normal(size=12)
+    centers, alpha = rng.uniform(-1, 1, (12, d)), size * rng.normal(size=12)
     return function(kernel, centers, alpha, rng.normal(size=d + 1), standardize)
 
 
 def bind(knowledge, d, box=(-1.0, 1.0)):
     names = default_names(d)
-    statement = (rule(knowledge) if isinstance(knowledge, str) else knowledge)._bind(names, "k")
+    statement = bound(knowledge, names)
     return statement.claims[0], Region(statement, np.tile(box, (d, 1)), names)
 
 
@@ -72,9 +71,8 @@ WITHOUT_SLOPES = ["f >= 0", "f <= x1", "f(x1=-x1) == f"]
 @pytest.mark.parametrize("d", [1, 2, 3, 7])
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 def test_no_point_beats_its_box_for_any_kernel(kernel, d):
-    f = random_function(kernel, d, standardize=d != 2)
-    if kernel == Polynomial(12):
-        f = KernelSum(f.basis, f.alpha / 10.0 ** (6 + d), f.affine)
+    size = 0.1 ** (6 + d) if kernel == Polynomial(12) else 1.0
+    f = random_function(kernel, d, standardize=d != 2, size=size)
     for text in CLAIMS[:3] if d == 7 else CLAIMS:
         smooth_enough = not isinstance(kernel, Laplacian) or text in WITHOUT_SLOPES
         assert can_prove(f, *bind(text, d)) == smooth_enough
@@ -123,16 +121,16 @@ def test_a_bound_is_proved_just_above_the_maximum_and_refuted_just_below(kernel,
     assert not prove(f, *bind(f"{condition} f <= {top - 2e-6}", 2), 1e-6).holds
 
 
-def test_a_fit_that_leaks_between_its_mesh_points_is_mended_and_then_proved():
+def test_a_fit_that_breaks_a_rule_between_its_mesh_points_is_mended_and_then_proved():
     rng = np.random.default_rng(0)
     X = np.linspace(-1, 1, 25)[:, None]
     y = np.maximum(X[:, 0], 0) + 0.05 * rng.normal(size=25)
-    basis = function(Gaussian(8.0), X, np.zeros(25)).basis
+    basis = kernel_basis(Gaussian(8.0), X, False, np.zeros(1), np.ones(1))
     claim, region = bind("increasing(x1)", 1)
-    mesh, K, eye, one = X[::2], basis.curved(X), np.eye(25), np.ones((25, 1))
+    mesh, K, eye, one = X[::2], basis.own_columns(X), np.eye(25), np.ones((25, 1))
     verdicts = []
     while True not in verdicts and len(verdicts) < 30:
-        slopes = basis.curved(mesh, (0,))
+        slopes = basis.own_columns(mesh, (0,))
         answer = linprog(
             np.r_[np.ones(50), 0, 0, np.full(50, 1e3)],
             A_ub=np.hstack([-slopes, slopes, np.zeros((len(mesh), 52))]),
@@ -140,7 +138,7 @@ def test_a_fit_that_leaks_between_its_mesh_points_is_mended_and_then_proved():
             A_eq=np.hstack([K, -K, one, -one, eye, -eye]),
             b_eq=y,
         ).x
-        f = KernelSum(basis, answer[:25] - answer[25:50], answer[50:51] - answer[51:52])
+        f = basis.function(np.append(answer[:25] - answer[25:50], answer[50] - answer[51]))
         proof = prove(f, claim, region, 1e-6)
         mesh, verdicts = np.vstack([mesh, proof.points]), [*verdicts, proof.holds]
     assert (verdicts[0], verdicts[-1]) == (False, True)

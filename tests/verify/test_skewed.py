@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kblp
-from kblp._components.net import Look, Reading
+from kblp._components.operators import AxisOperator, TensorOperator
 from kblp._components.spline.axis import Axis
 from kblp._components.spline.spline import Spline
 
@@ -55,13 +55,12 @@ def test_each_control_value_is_within_its_own_rounding_of_the_exact_one(seed, or
     knots = np.cumsum(10.0 ** rng.uniform(-6, 6, 12))
     axis = Axis(knots, 2, False, np.full(13, 1 / 13))
     table = 1 + 1e-9 * rng.normal(size=13)  # its differences lose half their digits
-    net = Spline([axis], 0.0, {(0,): table}).net(
-        Reading(((Look(order=order),),), knots[None, [0, -1]])
-    )
+    derivative = TensorOperator.along(0, AxisOperator(order=order), knots[None, [0, -1]])
+    net = Spline.of([axis], {(0,): table}).control_net(derivative)
     exact = np.array(exact_slopes(knots, table))
     if order == 2:
         exact = np.diff(exact) / np.diff([Fraction(k) for k in knots])
     misses = np.abs(np.array([Fraction(each) for each in net.tables[0,]]) - exact)
     assert (misses <= net.errors((0,))).all()
-    assert net.least <= exact.min()
+    assert net.lower_bound <= exact.min()
     assert net.errors((0,)).min() < 1e-4 * net.errors((0,)).max()

@@ -116,7 +116,7 @@ def compare_cost(case, problem, model, trial):
 
 def compare_export(case, gam, model, trial):
     """Tuning chooses the splines and their prior, so only the export can be solved again."""
-    omitted = gam._record.task.data.omitted  # a constant, for which a program has no place
+    omitted = gam._record.checked.lp.data.constant  # which the reference leaves out
     best = reference.best_exported_cost(gam.to_lp(), case.y_scale)
     compare(model.objective - omitted, best, WRONG * TOL * abs(model.objective), trial)
 

@@ -8,13 +8,16 @@ exp(−‖x − y‖), and shifted so that the sources lie round the origin.
 import math
 from collections.abc import Iterator
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy.special import gammainc
 
-from kblp._components.basis import Estimate
+from kblp._components.component import Estimate
+from kblp._data.mesh import mesh_box
 from kblp._util.numerics import EPS, Array
 from kblp._util.threads import chunks, over_rows
+from kblp.kernels import Gaussian, Laplacian
 
 _TILE = 1024  # sources at a time
 _SLAB = 4096  # points at a time
@@ -22,6 +25,21 @@ _MAX_DEGREE = 128
 _MAX_TERMS = 500_000
 _BINS = 32  # sources are grouped by their distance from the origin, to bound the series' tails
 _TERMS_PER_KERNEL = 40  # terms of a series that take as long as one kernel value
+
+
+def estimated_sum(
+    kernel: Any, targets: Array, sources: Array, weights: Array, within: float
+) -> Estimate | None:
+    """Estimate K(targets, sources)·weights, if the kernel is the Gaussian or the Laplacian."""
+    if type(kernel) not in (Gaussian, Laplacian) or not (len(targets) and len(sources)):
+        return None
+    root = type(kernel) is Laplacian
+    rate = kernel.mu if root else np.sqrt(kernel.mu)
+    middle = mesh_box(sources).mean(axis=1)
+    targets = (targets - middle) * rate
+    sources = (sources - middle) * rate
+    series = None if root else by_series(targets, sources, weights, within)
+    return series or by_products(targets, sources, weights, root, within)
 
 
 def by_products(

@@ -14,8 +14,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import erf, roots_legendre
 
-from kblp._components.basis import Over, Series
+from kblp._components.component import Over
 from kblp._components.kernel.series import KernelSeries
+from kblp._components.series import Series
 from kblp._util.errors import InputError
 from kblp._util.intervals import EVERYTHING
 from kblp._util.numerics import EPS, Array, Indices, format_point
@@ -34,7 +35,7 @@ _COUNTS = (8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1024, 2048)  # on each 
 _SETTLED = 1e-7  # of the integral: a tenth of the usual tolerance, and the finer rule is far closer
 _PROBES = (0.0, 0.01, 0.1, 1.0)  # spreads from a centre: a bump or its slope is large at one
 
-Evaluate: TypeAlias = Callable[[Array], Array]
+Integrand: TypeAlias = Callable[[Array], Array]
 
 
 def is_polynomial(kernel: Kernel) -> TypeGuard[Polynomial]:
@@ -65,7 +66,9 @@ def laplacian_means(kernel: Laplacian, points: Array, centers: Array, over: Over
     return np.asarray(sum(terms))
 
 
-def by_exact_quadrature(evaluate: Evaluate, kernel: Polynomial, points: Array, over: Over) -> Array:
+def by_exact_quadrature(
+    evaluate: Integrand, kernel: Polynomial, points: Array, over: Over
+) -> Array:
     """Integrate a polynomial kernel's `evaluate(points)`, which gives a row per point."""
     places, weights = _exact_nodes(kernel, over)
     axes = [axis for axis, _, _ in over]
@@ -74,7 +77,7 @@ def by_exact_quadrature(evaluate: Evaluate, kernel: Polynomial, points: Array, o
 
 
 def by_refined_quadrature(
-    evaluate: Evaluate, center: Array, spread: Array, points: Array, over: Over
+    evaluate: Integrand, center: Array, spread: Array, points: Array, over: Over
 ) -> Array:
     """Integrate one centre's function, on more and more nodes until two rules agree.
 
@@ -99,7 +102,7 @@ def by_refined_quadrature(
 
 
 def _weighted_sums(
-    evaluate: Evaluate, points: Array, axes: list[int], places: Array, weights: Array
+    evaluate: Integrand, points: Array, axes: list[int], places: Array, weights: Array
 ) -> Array:
     """Return the quadrature of a function, and of its magnitude; shape (2, len(points))."""
     sums = np.empty((2, len(points)))

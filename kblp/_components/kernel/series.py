@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from kblp._components.basis import Series, exponents
-from kblp._util.intervals import EVERYTHING, Interval, between
+from kblp._components.series import Series, exponents
+from kblp._util.intervals import EVERYTHING, Interval
 from kblp._util.numerics import EPS, Array, Indices
 from kblp.kernels import Gaussian, Laplacian, Polynomial
 
@@ -23,13 +23,11 @@ _OPERATIONS = 200  # roundings in one term of a series, with room to spare
 
 @dataclass(frozen=True, eq=False)
 class KernelSeries:
-    """Σ alpha·k(z, centre) + b + w·z, where z = (x − shift) / scale."""
+    """Σ alpha·k(z, centre), where z = (x − shift) / scale."""
 
     kernel: Gaussian | Laplacian | Polynomial
     centers: Array  # (n, d), as the kernel sees them
     alpha: Array  # (n,)
-    b: float
-    w: Array  # (d,)
     shift: Array
     scale: Array
 
@@ -62,26 +60,8 @@ class KernelSeries:
             bumps = self._polynomial(self.kernel, along, *boxes, axes)
         else:
             bumps = self._laplacian(self.kernel.mu, *boxes, axes)
-        line, unit = self._affine(along, *boxes, axes), 1 / self.scale[list(along)].prod()
-        return Series(
-            unit * (bumps.coefficients + line.coefficients),
-            unit * (bumps.remainder + line.remainder),
-            (bumps.span + line.span) * unit,
-        )
-
-    def _affine(
-        self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices
-    ) -> Series:
-        b, w = self.b, self.w
-        if along:
-            b, w = w[along[0]] * (len(along) == 1), 0 * w
-        powers = exponents(len(axes), self.order(len(axes)))
-        value, slope = b + middle @ w, (radius * w)[:, axes]
-        degrees = powers.sum(axis=1)
-        coefficients = np.outer(value, degrees == 0) + slope @ (powers.T * (degrees == 1))
-        error = (len(w) + 16) * EPS * (abs(b) + (np.abs(middle) + radius) @ np.abs(w))
-        reach = np.abs(slope).sum(axis=1) + 2 * error
-        return Series(coefficients, error, between(-reach, reach) + value)
+        unit = 1 / self.scale[list(along)].prod()
+        return Series(unit * bumps.coefficients, unit * bumps.remainder, bumps.span * unit)
 
     @cached_property
     def _rates(self) -> Array:
@@ -93,10 +73,10 @@ class KernelSeries:
     @cached_property
     def _noise(self) -> float:
         """Rounding in a sum over the centres, relative to the sum of the terms' sizes."""
-        return (len(self.alpha) + 4 * len(self.w) + _OPERATIONS) * EPS
+        return (len(self.alpha) + 4 * len(self.shift) + _OPERATIONS) * EPS
 
     @cached_property
-    def _norm(self) -> float:
+    def norm(self) -> float:
         """An upper bound on √(αᵀKα), the sum's norm in the kernel's Hilbert space."""
         blocks = np.array_split(self.centers, 1 + len(self.centers) // 256)
         values = [self.kernel(block, self.centers) @ self.alpha for block in blocks]
@@ -130,7 +110,7 @@ class KernelSeries:
 
         def steepest(n: int) -> Array:
             return np.asarray(
-                np.minimum(local * crude(n), self._norm * math.sqrt(math.perm(2 * n, n)))
+                np.minimum(local * crude(n), self.norm * math.sqrt(math.perm(2 * n, n)))
             )
 
         q, after = len(along), order + 1

@@ -1,13 +1,28 @@
 """The B-splines of one feature."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
-from kblp._data.features import UNSEEN
+from kblp._data.features import UNSEEN, Feature
 from kblp._util.numerics import EPS, Array, Indices, Mask
+from kblp._util.saved import require, shaped
+
+_MAX_KNOTS = 2000  # in a file: a proof holds a square matrix of this size
+
+
+def midpoints(edges: Array) -> Array:
+    """Return the middle of each stretch between some edges."""
+    return edges[:-1] / 2 + edges[1:] / 2
+
+
+def sites(knots: Array) -> Array:
+    """Return the place of each quadratic B-spline. As coefficients, these give the line f = x."""
+    return np.concatenate([knots[:1], midpoints(knots), knots[1:][-1:]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +43,7 @@ class Axis:
     """
 
     knots: Array
-    degree: int
+    degree: Literal[1, 2]
     has_missing: bool
     average: Array
 
@@ -42,13 +57,32 @@ class Axis:
         """The standard deviation of an even spread over the knots."""
         return float(np.ptp(self.knots) / 12**0.5) or 1.0
 
-    def lacks_beyond(self, low: float, high: float) -> bool:
+    @property
+    def middle(self) -> float:
+        """About the median of the training rows, or their commonest level."""
+        shares = self.average[: self.size - self.has_missing]
+        if self.degree == 1 or len(self.knots) == 1 or not shares.any():
+            return float(self.knots[shares.argmax()])
+        # Each B-spline stands for its share of the rows, at about its peak.
+        return float(np.interp(shares.sum() / 2, shares.cumsum() - shares / 2, sites(self.knots)))
+
+    def validate(self, feature: Feature) -> None:
+        """Refuse an axis that was read from a file, if it does not suit its feature."""
+        knots = shaped(self.knots, "an axis's knots", -1)
+        require(0 < len(knots) <= _MAX_KNOTS, f"an axis must have 1 to {_MAX_KNOTS} knots")
+        require((knots[:-1] < knots[1:]).all(), "an axis's knots must increase")
+        shaped(self.average, "an axis's average", self.size)
+        levels = knots.tolist() if self.degree == 1 else []
+        fault = f"the levels of {feature.name!r} do not match its axis"
+        require(levels == list(range(len(feature.levels or ()))), fault)
+
+    def missing_differs(self, low: float, high: float) -> bool:
         """Tell whether the values at NaN may be no average of those from `low` to `high`."""
         return bool(self.has_missing or low > self.knots[0] or high < self.knots[-1])
 
     def values(self, x: Array, order: int = 0) -> Array:
         """Evaluate the functions, or a derivative; shape (len(x), size)."""
-        columns, entries, unknown = self._local(x, order)
+        columns, entries, unknown = self._nonzero(x, order)
         values = np.zeros((len(x), self.size))
         np.put_along_axis(values, columns, entries, axis=1)
         if not order:
@@ -57,7 +91,7 @@ class Axis:
 
     def sparse(self, x: Array) -> sparse.csr_array:
         """Return `values(x)` as a sparse matrix."""
-        columns, entries, unknown = self._local(x, 0)
+        columns, entries, unknown = self._nonzero(x, 0)
         if unknown.any():
             return sparse.csr_array(self.values(x))
         starts = np.arange(0, columns.size + 1, columns.shape[1])
@@ -70,7 +104,7 @@ class Axis:
         values. The second result is where each row has most say; shape (k,).
         """
         edges = self._edges(low, high)
-        middles = edges[:-1] / 2 + edges[1:] / 2
+        middles = midpoints(edges)
         if low == high:
             return self.values(edges, order), edges
         if order >= self.degree:  # constant on each piece
@@ -93,11 +127,11 @@ class Axis:
         if low == high:
             return self.controls(low, high, order)
         edges = self._edges(low, high)
-        middles, radius = edges[:-1] / 2 + edges[1:] / 2, np.diff(edges) / 2
+        middles = midpoints(edges)
+        radius = np.diff(edges) / 2
         rows = [[1, -1, 1], [1, 0, -1], [1, 1, 1]] @ self.series(middles, radius, order)[0]
-        return rows.reshape(-1, self.size), (
-            middles[:, None] + radius[:, None] * [-1, 0, 1]
-        ).ravel()
+        places = middles[:, None] + radius[:, None] * [-1, 0, 1]
+        return rows.reshape(-1, self.size), places.ravel()
 
     def integrals(self, low: float, high: float) -> Array:
         """Return the integral of each function; shape (size,)."""
@@ -126,7 +160,7 @@ class Axis:
     @cached_property
     def jumps(self) -> Array:
         """How the first derivative, and then the second, jumps at each knot; (2·knots, size)."""
-        middles = self.knots[:-1] / 2 + self.knots[1:] / 2
+        middles = midpoints(self.knots)
         steps = np.diff(np.pad(self.values(middles, self.degree), ((1, 1), (0, 0))), axis=0)
         corners = np.zeros_like(steps)
         if self.degree == 1:
@@ -134,15 +168,14 @@ class Axis:
         corners[[0, -1]] = self.values(self.knots[[0, -1]], 1)
         return np.vstack([corners, steps])
 
-    def _local(self, x: Array, order: int) -> tuple[Indices, Array, Mask]:
+    def _nonzero(self, x: Array, order: int) -> tuple[Indices, Array, Mask]:
         """Return the columns and values of each row's few entries, and which rows are average."""
-        knots, missing = self.knots, np.isnan(x)
+        knots = self.knots
+        missing = np.isnan(x)
         inside = np.clip(np.where(missing, knots[0], x), knots[0], knots[-1])
         if len(knots) == 1:
-            columns, entries = (
-                np.zeros((len(x), 1), np.intp),
-                np.full((len(x), 1), 1.0 * (not order)),
-            )
+            columns = np.zeros((len(x), 1), np.intp)
+            entries = np.full((len(x), 1), 0.0 if order else 1.0)
         else:
             piece = np.minimum(np.searchsorted(knots, inside, "right"), len(knots) - 1) - 1
             columns = piece[:, None] + np.arange(self.degree + 1)
@@ -165,11 +198,21 @@ class Axis:
             return np.zeros((len(x), self.degree + 1))
         if self.degree == 1:
             return np.column_stack([-1 / width, 1 / width] if order else [rest, s])
-        left, right = width / (widths[piece] + width), width / (width + widths[piece + 2])
         if order == 0:
-            left, right = left * rest**2, right * s**2
+            falling = rest**2
+            rising = s**2
         elif order == 1:
-            left, right = -2 * left * rest / width, 2 * right * s / width
+            falling = -2 * rest / width
+            rising = 2 * s / width
         else:
-            left, right = 2 * left / width / width, 2 * right / width / width
-        return np.column_stack([(not order) - left - right, left, right])[:, [1, 0, 2]]
+            falling = rising = 2 / width / width
+        left = width / (widths[piece] + width) * falling
+        right = width / (width + widths[piece + 2]) * rising
+        return np.column_stack([left, (0.0 if order else 1.0) - left - right, right])
+
+
+def transformed(table: Array, matrices: Sequence[Array]) -> Array:
+    """Multiply a table by one matrix along each of its dimensions."""
+    for matrix in matrices:
+        table = (matrix @ table.reshape(len(table), -1)).T.reshape(*table.shape[1:], len(matrix))
+    return table

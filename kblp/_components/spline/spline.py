@@ -1,246 +1,231 @@
 """A sum of spline curves, and of surfaces in two or three features."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import product
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from typing import Any
 
 import numpy as np
 
-from kblp._components.basis import Function, Over, Series, exponents, volume
-from kblp._components.net import Look, Net, Reading, Scope, rounding_of
-from kblp._components.spline.axis import Axis
-from kblp._util.intervals import EVERYTHING
-from kblp._util.numerics import Array, Indices
+from kblp._components.component import Component, Over
+from kblp._components.control_net import ControlNet, rounding_of
+from kblp._components.elimination import Scope
+from kblp._components.operators import AxisOperator, TensorOperator
+from kblp._components.plane import Plane, PlaneBasis
+from kblp._components.series import Expansion, SumExpansion
+from kblp._components.spline.axis import Axis, transformed
+from kblp._components.spline.formula import spline_formula
+from kblp._components.spline.series import SplineSeries
+from kblp._data.features import Feature
+from kblp._util.formula import Value
+from kblp._util.numerics import Array
+from kblp._util.saved import Count, Number, require, shaped
 from kblp._util.threads import each_chunk
+from kblp._util.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
-class Spline(Function):
-    """f = intercept + Σ terms. A term is a table of coefficients for its features' B-splines.
+class Spline(Component):
+    """A sum of terms. Each has a scope, and a table of coefficients for those features' B-splines.
 
-    `tables` has an entry for each term: its features in order, and one dimension for each.
+    A table has one dimension for each feature. A curve whose feature is held, or integrated out,
+    leaves a `constant`.
     """
 
     axes: Sequence[Axis]
-    intercept: float
-    tables: Mapping[Scope, Array]
+    scopes: Sequence[tuple[Count, ...]]
+    coefficients: Sequence[Array]
+    constant: Number = 0.0
 
-    levels_off = True
+    kind = "spline"
+    piecewise = True
+    takes_missing = True
 
-    @property
-    def size(self) -> int:
-        """The number of coefficients."""
-        return 1 + sum(table.size for table in self.tables.values())
+    @classmethod
+    def of(cls, axes: Sequence[Axis], tables: Mapping[Scope, Array]) -> "Spline":
+        """Return the spline with these tables."""
+        # Laid out as they will be after loading, since the layout can change a sum's last bit.
+        return cls(axes, tuple(tables), [np.ravel(table) for table in tables.values()])
 
-    @property
-    def spread(self) -> Array:
-        """The scale of each feature; shape (d,)."""
-        return np.array([axis.spread for axis in self.axes])
+    @cached_property
+    def tables(self) -> dict[Scope, Array]:
+        """Each term's table."""
+        pairs = zip(self.scopes, self.coefficients, strict=True)
+        return {scope: flat.reshape([self.axes[j].size for j in scope]) for scope, flat in pairs}
 
     def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
-        """Evaluate f, a derivative or an integral; shape (len(points),)."""
+        """Evaluate the sum, a derivative or an integral; shape (len(points),)."""
         if over:
-            return self._integrated(*over[0])(points, axes, over[1:])
-        return np.asarray(self.terms(points, axes).sum(axis=1) + self.intercept * (not axes))
-
-    def terms(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
-        """Evaluate each term, or its derivative; shape (len(points), len(tables))."""
-        values = np.zeros((len(points), len(self.tables)))
-        wanted = {k: scope for k, scope in enumerate(self.tables) if set(axes) <= set(scope)}
-        features = {j for scope in wanted.values() for j in scope}
+            feature, low, high = over[0]
+            integral = self._contracted(
+                feature, self.axes[feature].integrals(low, high), high - low
+            )
+            return integral(points, axes, over[1:])
+        values = np.full(len(points), 0.0 if axes else self.constant)
+        tables = {scope: table for scope, table in self.tables.items() if set(axes) <= set(scope)}
+        features = {j for scope in tables for j in scope}
 
         def fill(rows: slice) -> None:
             own = {j: self.axes[j].values(points[rows, j], axes.count(j)) for j in features}
-            for k, scope in wanted.items():
-                table = self.tables[scope]
+            for scope, table in tables.items():
                 partial = own[scope[0]] @ table.reshape(len(table), -1)
                 for j in scope[1:]:
                     partial = partial.reshape(len(partial), own[j].shape[1], -1)
                     partial = np.einsum("pi,pij->pj", own[j], partial)
-                values[rows, k] = partial[:, 0]
+                values[rows] += partial[:, 0]
 
-        if len(points):
-            widest = max((table.size // len(table) for table in self.tables.values()), default=1)
-            each_chunk(fill, len(points), max(widest // 4, 32))
+        widest = max((table.size // len(table) for table in tables.values()), default=1)
+        each_chunk(fill, len(points), max(widest // 4, 32))
         return values
 
-    def _integrated(self, feature: int, low: float, high: float) -> "Spline":
-        """Return the integral along a feature, as a spline that does not depend on it."""
-        return self._contracted(feature, self.axes[feature].integrals(low, high), high - low)
+    @property
+    def features(self) -> frozenset[int]:
+        """All of them."""
+        return frozenset(range(len(self.axes)))
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return sum(map(len, self.coefficients))
+
+    @property
+    def summary(self) -> str:
+        """How many terms there are of each order."""
+        orders = sorted(Counter(map(len, self.scopes)).items())
+        nouns = "curve", "pair", "triple"
+        return ", ".join(counted(count, nouns[order - 1]) for order, count in orders)
+
+    @property
+    def terms(self) -> dict[Scope, "Spline"]:
+        """Each term by itself."""
+        return {scope: Spline.of(self.axes, {scope: table}) for scope, table in self.tables.items()}
+
+    @property
+    def offset(self) -> float:
+        """The constant."""
+        return self.constant
+
+    @property
+    def strength(self) -> float:
+        """About the terms' mean squares, if their features were independent."""
+        return sum(
+            float(transformed(table**2, [self.axes[j].average[None] for j in scope]).sum())
+            for scope, table in self.tables.items()
+        )
+
+    @property
+    def typical(self) -> Array:
+        """About the medians, and the commonest levels."""
+        return np.array([axis.middle for axis in self.axes])
+
+    def knots(self, feature: int) -> Array:
+        """Return a feature's knots."""
+        return self.axes[feature].knots
+
+    def missing_differs(self, box: Array | None) -> set[int]:
+        """Return the features that had gaps in training, or of which a box has only a part."""
+        if box is None:
+            return {j for j, axis in enumerate(self.axes) if axis.has_missing}
+        return {j for scope in self.scopes for j in scope if self.axes[j].missing_differs(*box[j])}
+
+    def without(self, missing: Sequence[int]) -> "Spline":
+        """Return the spline as it is where some features are missing."""
+        return reduce(partial(Spline._held, place=math.nan), missing, self)
+
+    def output(self, position: int) -> "Spline":
+        """Return the spline of one output."""
+        return replace(self._held(len(self.axes) - 1, position), axes=self.axes[:-1])
+
+    def control_net(self, operator: TensorOperator) -> ControlNet:
+        """Return the control values of an operator's result."""
+        along = (_control_rows(axis, operator, j) for j, axis in enumerate(self.axes))
+        controls, places, gains = zip(*along, strict=True)
+        of_one = np.array([sum(each.of_one for each in own) for own in operator.factors])
+        vanishing = set(np.flatnonzero(of_one == 0))
+        tables = {}
+        noise = {}
+        for scope, table in self.tables.items():
+            if vanishing <= set(scope):
+                outside = np.delete(of_one, scope).prod()
+                tables[scope] = outside * transformed(table, [controls[j] for j in scope])
+                noise[scope] = rounding_of(abs(outside) * np.abs(table).max(), len(self.tables))
+        return ControlNet(
+            tables, controls, places, of_one, gains, noise, self.constant * of_one.prod()
+        )
+
+    def expansion(self, order: int, over: Over = ()) -> Expansion:
+        """Return the series that bound the spline's derivatives."""
+        constant = Plane(PlaneBasis(), self.constant, np.zeros(0))
+        return SumExpansion(
+            [SplineSeries(self.axes, self.tables, over), constant.expansion(0, over)]
+        )
+
+    def formula(self, x: Sequence[Value]) -> Value | float:
+        """Write the sum down."""
+        return self.constant + spline_formula(self.axes, self.tables, x)
+
+    def validate(self, features: Sequence[Feature]) -> None:
+        """Refuse a spline that was read from a file, if it does not suit these features."""
+        validate_axes(self.axes, self.scopes, features)
+        require(len(set(self.scopes)) == len(self.coefficients), "each term needs its own table")
+        for scope, flat in zip(self.scopes, self.coefficients, strict=False):
+            shaped(flat, "a term's coefficients", math.prod(self.axes[j].size for j in scope))
+
+    def _held(self, feature: int, place: float) -> "Spline":
+        return self._contracted(feature, self.axes[feature].values(np.array([1.0 * place]))[0], 1.0)
 
     def _contracted(self, feature: int, row: Array, of_one: float) -> "Spline":
         """Apply a functional along a feature, given its value at each B-spline and at 1."""
         tables: dict[Scope, Array] = {}
+        constant = of_one * self.constant
         for scope, table in self.tables.items():
             rest = tuple(j for j in scope if j != feature)
-            own = (
-                of_one * table
-                if rest == scope
-                else np.tensordot(row, table, (0, scope.index(feature)))
-            )
-            tables[rest] = tables.get(rest, 0.0) + own
-        return Spline(self.axes, of_one * self.intercept + float(tables.pop((), 0.0)), tables)
-
-    @property
-    def may_lack(self) -> tuple[int, ...]:
-        """The features that were missing in some training rows."""
-        return tuple(j for j, axis in enumerate(self.axes) if axis.has_missing)
-
-    def lacks_beyond(self, box: Array) -> tuple[int, ...]:
-        """Return the features whose absence does not give an average of f's values in a box."""
-        used = sorted({j for scope in self.tables for j in scope})
-        return tuple(j for j in used if self.axes[j].lacks_beyond(*box[j]))
-
-    def lacking(self, features: Sequence[int]) -> "Spline":
-        """Return f as it is where some features are missing."""
-        f = self
-        for j in features:
-            f = f._contracted(j, self.axes[j].values(np.array([math.nan]))[0], 1.0)
-        return f
-
-    def with_last_at(self, value: float) -> "Spline":
-        """Return f with its last feature held at a value."""
-        row = self.axes[-1].values(np.array([float(value)]))[0]
-        held = self._contracted(len(self.axes) - 1, row, 1.0)
-        return Spline(self.axes[:-1], held.intercept, held.tables)
-
-    def net(self, reading: Reading) -> Net:
-        """Return the control values of a reading."""
-        controls, places, images, gains = _controls(tuple(self.axes), reading)
-        vanishing = set(np.flatnonzero(images == 0))
-        tables, noise = {}, {}
-        for scope, table in self.tables.items():
-            if vanishing <= set(scope):
-                outside = np.delete(images, scope).prod()
-                tables[scope] = outside * transformed(table, [controls[j] for j in scope])
-                noise[scope] = rounding_of(abs(outside) * np.abs(table).max(), len(self.tables))
-        constant = self.intercept * images.prod()
-        rounding = rounding_of(abs(constant), len(tables))
-        net = Net(constant, tables, controls, places, images, gains, noise, rounding)
-        return net if reading.floor is None else net.above(reading.floor)
-
-    def expansion(self, order: int, over: Over = ()) -> "_SplineSeries":
-        """Return the series that bound f's derivatives."""
-        return _SplineSeries(self, over)
-
-
-def transformed(table: Array, matrices: Sequence[Array]) -> Array:
-    """Multiply a table by one matrix along each of its dimensions."""
-    for matrix in matrices:
-        table = (matrix @ table.reshape(len(table), -1)).T.reshape(*table.shape[1:], len(matrix))
-    return table
-
-
-@lru_cache(maxsize=256)  # every round of a solve asks again
-def _controls(
-    axes: tuple[Axis, ...], reading: Reading
-) -> tuple[list[Array], list[Array], Array, list[Array]]:
-    """Return each feature's control rows, their places, the image of 1, and the rows' gains."""
-    pairs = [
-        _look(axis, reading.looks[j], reading.box[j], j in reading.may_be_missing)
-        for j, axis in enumerate(axes)
-    ]
-    controls, places = map(list, zip(*pairs, strict=True))
-    images = [sum(look.image for look in looks) for looks in reading.looks]
-    gains = [_gains(rows, looks[0]) for rows, looks in zip(controls, reading.looks, strict=True)]
-    return controls, places, np.array(images, dtype=float), gains
-
-
-def _gains(rows: Array, look: Look) -> Array:
-    """Return by how much each control row can magnify the rounding of the coefficients."""
-    gains = np.abs(rows).sum(axis=1)
-    if look.by_cell and len(rows) % 3 == 0:  # a cell's three rows are sums of the same terms
-        return np.repeat(gains.reshape(-1, 3).max(axis=1), 3)
-    return np.asarray(gains)
-
-
-def _look(
-    axis: Axis, looks: tuple[Look, ...], limits: Array, may_be_missing: bool
-) -> tuple[Array, Array]:
-    low, high = np.where(np.isinf(limits), np.clip(limits, *axis.knots[[0, -1]]), limits)
-    first = looks[0]
-    if first.fixed:
-        rows = (
-            axis.integrals(*x.over)[None] if x.over else axis.values(np.array([x.at]), x.order)
-            for x in looks
-        )
-        scaled = (look.factor * row for look, row in zip(looks, rows, strict=True))
-        return sum(scaled, start=np.zeros(1)), np.array([low])
-    controls, places = (axis.cells if first.by_cell else axis.controls)(low, high, first.order)
-    if may_be_missing and axis.lacks_beyond(low, high):
-        controls = np.vstack([controls, axis.values(np.array([math.nan]))])
-        places = np.append(places, low)
-    return first.factor * controls, places
-
-
-@dataclass(frozen=True, eq=False)
-class _SplineSeries:
-    """Each term is a polynomial on the piece that holds a box's middle, and strays past a knot."""
-
-    f: Spline
-    over: Over
-
-    @cached_property
-    def rates(self) -> Array:
-        rates = np.array([len(axis.knots) / (np.ptp(axis.knots) or 1.0) for axis in self.f.axes])
-        rates[[j for j, _, _ in self.over]] = 0.0
-        return rates
-
-    def order(self, size: int) -> int:
-        return 2
-
-    def cost(self, size: int) -> int:
-        return self.f.size + 2000 * len(self.f.tables) + 4000 * len(self.f.axes)
-
-    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
-        powers = exponents(len(axes), 2)
-        column = {tuple(np.repeat(axes, row).tolist()): k for k, row in enumerate(powers)}
-        coefficients, remainder = np.zeros((len(middle), len(powers))), np.zeros(len(middle))
-        constant, limits = (
-            0.0 if along else self.f.intercept * volume(self.over),
-            {j: ends for j, *ends in self.over},
-        )
-        coefficients[:, column[()]] = sizes = np.full(len(middle), constant)
-        sizes = np.abs(sizes)
-        local, past, bound = [], [], []
-        for j, axis in enumerate(self.f.axes):
-            series, weights = axis.series(middle[:, j], radius[:, j], along.count(j))
-            if j in limits:
-                series, weights = np.zeros_like(series), np.zeros_like(weights)
-                series[:, 0] = axis.integrals(*limits[j])
-            local.append(series)
-            past.append(weights)
-            # Both the functions and their series sum, in magnitude, to no more than this.
-            bound.append(np.abs(series).sum(axis=(1, 2)) + weights @ np.abs(axis.jumps).sum(axis=1))
-        for scope, table in self.f.tables.items():
-            if not set(along) <= set(scope):
+            if rest == scope:
+                own = of_one * table
+            else:
+                own = np.tensordot(row, table, (0, scope.index(feature)))
+            if not rest:
+                constant += float(own)
                 continue
-            length = volume(tuple(each for each in self.over if each[0] not in scope))
-            polynomial = np.tensordot(local[scope[0]], length * table, 1)
-            for k, j in enumerate(scope[1:], 1):
-                moved = np.moveaxis(polynomial, k + 1, -1)
-                polynomial = np.moveaxis(np.einsum("b...i,bpi->b...p", moved, local[j]), -1, k + 1)
-            for degrees in product(range(3), repeat=len(scope)):
-                if (key := tuple(np.repeat(scope, degrees).tolist())) in column:
-                    coefficients[:, column[key]] += polynomial.T[degrees[::-1]]
-                else:
-                    remainder += np.abs(polynomial.T[degrees[::-1]])
-            for k, j in enumerate(scope):
-                others = math.prod(bound[i] for i in scope if i != j)
-                remainder += length * others * (past[j] @ self._largest_jumps[scope][k])
-            sizes += length * np.abs(table).max() * math.prod(bound[j] for j in scope)
-        remainder += rounding_of(1.0, 27 * len(self.f.tables)) * sizes
-        return Series(coefficients, remainder, EVERYTHING)
+            tables[rest] = tables.get(rest, 0.0) + own
+        return replace(Spline.of(self.axes, tables), constant=constant)
 
-    @cached_property
-    def _largest_jumps(self) -> dict[Scope, list[Array]]:
-        def along(table: Array, k: int, axis: Axis) -> Array:
-            rows = np.moveaxis(table, k, 0).reshape(axis.size, -1)
-            return np.asarray(np.abs(axis.jumps @ rows).max(axis=1))
 
-        return {
-            scope: [along(table, k, self.f.axes[j]) for k, j in enumerate(scope)]
-            for scope, table in self.f.tables.items()
-        }
+def validate_axes(
+    axes: Sequence[Axis], scopes: Iterable[Scope], features: Sequence[Feature]
+) -> None:
+    """Refuse axes and scopes that were read from a file, if they do not suit these features."""
+    require(len(axes) == len(features), "a spline needs an axis for each feature")
+    for axis, feature in zip(axes, features, strict=True):
+        axis.validate(feature)
+    for scope in scopes:
+        in_order = list(scope) == sorted(set(scope) & set(range(len(axes))))
+        require(in_order and 0 < len(scope) <= 3, "a term's features must be positions, in order")
+
+
+def _control_rows(axis: Axis, operator: TensorOperator, j: int) -> tuple[Array, Array, Array]:
+    """Return a feature's control rows, their places, and how much each can magnify rounding."""
+    limits = operator.box[j]
+    low, high = np.where(np.isinf(limits), np.clip(limits, *axis.knots[[0, -1]]), limits)
+    first = operator.factors[j][0]
+    if first.is_functional:
+        rows = np.sum([each.factor * _functional(axis, each) for each in operator.factors[j]], 0)
+        return rows, np.array([low]), np.abs(rows).sum(axis=1)
+    rows, places = (axis.cells if first.by_cell else axis.controls)(low, high, first.order)
+    if j in operator.may_be_missing and axis.missing_differs(low, high):
+        rows = np.vstack([rows, axis.values(np.array([math.nan]))])
+        places = np.append(places, low)
+    rows = first.factor * rows
+    gains = np.abs(rows).sum(axis=1)
+    if first.by_cell and len(rows) % 3 == 0:  # a cell's three rows are sums of the same terms
+        gains = np.repeat(gains.reshape(-1, 3).max(axis=1), 3)
+    return rows, places, gains
+
+
+def _functional(axis: Axis, operator: AxisOperator) -> Any:
+    """Apply a functional to each of an axis's B-splines; shape (1, size)."""
+    if operator.over:
+        return axis.integrals(*operator.over)[None]
+    return axis.values(np.array([operator.at]), operator.order)

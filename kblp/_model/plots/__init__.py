@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from kblp._components.spline.spline import Spline
 from kblp._model.fit import Fit
 from kblp._model.plots.contours import draw_contours
 from kblp._model.plots.curves import draw_curves
@@ -48,15 +47,13 @@ def plot(
 
 def _kind(fit: Fit, kind: str | None, at: object) -> str:
     """Choose the kind of picture, or check the user's choice."""
-    has_terms = isinstance(fit.function, Spline)
     if kind is None:
-        several = len(fit.features) > 1 and len(fit.functions) == 1
-        return "effects" if has_terms and several and at is None else "slices"
+        f = fit.function
+        several = len(fit.features) > 1 and not fit.outputs.several
+        return "effects" if f.has_terms and not f.unsplit and several and at is None else "slices"
     if kind not in KINDS:
         raise InputError(f"kind must be one of {', '.join(map(repr, KINDS))}, not {kind!r}")
-    if kind == "effects" and not has_terms:
-        raise InputError("a kernel model is no sum of effects; draw its 'slices'")
-    if kind == "residuals" and fit.data is None:
+    if kind == "residuals" and fit.rows is None:
         raise InputError(
             "residuals need data, and a model file or a pickle holds none; pass the rows, as in "
             "plot(kind='residuals', X=X, y=y)"

@@ -6,12 +6,11 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from kblp._components.kernel.basis import KernelSum
 from kblp._model.answers import interval
 from kblp._model.plots import marks
 from kblp._model.plots.labels import Keys, set_plain
 from kblp._model.plots.scene import Scene
-from kblp._model.plots.zones import draw_zones, limits_of, zones_of
+from kblp._model.plots.zones import draw_zones, height_range, zones_of
 from kblp._util.numerics import Array
 
 _POINTS = 600
@@ -31,14 +30,14 @@ def draw_curves(axes: Sequence[Axes], scene: Scene) -> Keys:
         marks.label_axis(ax, scene, j)
         set_plain(ax.yaxis.label, fit.target_name)
     zones = [zones_of(scene, j) for j in scene.shown]
-    limits = limits_of(np.concatenate(heights), zones)
+    limits = height_range(np.concatenate(heights), zones)
     for ax, panel in zip(axes, zones, strict=True):
         ax.set(xlim=ax.get_xlim(), ylim=limits)
         keys |= draw_zones(ax, panel, limits)
     if whole:  # otherwise the binding points lie off the slices
         for layer in scene.layers:
             keys.setdefault(layer, (marks.layer_dot(layer), layer.name))
-        for layer in scene.layers if len(fit.functions) == 1 else ():
+        for layer in scene.layers if not fit.outputs.several else ():
             keys |= marks.mark_binding(
                 axes[0], layer, layer.binding[:, 0], scene.predict(layer.binding)
             )
@@ -48,12 +47,12 @@ def draw_curves(axes: Sequence[Axes], scene: Scene) -> Keys:
 def _draw_fit(ax: Axes, scene: Scene, j: int, heights: list[Array]) -> Keys:
     """Draw f with its band, or each quantile, and add to the `heights` that must show."""
     fit, x, whole = scene.fit, scene.along(j, _POINTS), len(scene.base) == 1
-    if whole and isinstance(fit.function, KernelSum):  # draw even a narrow spike to its tip
-        x = np.union1d(x, np.clip(fit.function.basis.centers, *scene.view[0]))
+    if whole:  # draw even a narrow spike to its tip
+        x = np.union1d(x, np.clip(scene.function.spikes, *scene.view[0]))
     points = scene.points([j], x)
     keys: Keys = {}
-    if len(fit.functions) > 1:
-        for level, f in reversed(list(zip(fit.quantiles, fit.functions, strict=True))):
+    if fit.outputs.several:
+        for level, f in reversed(list(zip(fit.family.quantiles, fit.functions, strict=True))):
             heights.append(y := fit.drawn(f, points))
             style = {
                 "color": colormaps["viridis"](0.85 * level),
@@ -64,7 +63,7 @@ def _draw_fit(ax: Axes, scene: Scene, j: int, heights: list[Array]) -> Keys:
     heights.append(y := scene.predict(points))
     label = "f" if whole else f"f, with {marks.slice_label(scene)}"
     keys["f"] = marks.draw_curve(ax, scene, j, x, y), label
-    if len(fit.quantiles) < 2 and fit.uncertainty:
+    if fit.assessment().uncertainty:
         low, high = interval(fit, points, marks.LEVEL, "mean", None).T
         heights.append(np.array([np.quantile(low, 0.1), np.quantile(high, 0.9)]))
         keys |= marks.draw_band(ax, scene, j, x, low, high)

@@ -1,19 +1,17 @@
 """The terms of a spline model, on the link's scale: curves, and maps of the strongest pairs."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.lines import Line2D
 
-from kblp._components.net import Scope
-from kblp._components.spline.spline import Spline, transformed
+from kblp._components.elimination import Scope
 from kblp._families.links import IDENTITY
 from kblp._model.plots import marks
 from kblp._model.plots.labels import Keys, set_plain
-from kblp._model.plots.scene import Rows, Scene
+from kblp._model.plots.scene import Scene
 from kblp._util.numerics import Array, Indices
 
 _MAX_CURVES, _MAX_MAPS = 12, 3
@@ -26,20 +24,14 @@ _TAIL = 0.02  # the share of residuals that may fall off each edge, so that the 
 
 def strongest_terms(scene: Scene, every: bool) -> tuple[list[Scope], list[Scope]]:
     """List the curves to draw, or `every` one that is shown, and the pairs among them."""
-    f = scene.function
-    assert isinstance(f, Spline)
+    terms = scene.function.terms
 
     def strength(scope: Scope) -> float:
-        """Return about the term's mean square, if its features were independent."""
-        if scope not in f.tables:
-            return 0.0
-        return float(
-            transformed(f.tables[scope] ** 2, [f.axes[j].average[None] for j in scope]).sum()
-        )
+        return terms[scope].strength if scope in terms else 0.0
 
     curves: list[Scope] = [(j,) for j in scene.shown]
     kept = curves if every else sorted(curves, key=strength, reverse=True)[:_MAX_CURVES]
-    pairs: list[Scope] = [s for s in f.tables if len(s) == 2 and set(s) <= set(scene.shown)]
+    pairs: list[Scope] = [s for s in terms if len(s) == 2 and set(s) <= set(scene.shown)]
     return [c for c in curves if c in kept], sorted(pairs, key=strength, reverse=True)[:_MAX_MAPS]
 
 
@@ -48,7 +40,9 @@ def draw_effects(axes: Sequence[Axes], scene: Scene, terms: Sequence[Scope]) -> 
     fit, heights = scene.fit, list[float]()
     keys: Keys = {}
     label = "effect on " + (
-        fit.target_name if fit.link is IDENTITY else f"{fit.link.name}({fit.target_name})"
+        fit.target_name
+        if fit.family.link == IDENTITY
+        else f"{fit.family.link.name}({fit.target_name})"
     )
     for ax, scope in zip(axes, terms, strict=True):
         if len(scope) == 1:
@@ -65,26 +59,25 @@ def draw_effects(axes: Sequence[Axes], scene: Scene, terms: Sequence[Scope]) -> 
 
 
 def _term(scene: Scene, scope: Scope, points: Array) -> Array:
-    f = scene.function
-    assert isinstance(f, Spline)
-    return Spline(f.axes, 0.0, {scope: f.tables[scope]} if scope in f.tables else {})(points)
+    term = scene.function.terms.get(scope)
+    return term(points) if term else np.zeros(len(points))
 
 
 def _draw_curve(ax: Axes, scene: Scene, j: int, heights: list[float]) -> Keys:
     """Draw one feature's term, and add to the `heights` that the panels must show."""
     f, x = scene.function, scene.along(j, _CURVE_POINTS)
-    assert isinstance(f, Spline)
     points = scene.points([j], x)
     values = _term(scene, (j,), points)
     ax.axhline(0, color="0.8", lw=0.8, zorder=1)
     marks.draw_curve(ax, scene, j, x, values)
     keys: Keys = {"f": (Line2D([], [], color=marks.BLUE, lw=2), "effect")}
     heights += [values.min(), values.max()]
-    if (j,) in f.tables and len(scene.fit.quantiles) < 2 and (uncertainty := scene.fit.uncertainty):
-        reach = NormalDist().inv_cdf(0.5 + marks.LEVEL / 2) * uncertainty.deviations(points, (j,))
-        keys |= marks.draw_band(ax, scene, j, x, values - reach, values + reach)
-        heights += [np.quantile(values - reach, 0.1), np.quantile(values + reach, 0.9)]
-    if f.axes[j].has_missing:
+    uncertainty = scene.fit.assessment().uncertainty
+    if (j,) in f.terms and uncertainty and not scene.fit.outputs.several:
+        low, high = uncertainty.band(points, values, marks.LEVEL, (j,)).T
+        keys |= marks.draw_band(ax, scene, j, x, low, high)
+        heights += [np.quantile(low, 0.1), np.quantile(high, 0.9)]
+    if j in f.missing_differs():
         heights.append(gap := _term(scene, (j,), scene.points([j], np.array([np.nan])))[0])
         mark = ax.plot(
             1,
@@ -112,12 +105,12 @@ def _partial_residuals(scene: Scene, j: int) -> tuple[Array, Array, Array, str]:
 
     Through a link one row's residual says little, as a 0 or a 1 does, so rows are pooled.
     """
-    link, every = scene.fit.link, Rows.of(scene.fit)
+    link, every = scene.fit.family.link, scene.fit.rows
     assert every is not None
     assert scene.data is not None
-    rows = scene.data if link is IDENTITY else every.thinned(_GROUPED_ROWS)
+    rows = scene.data if link == IDENTITY else every.at_most(_GROUPED_ROWS)
     x, mean, term = rows.X[:, j], scene.predict(rows.X), _term(scene, (j,), rows.X)
-    if link is IDENTITY:
+    if link == IDENTITY:
         return marks.jittered(scene, j, x), term + rows.y - mean, rows.weights, "partial residuals"
     known = x >= 0 if scene.fit.features[j].levels else ~np.isnan(x)
     if not known.any():
@@ -164,7 +157,7 @@ def _draw_map(ax: Axes, scene: Scene, scope: Scope, label: str) -> None:
     )
     set_plain(ax.figure.colorbar(mesh, ax=ax).ax.yaxis.label, f"joint {label}")
     if scene.data:
-        X = scene.data.thinned(_MAP_DOTS).X
+        X = scene.data.at_most(_MAP_DOTS).X
         across, up = (marks.jittered(scene, j, X[:, j]) for j in scope)
         ax.scatter(across, up, 3, "0.1", alpha=0.4, lw=0, gid="data")
     ax.set(xlim=scene.view[scope[0]], ylim=scene.view[scope[1]])

@@ -9,17 +9,13 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 from matplotlib.text import Text
 
+from kblp._util.wording import one_line
+
 Keys: TypeAlias = dict[Hashable, tuple[Artist, str]]
 """A legend's samples and their labels, by what they stand for, so that panels can share them."""
 
 _MAX_CHARACTERS = 48
 _MAX_KEYS = 14
-
-
-def one_line(words: str, most: int = _MAX_CHARACTERS) -> str:
-    """Return `words` as one line that fits."""
-    line = "".join(c if c.isprintable() else " " for c in words)
-    return line if len(line) <= most else line[: most - 1] + "…"
 
 
 def set_plain(text: Text, words: str, most: int = _MAX_CHARACTERS) -> None:

@@ -8,11 +8,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from kblp._components.spline.spline import Spline
 from kblp._data.zones import zone_of
-from kblp._model.plots.labels import Keys, one_line, set_plain
+from kblp._model.plots.labels import Keys, set_plain
 from kblp._model.plots.scene import MAX_BINDING, Layer, Scene
 from kblp._util.numerics import Array
+from kblp._util.wording import one_line
 
 BLUE = "#0b5394"
 LEVEL = 0.9  # of every band
@@ -86,9 +86,9 @@ def label_axis(ax: Axes, scene: Scene, feature: int, side: str = "x") -> None:
         zone = zone_of(about.zone)
         axis.set_major_locator(locator := dates.AutoDateLocator(zone, minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
         axis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
-    elif isinstance(f := scene.function, Spline):
+    elif len(scene.function.knots(feature)):
         low, high = scene.view[feature]
-        if low > 0 and low < np.median(f.axes[feature].knots) < _CROWDED * high:
+        if low > 0 and low < np.median(scene.function.knots(feature)) < _CROWDED * high:
             ax.set(**{f"{side}scale": "log"})
 
 
@@ -119,6 +119,6 @@ def slice_label(scene: Scene) -> str:
     ]
     rest = [f for j, f in enumerate(fit.features) if j not in scene.chosen]
     if len(rest) > (len(scene.shown) if len(scene.shown) < 3 else 1) or not places:
-        typical = "typical" if isinstance(fit.function, Spline) else "at their mean"
+        typical = "typical" if fit.function.has_terms else "at their mean"
         places.append(f"others {typical}" if places else f"the other features {typical}")
     return ", ".join(places)

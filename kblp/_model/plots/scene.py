@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._components.basis import Function
-from kblp._components.kernel.basis import KernelSum
-from kblp._components.spline.axis import Axis
-from kblp._components.spline.spline import Spline
-from kblp._data.tables import code_of, positions_of
+from kblp._components.function import Function
+from kblp._data.features import positions_of
+from kblp._data.rows import Rows, at_most
+from kblp._data.tables import code_of
 from kblp._model.fit import Fit
 from kblp._rules.regions.region import Region
+from kblp._rules.statement import Statement
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Mask
+from kblp._util.numerics import Array
 
 # Colours that stand out from the curve, the data and the contours, also without colour vision.
 _COLORS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b3294", "#8c510a", "#56b4e9")
@@ -31,31 +31,6 @@ class Layer:
     color: str
     region: Region | None
     binding: Array  # (k, d)
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Data rows of positive weight."""
-
-    X: Array
-    y: Array
-    weights: Array
-
-    @classmethod
-    def of(cls, fit: Fit) -> "Rows | None":
-        """Return a fit's rows, if it has them."""
-        if fit.data is None:
-            return None
-        weights = np.ones(len(fit.data[1])) if fit.weights is None else fit.weights
-        return cls(*fit.data, weights).where(weights > 0)
-
-    def where(self, kept: Mask) -> "Rows":
-        """Return some of the rows."""
-        return Rows(self.X[kept], self.y[kept], self.weights[kept])
-
-    def thinned(self, most: int) -> "Rows":
-        """Return a sample of the rows."""
-        return Rows(*(_thinned(array, most) for array in (self.X, self.y, self.weights)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,17 +65,21 @@ class Scene:
         at: Mapping[str, object] | None,
     ) -> "Scene":
         """Collect what there is to draw."""
-        rows, names = Rows.of(fit), fit.feature_names
-        corners = np.hstack([fit.domain, *fit.boxes, *([rows.X.T] if rows else [])])
+        rows, names = fit.rows, fit.feature_names
+        corners = np.hstack(
+            [fit.domain, *(each.box for each in fit.statements), *([rows.X.T] if rows else [])]
+        )
         view = np.column_stack([np.nanmin(corners, axis=1), np.nanmax(corners, axis=1)])
         constant = view[:, 0] == view[:, 1]
         view[constant] += np.outer(np.abs(view[constant, 0]) / 10 + 0.5, (-1, 1))
         if not isinstance(at := {} if at is None else at, Mapping):
             raise InputError(f"at must map features to values, as in {{{names[0]!r}: 1}}")
-        base, chosen = _typical(fit), positions_of(at, names)
+        typical = fit.main_function.typical
+        base = fit.domain.mean(axis=1) if typical is None else typical.copy()
+        chosen = positions_of(at, names)
         for j, value in zip(chosen, at.values(), strict=True):
             base[j] = code_of(value, fit.features[j])
-        if np.isnan(base).any() and not isinstance(fit.function, Spline):
+        if np.isnan(base).any() and not fit.function.takes_missing:
             raise InputError("at holds a missing value, which a kernel model cannot take")
         if features is None:
             used = [j for j, feature in enumerate(fit.features) if not feature.identifier]
@@ -113,9 +92,9 @@ class Scene:
         held = [j for j in chosen if fit.features[j].levels and j not in shown]
         if rows and held:  # other levels' rows say nothing of this slice
             kept = np.asarray((rows.X[:, held] == base[held]).all(axis=1))
-            rows = rows.where(kept) if kept.any() else None
+            rows = rows[kept] if kept.any() else None
         layers = tuple(_layer(fit, k) for k in range(len(fit.statements)))
-        return cls(fit, view, shown, base, chosen, rows and rows.thinned(_MAX_DATA), layers)
+        return cls(fit, view, shown, base, chosen, rows and rows.at_most(_MAX_DATA), layers)
 
     def points(self, features: Sequence[int], *values: Array) -> Array:
         """Return every combination of some features' values, the first fastest, on the slice."""
@@ -130,8 +109,8 @@ class Scene:
             return np.arange(len(levels), dtype=float)
         low, high = self.view[feature]
         x: Array = np.linspace(low, high, n)
-        if isinstance(f := self.function, Spline):
-            knots = f.axes[feature].knots
+        knots = self.function.knots(feature)
+        if len(knots):
             pieces = np.interp(np.linspace(0, len(knots) - 1, n // 2), range(len(knots)), knots)
             x = np.union1d(x, np.clip(pieces, low, high))
         return x
@@ -139,7 +118,7 @@ class Scene:
     @property
     def function(self) -> Function:
         """f on the link's scale; for several quantiles, the middle one."""
-        return self.fit.functions[len(self.fit.functions) // 2]
+        return self.fit.main_function
 
     def predict(self, points: Array) -> Array:
         """Return the fit on the scale of y; for several quantiles, the middle one."""
@@ -153,34 +132,13 @@ def ticks(region: Region, feature: int, n: int) -> Array:
     return np.unique([np.linspace(box[feature, 0], box[feature, 1], each) for box in boxes])
 
 
-def _typical(fit: Fit) -> Array:
-    """Return a kernel's mean; or for splines about the median, and the commonest levels."""
-    if isinstance(f := fit.functions[0], KernelSum):
-        return f.basis.mean.copy()
-    assert isinstance(f, Spline)
-    return np.array([_middle(axis) for axis in f.axes])
-
-
-def _middle(axis: Axis) -> float:
-    knots, shares = axis.knots, axis.average[: axis.size - axis.has_missing]
-    if axis.degree == 1 or len(knots) == 1 or not shares.any():
-        return float(knots[shares.argmax()])
-    # Each B-spline stands for its share of the rows, at about its peak.
-    peaks = [knots[0], *(knots[:-1] / 2 + knots[1:] / 2), knots[-1]]
-    return float(np.interp(shares.sum() / 2, shares.cumsum() - shares / 2, peaks))
-
-
 def _layer(fit: Fit, index: int) -> Layer:
-    statement, report, region = fit.statements[index], fit.report.statements[index], None
-    if statement is not None:
+    statement = fit.statements[index]
+    report = fit.report.statements[index]
+    region = None
+    if isinstance(statement, Statement):
         with suppress(InputError):  # a condition may be defined on its own mesh alone
-            region = Region(statement, fit.boxes[index], fit.feature_names)
-    binding = _thinned(np.unique(report.binding, axis=0), MAX_BINDING)
-    return Layer(report.name, _COLORS[index % len(_COLORS)], region, binding)
-
-
-def _thinned(rows: Array, most: int) -> Array:
-    """Keep the same rows of all arrays of one length. A stride would draw stripes on a grid."""
-    if len(rows) <= most:
-        return rows
-    return rows[np.random.default_rng(0).choice(len(rows), most, replace=False)]
+            region = Region(statement, statement.box, fit.feature_names)
+    binding = np.unique(report.binding, axis=0)
+    color = _COLORS[index % len(_COLORS)]
+    return Layer(report.name, color, region, binding[at_most(MAX_BINDING, len(binding))])

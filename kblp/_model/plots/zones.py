@@ -49,7 +49,9 @@ def zones_of(scene: Scene, feature: int) -> list[Zone]:
     for side, limit in zip((-1, 1), scene.fit.limits, strict=True):
         if np.isfinite(limit):
             zones.append(
-                Zone(_CUT, x, ones > 0, "", scene.fit.link.inverse(limit * ones), side * ones)
+                Zone(
+                    _CUT, x, ones > 0, "", scene.fit.family.link.inverse(limit * ones), side * ones
+                )
             )
     return list(map(_across_levels, zones)) if scene.fit.features[feature].levels else zones
 
@@ -75,7 +77,9 @@ def _zones(scene: Scene, layer: Layer, feature: int) -> list[Zone]:
         for claim in _claims_along(region, feature) if inside.any() else ():
             bound, forbids = _bound(claim, points, inside)
             if bound is not None:
-                zones.append(Zone(layer, x, inside, "", scene.fit.link.inverse(bound), forbids))
+                zones.append(
+                    Zone(layer, x, inside, "", scene.fit.family.link.inverse(bound), forbids)
+                )
             else:
                 signs = _signs(claim, points, inside)
                 zones += [
@@ -135,7 +139,7 @@ def _signs(claim: Claim, points: Array, inside: Mask) -> NDArray[np.object_]:
     return signs
 
 
-def limits_of(heights: Array, zones: list[list[Zone]]) -> tuple[float, float]:
+def height_range(heights: Array, zones: list[list[Zone]]) -> tuple[float, float]:
     """Frame the curve, the data and the nearest part of each bound, unless that is far off."""
     low, high = heights.min(), heights.max()
     reach = high - low or abs(high) or 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from kblp._data.features import Feature
 from kblp._rules.regions.region import Region
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Mask
+from kblp._util.numerics import Array
 
 _FAR = 3.0  # times the data's range; rules that are meant to extrapolate usually start nearer
 _FAR_DEVIATIONS = 3.0  # past the last row; a rule that is meant in deviations names about 2 or 3
@@ -27,16 +27,14 @@ def far_from(extent: Array, region: Region, features: Sequence[Feature]) -> str 
     return None
 
 
-def refuse_other_units(
-    extent: Array, standardized: Mask, region: Region, names: Sequence[str]
-) -> None:
+def refuse_other_units(extent: Array, region: Region, features: Sequence[Feature]) -> None:
     """Refuse a rule that lies far from the range (d, 2) of a column that a scaler standardised."""
-    for k in np.flatnonzero(standardized).tolist():
+    for k in (k for k, feature in enumerate(features) if feature.standardized):
         low, high = extent[k]
         for start, end in _spans(region, k):
             if max(start - high, low - end) > _FAR_DEVIATIONS:
                 raise InputError(
-                    f"{region.statement.name!r} speaks of {names[k]} = "
+                    f"{region.statement.name!r} speaks of {features[k].name} = "
                     f"{start if start > high else end:g}, but that column is standardised and runs "
                     f"from {low:.3g} to {high:.3g}. Rules are in the units of the X that the "
                     "estimator gets, and it scales X itself: remove the scaler in front of it"

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kblp._rules.statement import Field
-from kblp._rules.text.condition import Comparison, Condition, Part
+from kblp._rules.text.condition import Comparison, Condition, Conjunct
 from kblp._util.numerics import EPS, Array, Indices, Mask
 
 _NEGLIGIBLE_PIVOT = 1e-10  # of an equality's largest term: below this it repeats earlier ones
@@ -165,7 +165,7 @@ def make_piece(constraints: Condition | Field, box: Array, present: frozenset[in
         return Piece(box, *no_ties, constraints, present)
     box, tied, ties = box.copy(), list[int](), np.zeros((0, len(box) + 1))
     width, size = box[:, 1] - box[:, 0], np.append(np.abs(box).max(axis=1), 1.0)
-    rest: list[Part] = []
+    rest: list[Conjunct] = []
     for part in constraints.parts:
         given = part.gap.affine(len(box)) if isinstance(part, Comparison) and part.equal else None
         if given is None:

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from kblp._components.net import Reading
 from kblp._data.mesh import mesh_chunks
 from kblp._rules.regions.contraction import hull
 from kblp._rules.regions.piece import in_box
@@ -52,8 +51,6 @@ class Region:
         A box round the whole region, of shape (d, 2). An anchored feature has low == high.
     pieces
         One `Piece` per alternative of the condition that is not known to be empty.
-    readings
-        What `readings_of` has worked out so far.
     """
 
     def __init__(
@@ -69,7 +66,6 @@ class Region:
                 f"{feature_names[huge.argmax()]}; give a smaller domain, or smaller limits"
             )
         self.statement = statement
-        self.readings: dict[object, tuple[Reading, ...] | None] = {}
         self.pieces = split(statement.where, box)
         curved = [comparison.gap for piece in self.pieces for comparison in piece.curved]
         if curved and statement.mesh is None:
@@ -109,6 +105,11 @@ class Region:
     def boxes(self) -> Array:
         """The pieces' boxes, which together cover the region; shape (pieces, d, 2)."""
         return np.array([piece.box for piece in self.pieces])
+
+    @property
+    def dimension(self) -> int:
+        """The most features that vary in any piece."""
+        return int((self.boxes[..., 1] > self.boxes[..., 0]).sum(axis=1).max())
 
     def contains(self, points: Array) -> Mask:
         """Tell which points (ℓ, d) are in the region; shape (ℓ,).

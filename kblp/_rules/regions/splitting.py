@@ -8,7 +8,7 @@ from kblp._data.features import UNSEEN
 from kblp._rules.regions.contraction import intersection, narrow
 from kblp._rules.regions.piece import Piece, make_piece
 from kblp._rules.statement import Field
-from kblp._rules.text.condition import Comparison, Condition, Either, Part
+from kblp._rules.text.condition import Comparison, Condition, Conjunct, Either
 from kblp._util.numerics import Array
 
 # One `or` has no more alternatives than words. Only a product of them needs these limits.
@@ -24,7 +24,7 @@ class Alternative(NamedTuple):
     """
 
     box: Array  # (d, 2)
-    parts: tuple[Part, ...]
+    parts: tuple[Conjunct, ...]
     present: frozenset[int]
 
 

@@ -116,14 +116,14 @@ class Either:
         return np.asarray(np.any([option.possible(boxes) for option in self.options], axis=0))
 
 
-Part: TypeAlias = Comparison | Either
+Conjunct: TypeAlias = Comparison | Either
 
 
 @dataclass(frozen=True)
 class Condition:
     """All of the parts hold."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[Conjunct, ...]
 
     def __call__(self, points: Array) -> Array:
         """Return g, which is ≤ 0 in every column inside the region; shape (ℓ, k)."""
@@ -153,7 +153,7 @@ class Condition:
 
     def mapped(self, change: Callable[[Comparison], Comparison]) -> "Condition":
         """Return the condition with each comparison changed, in the order of `comparisons`."""
-        parts: list[Part] = []
+        parts: list[Conjunct] = []
         for part in self.parts:
             if isinstance(part, Comparison):
                 parts.append(change(part))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TypeAlias
 
-from kblp._components.basis import Over
+from kblp._components.component import Over
 from kblp._data.features import Feature
 from kblp._rules.statement import Sense, derivative_fault
 from kblp._rules.text.expression import FUNCTIONS, Expression, Source, Span, Step, build

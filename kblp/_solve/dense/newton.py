@@ -11,6 +11,7 @@ from scipy.linalg import lapack
 
 from kblp._families.cost import Cost
 from kblp._program.dense import DUAL_ROUNDING, DenseProgram
+from kblp._util.normal_equations import NormalEquations
 from kblp._util.numerics import EPS, Array, Indices
 from kblp._util.threads import chunks, over_rows
 
@@ -114,17 +115,19 @@ class Cholesky:
 
         width = matrix.shape[1] ** 2 // _SYRK_PER_KERNEL
         normal = reduce(iadd, over_rows(gram, len(matrix), width))
-        normal[rows.bounded, rows.bounded] += weights[len(matrix) :]
-        diagonal = normal.diagonal().copy()
-        self._factor, failed = lapack.dpotrf(normal.T, lower=1, clean=0, overwrite_a=1)
-        self.sound = not failed and (self._factor.diagonal() ** 2 >= _MIN_PIVOT * diagonal).all()
+        penalty = np.insert(weights[len(matrix) :], rows.lp.columns.b, 0.0)
+        self._equations = NormalEquations(normal, penalty)
+        pivots = self._equations.factor.diagonal() ** 2
+        self.sound = (
+            self._equations.sound and (pivots >= _MIN_PIVOT * self._equations.diagonal).all()
+        )
 
     def solve(self, right: Array | None, balance: Array) -> tuple[Array, Array]:
         """Return dw and du."""
-        pull = -balance
+        gradient = balance
         if right is not None:
-            pull += self.rows.transposed_times(self._weights * right)
-        dw = np.asarray(lapack.dpotrs(self._factor, pull, lower=1)[0])
+            gradient = balance - self.rows.transposed_times(self._weights * right)
+        dw = -self._equations.solve(gradient)
         return dw, self._weights * ((0.0 if right is None else right) - self.rows.times(dw))
 
 

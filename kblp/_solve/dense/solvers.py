@@ -100,7 +100,7 @@ class General:
         backend = get_backend(self.backend) if isinstance(self.backend, str) else self.backend
         dual = getattr(backend, "form", "primal") == "dual" and not lp.curved
         with run.log.timing("assembly"):
-            equation10.require_room(len(lp.target) + lp.data_rows, lp.columns)
+            equation10.require_memory_for(len(lp.target) + lp.data_rows, lp.columns)
             program = equation10.dual(lp) if dual else equation10.primal(lp)
         if run.remaining <= 0:
             raise OutOfTime

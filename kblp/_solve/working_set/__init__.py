@@ -1,1 +1,1 @@
-"""Solve a large program through a sequence of small ones."""
+"""The rows and columns of a program that one round of the cutting-plane loop solves on."""

@@ -1,12 +1,12 @@
-"""Which rows of one block a round's LP holds, and how it stands for the rest.
+"""Row generation: which rows of one block a round holds, and how it stands for the rest.
 
-A block that can be met has few rows that matter. Its working rows are those that bind and some of
-those that are violated, and the others are simply left out.
+A block that can be met has few rows that matter. Those that bind and some that are violated are
+held, and the others are simply left out.
 
-In a costly block (the data, or knowledge that cannot be met) nearly every row pays. Each row is
-*anchored*: its dual is held at the slope on its side of the kink, which makes its cost linear.
-That alone forgets that rows change sides, and the fit would fly off. So the working rows are drawn
-from near the kinks, and a drawn row that changes sides pays for all those it stands for. The model
+In the data, and in knowledge that cannot be met, nearly every row pays. Each row is then
+*linearised*: its dual is fixed at the slope on its side of the kink. That alone forgets that rows
+change sides, and the fit would fly off. So the rows to hold are drawn from near the kinks, and one
+that changes sides pays for all those it stands for (after Portnoy and Koenker, 1997). The model
 then has the LP's exact gradient and an unbiased estimate of its curvature. The steps shrink until
 only rows that were drawn with certainty change sides, and then the model is exact.
 
@@ -18,153 +18,207 @@ import math
 import numpy as np
 
 from kblp._families.cost import Cost
-from kblp._program.block import estimated_sums
 from kblp._program.program import Program
 from kblp._solve.check import rounding_level
-from kblp._solve.working_set.draws import Sampler, draw, largest
 from kblp._solve.working_set.residuals import Residuals
+from kblp._solve.working_set.sampler import Sampler, draw, largest
 from kblp._util.numerics import Array, Indices
 
-_TIGHT = 1e-3  # of the worst violation: a working row with less room than this binds
+_ROUGHLY = 1e-3  # the error allowed in Dᵀu when it only chooses columns; the check is exact
+_TIGHT = 1e-3  # of the worst violation: a row with less slack than this binds
 _LEAST = 300  # rows; fewer save no time, as Python's overhead takes over
 
 # A block that can be met.
-_FIRST = 2.0  # rows per working column, to begin with
+_FIRST = 2.0  # rows per column in hand, to begin with
 _KEPT = 1.5  # rows kept, per row that binds or per column
 
-# A costly block.
-_COSTLY = 15.0  # rows per working column, at least
-_AMPLE = 80.0  # rows per working column
-_OPENING = 0.6  # of that many suffice in the first round, which only finds the lie of the land
+# A block that is linearised.
+_FEWEST = 15.0  # rows per column in hand
+_AMPLE = 80.0  # rows per column in hand
 _BAND = 1.2  # rows in reach of the next step, per row that last changed sides
 _DRAWN = 5.0  # rows worth drawing, per row that last changed sides
 
 
 class RowSet:
-    """The working rows of one block.
+    """The rows in hand of one block.
 
     Attributes
     ----------
-    rows, chance, u
-        The working rows, the probability with which each was drawn, and their latest duals.
-    anchor
-        One entry for every row of the block.
+    held, chance, u
+        Those rows, the probability with which each was drawn, and their latest duals.
+    linearises
+        Whether so many rows pay that the block is to be linearised.
+    slopes
+        If it has been, the dual at which each of all its rows is fixed. Else zeros.
     """
 
     def __init__(
         self, lp: Program, index: int, negligible: float, rng: np.random.Generator
     ) -> None:
-        self._lp, self._index, self._rng = lp, index, rng
-        self.block = block = lp.blocks[index]
-        self.costly = index == 0 or (block.sense == "==" and not block.stand_in)
-        self.rows: Indices = np.arange(0)
-        self.chance, self.u = np.ones(0), np.zeros(0)
-        self._negligible = negligible * block.unit + float(rounding_level(lp, block))
-        self.residuals, self.anchor = Residuals(lp, index, self._negligible), np.zeros(len(block))
-        self._summed, self._sums = self.anchor, np.zeros(lp.columns.own)
-        self._anchored = False
+        self._index = index
+        self._rng = rng
+        block = lp.blocks[index]
+        rounding = float(rounding_level(lp, block))
+        self._negligible = negligible * block.unit + rounding
+        # A violation below this is no reason to hold a row. At a finite price, any is.
+        self._harmless = self._negligible if block.hard else rounding if block.capped else 0.0
+        self.linearises = index == 0 or (block.sense == "==" and not block.capped)
+        self.held: Indices = np.arange(0)
+        self.u = np.zeros(0)
+        self.chance: Array = np.ones(0)
+        self._start_on(lp)
+
+    def _start_on(self, lp: Program) -> None:
+        self._lp = lp
+        self.block = lp.blocks[self._index]
+        self.residuals = Residuals(lp, self._index)
+        self.slopes = np.zeros(len(self.block))
+        self._linearised = False
         self._sampler: Sampler | None = None
+        # Dᵀu is kept with its duals, so that a later round need only add what has changed.
+        self._correlations = np.zeros(lp.columns.own)
+        self._summed_duals = np.zeros(len(self.block))
+
+    def grow(self, lp: Program, w: Array) -> None:
+        """Go on with a program in which the block may have more rows."""
+        if lp.blocks[self._index] is not self.block:
+            self._start_on(lp)
+            self.residuals.refresh(w)
 
     @property
     def cost(self) -> Cost:
-        """The working rows' cost, steepened to stand for the rows that were not drawn."""
-        cost, anchor = self.block.cost[self.rows], self.anchor[self.rows]
-        chance = self.chance if self.costly or not self.block.stand_in else 1.0
-        lo, hi = (anchor + (slope - anchor) / chance for slope in (cost.lo, cost.hi))
+        """The cost of the rows in hand, steepened to stand for those that were not drawn."""
+        cost = self.block.cost[self.held]
+        slopes = self.slopes[self.held]
+        chance = self.chance if self.linearises or not self.block.capped else 1.0
+        lo, hi = (slopes + (side - slopes) / chance for side in (cost.lo, cost.hi))
         return Cost(lo, hi, cost.q)
 
     @property
-    def residual(self) -> Array:
-        """Each row's residual. One with much room may be out of date."""
-        return self.residuals.values
+    def violation(self) -> Array:
+        """Each row's violation. One with much slack may be out of date."""
+        return self.block.violation(self.residuals.values)
 
     @property
     def summarised(self) -> bool:
-        """Whether some anchored rows are outside the working set."""
-        return self._anchored and len(self.rows) < len(self.block) and bool(self.anchor.any())
+        """Whether some linearised rows are not in hand."""
+        return self._linearised and len(self.held) < len(self.block) and bool(self.slopes.any())
 
-    def duals(self, share: float, unit: float = 1.0) -> Array:
-        """Return a dual for every row, given the share of their anchors that the others carry."""
-        duals = share / unit * self.anchor if self._anchored else np.zeros(len(self.block))
-        duals[self.rows] = self.u / unit
+    def duals(self, share: float) -> Array:
+        """Return a dual for every row, given the share of their slopes that those outside carry."""
+        duals = share * self.slopes if self._linearised else np.zeros(len(self.block))
+        duals[self.held] = self.u
         return duals
 
-    def anchor_sums(self, centers: Indices, within: float) -> Array:
-        """Return Dᵀ·anchor in the working columns, reading only the entries that are new to it."""
-        new, sums = np.isnan(self._sums[centers]), np.full(len(self._sums), np.nan)
-        sums[centers] = np.nan_to_num(self._sums[centers])
-        for own, u in ((centers[~new], self.anchor - self._summed), (centers[new], self.anchor)):
-            if len(own):
-                basis = self._lp.with_columns(own).basis
-                sums[own] += estimated_sums(basis, [(self.block, u)], within).values
-        self._summed, self._sums, rows = self.anchor, sums, np.flatnonzero(self.anchor)
-        others = self.anchor[rows] @ self._lp.other_columns(self._index, rows)
-        return np.append(sums[centers], others)
+    def correlations(self, share: float, scale: float, accuracy: float) -> Array:
+        """Return roughly Dᵀu / scale in all the own columns, reading only the rows that changed."""
+        duals = self.duals(share) / scale
+        change = duals - self._summed_duals
+        rows = np.flatnonzero(np.abs(change) > accuracy / self._lp.size_of(self.block))
+        added = self.block.estimated_sums(self._lp.basis, rows, change[rows], _ROUGHLY)
+        self._correlations += added.values
+        self._summed_duals[rows] = duals[rows]
+        return self._correlations
 
-    def resume(self, earlier: "RowSet") -> None:
-        """Take over the anchors and the sampler that these rows had in an earlier solve."""
-        self._sampler = earlier._sampler
-        if earlier._anchored:
-            self.anchor, self._anchored = earlier.anchor, True
-            self._summed, self._sums = earlier._summed, earlier._sums
+    def gradient(self, working: Program, within: float) -> Array:
+        """Return Dᵀ·slopes in the columns of `working`, with an error of up to `within`."""
+        rows = np.flatnonzero(self.slopes)
+        own = self.block.estimated_sums(working.basis, rows, self.slopes[rows], within)
+        return np.append(own.values, self.slopes[rows] @ working.other_entries(self._index, rows))
 
     def begin(self, working: Program, w: Array | None, effort: float) -> None:
         """Choose the first rows, for the columns of `working`, and for an earlier answer if any."""
-        size, columns = len(self.block), working.columns.size
-        count = int(effort * self._budget(columns) if self.costly else _FIRST * columns)
+        size = len(self.block)
+        columns = working.columns.size
+        count = int(effort * self._budget(columns) if self.linearises else _FIRST * columns)
         if (size <= 2 * count and w is None) or self.block.cost.curved:
-            self._take(np.arange(size))
+            self.take(np.arange(size))
         elif w is not None:
             self.residuals.refresh(w)
-            violation = self.block.violation(self.residual)
-            self._take(largest(-np.abs(violation), max(columns, _LEAST)))
-            self.costly |= int(np.count_nonzero(violation > self._negligible)) > size / 4
+            self.take(largest(-np.abs(self.violation), max(columns, _LEAST)))
+            self.linearises |= int(np.count_nonzero(self.violation > self._negligible)) > size / 4
             self.choose(working, effort, may_drop=False)
-        elif self.costly:
-            self._take(*self._sampler_for(working).anywhere(min(_OPENING / effort, 1.0) * count))
+        elif self.linearises:
+            self.take(*self._sampler_for(working).anywhere(count))
         else:
-            self._take(np.sort(self._rng.choice(size, count, replace=False)), count / size)
-            self.residuals.send_scouts(self._rng)
+            self.take(np.sort(self._rng.choice(size, count, replace=False)), count / size)
 
     def observe(self, w: Array, u: Array) -> None:
         """Take a round's answer, and update the residuals that may have changed sign."""
         self.u = u
-        self.residuals.follow(w, self.rows)
+        if not self.block.cost.curved:
+            self.residuals.follow(w, self.held)
 
-    def regret(self) -> tuple[float, bool]:
-        """Return the cost that the last LP misjudged, and whether any row is misplaced."""
-        block, rows = self.block, self.rows
-        wrong = self.anchor != self._sides() if self.costly else block.violation(self.residual) > 0
-        wrong[rows] = False
+    def misjudged(self) -> tuple[float, bool]:
+        """Return the cost that the last round misjudged, and whether any row is misplaced."""
+        block = self.block
+        if len(self.held) == len(block) and (self.chance == 1).all():
+            return 0.0, False
+        residuals = self.residuals.values
+        wrong = (
+            self.slopes != block.cost.slope(residuals) if self.linearises else self.violation > 0
+        )
+        wrong[self.held] = False
         outside = np.flatnonzero(wrong)
-        outside = outside[np.abs(self.residual[outside]) > self._negligible * block.stand_in]
-        residual = self.residual[outside]
-        costs = block.cost[outside](residual)
-        overdrawn = np.abs(self.u - block.cost[rows].clip(self.u))
-        regret = costs.sum() - self.anchor[outside] @ residual
-        regret += overdrawn @ (np.abs(self.residual[rows]) + self._negligible)
-        return float(regret), bool(len(outside) or overdrawn.any())
+        outside = outside[np.abs(residuals[outside]) > self._harmless]
+        cost = (
+            block.cost[outside](residuals[outside]).sum()
+            - self.slopes[outside] @ residuals[outside]
+        )
+        overdrawn = np.abs(self.u - block.cost[self.held].clip(self.u))
+        cost += overdrawn @ (np.abs(residuals[self.held]) + self._negligible)
+        return float(cost), bool(len(outside) or overdrawn.any())
 
     def choose(self, working: Program, effort: float, may_drop: bool) -> None:
         """Choose the next round's rows. `effort` multiplies their number."""
         if self.block.cost.curved:
             return
-        columns, violation = working.columns.size, self.block.violation(self.residual)
+        columns = working.columns.size
+        violation = self.violation
         if self._index:
             paying = float(np.count_nonzero(violation > self._negligible))
-            if not self.costly:  # only a working row shows that the fit prefers to pay
-                shown = violation[self.rows] > self._negligible
+            if not self.linearises:  # only a row in hand shows that the fit prefers to pay
+                shown = violation[self.held] > self._negligible
                 paying = min(paying, (1 / self.chance[shown]).sum())
-            self.costly = paying > _COSTLY * max(columns, 100) / 4
-        if self.costly:
+            self.linearises = paying > _FEWEST * max(columns, 100) / 4
+        if self.linearises:
             self._draw_near_kinks(working, effort)
             return
-        if self._anchored:
-            self.anchor, self._anchored = np.zeros(len(self.block)), False
-        self._add_violated(violation, max(effort, 1.0) * columns, may_drop)
+        if self._linearised:
+            self._linearised = False
+            self.slopes = np.zeros(len(self.block))
+        batch = int(max(effort, 1.0) * columns)
+        own = violation[self.held]
+        worst = max(float(violation.max()), self._negligible)
+        # A vertex has no more binding rows than columns. The rest are ties.
+        tight = int(np.count_nonzero(own > -_TIGHT * worst))
+        broken = int(np.count_nonzero(own > self._negligible))
+        count = max(batch, min(tight, batch + broken))
+        kept = largest(own, int(max(_KEPT * count, _LEAST))) if may_drop else slice(None)
+        self.add_violated(self.held[kept], max(count, _LEAST))
+        self.residuals.watch(violation, worst)
+
+    def add_violated(self, kept: Indices, count: int) -> None:
+        """Hold some of the present rows, and a draw of up to `count` that are violated."""
+        violation = self.violation
+        wanted = violation > self._harmless
+        wanted[kept] = False
+        candidates = np.flatnonzero(wanted)
+        added = candidates[draw(np.sqrt(violation[candidates]), count, self._rng)]
+        self.take(np.union1d(kept, added))
+
+    def take(self, rows: Indices, chance: Array | float = 1.0) -> None:
+        """Hold other rows. Those that stay keep their duals, for a warm start."""
+        u = np.zeros(len(rows))
+        _, new, old = np.intersect1d(rows, self.held, assume_unique=True, return_indices=True)
+        u[new] = self.u[old]
+        self.held = rows
+        self.u = u
+        self.chance = np.broadcast_to(chance, len(rows))
+        self.residuals.watched = None
 
     def _budget(self, columns: int, crossing: float = math.inf) -> int:
-        """Return how many rows a costly block needs when `crossing` of them will change sides.
+        """Return how many rows a linearised block needs when `crossing` of them will change sides.
 
         The cube root balances a sample's noise against the band it leaves (Portnoy and Koenker).
         On a huge block, one or two more rounds of a smaller sample cost less.
@@ -172,53 +226,30 @@ class RowSet:
         size = len(self.block)
         ample = max(_AMPLE * columns, math.sqrt(size * columns))
         balanced = min(1.2 * (size**2 * columns) ** (1 / 3), ample)
-        return int(max(_COSTLY * max(columns, 100), min(balanced, _DRAWN * crossing)))
-
-    def _sides(self) -> Array:
-        return self.block.cost.slope(self.residual)
+        return int(max(_FEWEST * max(columns, 100), min(balanced, _DRAWN * crossing)))
 
     def _sampler_for(self, working: Program) -> Sampler:
         self._sampler = self._sampler or Sampler(working, self._index, self._rng)
         return self._sampler
 
     def _draw_near_kinks(self, working: Program, effort: float) -> None:
-        """Anchor every row on its present side, and draw among those likely to leave it."""
-        size, columns, sides = len(self.block), working.columns.size, self._sides()
-        moved = np.flatnonzero(sides != self.anchor)
-        crossing = float(len(moved))
-        if not self._anchored:  # nothing has crossed yet, so go by the noise of the sample
-            crossing, moved = size * math.sqrt(columns / len(self.rows)), moved[:0]
-        self.anchor, self._anchored = sides, True
+        """Linearise every row on its present side, and draw among those likely to leave it."""
+        size = len(self.block)
+        columns = working.columns.size
+        slopes = self.block.cost.slope(self.residuals.values)
+        if self._linearised:
+            moved = np.flatnonzero(slopes != self.slopes)
+            crossing = float(len(moved))
+        else:  # nothing has crossed yet, so go by the noise of the sample
+            moved = np.arange(0)
+            crossing = size * math.sqrt(columns / len(self.held))
+        self.slopes = slopes
+        self._linearised = True
         count = effort * self._budget(columns, crossing)
         if size <= 2 * count:
-            self._take(np.arange(size))
+            self.take(np.arange(size))
         else:
-            distance = np.abs(self.residual) + self._negligible
-            sampler = self._sampler_for(working)
-            self._take(*sampler.near_kinks(count, distance, _BAND * crossing, moved))
-
-    def _add_violated(self, violation: Array, columns: float, may_drop: bool) -> None:
-        """Keep the tightest working rows, and draw from the violated ones."""
-        kept, worst = self.rows, max(float(violation.max()), self._negligible)
-        binding = int(np.count_nonzero(violation[kept] > -_TIGHT * worst))
-        paying = int(np.count_nonzero(violation[kept] > self._negligible))
-        binding = min(binding, int(columns) + paying)  # a vertex has no more; the rest are ties
-        if may_drop:
-            kept = kept[largest(violation[kept], int(max(_KEPT * max(binding, columns), _LEAST)))]
-        wanted = violation > self._negligible * self.block.stand_in
-        wanted[kept] = False
-        candidates = np.flatnonzero(wanted)
-        count = int(max(columns, binding, _LEAST))
-        added = candidates[draw(np.sqrt(violation[candidates]), count, self._rng)]
-        if len(candidates) < count:  # those that are nearly broken would cost another round
-            added = np.append(added, largest(violation, len(kept) + count // 2))
-        self._take(np.union1d(kept, added))
-        self.residuals.watch(violation, worst, len(candidates))
-
-    def _take(self, rows: Indices, chance: Array | float = 1.0) -> None:
-        """Switch to other working rows. Those that stay keep their duals, for a warm start."""
-        u = np.zeros(len(rows))
-        _, new, old = np.intersect1d(rows, self.rows, assume_unique=True, return_indices=True)
-        u[new] = self.u[old]
-        self.rows, self.chance, self.u = rows, np.broadcast_to(chance, len(rows)), u
-        self.residuals.watched = None
+            distance = np.abs(self.residuals.values) + self._negligible
+            self.take(
+                *self._sampler_for(working).near_kinks(count, distance, _BAND * crossing, moved)
+            )

@@ -1,14 +1,16 @@
-"""Turn a tuned prior into the engine's basis."""
+"""Turn a tuned prior into a basis."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from kblp._components.basis import Basis
+from kblp._components.elimination import Scope
+from kblp._components.function import Function
 from kblp._components.spline.basis import Products, SplineBasis
-from kblp._components.spline.spline import Spline
-from kblp._tuning.gam.learner import VISIBLE, information, likeliest
-from kblp._tuning.gam.prior import Columns, Prior, Term, spans
-from kblp._tuning.gam.trial import Trial
+from kblp._tuning.gam.free_fit import FreeFit
+from kblp._tuning.gam.learner import VISIBLE, likeliest
+from kblp._tuning.gam.prior import Prior
 from kblp._util.numerics import Array
 
 MAX_COLUMNS = 1000  # summing the rows takes time near the square of their number
@@ -16,15 +18,16 @@ MAX_REQUIRED = 400  # columns for the interactions that rules need, however litt
 
 
 def final_basis(
-    trial: Trial, terms: Sequence[Term], required: Sequence[Term], floor: float
+    fit: FreeFit, terms: Sequence[Scope], required: Sequence[Scope], floor: float
 ) -> SplineBasis:
     """Return the columns that the whole table can see, and those that only rules may need.
 
     Those are all of a curve's modes, and the smoothest of a required interaction's. They get at
     least a variance too small to matter to the data, and `floor` times that of y.
     """
-    prior, precision = trial.prior, information(trial) * trial.sample.multiple
-    columns = likeliest(prior, terms, precision, min(MAX_COLUMNS, 2 * len(trial.f) + 60))
+    prior = fit.prior
+    precision = fit.information * fit.sample.multiple
+    columns = likeliest(prior, terms, precision, min(MAX_COLUMNS, 2 * len(fit.f) + 60))
     share = MAX_REQUIRED // max(1, sum(term in terms for term in required))
     products = []
     for term in terms:
@@ -43,31 +46,26 @@ def final_basis(
     return _basis(prior, products)
 
 
-def coefficients_in(basis: SplineBasis, trial: Trial) -> Array:
-    """Return the trial's fit as coefficients of a basis, less any columns that it lacks."""
-    fitted = trial.posterior.mean * trial.posterior.scales
-    places = dict(zip(trial.columns, spans(trial.columns), strict=True))
+def coefficients_in(basis: SplineBasis, fit: FreeFit) -> Array:
+    """Return a fit as coefficients of a basis, which may lack some columns; and its intercept."""
     parts = []
     for term in basis.terms:
-        table = np.zeros([len(trial.prior.modes[j]) for j in term.features])
-        if term.features in places:
-            table[tuple(trial.columns[term.features].T)] = fitted[places[term.features]]
+        table = np.zeros([len(fit.prior.modes[j]) for j in term.features])
+        if term.features in fit.columns:
+            table[tuple(fit.columns[term.features].T)] = fit.coefficients(term.features)
         parts.append(table[tuple(term.picks.T)] / term.scales)
-    return np.concatenate([*parts, [trial.intercept]])
+    return np.concatenate([*parts, [fit.intercept]])
 
 
-def spline_of(trial: Trial, factor: float = 1.0, shift: float = 0.0) -> Spline:
-    """Return `factor` times the trial's fit, plus `shift`."""
-    basis = _basis(trial.prior, _unscaled(trial.columns))
-    coefficients = factor * coefficients_in(basis, trial)
+def function_of(fit: FreeFit, factor: float, shift: float = 0.0) -> Function:
+    """Return `factor` times a fit, plus `shift`."""
+    products = [Products(term, picks, np.ones(len(picks))) for term, picks in fit.columns.items()]
+    splines = _basis(fit.prior, products)
+    coefficients = factor * coefficients_in(splines, fit)
     coefficients[-1] += shift
-    return basis.function(coefficients)
-
-
-def _unscaled(columns: Columns) -> list[Products]:
-    return [Products(term, picks, np.ones(len(picks))) for term, picks in columns.items()]
+    return Basis([splines], splines.spread).function(coefficients)
 
 
 def _basis(prior: Prior, products: list[Products]) -> SplineBasis:
-    axes, shapes = [modes.axis for modes in prior.modes], [modes.shapes for modes in prior.modes]
-    return SplineBasis(axes, shapes, products)
+    axes = [modes.axis for modes in prior.modes]
+    return SplineBasis(axes, [modes.shapes for modes in prior.modes], products)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
+from kblp._util.normal_equations import NormalEquations
 from kblp._util.numerics import Array
 
 FEWEST_PLACES = 10  # a feature with fewer values has a knot at each, and needs no more
@@ -33,33 +33,38 @@ class Break:
         return np.maximum(x - self.low, 0) / np.ptp(x)
 
 
-def best_break(x: Array, pull: Array, curvature: Array, curve: Array) -> tuple[float, Break | None]:
+def best_break(
+    x: Array, gradient: Array, curvature: Array, curve: Array
+) -> tuple[float, Break | None]:
     """Return the break that would lower the cost most, and by how much.
 
     `curve` (r, m) holds the feature's present columns, which are refitted along with the break.
     Running sums from the greatest x downwards try every place at once.
     """
     order = np.argsort(-x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
-    x, pull, curvature = x[order], pull[order], curvature[order]
+    x, gradient, curvature = (each[order] for each in (x, gradient, curvature))
     allowed = x[:-1] > x[1:]
     allowed[: MARGIN - 1] = allowed[1 - MARGIN :] = False
     if allowed.sum() < FEWEST_PLACES:
         return 0.0, None
     columns = np.vstack([curve[:, order], np.ones(len(x))])
     gram = (columns * curvature) @ columns.T
-    gram += np.diag(1e-9 * gram.diagonal() + np.append(np.ones(len(curve)), 0))
-    known = linalg.solve_triangular(np.linalg.cholesky(gram), columns * curvature, lower=True)
+    penalty = 1e-9 * gram.diagonal() + np.append(np.ones(len(curve)), 0)
+    known = NormalEquations(gram, penalty).whiten(columns * curvature)
 
     def gains(score: Array, size: Array, overlap: Array) -> Array:
         new = np.maximum(size - np.einsum("ij,ij->j", overlap, overlap), 1e-7 * size + 1e-100)
         return np.where(allowed, score**2 / new / 2, 0.0)
 
-    score, size, overlap = (np.cumsum(each, axis=-1)[..., :-1] for each in (pull, curvature, known))
+    score, size, overlap = (
+        np.cumsum(each, axis=-1)[..., :-1] for each in (gradient, curvature, known)
+    )
     steps = gains(score, size, overlap)
     gaps = np.diff(x) / (x[-1] - x[0])
     kink_size = np.cumsum((2 * np.cumsum(size * gaps) - size * gaps) * gaps)
     kinks = gains(np.cumsum(score * gaps), kink_size, np.cumsum(overlap * gaps, axis=1))
-    step, kink = steps.argmax(), kinks.argmax()
+    step = steps.argmax()
+    kink = kinks.argmax()
     if steps[step] > kinks[kink] + KINK_BONUS:
         return float(steps[step]), Break(x[step + 1], x[step])
     return float(kinks[kink]) + KINK_BONUS, Break(x[kink + 1], x[kink + 1])

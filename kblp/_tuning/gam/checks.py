@@ -1,7 +1,7 @@
 """Ask the data whether a rule is true.
 
 The fit without rules is compared with the rule at the data's points, and on average over runs of
-them along each feature. The worst shortfall, in standard errors, is then held against what chance
+them along each feature. The worst violation, in standard errors, is then held against what chance
 would give if the rule were true with nothing to spare, wherever that is not plainly false.
 """
 
@@ -9,13 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblp._program.data import Condensed
+from kblp._data.rows import Rows
 from kblp._program.knowledge import statement_blocks
-from kblp._program.program import Program
-from kblp._rules.outputs import at_each_position, for_quantiles
 from kblp._rules.regions.region import Region
-from kblp._rules.statement import Statement
-from kblp._tuning.gam.assessment import posterior_root, spare_rows
+from kblp._rules.statement import Statement, combine
 from kblp._tuning.gam.solving import Record
 from kblp._util.numerics import Array
 from kblp._util.threads import own_threads
@@ -24,7 +21,7 @@ _POINTS = 512
 _FEW_POINTS = 16  # a region with fewer rows in it is judged at points of its own
 _SINGLE_POINTS = 64
 _RUNS = (2, 4, 8, 16)
-_CLEARLY_MET = -3.0  # standard errors: a reading with this much room cannot fail by chance
+_CLEARLY_MET = -3.0  # standard errors: a contrast with this much slack cannot fail by chance
 _DRAWS = 1999
 
 
@@ -54,34 +51,28 @@ class RuleCheck:
 
 def check_rules(record: Record) -> list[RuleCheck]:
     """Check each rule by itself."""
-    task, fit = record.task, record.model._fit
-    data, checks = task.data, []
-    assert isinstance(data, Condensed)
+    checks = []
     with own_threads():
-        root = posterior_root(record)
-        free = data.w + root @ ((data.moments.pull - np.append(data.w[:-1], 0.0)) @ root)
-        freedom = spare_rows(record, root)  # from which the noise was estimated
-        for rule, kept, box, report in zip(
-            task.rules, task.statements, task.boxes, fit.report.statements, strict=False
-        ):
-            points = _points(rule, box, record)
-            rows, shortfalls, places = _contrasts(rule, points, record, free)
-            p_value, worst = _tested(rows @ root, shortfalls, freedom)
-            cut = len(kept.claims) < len(rule.claims) and shortfalls.max() > 0
+        pairs = zip(record.imposed.rules, record.fit.rules, strict=True)
+        for (rule, uncut), report in zip(pairs, record.fit.report.statements, strict=False):
+            rows, violations, places = _contrasts(rule, _points(rule, record.fitter.rows), record)
+            p_value, worst = _tested(rows @ record.root, violations, record.residual_freedom)
+            cut = len(uncut.claims) < len(rule.claims) and violations.max() > 0
             binds = bool(report.shadow_price != 0 or cut)
-            checks.append(RuleCheck(rule.name, binds, p_value, places[worst][: len(box)]))
+            checks.append(
+                RuleCheck(rule.name, binds, p_value, record.fit.outputs.own_features(places[worst]))
+            )
     return checks
 
 
-def _points(rule: Statement, box: Array, record: Record) -> Array:
+def _points(rule: Statement, rows: Rows) -> Array:
     """Return points of the region: the data's, moved onto any anchors, if enough are there."""
-    sample, rng = record.task.sample, np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     if rule.mesh is not None:
         mesh = np.asarray(rule.mesh)
-        mesh = mesh[rule.covers(mesh)]
-        return mesh[rng.permutation(len(mesh))[:_POINTS]]
-    region = Region(rule, box, record.model.feature_names)
-    points = sample.X[rng.permutation(len(sample.X))[: 20 * _POINTS]]
+        return rng.permutation(mesh[rule.covers(mesh)])[:_POINTS]
+    region = Region(rule, rule.box, rows.names)
+    points = rows.X[rng.permutation(len(rows))[: 20 * _POINTS]]
     for k in {k for claim in rule.claims for term in claim.terms for k in term.axes}:
         points[:, k] = _spread_out(points[:, k], rng)
     fixed = region.box[:, 0] == region.box[:, 1]
@@ -92,33 +83,31 @@ def _points(rule: Statement, box: Array, record: Record) -> Array:
 
 def _spread_out(x: Array, rng: np.random.Generator) -> Array:
     """Move values into the gaps beside them: data tell a slope's mean there, not its value at x."""
-    if len(distinct := np.unique(x[~np.isnan(x)])) < 2:
+    distinct = np.unique(x[~np.isnan(x)])
+    if len(distinct) < 2:
         return x
     ranks = np.abs(np.searchsorted(distinct, x) + rng.uniform(-0.5, 0.5, len(x)))
     ranks = np.minimum(ranks, 2 * (len(distinct) - 1) - ranks)
     return np.where(np.isnan(x), x, np.interp(ranks, np.arange(len(distinct)), distinct))
 
 
-def _contrasts(
-    rule: Statement, points: Array, record: Record, w: Array
-) -> tuple[Array, Array, Array]:
-    """Return linear readings of f, by how much each falls short of the rule, and where it acts."""
-    task, basis = record.task, record.tuned.basis
-    if (count := len(task.quantiles)) > 1:
-        rule = for_quantiles(rule, points.shape[1], count)
-        points = at_each_position(points[: _POINTS // count + 1], count)
-    blocks = statement_blocks(rule, rule.claims, points, basis, 1.0)
-    sides = tuple(side for block in blocks for side in block.sides())
-    found = [(np.zeros((1, len(w))), np.full(1, -np.inf), points[:1])]
-    lp = Program(basis, sides, task.penalty)
-    for k, side in enumerate(sides):
-        rows = lp.entries(k, np.arange(len(side)))[:, : len(w)]
-        shortfalls, groups = side.violation(side.target - rows @ w), _groups(side.points)
-        worst = np.where(groups > 0, shortfalls, -np.inf).argmax(axis=1)
-        sign = -1 if side.sense == "<=" else 1
-        found.append((sign * groups @ rows, groups @ shortfalls, side.points[worst]))
-    rows, shortfalls, places = map(np.concatenate, zip(*found, strict=True))
-    return rows, shortfalls, places
+def _contrasts(rule: Statement, points: Array, record: Record) -> tuple[Array, Array, Array]:
+    """Return linear functionals of f, by how much each violates the rule, and where it acts."""
+    outputs = record.fit.outputs
+    basis = record.data.basis
+    free, _ = record.data.unconstrained
+    rule = outputs.statement(rule)
+    points = outputs.points(points[: _POINTS // len(outputs) + 1])
+    found = [(np.zeros((1, basis.size)), np.full(1, -np.inf), points[:1])]
+    for block in statement_blocks(rule, rule.claims, points, basis, 1.0):
+        rows = combine(block.terms, basis.columns, block.points, block.weights)
+        groups = _groups(block.points)
+        for side in block.sides():
+            violations = side.violation(side.target - rows @ free)
+            worst = np.where(groups > 0, violations, -np.inf).argmax(axis=1)
+            found.append((side.sign * groups @ rows, groups @ violations, side.points[worst]))
+    rows, violations, places = map(np.concatenate, zip(*found, strict=True))
+    return rows, violations, places
 
 
 def _groups(points: Array) -> Array:
@@ -133,13 +122,14 @@ def _groups(points: Array) -> Array:
     return np.asarray(members / members.sum(axis=1, keepdims=True))
 
 
-def _tested(moves: Array, shortfalls: Array, freedom: float) -> tuple[float, int]:
-    """Return the chance of so large a shortfall in standard errors, and which one it is."""
-    errors, rng = np.linalg.norm(moves, axis=1), np.random.default_rng(0)
+def _tested(moves: Array, violations: Array, freedom: float) -> tuple[float, int]:
+    """Return the chance of so large a violation in standard errors, and which one it is."""
+    errors = np.linalg.norm(moves, axis=1)
+    rng = np.random.default_rng(0)
     known = errors > 1e-9 * errors.max()
     if not known.any():
         return 1.0, 0
-    scores = np.where(known, shortfalls / np.where(known, errors, 1.0), -np.inf)
+    scores = np.where(known, violations / np.where(known, errors, 1.0), -np.inf)
     known &= scores >= min(_CLEARLY_MET, scores.max())
     chance = (moves[known] / errors[known, None]) @ rng.standard_normal((moves.shape[1], _DRAWS))
     largest = chance.max(axis=0) / np.sqrt(rng.chisquare(freedom, _DRAWS) / freedom)

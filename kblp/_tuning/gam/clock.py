@@ -16,7 +16,9 @@ class Clock:
     def __init__(self, limit: float | None, progress: bool | str) -> None:
         if progress not in (True, False, "auto"):
             raise InputError(f"progress must be True, False or 'auto', not {progress!r}")
-        self._limit, self._progress, self._start = limit, progress, time.monotonic()
+        self._limit = limit
+        self._progress = progress
+        self._start = time.monotonic()
 
     @property
     def elapsed(self) -> float:

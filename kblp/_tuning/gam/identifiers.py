@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from kblp._data.features import Feature
-from kblp._rules.binding import KnowledgeList
 from kblp._rules.callables import Knowledge
 from kblp._rules.rule import Rule
 from kblp._rules.text.expression import Source
@@ -22,18 +21,11 @@ def notes_on(features: Sequence[Feature]) -> Iterator[str]:
 
 
 def refuse_rules_on_identifiers(
-    knowledge: KnowledgeList | None, features: Sequence[Feature]
+    knowledge: Sequence[Knowledge | Rule], features: Sequence[Feature]
 ) -> None:
     """Refuse a rule that names a column that is left out."""
     left_out = [feature.name for feature in features if feature.identifier]
-    if not left_out:
-        return
-    items = (
-        knowledge
-        if isinstance(knowledge, Iterable) and not isinstance(knowledge, str)
-        else [knowledge]
-    )
-    for item in items:
+    for item in knowledge if left_out else ():
         for name in _names_in(item, features).intersection(left_out):
             raise InputError(
                 f"{item!r:.200} names column {name!r}, which {_REASON}. Drop the rule, or give "
@@ -41,13 +33,11 @@ def refuse_rules_on_identifiers(
             )
 
 
-def _names_in(item: object, features: Sequence[Feature]) -> set[str]:
+def _names_in(item: Knowledge | Rule, features: Sequence[Feature]) -> set[str]:
     """Return the names that a statement uses. It is not bound, as its levels are not known."""
     if isinstance(item, Knowledge):
         along = item.derivative if isinstance(item.derivative, list | tuple) else [item.derivative]
         return {f.name for j, f in enumerate(features) if j in along or f.name in along}
-    if not isinstance(item, str | Rule):
-        return set()
     tokens = tokenize(Source(str(item)))
     called = {token for token, after in pairwise(tokens) if after.operator == "("}
     return {token.text for token in set(tokens) - called if token.kind in ("name", "quoted")}

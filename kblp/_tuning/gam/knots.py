@@ -9,7 +9,8 @@ from kblp._util.numerics import Array
 RANK_SHARE = 0.7  # of the knots follow the rows; the others are spread evenly, to cover the tails
 WIDEST_GAP = 0.25  # of the scale: an empty stretch, as before a wild value, counts for no more
 LEAST_GAP = 1e-30  # between knots: over less, a curvature's square could overflow
-LEAST_GAIN, WARP_COST = 0.03, 1.5  # the log likelihood that a warp must gain per row, and in all
+LEAST_GAIN = 0.03  # the log likelihood that a warp must gain per row
+WARP_COST = 1.5  # and in all
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ def warp_of(x: Array) -> Warp | None:
     if len(distinct) < 4:
         return None
     sample = np.quantile(distinct, np.linspace(0, 1, min(len(distinct), 200)), method="nearest")
-    span, centres = sample[-1] - sample[0], sample[[0, len(sample) // 2, -1], None]
+    span = sample[-1] - sample[0]
+    centres = sample[[0, len(sample) // 2, -1], None]
     # Narrower than the nearest few values, a warp would only single out its centre.
     nearest = np.sort(np.abs(sample - centres))[:, 1 + len(sample) // 25]
     widths = np.geomspace(np.maximum(nearest, least_gap(span)), span, 12, axis=1)[:, :, None]
@@ -71,10 +73,11 @@ def place_knots(x: Array, edges: Array, warp: Warp | None, count: int) -> Array:
         ranks = (ranks - ranks[0]) / (ranks[-1] - ranks[0])
         scale = RANK_SHARE * ranks + (1 - RANK_SHARE) * positions(distinct, warp)
         knots = np.unique(np.interp(np.linspace(0, 1, count), scale, distinct))
-    low, high = min(knots[0], edges[0]), max(knots[-1], edges[-1])
+    low = min(knots[0], edges[0])
+    high = max(knots[-1], edges[-1])
     even = np.linspace(low, high, count // 2)
-    room = (even[1] - low) / 4
-    outer = even[(even < knots[0] - room) | (even > knots[-1] + room)]
+    spacing = (even[1] - low) / 4
+    outer = even[(even < knots[0] - spacing) | (even > knots[-1] + spacing)]
     if len(knots) > 2:  # an edge just beyond the data moves the end knot, and leaves no sliver
         near = np.array([knots[0] - low, high - knots[-1]]) < np.diff(knots)[[0, -1]]
         knots[[0, -1]] = np.where(near, [low, high], knots[[0, -1]])
@@ -85,6 +88,6 @@ def with_knots(knots: Array, wanted: Array) -> Array:
     """Add knots at the wanted places, in place of any inner knots that would crowd them."""
     if len(knots) < 3:
         return np.union1d(knots, wanted)
-    room = np.minimum(np.diff(knots)[:-1], np.diff(knots)[1:]) / 4
-    clear = np.abs(knots[1:-1, None] - wanted).min(axis=1) > room
+    spacing = np.minimum(np.diff(knots)[:-1], np.diff(knots)[1:]) / 4
+    clear = np.abs(knots[1:-1, None] - wanted).min(axis=1) > spacing
     return np.union1d(knots[np.concatenate([[True], clear, [True]])], wanted)

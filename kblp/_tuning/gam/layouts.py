@@ -5,11 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
+from kblp._components.spline.axis import sites
+from kblp._data.features import Feature
 from kblp._tuning.gam.breaks import Break
 from kblp._tuning.gam.knots import Warp, least_gap, place_knots, warp_of, with_knots
-from kblp._tuning.gam.modes import Modes, category_modes, numeric_modes, sites
+from kblp._tuning.gam.modes import Modes, category_modes, numeric_modes
 from kblp._util.numerics import Array
 
+MAX_KNOTS = 128
+ROWS_PER_KNOT = 30
+SHAPED_KNOTS = 40  # a monotone or convex curve cannot wiggle, and each knot adds to its proof
 FINEST = 1e-12  # of a feature's size: knots nearer than this differ by rounding alone
 
 
@@ -43,11 +48,6 @@ class Numbers:
     breaks: tuple[Break, ...] = ()
     fixed: Array | None = None
 
-    @classmethod
-    def of(cls, x: Array, edges: Array, count: int, most: int) -> "Numbers":
-        """Lay out a column on the scale that suits it."""
-        return cls(x, np.unique(edges), count, warp_of(x[~np.isnan(x)]), most)
-
     @cached_property
     def modes(self) -> Modes:
         """The axis and its modes."""
@@ -62,3 +62,18 @@ class Numbers:
 
 
 Layout = Levels | Numbers
+
+
+def first_layout(feature: Feature, x: Array, edges: Array, shaped: bool, width: int) -> Layout:
+    """Lay out a feature before any fit, in a table of which `width` features vary."""
+    if feature.levels is not None:
+        levels = len(feature.levels)
+        return Levels(x, levels, np.linspace(0, 1, levels) if feature.ordered else None)
+    most = min(SHAPED_KNOTS if shaped else MAX_KNOTS, 24 + len(x) // ROWS_PER_KNOT)
+    count = np.clip(min(2 * len(x) ** 0.38, 400 / width), fewest_knots(width), SHAPED_KNOTS)
+    return Numbers(x, edges, int(count), warp_of(x[~np.isnan(x)]), most)
+
+
+def fewest_knots(width: int) -> int:
+    """Return how many knots even a straight curve keeps, so that rules can bend it."""
+    return int(np.clip(60 / width, 10, 24))

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from kblp._data.features import Feature
-from kblp._tuning.gam.families import Family
+from kblp._families.family import Likelihood
+from kblp._families.links import IDENTITY
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 
@@ -15,13 +16,14 @@ MOST_PRECISION = 1e307
 CUBED = 1e100  # for what is squared and then multiplied again: counts, and widths between knots
 
 
-def scale_of(y: Array, family: Family) -> float:
+def scale_of(y: Array, family: Likelihood) -> float:
     """Return what tuning divides y by: a power of two near its range, which changes no digit."""
     size = float(y.max()) - float(y.min()) or abs(float(y[0])) or 1.0
-    limit = SQUARED if family.quadratic else CUBED
+    has_units = family.link == IDENTITY
+    limit = SQUARED if has_units else CUBED
     if not 1 / limit <= size <= limit:
         raise _beyond_range("y", size)
-    return math.ldexp(1.0, math.frexp(size)[1]) if family.quadratic else 1.0
+    return math.ldexp(1.0, math.frexp(size)[1]) if has_units else 1.0
 
 
 def require_moderate(feature: Feature, x: Array, shaped: bool) -> None:

@@ -6,14 +6,16 @@ scale. Tuning changes only how much variance each mode gets, never the modes the
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from scipy import linalg
 from scipy.special import log_softmax
 
-from kblp._components.spline.axis import Axis
+from kblp._components.spline.axis import Axis, sites
 from kblp._data.rows import varying
 from kblp._tuning.gam.knots import Warp, positions
+from kblp._util.normal_equations import NormalEquations
 from kblp._util.numerics import Array
 
 LENGTH = 2.0  # of the process, on a scale from 0 to 1
@@ -61,20 +63,13 @@ class Modes:
         return np.ascontiguousarray((self.axis.sparse(self.x) @ self.shapes).T)
 
 
-def sites(knots: Array) -> Array:
-    """Return the place of each quadratic B-spline. As coefficients, these give the line f = x."""
-    if len(knots) == 1:
-        return knots
-    return np.concatenate([knots[:1], knots[:-1] + np.diff(knots) / 2, knots[-1:]])
-
-
-def numeric_modes(x: Array, knots: Array, warp: Warp | None, extras: dict[str, Array]) -> Modes:
-    """Return the modes of a number. `extras` are the coefficients of special ones."""
+def numeric_modes(x: Array, knots: Array, warp: Warp | None, special: dict[str, Array]) -> Modes:
+    """Return the modes of a number. `special` are the coefficients of special ones."""
     places = sites(knots)
     covariance = matern(positions(places, warp))
     if warp:  # what is straight in the user's units is bent on the warped scale
-        extras = {"line": (places - places[0]) / (places[-1] - places[0]), **extras}
-    return _modes(x, knots, 2, covariance, extras, smooth=True)
+        special = {"line": (places - places[0]) / (places[-1] - places[0]), **special}
+    return _modes(x, knots, 2, covariance, special, smooth=True)
 
 
 def category_modes(x: Array, levels: int, scale: Array | None) -> Modes:
@@ -91,36 +86,42 @@ def matern(scale: Array) -> Array:
 
 
 def _modes(
-    x: Array, knots: Array, degree: int, covariance: Array, extras: dict[str, Array], smooth: bool
+    x: Array,
+    knots: Array,
+    degree: Literal[1, 2],
+    covariance: Array,
+    special: dict[str, Array],
+    smooth: bool,
 ) -> Modes:
-    size, present = len(covariance), x[~np.isnan(x)]
-    even = np.full(size, 1 / size)
-    axis = Axis(knots, degree, False, even)
+    """Return the principal components of coefficients with this covariance, then special modes."""
+    size = len(covariance)
+    present = x[~np.isnan(x)]
+    axis = Axis(knots, degree, False, np.full(size, 1 / size))
     values = axis.sparse(present if len(present) else knots)
     average = np.asarray(values.sum(axis=0)).ravel() / values.shape[0]
-    metric = (values.T @ values).toarray() / values.shape[0] + EVEN_SHARE * np.diag(even)
-
     centring = np.eye(size) - average
-    root = linalg.cholesky(metric)
-    variances, vectors = linalg.eigh(root @ centring @ covariance @ centring.T @ root.T)
-    shapes = centring @ linalg.solve_triangular(root, vectors[:, :0:-1])
-    falls = -np.log(np.maximum(variances[:0:-1] / variances[-1], 1e-16)) if size > 1 else even[:0]
-
-    alone = centring @ np.reshape(list(extras.values()), (-1, size)).T
-    shapes = np.hstack([shapes, alone / np.sqrt(np.sum((root @ alone) ** 2, axis=0))])
+    # In these coordinates, a curve's length is about its root mean square over the rows.
+    metric = NormalEquations((values.T @ values).toarray() / values.shape[0], EVEN_SHARE / size)
+    centred = metric.factor @ centring
+    variances, vectors = linalg.eigh(centred @ covariance @ centred.T)
+    # The largest come first, and the last, which centring has made 0, is left out.
+    shapes = centring @ metric.unwhiten(vectors[:, :0:-1])
+    falls = -np.log(np.maximum(variances[:0:-1] / variances[-1], 1e-16))
+    for coefficients in special.values():
+        unit = centring @ coefficients / np.linalg.norm(centred @ coefficients)
+        shapes = np.column_stack([shapes, unit])
+    names = list(special)
     missing = 1 - len(present) / len(x)
     if missing:
         absent = 2 * (np.append(np.zeros(size), 1.0) - missing)
         shapes = np.column_stack([np.pad(shapes, ((0, 1), (0, 0))), absent])
         average = np.append(average, 0.0)
-    zeros = np.zeros(shapes.shape[1] - len(falls))
-    return Modes(
-        replace(axis, has_missing=bool(missing), average=average),
-        x,
-        shapes,
-        roughness=np.append(falls / DECAY * smooth, zeros),
-        bias=np.append(
-            0 * falls if smooth else log_softmax(-falls) if size > 1 else falls, zeros - 1
-        ),
-        special=(*extras, *["missing"] * bool(missing)),
-    )
+        names.append("missing")
+    roughness = np.zeros(shapes.shape[1])
+    bias = np.append(np.zeros(len(falls)), np.full(len(names), -1.0))
+    if smooth:
+        roughness[: len(falls)] = falls / DECAY
+    elif len(falls):  # levels with no order share one variance, in these parts
+        bias[: len(falls)] = log_softmax(-falls)
+    axis = replace(axis, has_missing=bool(missing), average=average)
+    return Modes(axis, x, shapes, roughness, bias, tuple(names))

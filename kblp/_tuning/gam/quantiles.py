@@ -1,18 +1,20 @@
 """Set up the fit of one quantile or several, from a first fit of the mean."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
 
-from kblp._data.rows import TUNING_ROWS, Distinct, Rows
-from kblp._tuning.gam.families import Gaussian, Pinball
+from kblp._data.rows import Rows
+from kblp._data.sampling import TUNING_ROWS, Distinct
+from kblp._families.gaussian import Normal
+from kblp._families.quantiles import Quantiles
+from kblp._rules.outputs import Outputs
 from kblp._tuning.gam.layouts import Levels
-from kblp._tuning.gam.learner import Plan, learn
-from kblp._tuning.gam.samples import sample_of
-from kblp._tuning.gam.spread import MAX_ROWS, noise_of, residuals
-from kblp._tuning.gam.trial import Sample
+from kblp._tuning.gam.learner import GoOn, learn
+from kblp._tuning.gam.plan import Plan
+from kblp._tuning.gam.sample import RowLoss, Sample
+from kblp._tuning.gam.spread import MAX_ROWS, residuals, spread_of
 from kblp._util.numerics import Array
 
 FENCE = 1.0  # of the range of the middle nine tenths: the first fit sees no y further outside it
@@ -21,37 +23,40 @@ MAX_TIED = 20  # features whose effect may differ between levels, when no search
 
 
 def quantile_sample(
-    rows: Distinct, levels: Array, plan: Plan, multiple: float, go_on: Callable[[str], bool]
+    rows: Distinct, family: Quantiles, plan: Plan, multiple: float, go_on: GoOn
 ) -> tuple[Sample, Plan]:
-    """Return the sample and the plan for quantiles. Several levels become one more feature."""
+    """Return the sample and the plan for quantiles."""
+    levels = np.array(family.levels)
     low, high = np.quantile(rows.y, [0.05, 0.95], method="nearest")
     reach = FENCE * (high - low) or np.inf
-    fenced = replace(rows, y=np.clip(rows.y, low - reach, high + reach))
-    tame = sample_of(fenced, Gaussian())
-    first, _ = learn(tame, replace(plan, rounds=1), go_on=go_on)
-    errors = residuals(fenced, first)
-    errors = (
-        errors
-        if np.abs(errors).max() > 1e-6 * tame.unit
-        else np.full(len(errors), 1e-6 * tame.unit)
-    )
+    winsorised = replace(rows, y=np.clip(rows.y, low - reach, high + reach))
+    pilot, _ = learn(Sample.of(winsorised, Normal()), plan, rounds=1, go_on=go_on)
+    count = pilot.sample.count
+    unit = pilot.sample.unit
+    errors = residuals(winsorised, pilot)
+    if np.abs(errors).max() <= 1e-6 * unit:
+        errors[:] = 1e-6 * unit
     judged = rows.first(MAX_ROWS)
-    noise = noise_of(judged, errors, plan.layouts, power=1.0)
-    units = np.sqrt(noise.variances(rows.points))
-    offsets, densities, widths = _shape(
-        errors / units[: len(errors)], judged.weights, levels, tame.count * multiple
+    spread = spread_of(judged, errors, plan.layouts, power=1.0)
+    deviations = np.sqrt(spread.variances(rows.X))
+    scores = errors / deviations[: len(errors)]
+    offsets, densities, widths = _shape(scores, judged.weights, levels, count * multiple)
+    outputs = Outputs(family.outputs)
+    kept = rows.first(TUNING_ROWS // len(outputs)) if outputs.several else rows
+    repeated = outputs.rows(kept)
+    weight = float(kept.weights.mean())
+    family = replace(family, densities=tuple(densities), widths=tuple(widths))
+    dispersion = _overlap(levels) * rows.weights.sum() / count / weight
+    sample = Sample(
+        repeated,
+        RowLoss(family, spread, dispersion=weight),
+        len(repeated),
+        (dispersion, dispersion),
+        start=(pilot.f + offsets[:, None] * deviations)[:, : len(kept)].ravel(),
+        unit=unit,
+        multiple=multiple * rows.weights.sum() / kept.weights.sum(),
     )
-
-    kept = rows.first(TUNING_ROWS // len(levels)) if len(levels) > 1 else rows
-    start = (first.f + offsets[:, None] * units)[:, : len(kept)].ravel()
-    multiple *= rows.weights.sum() / kept.weights.sum()
-    overlap = _overlap(levels) * rows.weights.sum() / tame.count
-    stacked = kept.at_levels(len(levels)) if len(levels) > 1 else kept
-    if len(levels) > 1:
-        plan = _with_level(plan, stacked, levels)
-    family = Pinball(levels, densities, widths, noise)
-    sample = Sample(stacked, family, len(stacked), (overlap, overlap), start, tame.unit, multiple)
-    return sample, plan
+    return sample, _with_level(plan, repeated, levels) if outputs.several else plan
 
 
 def _shape(errors: Array, weights: Array, levels: Array, count: float) -> tuple[Array, ...]:
@@ -79,8 +84,9 @@ def _overlap(levels: Array) -> float:
 
 def _with_level(plan: Plan, rows: Rows, levels: Array) -> Plan:
     """Add the level as a feature. On the scale of normal scores, a shift in spread is straight."""
-    scores, last = ndtri(levels), len(plan.layouts)
-    level = Levels(rows.points[:, -1], len(levels), (scores - scores[0]) / np.ptp(scores))
-    layouts = [replace(each, x=x) for each, x in zip(plan.layouts, rows.points.T, strict=False)]
+    scores = ndtri(levels)
+    last = len(plan.layouts)
+    level = Levels(rows.X[:, -1], len(levels), (scores - scores[0]) / np.ptp(scores))
+    layouts = [replace(each, x=x) for each, x in zip(plan.layouts, rows.X.T, strict=False)]
     tied = () if plan.search else tuple((j, last) for j in range(min(last, MAX_TIED)))
     return replace(plan, layouts=(*layouts, level), required=plan.required + tied)

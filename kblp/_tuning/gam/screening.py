@@ -6,59 +6,63 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kblp._tuning.gam.prior import Term
-from kblp._tuning.gam.trial import Trial
+from kblp._components.elimination import Scope
+from kblp._tuning.gam.free_fit import FreeFit
 from kblp._util.numerics import Array
 
-PAIR_MODES, TRIPLE_MODES = 6, 3  # of each feature, whose products are tried
+PAIR_MODES = 6  # of each feature, whose products are tried
+TRIPLE_MODES = 3
 MAX_FEATURES = 100  # with the strongest curves, since the pairs of all would take too long
 SIGNALS = np.exp(np.arange(-1.0, 12))  # the ratios of a term's variance to its noise that are tried
 
 
-class Candidate(NamedTuple):
-    """A term, the log evidence that it promises, and the log variance of its largest column."""
+class NewTerm(NamedTuple):
+    """A term, the log marginal likelihood that it promises, and its largest log variance."""
 
-    term: Term
+    term: Scope
     gain: float
     log_variance: float
 
 
-def pairs(trial: Trial) -> Iterator[Candidate]:
+def pairs(fit: FreeFit) -> Iterator[NewTerm]:
     """Yield every pair."""
-    features, values, variances = _leading(trial, PAIR_MODES)
-    pull, curvature = trial.costs.pull, trial.costs.information
-    flat, shape = values.reshape(-1, len(pull)), variances.shape * 2
-    scores = ((flat * pull) @ flat.T).reshape(shape)
+    features, values, variances = _leading(fit, PAIR_MODES)
+    _, gradient, _, curvature = fit.costs
+    flat = values.reshape(-1, len(gradient))
+    shape = variances.shape * 2
+    scores = ((flat * gradient) @ flat.T).reshape(shape)
     flat *= flat
     sizes = ((flat * curvature) @ flat.T).reshape(shape)
     a, b = np.triu_indices(len(features), 1)
     gains = _gains(scores[a, :, b], sizes[a, :, b], variances[a, :, None] * variances[b, None])
     for term, gain, log_variance in zip(combinations(features, 2), *gains, strict=True):
-        yield Candidate(term, gain, log_variance)
+        yield NewTerm(term, gain, log_variance)
 
 
-def triples(trial: Trial, parents: Iterable[Term]) -> Iterator[Candidate]:
+def triples(fit: FreeFit, parents: Iterable[Scope]) -> Iterator[NewTerm]:
     """Yield every triple that extends one of some pairs."""
-    features, values, variances = _leading(trial, TRIPLE_MODES)
-    pull, curvature = trial.costs.pull, trial.costs.information
-    flat, shape = values.reshape(-1, len(pull)), (*variances.shape, -1)
-    pulled, curved = flat * pull, flat**2 * curvature
+    features, values, variances = _leading(fit, TRIPLE_MODES)
+    _, gradient, _, curvature = fit.costs
+    flat = values.reshape(-1, len(gradient))
+    shape = (*variances.shape, -1)
+    sloped = flat * gradient
+    curved = flat**2 * curvature
     for pair in filter(set(features).issuperset, parents):
         a, b = map(features.index, pair)
-        both = (values[a, :, None] * values[b]).reshape(-1, len(pull)).T
+        both = (values[a, :, None] * values[b]).reshape(-1, len(gradient)).T
         shares = variances[:, :, None] * np.outer(variances[a], variances[b]).ravel()
-        gains = _gains((pulled @ both).reshape(shape), (curved @ both**2).reshape(shape), shares)
+        gains = _gains((sloped @ both).reshape(shape), (curved @ both**2).reshape(shape), shares)
         for j, gain, log_variance in zip(features, *gains, strict=True):
             if j not in pair:
-                yield Candidate(tuple(sorted((*pair, j))), gain, log_variance)
+                yield NewTerm(tuple(sorted((*pair, j))), gain, log_variance)
 
 
-def _leading(trial: Trial, count: int) -> tuple[list[int], Array, Array]:
+def _leading(fit: FreeFit, count: int) -> tuple[list[int], Array, Array]:
     """Return features, their likeliest modes (d, count, m), and those modes' relative variances."""
-    modes = trial.prior.modes
-    curves = {j: trial.prior.table((j,)) for j, own in enumerate(modes) if len(own) and own.varies}
+    modes = fit.prior.modes
+    curves = {j: fit.prior.table((j,)) for j, own in enumerate(modes) if len(own) and own.varies}
     features = sorted(sorted(curves, key=lambda j: -curves[j].max())[:MAX_FEATURES])
-    values = np.zeros((len(features), count, len(trial.f)))
+    values = np.zeros((len(features), count, len(fit.f)))
     variances = np.zeros(values.shape[:2])
     for k, j in enumerate(features):
         # An interaction resembles its curves only in part, and may be smoother.

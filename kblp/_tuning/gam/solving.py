@@ -1,69 +1,98 @@
-"""Hand a tuned basis to the engine, which imposes the knowledge."""
+"""Fit the tuned basis under the rules.
+
+Smoothing is chosen without the rules. If they then lower the log posterior by more than `STRAIN`,
+the fit is repeated with looser priors, for as long as that raises the marginal likelihood.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 
+from kblp._components.basis import Basis
 from kblp._components.spline.basis import SplineBasis
-from kblp._data.rows import varying
-from kblp._families.links import IDENTITY
-from kblp._fitting.fitter import Sample, Task
-from kblp._model.model import Model
-from kblp._program.data import Condensed, scale_of
-from kblp._rules.binding import Domain, KnowledgeList, statements_of
+from kblp._data.dataset import Dataset
+from kblp._fitting.fitter import Fitter, Imposed
+from kblp._model.fit import Fit
+from kblp._program.data import Summed
 from kblp._rules.statement import Statement
 from kblp._rules.text.condition import Condition
+from kblp._solve.check import Checked
 from kblp._solve.settings import Settings
 from kblp._tuning.gam.clock import Clock
-from kblp._tuning.gam.sums import Sums
-from kblp._tuning.gam.training import Training
-from kblp._tuning.gam.tuning import Tuned, Tuning
+from kblp._tuning.gam.tuning import Tuning
 from kblp._util.numerics import Array
 
-FLOORS = (1e-3, 1e-1)  # of y's variance: what every term gets, in turn, if the rules need it
+STRAIN = 8.0
+FLOORS = (1e-3, 1e-1)  # of y's variance: the least that each term gets in the looser priors
 FEW_FEATURES = 2  # in so few, the data reach the corners, and f itself can keep within its bounds
-QUICK = 25  # rounds of a solve, beyond which another would take too long
-STRAIN = 8.0  # the log likelihood that rules may cost before they are given such room
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """All that the engine is told, apart from what tuning found."""
-
-    training: Training
-    knowledge: KnowledgeList
-    domain: Domain
-    quantiles: Sequence[float]
-    settings: Settings
-    clock: Clock
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A finished fit, with what went into it. The task has the rows, or a sample of them."""
+    """A finished fit, with what went into it. `data` are the table's sums at the answer."""
 
-    tuned: Tuned
-    task: Task
-    model: Model
+    tuning: Tuning
+    fitter: Fitter
+    fit: Fit
+    imposed: Imposed
+    checked: Checked
+    data: Summed
+
+    @property
+    def strain(self) -> float:
+        """By how much the rules have raised the objective."""
+        return self.fit.report.objective - self.data.unconstrained[1]
+
+    @property
+    def log_likelihood(self) -> float:
+        """Laplace's approximation to the log marginal likelihood, up to a constant."""
+        return -self.fit.report.objective - self.data.posterior.log_determinant / 2
+
+    @cached_property
+    def root(self) -> Array:
+        """An upper triangle, whose product with its transpose is the covariance without rules."""
+        return self.data.posterior.unwhiten(np.eye(len(self.data.w)))
+
+    @property
+    def residual_freedom(self) -> float:
+        """The number of observations, less the effective degrees of freedom."""
+        effective = len(self.root) - np.square(self.root[:-1]).sum()
+        return max(self.tuning.observations - float(effective), 2.0)
 
 
-def solved(job: Job, tuning: Tuning) -> Record:
-    """Fit under the knowledge.
+def fit_under_rules(
+    dataset: Dataset,
+    tuning: Tuning,
+    statements: Sequence[Statement],
+    domain: Array,
+    settings: Settings,
+    clock: Clock,
+) -> Record:
+    """Return the best of the fits."""
+    rows = dataset.at_hand
+    may_clip = int(rows.varying.sum()) > FEW_FEATURES
 
-    Tuning saw no rules, so it may have made stiff what they need to bend. If they cost much, the
-    terms are loosened for as long as that raises the evidence of the fit with rules.
-    """
-    best = _solve(job, tuning.tuned())
-    for floor in FLOORS if any(map(_may_bend, best.task.statements)) else ():
-        if best.model.report.rounds > QUICK or _strain(best) < STRAIN:
+    def fit_with(floor: float) -> Record:
+        splines, start = tuning.splines(floor)
+        basis = Basis([_unseen_averaged(splines, statements)], splines.spread)
+        data = tuning.summed(dataset, basis, start, clock)
+        fitter = Fitter(
+            basis, data, rows, statements, domain, tuning.loss.family, may_clip=may_clip
+        )
+        fitted = fitter.fit(replace(settings, time_limit=clock.remaining, progress=clock.shown))
+        return Record(tuning, fitter, *fitted[:3], cast(Summed, fitted.data))
+
+    best = fit_with(0.0)
+    for floor in FLOORS if any(map(_may_bend, best.fit.rules)) else ():
+        if best.strain < STRAIN or not clock.go_on("loosening the terms for the rules"):
             break
-        if not job.clock.go_on("loosening the terms for the rules"):
+        looser = fit_with(floor)
+        if looser.log_likelihood < best.log_likelihood - 1:
             break
-        looser = _solve(job, tuning.tuned(floor))
-        if _evidence(looser) < _evidence(best) - 1:
-            break
-        best = max(best, looser, key=_evidence)
+        best = max(best, looser, key=lambda record: record.log_likelihood)
     return best
 
 
@@ -73,62 +102,16 @@ def _may_bend(statement: Statement) -> bool:
     return statement.where is not None or not signs
 
 
-def _solve(job: Job, tuned: Tuned) -> Record:
-    training, family, rows = job.training, tuned.family, job.training.at_hand
-    tuned = replace(tuned, basis=_unseen_averaged(tuned.basis, job))
-    sums = Sums(training.source, tuned, job.clock)
-    scale = scale_of(rows.y, rows.weights) if family.link is IDENTITY else 1.0
-    data = Condensed(sums, tuned.start, family.quadratic, scale, tuned.price)
-    sample = Sample(rows.points, rows.y, rows.weights, training.features, training.target_name)
-    task = Task(
-        tuned.basis,
-        data,
-        sample,
-        job.knowledge,
-        job.domain,
-        link=family.link,
-        quantiles=job.quantiles,
-        may_clip=int(varying(rows.points).sum()) > FEW_FEATURES,
-    )
-    settings = replace(job.settings, time_limit=job.clock.remaining, progress=job.clock.shown)
-    return Record(tuned, task, task.solve(settings, warn=False))
-
-
-def _unseen_averaged(basis: SplineBasis, job: Job) -> SplineBasis:
+def _unseen_averaged(basis: SplineBasis, statements: Sequence[Statement]) -> SplineBasis:
     """Let an unseen level be the average of those levels that no `!=` leaves out.
 
     It meets the same conditions as they do, and so obeys the same rules at no cost to the fit.
     """
-    features = job.training.features
-    names = tuple(feature.name for feature in features)
-    conditions = [s.where for s in statements_of(job.knowledge, names, features)]
-    comparisons = [c for w in conditions if isinstance(w, Condition) for c in w.comparisons()]
+    conditions = [s.where for s in statements if isinstance(s.where, Condition)]
     axes = list(basis.axes)
-    for comparison in (c for c in comparisons if c.unknown):
+    for comparison in (c for where in conditions for c in where.comparisons() if c.unknown):
         (k,) = comparison.gap.features
-        shares = axes[k].average * (np.arange(axes[k].size) != comparison.other_than)
+        shares = np.where(np.arange(axes[k].size) == comparison.other_than, 0.0, axes[k].average)
         if shares.any():
             axes[k] = replace(axes[k], average=shares / shares.sum())
     return replace(basis, axes=axes)
-
-
-def _precision(record: Record) -> tuple[Condensed, Array, Array]:
-    data = record.task.data
-    assert isinstance(data, Condensed)
-    penalty = np.append(np.ones(len(data.w) - 1), 0.0)
-    return data, penalty, data.moments.gram + np.diag(penalty)
-
-
-def _strain(record: Record) -> float:
-    """Return by how much the knowledge has raised the objective."""
-    data, penalty, precision = _precision(record)
-    pull = data.moments.pull - penalty * data.w
-    free = (
-        data.moments.value + penalty @ data.w**2 / 2 - pull @ np.linalg.solve(precision, pull) / 2
-    )
-    return float(record.model.report.objective - free)
-
-
-def _evidence(record: Record) -> float:
-    """Return Laplace's approximation to the log evidence, up to a constant."""
-    return float(-record.model.report.objective - np.linalg.slogdet(_precision(record)[2])[1] / 2)

@@ -15,7 +15,8 @@ from kblp._rules.text.expression import Expression
 from kblp._util.numerics import Array
 
 KNOTS = 21  # odd, so that one lies on the mirror
-MAX_PERIODS, PIECES_PER_PERIOD = 16, 8  # which keeps to the most knots that any curve has
+MAX_PERIODS = 16
+PIECES_PER_PERIOD = 8  # the product keeps to the most knots that any curve has
 
 
 class _Mirror(NamedTuple):
@@ -31,7 +32,8 @@ def symmetric_knots(statements: Sequence[Statement], ends: Array) -> dict[int, A
     """Return even knots for the mirrored features. They span `ends` (d, 2) and its images."""
     mirrors = {mirror for each in statements for mirror in _mirrors(each, len(ends))}
     shifts = {m for m in mirrors if m.moved == m.source and m.sign == 1}
-    mirrors, ends = mirrors - shifts, ends.copy()
+    mirrors -= shifts
+    ends = ends.copy()
     for moved, source, sign, shift in sorted(mirrors) * len(mirrors):  # images of images too
         both = np.append(ends[moved], sign * ends[source] + shift)
         ends[moved] = both.min(), both.max()
@@ -50,7 +52,7 @@ def _mirrors(statement: Statement, features: int) -> Iterator[_Mirror]:
     terms = (term for claim in statement.claims if claim.sense == "==" for term in claim.terms)
     for moved, place in (move for term in terms for move in term.moves.items()):
         line = place.affine(features) if isinstance(place, Expression) else None
-        if line is not None and len(sources := np.flatnonzero(line[:-1])) == 1:
-            source, sign = int(sources[0]), float(line[sources[0]])
-            if abs(sign) == 1:
-                yield _Mirror(moved, source, sign, float(line[-1]))
+        if line is not None and np.count_nonzero(line[:-1]) == 1:
+            source = int(np.abs(line[:-1]).argmax())
+            if abs(line[source]) == 1:
+                yield _Mirror(moved, source, float(line[source]), float(line[-1]))

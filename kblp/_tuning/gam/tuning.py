@@ -1,106 +1,103 @@
-"""From a summary of the rows to all that the engine needs: a basis, a cost and a start."""
+"""From a table to all that a solve needs of it: a basis, and the data's sums on its columns."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from kblp._components.basis import Basis
+from kblp._components.elimination import Scope
 from kblp._components.spline.basis import SplineBasis
-from kblp._data.features import Feature
-from kblp._data.observations import counted
-from kblp._data.rows import Distinct, Summary, varying
-from kblp._tuning.gam.adapting import first_layout
+from kblp._data.dataset import Dataset
+from kblp._data.observations import with_counts
+from kblp._data.rows import Rows
+from kblp._data.sampling import Distinct
+from kblp._families.family import Likelihood
+from kblp._families.irls import QuadraticModel
+from kblp._families.links import IDENTITY
+from kblp._families.quantiles import Quantiles
+from kblp._program.data import Summed
 from kblp._tuning.gam.bases import coefficients_in, final_basis
-from kblp._tuning.gam.families import Family
-from kblp._tuning.gam.learner import Plan, information, learn
-from kblp._tuning.gam.magnitudes import MOST_PRECISION, require_moderate, scale_of
-from kblp._tuning.gam.needs import Needs
-from kblp._tuning.gam.prior import Term
+from kblp._tuning.gam.clock import Clock
+from kblp._tuning.gam.free_fit import CHUNK, FreeFit
+from kblp._tuning.gam.learner import GoOn, learn
+from kblp._tuning.gam.magnitudes import MOST_PRECISION, scale_of
+from kblp._tuning.gam.plan import Plan
 from kblp._tuning.gam.quantiles import quantile_sample
-from kblp._tuning.gam.samples import sample_of
+from kblp._tuning.gam.sample import RowLoss, Sample
 from kblp._tuning.gam.spread import reweighed
-from kblp._tuning.gam.trial import Trial
 from kblp._util.numerics import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Tuned:
-    """The objective Σ weight·cost/noise + ‖w‖²/2, and coefficients near its minimum.
-
-    Each row counts once at each of `levels` quantiles. `price` is the pull of an ordinary row.
-    `rows` are the sample that was tuned on, of a table with about so many `observations`.
-    """
-
-    basis: SplineBasis
-    family: Family
-    noise: float
-    start: Array
-    levels: int
-    price: float
-    rows: Distinct
-    observations: float
-
-
-@dataclass(frozen=True, eq=False)
 class Tuning:
-    """The learner's last fit, the terms to keep, and the interactions that were asked for.
+    """What the learner found. It saw `rows`, a sample of the table, with y over `scale`."""
 
-    The learner saw the `rows` with y over `scale`. The table has about so many `observations`.
-    """
-
-    trial: Trial
-    terms: Sequence[Term]
-    required: Sequence[Term]
-    levels: int
-    scale: float
+    fit: FreeFit
+    terms: Sequence[Scope]
+    plan: Plan
     rows: Distinct
-    observations: float
+    scale: float
+    observations: float  # in the whole table, about
 
-    def tuned(self, floor: float = 0.0) -> Tuned:
-        """Return the objective. `floor` is the least share of y's variance that a term gets."""
-        trial, scale = self.trial, self.scale
-        basis = final_basis(trial, self.terms, self.required, floor)
-        start = coefficients_in(basis, trial)
-        start[-1] *= scale
-        terms = [replace(term, scales=term.scales * scale) for term in basis.terms]
-        precision = information(trial) * trial.sample.multiple
-        noise = trial.posterior.noise * trial.sample.weight_unit
-        noise *= max(1.0, precision / MOST_PRECISION / scale**2)
-        price = float(np.sqrt(trial.costs.information).mean()) / scale
-        family = trial.sample.family.scaled(scale)
-        basis = replace(basis, terms=terms)
-        return Tuned(basis, family, noise, start, self.levels, price, self.rows, self.observations)
+    @classmethod
+    def of(
+        cls, dataset: Dataset, plan_for: Callable[[Rows], Plan], family: Likelihood, go_on: GoOn
+    ) -> "Tuning":
+        """Tune on a sample of a table. `plan_for` gives the plan for that sample."""
+        rows = with_counts(dataset.summary.sample.by_ranks())
+        plan = plan_for(rows)
+        scale = scale_of(rows.y, family)
+        scaled = replace(rows, y=rows.y / scale)
+        multiple = dataset.summary.weight / rows.weights.sum()
+        if isinstance(family, Quantiles):
+            sample, plan = quantile_sample(scaled, family, plan, multiple, go_on)
+        else:
+            sample = Sample.of(scaled, family, multiple)
+        reweigh = partial(reweighed, scaled, plan.layouts) if family.quadratic else None
+        fit, terms = learn(sample, plan, go_on=go_on, reweigh=reweigh)
+        return cls(fit, terms, plan, rows, scale, float(rows.counts.sum() * multiple))
+
+    @cached_property
+    def loss(self) -> RowLoss:
+        """The rows' costs, in the user's units of y. The objective is their sum plus ‖w‖²/2."""
+        loss = self.fit.sample.loss
+        precision = self.fit.information * self.fit.sample.multiple
+        overflow = max(1.0, precision / MOST_PRECISION / self.scale**2)
+        dispersion = loss.dispersion * self.fit.posterior.dispersion * overflow
+        return replace(loss, scale=self.scale, dispersion=dispersion)
+
+    def splines(self, floor: float) -> tuple[SplineBasis, Array]:
+        """Return the columns, and coefficients near the objective's minimum.
+
+        `floor` is the least share of y's variance that a term gets.
+        """
+        basis = final_basis(self.fit, self.terms, self.plan.required, floor)
+        start = coefficients_in(basis, self.fit)
+        start[-1] *= self.scale
+        terms = [replace(term, scales=term.scales * self.scale) for term in basis.terms]
+        return replace(basis, terms=terms), start
+
+    def summed(self, dataset: Dataset, basis: Basis, start: Array, clock: Clock) -> Summed:
+        """Return the whole table's sums on some columns, taken at some coefficients."""
+
+        def sums(w: Array) -> QuadraticModel:
+            clock.tell(f"summing the rows, on {len(w)} columns")
+            return dataset.total(partial(_model_of, self.loss, basis, w))
+
+        family = self.loss.family
+        scale = dataset.at_hand.scale if family.link == IDENTITY else 1.0
+        price = float(np.sqrt(self.fit.costs.information).mean()) / self.scale
+        return Summed(sums, basis, start, sums(start), family.quadratic, scale, price)
 
 
-def tune(
-    summary: Summary,
-    features: Sequence[Feature],
-    family: Family,
-    levels: Array | None,
-    needs: Needs,
-    go_on: Callable[[str], bool] = bool,
-) -> Tuning:
-    """Tune a fit of the mean, or of the quantiles at `levels`. `go_on` is asked between rounds."""
-    rows = counted(summary.sample.by_ranks())
-    for j, feature in enumerate(features):
-        require_moderate(feature, rows.points[:, j], j in needs.shaped)
-    scale = scale_of(rows.y, family)
-    scaled = replace(rows, y=rows.y / scale)
-    multiple = summary.weight / rows.weights.sum()
-    width = max(int(varying(rows.points).sum()), 1)
-    layouts = tuple(
-        first_layout(feature, rows.points[:, j], needs, j, width)
-        for j, feature in enumerate(features)
-    )
-    plan = Plan(layouts, needs.terms, needs.search, needs.shaped)
-    if levels is None:
-        sample = sample_of(scaled, family, multiple)
-        reweigh = partial(reweighed, scaled, layouts) if family.quadratic else None
-    else:
-        sample, plan = quantile_sample(scaled, levels, plan, multiple, go_on)
-        reweigh = None
-    trial, terms = learn(sample, plan, go_on, reweigh)
-    outputs = 1 if levels is None else len(levels)
-    observations = float(rows.counts.sum() * multiple)
-    return Tuning(trial, terms, plan.required, outputs, scale, rows, observations)
+def _model_of(loss: RowLoss, basis: Basis, w: Array, rows: Rows) -> QuadraticModel:
+    """Return the cost of some rows near the coefficients w."""
+    size = max(CHUNK // len(loss.outputs), 1)
+    total = QuadraticModel(0.0, np.zeros(len(w)), np.zeros((len(w), len(w))))
+    for start in range(0, len(rows), size):
+        chunk = loss.outputs.rows(rows[start : start + size])
+        columns = basis.columns(chunk.X)
+        total += QuadraticModel.of(columns, loss(chunk, columns @ w))
+    return total

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import linalg
 
+from kblp._components.spline.axis import sites
 from kblp._tuning.gam.knots import Warp, positions
 from kblp._tuning.gam.layouts import Numbers
-from kblp._tuning.gam.modes import matern, sites
+from kblp._tuning.gam.modes import matern
 from kblp._util.numerics import Array
 
 FEWEST_VALUES = 6
@@ -15,18 +16,14 @@ POWERS = np.array([0.35, 0.5, 0.67, 0.83, 1.0, 1.2])[:, None, None]  # of the mo
 SIZES = np.exp(np.arange(0.0, 30, 1.5))[:, None]  # of the first mode's variance over its noise
 
 
-def best_warp(layout: Numbers, pull: Array, curvature: Array) -> tuple[float, Warp | None]:
-    """Return how much log evidence a lone curve gains on the best scale, and that scale.
+def best_warp(layout: Numbers, gradient: Array, curvature: Array) -> tuple[float, Warp | None]:
+    """Return how much log marginal likelihood a lone curve gains on the best scale, and that scale.
 
-    `pull` and `curvature` are those of the rows' costs without that curve.
+    `gradient` and `curvature` are those of the rows' costs without that curve.
     """
     present = ~np.isnan(layout.x)
-    x, pull, curvature, axis = (
-        layout.x[present],
-        pull[present],
-        curvature[present],
-        layout.modes.axis,
-    )
+    x, gradient, curvature = (each[present] for each in (layout.x, gradient, curvature))
+    axis = layout.modes.axis
     if len(np.unique(x)) < FEWEST_VALUES:
         return 0.0, layout.warp
     places = sites(axis.knots)
@@ -36,9 +33,9 @@ def best_warp(layout: Numbers, pull: Array, curvature: Array) -> tuple[float, Wa
     sizes, vectors = linalg.eigh(gram - curvature.sum() * np.outer(means, means))
     seen = sizes > 1e-9 * sizes[-1]
     root = vectors[:, seen] * np.sqrt(sizes[seen])
-    scores = (pull @ values - pull.sum() * means) @ root / sizes[seen]
+    scores = (gradient @ values - gradient.sum() * means) @ root / sizes[seen]
 
-    def evidence(warp: Warp | None) -> float:
+    def log_likelihood(warp: Warp | None) -> float:
         variances, modes = np.linalg.eigh(root.T @ matern(positions(places, warp)) @ root)
         signals = SIZES * np.maximum(variances / variances[-1], 1e-16) ** POWERS
         gains = (scores @ modes) ** 2 * signals / (1 + signals) - np.log1p(signals)
@@ -47,5 +44,5 @@ def best_warp(layout: Numbers, pull: Array, curvature: Array) -> tuple[float, Wa
     low, *quartiles, high = np.quantile(x, np.linspace(0, 1, 5))
     warps = [None, *(Warp(end, (high - low) * share) for end in (low, high) for share in ENDS)]
     warps += [Warp(centre, (high - low) * share) for centre in quartiles for share in INNER]
-    found = [evidence(warp) for warp in warps]
-    return max(found) - evidence(layout.warp), warps[np.argmax(found)]
+    found = [log_likelihood(warp) for warp in warps]
+    return max(found) - log_likelihood(layout.warp), warps[np.argmax(found)]

@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from kblp._data.rows import Rows, moments_of
 from kblp._model.model import Model
+from kblp._tuning.kernel.canonical import merged, size_of_y, standardized, tame
 from kblp._tuning.kernel.defaults import Gamma
 from kblp._tuning.kernel.folds import fold_of
 from kblp._tuning.kernel.process import likeliest_process
 from kblp._tuning.kernel.recipe import Recipe
-from kblp._tuning.kernel.table import Table
 from kblp._util.errors import SolveError
 from kblp._util.numerics import Array
 
@@ -23,13 +24,14 @@ _FEWEST_ROWS = 20  # on fewer, chance alone can double an error
 
 
 def advice(
-    model: Model, recipe: Recipe, table: Table, gamma: Gamma, C: float, own_choice: bool
+    model: Model, recipe: Recipe, table: Rows, gamma: Gamma, C: float, own_choice: bool
 ) -> Iterator[str]:
     """Yield at most one warning. `own_choice` says that kblp chose gamma and C, not the user."""
     fold = fold_of(table, table, table)
-    rows = fold.train.tamed().merged()
+    rows = merged(tame(fold.train))
     residuals = rows.y - model.predict(rows.X)
-    if len(rows) < _FEWEST_ROWS or (error := _size(rows, residuals)) <= _SMALL * rows.scale:
+    error = _size(rows, residuals)
+    if len(rows) < _FEWEST_ROWS or error <= _SMALL * size_of_y(rows):
         return
     binding = [s.name for s in model.report.statements if s.hard and len(s.binding)]
     if binding and recipe.remaining > 0:
@@ -46,9 +48,9 @@ def advice(
                     "rule(..., weight=), or try KnowledgeGAM, whose splines can bend sharply"
                 )
                 return
-    error = rows.deviation(residuals)  # a quantile's offset is no fault
+    error = _deviation(rows, residuals)  # a quantile's offset is no fault
     scatter = _scatter(rows, residuals) if own_choice else math.inf
-    if error > max(_MULTIPLIED * scatter, _SMALL * rows.scale):
+    if error > max(_MULTIPLIED * scatter, _SMALL * size_of_y(rows)):
         yield (
             f"f does not follow the data: its training error is {error:.3g}, though the errors of "
             f"neighbouring rows differ by only {scatter:.3g}. Tune C and gamma with "
@@ -57,18 +59,22 @@ def advice(
         )
 
 
-def _noise(rows: Table, recipe: Recipe) -> float:
+def _noise(rows: Rows, recipe: Recipe) -> float:
     return likeliest_process(rows, recipe.deadline).noise
 
 
-def _size(rows: Table, residuals: Array) -> float:
+def _deviation(rows: Rows, values: Array) -> float:
+    return float(moments_of(values, rows.weights)[1])
+
+
+def _size(rows: Rows, residuals: Array) -> float:
     """Return the root mean square."""
-    return math.hypot(rows.deviation(residuals), np.average(residuals, weights=rows.weights))
+    return math.hypot(*moments_of(residuals, rows.weights))
 
 
-def _scatter(rows: Table, residuals: Array) -> float:
+def _scatter(rows: Rows, residuals: Array) -> float:
     """Return the part of the residuals' deviation that nearest neighbours do not share."""
-    points = rows.standardized(rows.X)
+    points = standardized(rows, rows.X)
     first, second = np.transpose(KDTree(points).query(points, k=[1, 2])[1])
     other = np.where(first == np.arange(len(rows)), second, first)  # equal points come in any order
-    return rows.deviation(residuals - residuals[other]) / math.sqrt(2)
+    return _deviation(rows, residuals - residuals[other]) / math.sqrt(2)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kblp._data.arrays import as_floats
-from kblp._tuning.kernel.table import Table, at_most
+from kblp._data.rows import Rows
+from kblp._tuning.kernel.canonical import standardized
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, as_positive
 from kblp.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial, evaluate_kernel
@@ -23,13 +24,14 @@ def has_width(kernel: str | Kernel) -> bool:
     return isinstance(kernel, str) and kernel != "linear"
 
 
-def gamma_of(gamma: str | ArrayLike, table: Table) -> Gamma:
+def gamma_of(gamma: str | ArrayLike, table: Rows) -> Gamma:
     """Return gamma as a positive number, or as one per feature; shape (d,)."""
     if isinstance(gamma, str):
         if gamma != "scale":
             raise InputError(f'gamma must be "scale", a number or one per feature, not {gamma!r}')
         return 1 / max(int(table.varying.sum()), 1)
-    given, features = as_floats(gamma, "gamma"), len(table.feature_names)
+    given = as_floats(gamma, "gamma")
+    features = len(table.names)
     if given.shape not in ((), (features,)):
         raise InputError(
             f"gamma must be a number or one per feature, shape ({features},), "
@@ -57,9 +59,9 @@ def kernel_of(kernel: str | Kernel, gamma: Gamma) -> Kernel:
     return Laplacian(gamma) if kernel == "laplacian" else Polynomial(_POLY_DEGREE, 1 / gamma)
 
 
-def kernel_size(kernel: str | Kernel, gamma: Gamma, table: Table) -> float:
+def kernel_size(kernel: str | Kernel, gamma: Gamma, table: Rows) -> float:
     """Return the largest value of a typical kernel function at the rows."""
-    some = table.X[at_most(_KERNEL_SAMPLE, len(table))]
-    some = table.standardized(some) if isinstance(kernel, str) else some
+    some = table.at_most(_KERNEL_SAMPLE).X
+    some = standardized(table, some) if isinstance(kernel, str) else some
     values = evaluate_kernel(kernel_of(kernel, gamma), some, some)
     return float(np.median(np.abs(values).max(axis=1))) or 1.0

@@ -9,11 +9,12 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
 from kblp._data.arrays import as_floats
+from kblp._data.rows import Rows
+from kblp._tuning.kernel.canonical import size_of_y
 from kblp._tuning.kernel.defaults import Gamma, gamma_of, has_width, kernel_size
 from kblp._tuning.kernel.folds import Fold
 from kblp._tuning.kernel.process import likeliest_process
 from kblp._tuning.kernel.recipe import Recipe
-from kblp._tuning.kernel.table import Table
 from kblp._util.errors import InputError
 from kblp._util.numerics import as_positive
 
@@ -50,7 +51,7 @@ class Ladder:
     """
 
     recipe: Recipe
-    table: Table
+    table: Rows
     kinds: Sequence[Sequence[Gamma]]
     listed_widths: bool
     Cs: Sequence[float]
@@ -101,7 +102,7 @@ def ladder_of(
     gammas: Any,
     Cs: ArrayLike | None,
     recipe: Recipe,
-    table: Table,
+    table: Rows,
     folds: Sequence[Fold],
     parallel: Parallel,
 ) -> Ladder:
@@ -121,11 +122,11 @@ def ladder_of(
         first_price = recipe.objective.typical_price(len(table), signal, noise)
         first_price /= table.weights.mean()
     return Ladder(
-        recipe, table, kinds, bool(widths), prices, float(first_price), noise / table.scale
+        recipe, table, kinds, bool(widths), prices, float(first_price), noise / size_of_y(table)
     )
 
 
-def _listed_widths(gammas: Any, recipe: Recipe, table: Table) -> list[Gamma]:
+def _listed_widths(gammas: Any, recipe: Recipe, table: Rows) -> list[Gamma]:
     if gammas is None:
         return [] if has_width(recipe.kernel) else [gamma_of("scale", table)]
     given = list(gammas) if isinstance(gammas, list | tuple) or np.ndim(gammas) else [gammas]

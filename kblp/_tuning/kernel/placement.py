@@ -1,7 +1,6 @@
 """Points inside the regions of the knowledge: extra centres, and meshes to cross-validate on."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -10,19 +9,18 @@ from numpy.typing import ArrayLike
 
 from kblp._data.arrays import as_named_points
 from kblp._data.mesh import mesh_box
-from kblp._program.data import moments_of
-from kblp._rules.binding import Domain, KnowledgeList, domain_of, statements_of
+from kblp._data.rows import Rows, at_most, moments_of
+from kblp._fitting.imposing import first_mesh, on_every_face
+from kblp._rules.binding import Domain, KnowledgeList, bind, items_of
 from kblp._rules.callables import Knowledge
 from kblp._rules.regions.distance import refuse_other_units
-from kblp._rules.regions.region import Region, statement_box
-from kblp._rules.rule import Rule, rule
-from kblp._solve.leaks import free_features
-from kblp._solve.refine import first_mesh, on_every_face
+from kblp._rules.regions.region import Region
+from kblp._rules.rule import Rule
+from kblp._tuning.kernel.canonical import DIGITS, column_order, standardized
 from kblp._tuning.kernel.microaggregation import GROUP, centers_among
 from kblp._tuning.kernel.objective import Objective
-from kblp._tuning.kernel.table import DIGITS, Table, at_most
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Indices, Mask, as_count, as_number
+from kblp._util.numerics import Array, Indices, as_count, as_number
 
 Item: TypeAlias = Knowledge | Rule
 
@@ -89,46 +87,40 @@ class Centers:
     from_data: int
     per_row: float | None = None
 
-    def __call__(self, table: Table) -> Array | None:
+    def __call__(self, table: Rows) -> Array:
         if self.per_row is not None:
             return np.concatenate([_among_rows(table, self.from_data, self.per_row), self.fixed])
-        if self.from_data >= len(table):
-            return None  # the rows themselves, for which kernel ridge has a closed form
-        return np.concatenate([table.X[at_most(self.from_data, len(table))], self.fixed])
+        return np.concatenate([table.at_most(self.from_data).X, self.fixed])
 
 
-def place(knowledge: KnowledgeList | None, domain: Domain, table: Table, prescaled: Mask) -> Placed:
+def place(knowledge: KnowledgeList | None, domain: Domain, table: Rows) -> Placed:
     """Find where each statement applies, as `Problem` will.
 
     A rule knows its features by name, so its points are drawn in the table's own order of columns,
     and X's order cannot show. Callables and meshes know them by position.
     """
-    if isinstance(knowledge, str) or not isinstance(knowledge, Iterable):
-        knowledge = [] if knowledge is None else [knowledge]
-    items = tuple(rule(item) if isinstance(item, str) else item for item in knowledge)
-    box, given = domain_of(table.X, domain, table.feature_names)
-    extent, places = mesh_box(table.X), []
-    for item, statement in zip(items, statements_of(items, table.feature_names), strict=True):
+    items = items_of(knowledge)
+    statements, _ = bind(table, items, domain)
+    places = []
+    for item, statement in zip(items, statements, strict=True):
         by_name = isinstance(item, Rule) and item.mesh is None
-        columns = table.columns if by_name else np.arange(len(box))
-        names = tuple(table.feature_names[j] for j in columns)
-        own = item._bind(names, statement.name) if by_name else statement
-        if own.mesh is None:
-            region = Region(own, statement_box(own, box[columns], given[columns]), names)
-        else:
-            region = Region(own, mesh_box(own.mesh), names)
-        refuse_other_units(extent[columns], prescaled[columns], region, names)
+        columns = column_order(table) if by_name else np.arange(len(table.names))
+        features = tuple(table.features[j] for j in columns)
+        own = item._bind(features, statement.name)
+        box = statement.box[columns] if own.mesh is None else mesh_box(own.mesh)
+        region = Region(own, box, [feature.name for feature in features])
+        refuse_other_units(table.extent[columns], region, features)
         places.append(Place(item, region, columns))
     return Placed(tuple(places))
 
 
 def centers_of(
-    centers: str | ArrayLike, max_centers: int, placed: Placed, table: Table, objective: Objective
+    centers: str | ArrayLike, max_centers: int, placed: Placed, table: Rows, objective: Objective
 ) -> Centers:
     """Return what an estimator's `centers` and `max_centers` stand for."""
     limit = as_count(max_centers, "max_centers")
     if not isinstance(centers, str):
-        return Centers(as_named_points(centers, "centers", table.feature_names), from_data=0)
+        return Centers(as_named_points(centers, "centers", table.names), from_data=0)
     if centers == "data":
         return Centers(table.X[:0].copy(), from_data=limit)
     if centers != "auto":
@@ -136,8 +128,8 @@ def centers_of(
     per_row = _PER_ROW_L2 if objective.penalty == "l2" else _PER_ROW_L1
     found = np.concatenate([table.X[:0], *map(_centers_in, placed.places)])
     points = _apart_from_rows(found, table)
-    room = max(limit // 2, limit - math.ceil(per_row * len(table)))
-    fixed = points[at_most(room, len(points))]
+    most = max(limit // 2, limit - math.ceil(per_row * len(table)))
+    fixed = points[at_most(most, len(points))]
     return Centers(fixed, limit - len(fixed), per_row)
 
 
@@ -145,9 +137,7 @@ def margin_of(margin: str | float, placed: Placed) -> float:
     """Return what an estimator's `margin` stands for."""
     if margin != "auto":
         return as_number(margin, 'margin, unless it is "auto",')
-    return (
-        _MARGIN if any(free_features(region) > _FEW_FEATURES for region in placed.refined) else 0.0
-    )
+    return _MARGIN if any(region.dimension > _FEW_FEATURES for region in placed.refined) else 0.0
 
 
 def softened(item: Item, nu_factor: float, weight_factor: float = 1.0) -> Item:
@@ -160,7 +150,7 @@ def softened(item: Item, nu_factor: float, weight_factor: float = 1.0) -> Item:
 def _on_mesh(place: Place, points: int, fine: bool) -> Item:
     item, region = place.item, place.region
     if region.statement.hard:
-        free = free_features(region)
+        free = region.dimension
         equality = free and any(claim.sense == "==" for claim in region.statement.claims)
         if fine:
             points = _FEW_POINTS if free == 1 or equality else _FINE_POINTS
@@ -175,28 +165,29 @@ def _on_mesh(place: Place, points: int, fine: bool) -> Item:
 def _centers_in(place: Place) -> Array:
     """Return points of a region: more of them the more features vary in it, up to a limit."""
     region = place.region
-    count = _CENTERS_PER_FEATURE * min(max(free_features(region), 1), _CENTER_FEATURES)
+    count = _CENTERS_PER_FEATURE * min(max(region.dimension, 1), _CENTER_FEATURES)
     if isinstance(mesh := region.statement.mesh, np.ndarray):
         listed = mesh[region.statement.covers(mesh)]
         return np.asarray(listed[at_most(count, len(listed))])
     return place.restored(region.sample(count))
 
 
-def _apart_from_rows(points: Array, table: Table) -> Array:
+def _apart_from_rows(points: Array, table: Rows) -> Array:
     """Return the distinct points that are no rows, sorted as the rows are."""
     rows = set(map(tuple, table.X[np.isin(table.X[:, 0], points[:, 0])].tolist()))
     distinct = np.unique(points, axis=0)
     apart = distinct[[tuple(point) not in rows for point in distinct.tolist()]]
-    return np.asarray(apart[np.lexsort(apart.T[table.columns[::-1]])])
+    return np.asarray(apart[np.lexsort(apart.T[column_order(table)[::-1]])])
 
 
-def _among_rows(table: Table, most: int, per_row: float) -> Array:
+def _among_rows(table: Rows, most: int, per_row: float) -> Array:
     """Return at most so many centres that follow the rows."""
-    columns = table.columns[table.varying[table.columns]]
+    columns = column_order(table)
+    columns = columns[table.varying[columns]]
     if not len(columns):
         return table.X[:1]  # the only point, which is also the model's mean and its domain
     # Rounded, the points are the same in any units, and so is the outcome of every tie.
-    points = np.unique(table.standardized(table.X)[:, columns].round(DIGITS), axis=0)
+    points = np.unique(standardized(table, table.X)[:, columns].round(DIGITS), axis=0)
     found = centers_among(points[at_most(max(most, GROUP), len(points))], per_row)
     found = found[at_most(most, len(found))]
     mean, deviation = moments_of(table.X[:, columns], table.weights)

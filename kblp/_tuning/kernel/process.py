@@ -12,8 +12,8 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import OptimizeResult, minimize
 from scipy.spatial.distance import cdist
 
-from kblp._program.data import moments_of
-from kblp._tuning.kernel.table import Table, at_most
+from kblp._data.rows import Rows, moments_of
+from kblp._tuning.kernel.canonical import merged, size_of_y, standardized, tame
 from kblp._util.numerics import EPS, Array
 from kblp._util.threads import own_threads
 
@@ -37,21 +37,20 @@ class Process:
     noise: float
 
 
-def likeliest_process(table: Table, deadline: float) -> Process:
+def likeliest_process(table: Rows, deadline: float) -> Process:
     """Return the most probable process, or the best found when `time.time` passes the deadline."""
 
     def on_time(intermediate_result: OptimizeResult) -> None:
         if time.time() > deadline:
             raise StopIteration
 
-    tame = table.tamed().merged()
-    some = tame[at_most(_MAX_ROWS, len(tame))]
+    some = merged(tame(table)).at_most(_MAX_ROWS)
     varying = some.varying
     gammas = np.full(len(varying), 1 / max(int(varying.sum()), 1))
     logs = _usual_logs(int(varying.sum()))
     mean, deviation = moments_of(some.y, some.weights)
     if deviation and varying.any() and time.time() < deadline:
-        X, y = table.standardized(some.X)[:, varying], (some.y - mean) / deviation
+        X, y = standardized(table, some.X)[:, varying], (some.y - mean) / deviation
         with own_threads():
             logs = minimize(
                 _cost,
@@ -65,7 +64,7 @@ def likeliest_process(table: Table, deadline: float) -> Process:
             ).x
     # Two digits are more than the data determine, and hide the rounding of a change of units.
     *gammas[varying], signal, noise = [float(f"{value:.2g}") for value in np.exp(logs)]
-    return Process(gammas, math.sqrt(signal) * some.scale, math.sqrt(noise) * some.scale)
+    return Process(gammas, math.sqrt(signal) * size_of_y(some), math.sqrt(noise) * size_of_y(some))
 
 
 def _usual_logs(features: int) -> Array:
@@ -86,8 +85,8 @@ def _cost(logs: Array, X: Array, y: Array, noise_factors: Array) -> tuple[float,
     cost = y @ alpha / 2 + np.log(np.diag(factor[0])).sum() + prior @ prior / 2
 
     by_entry = (inverse - np.outer(alpha, alpha)) / 2  # the gradient in the covariance matrix
-    pull = by_entry * smooth
-    # Σᵢⱼ pullᵢⱼ·(xᵢₖ − xⱼₖ)² for every feature k, without an array of shape (m, m, d).
-    squares = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
-    variances = pull.sum(), noise * np.diag(by_entry) @ noise_factors
+    gradient = by_entry * smooth
+    # Σᵢⱼ gradientᵢⱼ·(xᵢₖ − xⱼₖ)² for every feature k, without an array of shape (m, m, d).
+    squares = 2 * (gradient.sum(axis=1) @ scaled**2 - (scaled * (gradient @ scaled)).sum(axis=0))
+    variances = gradient.sum(), noise * np.diag(by_entry) @ noise_factors
     return float(cost), prior / deviations + np.append(-squares, variances)

@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import dataclass, replace
 
+from kblp._data.rows import Rows
 from kblp._fitting.problem import Problem
 from kblp._model.model import Model
 from kblp._rules.binding import Domain
@@ -11,7 +12,6 @@ from kblp._solve.settings import Settings
 from kblp._tuning.kernel.defaults import Gamma, kernel_of
 from kblp._tuning.kernel.objective import Objective
 from kblp._tuning.kernel.placement import Centers, Item
-from kblp._tuning.kernel.table import Table
 from kblp.kernels import Kernel
 
 _INSTANT = 1e-3  # seconds: the limit of a solve that begins late, so that it reports the delay
@@ -38,7 +38,7 @@ class Recipe:
         """The seconds left."""
         return self.deadline - time.time()
 
-    def problem(self, table: Table, gamma: Gamma, C: float) -> Problem:
+    def problem(self, table: Rows, gamma: Gamma, C: float) -> Problem:
         """State the problem on these rows."""
         return Problem(
             table.X,
@@ -51,11 +51,11 @@ class Recipe:
             **vars(self.objective),
             linear=self.linear,
             domain=self.domain,
-            feature_names=table.feature_names,
+            feature_names=table.names,
             standardize=isinstance(self.kernel, str),  # the user's callables get the user's units
         )
 
-    def solve(self, problem: Problem, start: Model | None = None, warn: bool = True) -> Model:
-        """Solve in the time that is left."""
+    def solve(self, problem: Problem, start: Model | None = None) -> Model:
+        """Solve in the time that is left. Only the report tells of an answer that falls short."""
         seconds = None if math.isinf(self.deadline) else max(self.remaining, _INSTANT)
-        return problem._solve(replace(self.settings, time_limit=seconds), start, warn)
+        return problem._solve(replace(self.settings, time_limit=seconds), start)

@@ -36,7 +36,7 @@ _POOR, _REACH = 0.5, 3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class FoldScore:
     """One candidate in one fold. With no answer, its held-out loss is infinite."""
 
     loss: float = math.inf
@@ -52,7 +52,7 @@ class Search:
     folds: Sequence[Fold]
     parallel: Parallel
     progress: bool
-    trials: dict[Candidate, dict[int, Trial]] = field(default_factory=dict)
+    trials: dict[Candidate, dict[int, FoldScore]] = field(default_factory=dict)
     meshes: Sequence[Array | None] = ()  # of the statements that came without one
     current: set[Candidate] = field(default_factory=set)  # those tried on the meshes in use
 
@@ -154,7 +154,7 @@ class Search:
             if trial := trial or known.get(c, {}).get(k):  # out of time, a coarser score stands
                 self.trials[c][k] = trial
 
-    def _stands(self, trial: Trial) -> bool:
+    def _stands(self, trial: FoldScore) -> bool:
         """Tell whether a trial on coarser meshes nearly obeys the knowledge on those in use."""
         if trial.model is None:
             return True
@@ -164,12 +164,12 @@ class Search:
         return all(
             claim.violation(fit.function, mesh).max()
             <= allowed * claim_size(claim, mesh, fit.function.spread)
-            for statement, mesh in zip(fit.statements, self.meshes, strict=True)
-            if statement is not None and mesh is not None
+            for statement, mesh in zip(fit.rules, self.meshes, strict=True)
+            if mesh is not None
             for claim in statement.claims
         )
 
-    def _results(self, jobs: Sequence[object]) -> Iterator[Trial | None]:
+    def _results(self, jobs: Sequence[object]) -> Iterator[FoldScore | None]:
         """Run the jobs in batches, as not every joblib back end can report on single ones."""
         size = _BATCH * effective_n_jobs(self.parallel.n_jobs)
         for first in range(0, len(jobs), size):
@@ -179,20 +179,24 @@ class Search:
                 print(f"cross-validation: {done}, {len(self.trials)} candidates", file=sys.stderr)
 
 
-def _nearest(known: dict[Candidate, dict[int, Trial]], to: Candidate, fold: int) -> Model | None:
+def _nearest(
+    known: dict[Candidate, dict[int, FoldScore]], to: Candidate, fold: int
+) -> Model | None:
     """Return a fold's model with the same width and the nearest C, for a solve to start from."""
     alike = [c for c, done in known.items() if c[:2] == to[:2] and fold in done]
     nearest = min(alike, key=lambda c: abs(c.price - to.price), default=None)
     return None if nearest is None else known[nearest][fold].model
 
 
-def _trial(recipe: Recipe, fold: Fold, gamma: Gamma, C: float, start: Model | None) -> Trial | None:
+def _trial(
+    recipe: Recipe, fold: Fold, gamma: Gamma, C: float, start: Model | None
+) -> FoldScore | None:
     """Fit and score one fold, or return None if the time runs out."""
     if recipe.remaining <= 0:
         return None
     try:
         model = fold.fit(recipe, gamma, C, start)
-        trial = Trial(fold.loss(model, recipe.objective.quantile), model)
+        trial = FoldScore(fold.loss(model, recipe.objective.quantile), model)
     except (InfeasibleKnowledge, SolveError):
-        trial = Trial()
+        trial = FoldScore()
     return trial if recipe.remaining > 0 else None

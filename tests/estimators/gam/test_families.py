@@ -6,35 +6,32 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, ndtri
 
 from kblp import InputError, KnowledgeGAM, KnowledgeGAMClassifier
-from kblp._tuning.gam import families
-from kblp._tuning.gam.families import FAMILIES, Gaussian, Pinball
+from kblp._families import FAMILIES
+from kblp._families.quantiles import Quantiles
+from kblp._families.registry import likelihood_named
 
 GRID = np.linspace(0.05, 0.95, 50)[:, None]
 Y, F = np.array([0.0, 0.3, 1.0]), np.array([-0.4, 0.2, 1.5])
-PINBALL = Pinball(np.array([0.3]), np.array([0.4]), np.array([0.5]), Gaussian())
+PINBALL = Quantiles((0.3,), densities=(0.4,), widths=(0.5,))
 
 
 def costs_and_differences(family):
-    """Return the costs at F, and the central differences of their value and of their pull."""
+    """Return the costs at F, and the central differences of their value and of their gradient."""
     step = 1e-5
-    below, at, above = (family.costs(Y, F + k * step, np.zeros((3, 1))) for k in (-1, 0, 1))
-    return at, (below.value - above.value) / (2 * step), (below.pull - above.pull) / (2 * step)
+    below, at, above = (np.array(family.costs(Y, F + k * step)) for k in (-1, 0, 1))
+    return at[1:3], (above - below)[:2] / (2 * step)
 
 
-@pytest.mark.parametrize("family", FAMILIES.values())
-def test_pull_and_curvature_are_the_derivatives_of_the_cost(family):
-    costs, pull, curvature = costs_and_differences(family)
-    assert_allclose(costs.pull, pull, rtol=1e-7)
-    assert_allclose(costs.curvature, curvature, rtol=1e-7)
+@pytest.mark.parametrize("name", FAMILIES)
+def test_gradient_and_curvature_are_the_derivatives_of_the_cost(name):
+    assert_allclose(*costs_and_differences(likelihood_named(name)), rtol=1e-7)
 
 
 def test_the_pinball_loss_has_its_derivatives_but_for_the_added_stiffness(monkeypatch):
-    stiff = costs_and_differences(PINBALL)[0].curvature
-    monkeypatch.setattr(families, "STIFFNESS", 0.0)
-    costs, pull, curvature = costs_and_differences(PINBALL)
-    assert_allclose(costs.pull, pull, rtol=1e-7)
-    assert_allclose(costs.curvature, curvature, rtol=1e-7)
-    assert (stiff > curvature).all()
+    stiff = PINBALL.costs(Y, F).curvature
+    monkeypatch.setattr("kblp._families.quantiles._STIFFNESS", 0.0)
+    assert_allclose(*costs_and_differences(PINBALL), rtol=1e-7)
+    assert (stiff > PINBALL.costs(Y, F).curvature).all()
 
 
 def test_proportions_with_their_trials():

@@ -6,20 +6,21 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from kblp import KnowledgeGAM
+from kblp._families.irls import QuadraticModel
 from kblp._tuning.gam.breaks import best_break
-from kblp._tuning.gam.evidence import Posterior, Squares
+from kblp._tuning.gam.marginal_likelihood import Posterior
 
 
-def test_evidence_and_worth_match_a_dense_gaussian():
+def test_marginal_likelihood_and_worth_match_a_dense_gaussian():
     rng = np.random.default_rng(0)
     Z, y, log_variances = rng.normal(size=(12, 5)), rng.normal(size=12), rng.normal(size=5)
-    posterior = Posterior(Squares(y @ y, y @ Z, Z.T @ Z, 13, (0, 1)), log_variances, 0.3)
+    posterior = Posterior(QuadraticModel(y @ y / 2, -y @ Z, Z.T @ Z), 13, log_variances, 0.3)
 
     def density(kept):
         covariance = (Z * np.exp(log_variances))[:, kept] @ Z[:, kept].T + 0.3 * np.eye(12)
         return multivariate_normal(cov=covariance).logpdf(y)
 
-    assert posterior.evidence - 6 * np.log(2 * np.pi) == pytest.approx(density(slice(5)))
+    assert posterior.log_likelihood - 6 * np.log(2 * np.pi) == pytest.approx(density(slice(5)))
     assert posterior.worth(slice(3, 5)) == pytest.approx(density(slice(5)) - density(slice(3)))
 
 
@@ -27,7 +28,7 @@ def test_evidence_and_worth_match_a_dense_gaussian():
 def test_a_break_is_found_and_gains_what_least_squares_does(shape):
     x = np.linspace(0, 1, 101)
     residuals = shape(x) - np.polyval(np.polyfit(x, shape(x) * 1.0, 1), x)
-    gain, found = best_break(x, 100 * residuals, np.ones(101), 1e6 * x[None])
+    gain, found = best_break(x, -100 * residuals, np.ones(101), 1e6 * x[None])
     assert found.low == pytest.approx(0.6)
     assert gain == pytest.approx(1e4 * residuals @ residuals / 2, abs=1.01)
 

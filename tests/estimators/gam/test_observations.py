@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from kblp import KnowledgeGAM, KnowledgeGAMClassifier
-from kblp._data import rows
+from kblp._data import sampling as rows
 
 RNG = np.random.default_rng(0)
 MEASURED = RNG.uniform(-1, 1, (300, 2))

@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 from kblp import InputError, KnowledgeGAM, KnowledgeGAMClassifier
-from kblp._data import rows
+from kblp._data import sampling as rows
 
 
 def table(count):
@@ -41,7 +41,7 @@ def test_a_cluster_gives_the_same_fit_and_sends_only_a_sample(kind):
         remote = kind("increasing(a)").fit(parts[["a", "town"]], parts.y, parts.weight)
     assert_allclose(remote.model_.predict(frame), local.model_.predict(frame), atol=1e-4)
     assert_allclose(remote.model_._fit.domain, local.model_._fit.domain)
-    assert len(remote.model_._fit.data[1]) < 520
+    assert len(remote.model_._fit.rows) < 520
 
 
 def test_y_must_be_partitioned_like_x():
@@ -57,4 +57,4 @@ def test_all_rows_count_but_their_columns_are_never_held():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.std(gam.predict(frame) - frame.a**2) < 0.007  # the sample alone gives about 0.02
-    assert peak < 8 * len(frame) * gam._record.tuned.basis.size
+    assert peak < 8 * len(frame) * gam._record.data.basis.size

@@ -1,0 +1,187 @@
+"""A function is a sum of components. The rest of kblp sees only the sum."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from typing import Any, cast
+
+import numpy as np
+from msgspec import Struct
+
+from kblp._components.component import Component, Estimate, Over
+from kblp._components.control_net import ControlNet
+from kblp._components.elimination import Scope
+from kblp._components.grid import GridPoints
+from kblp._components.operators import TensorOperator
+from kblp._components.registry import entry_of, rebuilt
+from kblp._components.series import Expansion, SumExpansion
+from kblp._data.features import Feature
+from kblp._util.errors import InputError
+from kblp._util.formula import Value
+from kblp._util.numerics import Array
+from kblp._util.saved import decoded, require, shaped
+
+
+class Function:
+    """A fitted f, which needs nothing but its own coefficients.
+
+    Attributes
+    ----------
+    components
+        The summands. The last is a `Plane`, which has the intercept.
+    spread
+        The scale of each feature; shape (d,), positive.
+    """
+
+    def __init__(self, components: Iterable[Component], spread: Array) -> None:
+        self.components = tuple(components)
+        self.spread = spread
+        self._varying = [each for each in self.components if each.features]
+
+    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+        """Evaluate f, a derivative or an integral; shape (len(points),)."""
+        return reduce(np.add, (each(points, axes, over) for each in self.components))
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return sum(each.size for each in self.components)
+
+    @property
+    def summary(self) -> str:
+        """What f is made of."""
+        return (
+            " and ".join(filter(None, (each.summary for each in self.components))) or "a constant"
+        )
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What `Model` shows as its attributes."""
+        return {name: x for each in self.components for name, x in each.parameters.items()}
+
+    @property
+    def levels_off(self) -> bool:
+        """Whether f is flat beyond the range that it was made for."""
+        return all(each.piecewise for each in self._varying)
+
+    @property
+    def has_pieces(self) -> bool:
+        """Whether f's second derivatives jump from one piece to the next."""
+        return any(each.piecewise for each in self._varying)
+
+    @property
+    def takes_missing(self) -> bool:
+        """Whether f has a value where a feature is NaN."""
+        return all(each.takes_missing for each in self._varying)
+
+    @property
+    def typical(self) -> Array | None:
+        """A point in the middle of the training rows, if any component knows one."""
+        return next((each.typical for each in self.components if each.typical is not None), None)
+
+    @property
+    def spikes(self) -> Array:
+        """Points (k, d) at which f may change too quickly for even samples to show."""
+        found = [each.spikes for each in self.components if each.spikes is not None]
+        return np.vstack([np.zeros((0, len(self.spread))), *found])
+
+    def knots(self, feature: int) -> Array:
+        """Return the places along a feature at which f's pieces meet, in order."""
+        return np.unique(np.concatenate([each.knots(feature) for each in self.components]))
+
+    @property
+    def has_terms(self) -> bool:
+        """Whether f has a component that is a sum of curves and interactions."""
+        return any(each.terms is not None for each in self.components)
+
+    @property
+    def terms(self) -> Mapping[Scope, Component]:
+        """The curves and interactions in f. It raises InputError if f is no sum of such."""
+        if not self.has_terms:
+            raise InputError(
+                "a kernel model is no sum of effects, as a KnowledgeGAM's is; draw its 'slices'"
+            )
+        return {
+            scope: term for each in self.components for scope, term in (each.terms or {}).items()
+        }
+
+    @property
+    def intercept(self) -> float:
+        """What is left of f without its `terms` and the components that are `unsplit`."""
+        return sum(each.offset for each in self.components)
+
+    @property
+    def unsplit(self) -> list[Component]:
+        """The components that vary and are no sums of `terms`."""
+        return [each for each in self._varying if each.terms is None]
+
+    def missing_differs(self, box: Array | None = None) -> set[int]:
+        """As in `Component`."""
+        return set().union(*(each.missing_differs(box) for each in self.components))
+
+    def without(self, missing: Sequence[int]) -> "Function":
+        """As in `Component`."""
+        return Function((each.without(missing) for each in self.components), self.spread)
+
+    def output(self, position: int) -> "Function":
+        """As in `Component`."""
+        return Function((each.output(position) for each in self.components), self.spread[:-1])
+
+    def expansion(self, order: int, over: Over = ()) -> Expansion | None:
+        """Return series that bound f's derivatives up to an order, if all components have some."""
+        parts = [each.expansion(order, over) for each in self.components]
+        return None if None in parts else SumExpansion(cast(list[Expansion], parts))
+
+    def control_net(self, operator: TensorOperator) -> ControlNet | None:
+        """Return an operator's control values less its floor, if it reads one such component."""
+        read = [each for each in self._varying if operator.differentiated <= each.features]
+        net = read[0].control_net(operator) if len(read) == 1 else None
+        if net is None:
+            return None
+        constant = sum(each.offset for each in self.components if not each.features)
+        return net.less(operator.floor, constant * net.of_one.prod())
+
+    def largest_value(self, box: Array) -> float:
+        """Return a number that |f| does not exceed in a box (d, 2)."""
+        return sum(each.largest_value(box) for each in self.components)
+
+    def on_grid(self, grid: GridPoints, rows: int) -> Array | None:
+        """Evaluate f on a grid, if that is quicker than visiting `rows` of the grid's points."""
+        total = None
+        for each in self.components:
+            values = each.on_grid(grid, rows)
+            if values is None:
+                return None
+            total = values if total is None else np.add(total, values, out=total)
+        return total
+
+    def estimate(self, points: Array, within: float) -> Estimate:
+        """Evaluate f, with an error of about `within` if that saves time."""
+        values, errors = zip(*(c.estimate(points, within) for c in self.components), strict=True)
+        return Estimate(reduce(np.add, values), sum(errors))
+
+    def formula(self, x: Sequence[Value]) -> Value:
+        """Write f down for an export, given each feature's value."""
+        zero: Value = (x[0] < 0).choose(0.0, 0.0)  # so that even a constant has a value per row
+        return cast(Value, sum((each.formula(x) for each in self.components), start=zero))
+
+    def validate(self, features: Sequence[Feature]) -> None:
+        """Refuse a function that was read from a file, if it does not suit these features."""
+        require(self.components, "a function has no components")
+        require((shaped(self.spread, "spread", len(features)) > 0).all(), "spread must be positive")
+        for each in self.components:
+            each.validate(features)
+
+    def entry(self) -> dict[str, Any]:
+        """Return what a file holds of f."""
+        return {"components": list(map(entry_of, self.components)), "spread": self.spread}
+
+    @classmethod
+    def from_entry(cls, entry: Any, code: object = None) -> "Function":
+        """Undo `entry`. `code` is what the user passed to `load` because no file can hold it."""
+        saved = decoded(entry, _Entry)
+        return cls((rebuilt(each, Component, code) for each in saved.components), saved.spread)
+
+
+class _Entry(Struct):
+    components: list[dict[str, Any]]
+    spread: Array

@@ -1,0 +1,340 @@
+"""Kernel functions at some centres, and their weighted sum."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal, Self, cast
+
+import numpy as np
+from scipy import linalg
+
+from kblp._components.component import Component, Estimate, Over, Part, volume
+from kblp._components.grid import GridPoints
+from kblp._components.kernel.estimates import estimated_sum
+from kblp._components.kernel.files import kernel_entry, kernel_from
+from kblp._components.kernel.gram import pivoted_cholesky
+from kblp._components.kernel.integrals import (
+    IntegralSeries,
+    by_exact_quadrature,
+    by_refined_quadrature,
+    gaussian_means,
+    is_polynomial,
+    laplacian_means,
+    moved,
+    require_few_features,
+)
+from kblp._components.kernel.series import KernelSeries
+from kblp._components.series import Expansion
+from kblp._data.features import Feature
+from kblp._util.errors import InputError
+from kblp._util.formula import Value
+from kblp._util.numerics import Array, Indices, require_finite
+from kblp._util.saved import decoded, encoded, require, shaped
+from kblp._util.threads import each_chunk
+from kblp._util.wording import counted
+from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial, evaluate_kernel, knows_derivatives
+
+# Fourth-order central differences, as {offset: weight}. With a step of a thousandth of a feature's
+# spread, truncation and rounding both stay near 1e-10 for kernels of ordinary width.
+_STEP = 2.0**-10
+_FIRST = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
+_SECOND = {-2: -1 / 12, -1: 16 / 12, 0: -30 / 12, 1: 16 / 12, 2: -1 / 12}
+_BATCH = 2**17  # points that an estimate copies at a time
+# How many derivatives each kernel has. They go by exact type: a subclass may compute anything.
+_SMOOTHNESS = {Gaussian: 2, Polynomial: 2, Linear: 2, Laplacian: 0}
+
+
+@dataclass(frozen=True, eq=False)
+class KernelBasis(Part):
+    """One kernel function per centre. With `standardize`, the kernel sees (x − mean) / spread."""
+
+    kernel: Any
+    centers: Array  # (n, d), in the user's units
+    mean: Array  # (d,)
+    spread: Array  # (d,)
+    standardize: bool = False
+
+    kind = "kernel basis"
+    label = "alpha"
+
+    @property
+    def size(self) -> int:
+        """The number of centres."""
+        return len(self.centers)
+
+    @property
+    def shift(self) -> Array:
+        """What is taken from each feature before the kernel sees it; shape (d,)."""
+        return self.mean if self.standardize else np.zeros_like(self.mean)
+
+    @property
+    def scale(self) -> Array:
+        """What each feature is then divided by; shape (d,)."""
+        return self.spread if self.standardize else np.ones_like(self.spread)
+
+    @cached_property
+    def inner_centers(self) -> Array:
+        """The centres as the kernel sees them."""
+        return self.inner(self.centers)
+
+    @cached_property
+    def magnitude(self) -> float:
+        """The size of the kernel's values, judged at some of the centres."""
+        some = self.centers[:: 1 + self.size // 20]
+        return float(np.abs(replace(self, centers=some).columns(some)).max(initial=0.0))
+
+    def inner(self, points: Array) -> Array:
+        """Return the points as the kernel sees them."""
+        return (points - self.mean) / self.spread if self.standardize else points
+
+    def inner_limits(self, over: Over) -> Over:
+        """Return an integral's limits as the kernel sees them."""
+        shift = self.shift
+        scale = self.scale
+        return tuple((k, (a - shift[k]) / scale[k], (b - shift[k]) / scale[k]) for k, a, b in over)
+
+    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+        """Evaluate the kernel functions; shape (len(points), n)."""
+        if not len(points) or not self.size:
+            return np.zeros((len(points), self.size))
+        if axes and type(self.kernel).__call__ is Laplacian.__call__:
+            raise InputError(
+                "the Laplacian kernel has no derivative at its centres, so it cannot carry "
+                "knowledge of slopes or shapes; use Gaussian or Polynomial"
+            )
+        if over:
+            return self._integrals(points, axes, over)
+        if not axes:
+            return evaluate_kernel(self.kernel, self.inner(points), self.inner_centers)
+        if knows_derivatives(self.kernel):
+            values = self.kernel.derivative(self.inner(points), self.inner_centers, axes)
+            return require_finite(values / self.scale[list(axes)].prod(), "kernel", points)
+        return self._differences(points, axes)
+
+    def component(self, w: Array) -> "KernelSum":
+        """Return the sum with these coefficients, less its terms that are zero."""
+        support = np.flatnonzero(w)
+        return KernelSum(self.subset(support), w[support])
+
+    def coefficients(self, other: Component) -> Array:
+        """Return the coefficients of those centres of another sum that this basis has too."""
+        if not isinstance(other, KernelSum):
+            return np.zeros(self.size)
+        alpha = dict(zip(map(bytes, other.basis.centers), other.alpha, strict=True))
+        return np.array([alpha.get(bytes(center), 0.0) for center in self.centers])
+
+    def subset(self, columns: Indices) -> "KernelBasis":
+        """Keep only some of the centres."""
+        return replace(self, centers=self.centers[columns])
+
+    def distinct(self) -> "KernelBasis":
+        """Keep the first of equal centres: the optimum is the same, and α stays sparse."""
+        return self.subset(np.sort(np.unique(self.centers, axis=0, return_index=True)[1]))
+
+    def whitened(self) -> "Orthonormal":
+        """Return the same functions, combined so that αᵀKα/2 becomes ‖w‖²/2."""
+        pivots, factor = pivoted_cholesky(self.kernel, self.inner_centers)
+        return Orthonormal(self.subset(pivots), factor)
+
+    def grid_factors(self, grid: GridPoints, rows: int) -> list[Array] | None:
+        """Return the Gaussian's factor along each feature, if that helps on this grid."""
+        if type(self.kernel) is not Gaussian or not grid.suits(self.size, rows):
+            return None
+        mu = np.broadcast_to(self.kernel.mu, len(self.scale))
+        return [
+            np.exp(-mu[k] * ((axis[:, None] - self.centers[:, k]) / self.scale[k]) ** 2)
+            for k, axis in enumerate(grid.axes)
+        ]
+
+    def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
+        """Return Kᵀu, which is a sum of kernels too: those at the points, read at the centres."""
+        return estimated_sum(self.kernel, self.inner_centers, self.inner(points), u, within)
+
+    def _differences(self, points: Array, axes: tuple[int, ...]) -> Array:
+        order = axes.count(axes[0])
+        stencil = _SECOND if order == 2 else _FIRST
+        step = _STEP * self.spread * (np.arange(len(self.spread)) == axes[0])
+        total = sum(c * self.columns(points + k * step, axes[order:]) for k, c in stencil.items())
+        return np.asarray(total / step[axes[0]] ** order)
+
+    def _integrals(self, points: Array, axes: tuple[int, ...], over: Over) -> Array:
+        along = [k for k, _, _ in over]
+        if type(self.kernel) is Gaussian:
+            level = replace(self, centers=moved(self.centers, along, self.mean[along]))
+            means = gaussian_means(self.kernel, self.inner_centers, self.inner_limits(over))
+            values = level.columns(moved(points, along, self.mean[along]), axes)
+            return values * means * volume(over)
+        distinct, positions = np.unique(moved(points, along, 0.0), axis=0, return_inverse=True)
+        return self._numerical_integrals(distinct, axes, over)[positions]
+
+    def _numerical_integrals(self, points: Array, axes: tuple[int, ...], over: Over) -> Array:
+        if is_polynomial(self.kernel):
+            return by_exact_quadrature(partial(self.columns, axes=axes), self.kernel, points, over)
+        require_few_features(over)
+        if type(self.kernel) is Laplacian:
+            inner = self.inner(points), self.inner_centers, self.inner_limits(over)
+            return laplacian_means(self.kernel, *inner) * volume(over)
+        values = np.empty((len(points), self.size))
+        for k, center in enumerate(self.centers):
+            evaluate = partial(self.subset(np.array([k])).columns, axes=axes)
+            values[:, k] = by_refined_quadrature(evaluate, center, self.spread, points, over)
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Orthonormal(Part):
+    """The columns K(x, centres)·L⁻ᵀ, where K = L·Lᵀ at the centres. Then α = L⁻ᵀ·w."""
+
+    kernels: KernelBasis
+    factor: Array
+
+    kind = "orthonormal kernel basis"
+
+    @property
+    def size(self) -> int:
+        """The number of centres that are kept."""
+        return self.kernels.size
+
+    @property
+    def magnitude(self) -> float:
+        """The size of the columns' values."""
+        return math.sqrt(self.kernels.magnitude)
+
+    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+        """Evaluate the orthonormal functions."""
+        return self._solve(self.kernels.columns(points, axes, over).T).T
+
+    def component(self, w: Array) -> "KernelSum":
+        """Return the sum of kernel functions that these coefficients stand for."""
+        return self.kernels.component(self._solve(w, "T"))
+
+    def _solve(self, right: Array, trans: Literal["N", "T"] = "N") -> Array:
+        return linalg.solve_triangular(self.factor, right, trans, lower=True, check_finite=False)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelSum(Component):
+    """K(x, centers)·alpha."""
+
+    basis: KernelBasis
+    alpha: Array  # (n,)
+
+    kind = "kernel"
+
+    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+        """Evaluate the sum or a derivative, in chunks and on all cores."""
+        values = np.empty(len(points))
+
+        def fill(rows: slice) -> None:
+            values[rows] = self.basis.columns(points[rows], axes, over) @ self.alpha
+
+        each_chunk(fill, len(points), self.size + 1)
+        return values
+
+    @property
+    def features(self) -> frozenset[int]:
+        """All of them."""
+        return frozenset(range(len(self.basis.mean)))
+
+    @property
+    def size(self) -> int:
+        """The number of centres."""
+        return len(self.alpha)
+
+    @property
+    def summary(self) -> str:
+        """The centres and the kernel."""
+        return f"{counted(self.size, 'centre')} of a {type(self.basis.kernel).__name__} kernel"
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """All that the formula has. A plane with a linear term gives its own w."""
+        own = {name: getattr(self.basis, name) for name in ("kernel", "centers", "shift", "scale")}
+        return own | {"alpha": self.alpha, "w": np.zeros_like(self.basis.mean)}
+
+    @property
+    def typical(self) -> Array:
+        """The features' means."""
+        return self.basis.mean
+
+    @property
+    def spikes(self) -> Array:
+        """The centres, at which a narrow kernel has its peaks."""
+        return self.basis.centers
+
+    def formula(self, x: Sequence[Value]) -> Value | float:
+        """Write the sum down, as arithmetic on vectors with an entry for each centre."""
+        basis = self.basis
+        if type(basis.kernel) not in _SMOOTHNESS:
+            raise InputError(
+                f"the kernel {basis.kernel!r} is Python code, which cannot be exported; "
+                "fit with Gaussian, Laplacian, Polynomial or Linear"
+            )
+        if not self.size:
+            return 0.0
+        z = [(own - basis.shift[k]) / basis.scale[k] for k, own in enumerate(x)]
+        pairs = zip(z, basis.inner_centers.T, strict=True)
+        values: Any
+        if is_polynomial(basis.kernel):
+            values = (sum(a * b for a, b in pairs) + basis.kernel.coef0) ** basis.kernel.degree
+        elif type(basis.kernel) is Laplacian:
+            values = np.exp(-basis.kernel.mu * np.sqrt(sum((a - b) * (a - b) for a, b in pairs)))
+        else:
+            mu = np.broadcast_to(basis.kernel.mu, len(x))
+            values = np.exp(-sum((a - b) * (a - b) * mu[k] for k, (a, b) in enumerate(pairs)))
+        return cast(Value, values * self.alpha).total()
+
+    def expansion(self, order: int, over: Over = ()) -> Expansion | None:
+        """Return the series of a built-in kernel that has derivatives of this order."""
+        basis = self.basis
+        kind = type(basis.kernel)
+        if order > _SMOOTHNESS.get(kind, -1) or (over and kind is Laplacian):
+            return None
+        series = KernelSeries(
+            basis.kernel, basis.inner_centers, self.alpha, basis.shift, basis.scale
+        )
+        return IntegralSeries.of(series, basis.inner_limits(over), volume(over)) if over else series
+
+    def largest_value(self, box: Array) -> float:
+        """Return the sum's norm: where k(x, x) = 1, |K(x, ·)·α| is at most √(αᵀKα)."""
+        series = self.expansion(0)
+        radial = type(self.basis.kernel) in (Gaussian, Laplacian)
+        return series.norm if radial and isinstance(series, KernelSeries) else math.inf
+
+    def on_grid(self, grid: GridPoints, rows: int) -> Array | None:
+        """Evaluate the sum on a grid, if the kernel factorises."""
+        factors = self.basis.grid_factors(grid, rows)
+        return None if factors is None else grid.times(factors, self.alpha)
+
+    def estimate(self, points: Array, within: float) -> Estimate:
+        """Evaluate the sum, with an error of at most `within` if the kernel has a quick way."""
+        basis = self.basis
+        batches = [
+            estimated_sum(basis.kernel, basis.inner(some), basis.inner_centers, self.alpha, within)
+            or Estimate(self(some), 0.0)
+            for some in np.array_split(points, 1 + len(points) // _BATCH)
+        ]
+        values, errors = zip(*batches, strict=True)
+        return Estimate(np.concatenate(values), max(errors))
+
+    def entry(self) -> dict[str, Any]:
+        """Return what a file holds of the sum."""
+        basis = self.basis
+        described = kernel_entry(basis.kernel, basis.inner_centers, basis.inner(basis.mean))
+        return dict(encoded(replace(self, basis=replace(basis, kernel=described))))
+
+    @classmethod
+    def from_entry(cls, entry: dict[str, Any], code: object) -> Self:
+        """Undo `entry`. `code` stands in for a kernel that could not be saved."""
+        saved = decoded(entry, cls)
+        basis = saved.basis
+        mean = shaped(basis.mean, "mean", -1)
+        require((shaped(basis.spread, "spread", len(mean)) > 0).all(), "spread must be positive")
+        basis = replace(basis, centers=shaped(basis.centers, "centers", -1, len(mean)))
+        kernel = kernel_from(basis.kernel, basis.inner_centers, code)
+        return cls(replace(basis, kernel=kernel), shaped(saved.alpha, "alpha", basis.size))
+
+    def validate(self, features: Sequence[Feature]) -> None:
+        """Refuse centres of other features."""
+        shaped(self.basis.mean, "mean", len(features))

@@ -1,0 +1,80 @@
+"""Rigorous Taylor series of a function on boxes, from which branch and bound makes its proofs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from kblp._util.intervals import Interval, exactly
+from kblp._util.numerics import EPS, Array, Indices
+
+
+class Series(NamedTuple):
+    """A function is Σ coefficients·u^exponents ± remainder on each box, and lies in `span`."""
+
+    coefficients: Array  # (ℓ, terms)
+    remainder: Array  # (ℓ,)
+    span: Interval
+
+
+@cache
+def exponents(size: int, order: int) -> Indices:
+    """List the monomials in `size` variables up to a total degree; shape (terms, size)."""
+    rows = np.zeros((1, 0), dtype=np.intp)
+    for _ in range(size):
+        kept = [rows[rows.sum(axis=1) + j <= order] for j in range(order + 1)]
+        rows = np.vstack([np.column_stack([r, np.full(len(r), j)]) for j, r in enumerate(kept)])
+    return rows
+
+
+class Expansion(Protocol):
+    """Gives series on boxes, which have a middle and a radius (ℓ, d) and extend along `axes`."""
+
+    @property
+    def rates(self) -> Array:
+        """How fast the function changes along each feature, which tells where to cut; (d,)."""
+
+    def order(self, size: int) -> int:
+        """Return the degree of the series on boxes that extend along `size` axes."""
+
+    def cost(self, size: int) -> int:
+        """Return the work for one box, in passes over a number."""
+
+    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+        """Expand the derivative `along` some features."""
+
+
+@dataclass(frozen=True, eq=False)
+class SumExpansion:
+    """The expansion of a sum. Its parts' series are added first, so that they can cancel."""
+
+    parts: Sequence[Expansion]
+
+    @property
+    def rates(self) -> Array:
+        """The fastest part's rates."""
+        return reduce(np.maximum, (part.rates for part in self.parts))
+
+    def order(self, size: int) -> int:
+        """Return the highest degree of any part."""
+        return max(part.order(size) for part in self.parts)
+
+    def cost(self, size: int) -> int:
+        """Return the work for all the parts."""
+        return sum(part.cost(size) for part in self.parts)
+
+    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+        """Add up the parts' series."""
+        degrees = exponents(len(axes), self.order(len(axes))).sum(axis=1)
+        coefficients = np.zeros((len(middle), len(degrees)))
+        remainder = np.zeros(len(middle))
+        span = exactly(0.0)
+        for part in self.parts:
+            own = part.series(along, middle, radius, axes)
+            coefficients[:, degrees <= part.order(len(axes))] += own.coefficients
+            rounding = len(self.parts) * EPS * (np.abs(own.coefficients).sum(1) + own.remainder)
+            remainder += own.remainder + rounding
+            span += own.span
+        return Series(coefficients, remainder, span)

@@ -1,0 +1,83 @@
+"""Find points at which a fit breaks a claim, to be the next cutting planes of its mesh."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from kblp._components.function import Function
+from kblp._enforce.proof import BRIEF, can_prove, prove
+from kblp._enforce.search import local_maxima, widths
+from kblp._rules.missing import Violations, filled
+from kblp._rules.regions.region import Region
+from kblp._rules.statement import Claim
+from kblp._util.numerics import Array
+
+_SAMPLES = 500  # per free feature, up to eight of them
+_THOROUGH = 16  # the search that ends the refinement is this many times larger
+_PROOF_DIMENSIONS = 3  # up to which it is followed by a short branch and bound
+_CLOUD_POINTS = 600
+
+
+def violated_points(
+    f: Function,
+    claim: Claim,
+    region: Region,
+    binding: Array,
+    allowed: float,
+    seed: int,
+    thorough: bool,
+) -> tuple[Array, float]:
+    """Return points that break a claim by more than `allowed`, and the worst violation found.
+
+    The search also climbs from the `binding` points, next to which violations open first.
+    """
+    violations = Violations(f, claim, region)
+    samples = _SAMPLES * min(max(region.dimension, 1), 8) * (_THOROUGH if thorough else 1)
+    maxima, heights = local_maxima(f, claim, region, binding, samples, seed, closely=thorough)
+    maxima = maxima[heights > allowed]
+    if len(maxima):
+        cloud = _clouds(maxima, binding, region, np.random.default_rng(seed))
+        return np.concatenate([maxima, cloud[violations(cloud) > allowed]]), float(heights[0])
+    if thorough and region.dimension <= _PROOF_DIMENSIONS and can_prove(f, claim, region):
+        proof = prove(f, claim, region, 1.5 * allowed, effort=BRIEF)
+        if proof.worst > allowed:  # too narrow for any sample
+            return proof.points[violations(proof.points) > allowed], proof.worst
+    return maxima, float(heights[0])
+
+
+def violated_gaps(violations: Violations, mesh: Array, allowed: float) -> tuple[Array, float]:
+    """Return points with gaps that break a claim, and the worst violation.
+
+    A user's mesh holds no gap. So its points are tried with gaps, and for an inequality so are the
+    training rows that have some.
+    """
+    whole = mesh[~np.isnan(mesh).any(axis=1)]
+    gaps = violations.with_worst_gaps(whole, np.zeros(whole.shape, dtype=bool))
+    gapped = np.where(gaps, np.nan, whole)[gaps.any(axis=1)]
+    if not any(claim.sense == "==" for claim in violations.region.statement.claims):
+        rows = violations.region.rows
+        gapped = np.vstack([gapped, rows[np.isnan(rows).any(axis=1)]])
+    heights = violations(gapped)
+    return gapped[heights > allowed], float(heights.max(initial=-np.inf))
+
+
+def _clouds(maxima: Array, binding: Array, region: Region, rng: np.random.Generator) -> Array:
+    """Scatter points between each maximum and the binding points round it.
+
+    The next violation would open there. With the maxima alone, a touching point in d dimensions
+    takes about d rounds for each halving.
+    """
+    each = min(4 * region.dimension**2, _CLOUD_POINTS // len(maxima) + 1)
+    if not len(binding) or not each:
+        return maxima[:0]
+    scale = widths(region)
+    origins = filled(maxima, region)
+    binding = filled(binding, region)
+    nearest = np.argsort(cdist(origins / scale, binding / scale), axis=1)[:, : region.dimension + 1]
+    spokes = binding[nearest] - origins[:, None]
+    lengths = np.linalg.norm(spokes / scale, axis=2, keepdims=True)
+    spokes *= lengths <= 3 * lengths[:, :1]  # the farther ones hold other maxima down
+    mixes = rng.standard_normal((len(origins), each, nearest.shape[1]))
+    mixes *= rng.random((len(origins), each, 1)) / np.linalg.norm(mixes, axis=2, keepdims=True)
+    origins = np.repeat(origins, each, axis=0)
+    cloud = region.project(origins, origins + (mixes @ spokes).reshape(origins.shape))
+    return np.where(np.repeat(np.isnan(maxima), each, axis=0), np.nan, cloud)

@@ -1,0 +1,136 @@
+"""What all the estimators share: scikit-learn's conventions for columns, classes and scores."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, d2_pinball_score, r2_score
+from sklearn.utils import Tags, _safe_indexing, check_consistent_length
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from kblp._data.arrays import as_vector, as_weights
+from kblp._data.columns import column_names, level_text
+from kblp._data.dataset import labels_in
+from kblp._data.features import require_unicode
+from kblp._data.pairing import is_dask_table, paired
+from kblp._data.reader import require_weight
+from kblp._model.model import Model
+from kblp._rules.binding import Domain, KnowledgeList
+from kblp._util.errors import InputError, input_errors
+from kblp._util.numerics import Array
+from kblp_backends import Backend
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """The base of the estimators. Each subclass documents and stores its own arguments."""
+
+    knowledge: KnowledgeList
+    domain: Domain
+    backend: str | Backend
+    tol: float
+    time_limit: float | None
+    model_: Model
+
+    def _arguments(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+        """Record X's columns, and pair the arguments of `fit`. A series keeps its name."""
+        if y is None:  # scikit-learn's checks look for these words
+            raise InputError("fit requires y to be passed, but the target y is None")
+        self._check_columns(X, reset=True)
+        if is_dask_table(X):  # its partitions are paired later
+            return X, y, sample_weight
+        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+        if not nw.dependencies.is_into_series(y):
+            with input_errors():
+                y = column_or_1d(y, warn=True)
+        return X, y, sample_weight
+
+    def _check_columns(self, X: Any, reset: bool = False) -> None:
+        """Compare a table's names and width with those of the fit, as scikit-learn does."""
+        if not reset:
+            check_is_fitted(self, "model_")
+        shape = X.shape if hasattr(X, "shape") else np.asarray(X, dtype=object).shape
+        if len(shape) != 2:
+            raise InputError(
+                f"X must have shape (rows, features), but has shape {shape}. Reshape your data: "
+                "X.reshape(-1, 1) makes one feature, and X.reshape(1, -1) one row"
+            )
+        names = column_names(X)
+        header: Any = np.zeros((1, shape[1]))
+        with input_errors():
+            header = (
+                pd.DataFrame(header, columns=pd.Index(names, dtype=object)) if names else header
+            )
+            validate_data(self, header, reset=reset, skip_check_array=True)
+
+
+class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    """An estimator of a number."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², or for several quantiles the mean of their D² of the pinball loss.
+
+        Either is 1 for a perfect fit, and 0 for the best constant. Rows of weight 0 are left out.
+        """
+        X, y, weights = _weighted_rows(X, y, sample_weight)
+        y = as_vector(y, "y", len(weights))
+        predicted = self.predict(X)
+        fit = self.model_._fit
+        if not fit.outputs.several:
+            return float(r2_score(y, predicted, sample_weight=weights))
+        pairs = zip(fit.family.quantiles, predicted.T, strict=True)
+        return float(
+            np.mean([d2_pinball_score(y, f, sample_weight=weights, alpha=q) for q, f in pairs])
+        )
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """An estimator of two classes, from a `decision_function` that is positive for the second."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class of each row of X; shape (m,)."""
+        second = self.decision_function(X) > 0
+        return np.asarray(self.classes_[second.astype(int)])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class is predicted. Rows of weight 0 are left out."""
+        X, y, weights = _weighted_rows(X, y, sample_weight)
+        predicted = self.predict(X)
+        with input_errors():
+            labels = np.asarray(np.asarray(y).tolist())  # a gap had made its column one of objects
+            return float(accuracy_score(labels, predicted, sample_weight=weights))
+
+    def _find_classes(self, X: Any, y: Any, sample_weight: Any) -> tuple[str, ...]:
+        """Set `classes_` from the rows that have weight, and return them as text."""
+        labels = np.asarray(labels_in(X, y, sample_weight))
+        with input_errors(), np.errstate(invalid="ignore"):  # it casts inf before refusing it
+            check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) > 2:
+            raise InputError(  # scikit-learn's checks look for the first sentence
+                f"Only binary classification is supported. y has {len(self.classes_)} classes; "
+                "fit one classifier per class, each with its own knowledge"
+            )
+        if len(self.classes_) == 1:
+            raise InputError("y has only one class among the rows with weight; a fit needs two")
+        return tuple(require_unicode(level_text(label), "the class") for label in self.classes_)
+
+
+def _weighted_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Array]:
+    X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+    with input_errors():
+        check_consistent_length(X, y)
+    weights = as_weights(sample_weight, len(np.atleast_1d(np.asarray(y))))
+    require_weight(weights.sum(), len(weights))
+    if weights.all():
+        return X, y, weights
+    kept = np.flatnonzero(weights)
+    return _safe_indexing(X, kept), _safe_indexing(y, kept), weights[kept]

@@ -1,0 +1,150 @@
+"""The one loop that adds violated rows: solve on some rows, find others that are broken, repeat.
+
+A broken row is one of three things. It may be in the program already, and only outside the working
+set. It may be a new point of an automatic mesh, found by search. Or it may be a new control value.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from kblp._program.block import Block, names_of
+from kblp._program.program import Program
+from kblp._solve.check import Checked, Solved, Warm, rounding_level
+from kblp._solve.run import Run
+from kblp._solve.working_set.projection import Projection
+from kblp._solve.working_set.restricted import WorkingSet
+from kblp._util.errors import SolveError
+from kblp._util.numerics import Indices
+from kblp._util.wording import quoted
+
+MAX_REFINEMENTS = 150
+_CONTROL_REFINEMENTS = 4  # times as many are allowed where none needs a search
+_FINEST = 1e-9  # of a claim's unit: what the solver can still resolve
+
+
+class Unfinished(SolveError):
+    """Time or rounds ran out while hard knowledge was broken. No other solver would mend that."""
+
+
+class _Cuts(NamedTuple):
+    """The blocks that have gained rows, and the worst violation relative to its block's unit."""
+
+    blocks: Mapping[int, Block]
+    worst: float
+
+
+def solve_with_cutting_planes(lp: Program, run: Run, start: Warm | None = None) -> Solved:
+    """Solve a program whose prices are all moderate, and check the answer.
+
+    If a hard block is not met at its price, its rows no longer grow, and the answer shows that.
+    """
+    if Projection.suits(lp, run):
+        projection = Projection(lp, run, start)
+        if projection.equations.sound:
+            solved = _rounds(projection, run)
+            if solved.checked.priced_gap <= run.tol or run.remaining <= 0:
+                return solved
+            lp = solved.checked.lp
+    return _rounds(WorkingSet(lp, run, start), run)
+
+
+def _rounds(working: WorkingSet, run: Run) -> Solved:
+    searches = any(block.region and block.searches for block in working.lp.blocks)
+    limit = MAX_REFINEMENTS if searches else MAX_REFINEMENTS * _CONTROL_REFINEMENTS
+    refinements = 0
+    while True:
+        solved = working.solve()
+        if solved is None:  # rows or columns outside the working set still matter
+            working.choose()
+            continue
+        checked = solved.checked
+        if checked.broken or working.gives_up(checked):
+            return solved
+        refinements += 1
+        cuts = _cutting_planes(checked, run, refinements, thorough=False)
+        if searches and not cuts.blocks:
+            cuts = _cutting_planes(checked, run, refinements, thorough=True)
+        if not cuts.blocks:
+            return solved
+        if refinements == limit or run.remaining <= 0:
+            return _stopped_short(solved, run)
+        lp = checked.lp.with_blocks(cuts.blocks.get(k, b) for k, b in enumerate(checked.lp.blocks))
+        added = lp.row_count - checked.lp.row_count
+        run.log.say(f"refinement {refinements}: {added} new rows, violation {cuts.worst:.1e}")
+        working.grow(lp)
+
+
+def _cutting_planes(checked: Checked, run: Run, seed: int, thorough: bool) -> _Cuts:
+    """Look for violations in the region of each block that has one."""
+    lp = checked.lp
+    f = lp.basis.function(checked.w)
+    grown = {}
+    worst = 0.0
+    for k, block in enumerate(lp.blocks):
+        if block.region is None or prefers_to_pay(checked, block, run):
+            continue
+        force = np.abs(checked.duals[k])
+        binding = np.argsort(-force)[: 2 * f.size + 8]
+        binding = binding[force[binding] > 1e-4 * force.max()]
+        allowed = _allowed_violation(checked, k, binding, run)
+        with run.log.timing("search"):
+            more, violation = block.with_cutting_planes(
+                f, lp.basis, block.points[binding], allowed, seed, thorough
+            )
+        if more is not block:
+            grown[k] = more
+            worst = max(worst, violation / block.unit)
+    return _Cuts(grown, worst)
+
+
+def prefers_to_pay(checked: Checked, block: Block, run: Run) -> bool:
+    """Tell whether a soft claim is broken by choice. More points would only raise its price."""
+    return not block.hard and any(
+        checked.pays(k) and checked.violation(k).max() > run.tol * other.unit
+        for k, other in enumerate(checked.lp.blocks)
+        if other.claim is block.claim
+    )
+
+
+def goal_of(block: Block, run: Run, relative: bool) -> float:
+    """Return the violation to get under: half the tolerance, which leaves the rest to a proof.
+
+    Where y is large it is less than was asked, so that the absolute `verify(tol)` passes too.
+    """
+    unit = block.unit if relative else min(block.unit, 1.0)
+    return max(run.tol * unit / 2, min(_FINEST, run.tol / 2) * block.unit)
+
+
+def _allowed_violation(checked: Checked, index: int, binding: Indices, run: Run) -> float:
+    """Return the goal, or more if the answer misses the rows that bind by more than that."""
+    block = checked.lp.blocks[index]
+    equality = block.claim is not None and block.claim.sense == "=="
+    goal = goal_of(block, run, relative=checked.lp.basis.standardize or equality)
+    missed = float(checked.violation(index)[binding].max(initial=0.0)) - block.margin
+    noise = rounding_level(checked.lp, block, block.target[binding]).max(initial=0.0)
+    return float(max(goal, missed + goal / 4) + noise)
+
+
+def _stopped_short(solved: Solved, run: Run) -> Solved:
+    """Return the last answer when time or rounds have run out, if it obeys the hard knowledge.
+
+    That takes a search, which is part of the check, and so is finished whatever the time.
+    """
+    searches = (_cutting_planes(solved.checked, run, 0, thorough) for thorough in (False, True))
+    doubts = []
+    for cuts in (cuts for cuts in searches if cuts.worst > run.tol):
+        hard = [block for block in cuts.blocks.values() if block.hard]
+        by = f"by {cuts.worst:.1e} of the scale of y"
+        if hard:
+            finding = f"the hard knowledge {quoted(names_of(hard))} was still broken, {by}"
+            raise Unfinished(
+                f"the time limit ran out while {finding}; raise time_limit"
+                if run.remaining <= 0
+                else f"the rounds of refinement ran out while {finding}; raise tol or margin, or "
+                "give it a mesh or a weight"
+            )
+        names = quoted(names_of(cuts.blocks.values()))
+        doubts = [f"the knowledge {names} is still broken between mesh points, {by}"]
+    return solved.adding(doubts=doubts)

@@ -1,0 +1,160 @@
+"""A squared loss with the l2 penalty: the fit is the nearest point that obeys the knowledge.
+
+The data and the penalty together cost ‖z‖²/2 plus a constant. Here z = R·(w − centre), the centre
+is the fit without knowledge, and R is the factor of the penalised normal equations. So those are
+factorised once, however often the knowledge grows, and each round works on the few rows that bind.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from kblp._families.cost import Cost
+from kblp._program.block import Block
+from kblp._program.program import Program, split_like
+from kblp._solve.check import Checked, Warm
+from kblp._solve.dense.nearest import nearest
+from kblp._solve.dense.solvers import Interior
+from kblp._solve.infeasibility import is_sound
+from kblp._solve.run import Run
+from kblp._solve.working_set.restricted import WorkingSet
+from kblp._solve.working_set.rows import RowSet
+from kblp._util.limits import require_memory
+from kblp._util.normal_equations import NormalEquations
+from kblp._util.numerics import Array, Indices
+
+_ADDED = 200  # violated rows per block and round, or as many as the block has in hand
+_MAX_ENTRIES = 5e6  # of the rows in hand; beyond this, linearising most of them is quicker
+_LONG = 1e3  # units: a row is long if a step as large as the whole of z could move it this far
+_SLACK_COST = 0.25  # of the gap that is allowed
+
+
+class Projection(WorkingSet):
+    """A working set that is solved by projection, and never linearises a row."""
+
+    method = "nearest"
+
+    @staticmethod
+    def suits(lp: Program, run: Run) -> bool:
+        """Tell whether the program has this form, and the user has left the method to kblp."""
+        own_choice = run.method == "auto" and isinstance(run.solver, Interior)
+        squares = lp.data.cost.quadratic and lp.penalty.curved
+        return own_choice and squares and not lp.columns.multipliers
+
+    def gives_up(self, checked: Checked) -> bool:
+        """Tell whether the answer is too poor to seek cutting planes from."""
+        return not is_sound(checked, self.run)
+
+    @property
+    def _too_large(self) -> bool:
+        return sum(len(rows.held) for rows in self.rows[1:]) * len(self.w) > _MAX_ENTRIES
+
+    def _begin(self, start: Warm | None) -> None:
+        lp = self.lp
+        data = lp.data
+        size = lp.columns.size
+        job = f"a squared loss on {len(data):,} rows and {size:,} columns"
+        require_memory(16 * (len(data) + size) * size, job, "use fewer centres")
+        self.rows[0].take(np.arange(len(data)))
+        self._data = lp.entries(0, self.rows[0].held)
+        scaled = self._data / np.sqrt(data.cost.q * np.ones(len(data)))[:, None]
+        self.equations = NormalEquations(scaled.T @ scaled, lp.columns.penalised)
+        self._centre = np.zeros(size)
+        for _ in range(3 if self.equations.sound else 0):  # later steps mend the first's rounding
+            self._centre -= self.equations.solve(self._gradient(self._centre))
+        self._least = data.cost(data.target - self._data @ self._centre).sum()
+        self._least += lp.complexity(self._centre)
+        self._z = np.zeros(size)
+        self._whitened: list[dict[int, Array]] = [{} for _ in lp.blocks]
+        for rows in self.rows:
+            rows.linearises = False
+        for rows, u in zip(self.rows[1:], start.duals[1:] if start else (), strict=False):
+            rows.take(np.flatnonzero(u))
+            rows.u = u[rows.held]
+        self.warm = True  # so that no round is solved loosely
+
+    def _choose(self, may_drop: bool) -> None:
+        for rows in self.rows[1:]:
+            kept = rows.held if self._rounds else rows.held[rows.u != 0]
+            rows.add_violated(kept, max(_ADDED, len(kept)))
+
+    def _solve_restricted(self) -> tuple[float, Array]:
+        self._accuracy = self.run.accuracy
+        knowledge = self.rows[1:]
+        with self.run.log.timing("solve"):
+            z, u = self._nearest(knowledge)
+            self.w = self._centre + self.equations.unwhiten(z)
+            duals = split_like(u, [rows.held for rows in knowledge])
+            for rows, own in zip(knowledge, duals, strict=True):
+                rows.observe(self.w, own)
+        return float(self._least + z @ z / 2), np.zeros(len(self.w))
+
+    def _nearest(self, knowledge: list[RowSet]) -> tuple[Array, Array]:
+        """Return the z that is best for the rows in hand, and their duals."""
+        counts = [len(rows.held) for rows in knowledge]
+        if not sum(counts):
+            self._z = np.zeros(len(self.w))
+            return self._z, np.zeros(0)
+        held = np.array([row for k in range(1, len(self.rows)) for row in self._held(k)])
+        residuals = held[:, 0]
+        entries = held[:, 1:]
+        u = np.concatenate([rows.u for rows in knowledge])
+        budget = self.run.accuracy * (self._least + self._z @ self._z / 2) / len(u)
+        allowed = np.repeat([self._allowed_miss(rows.block, budget) for rows in knowledge], counts)
+        cost = Cost.joined([rows.cost for rows in knowledge], counts)
+        self._z, u = nearest(entries, residuals, cost, u, allowed)
+        slack = self._slack(entries, u, np.repeat(np.arange(1, len(self.rows)), counts))
+        if slack.any():
+            self._z, u = nearest(entries, residuals + slack, cost, u, allowed + np.abs(slack) / 2)
+        return self._z, u
+
+    def _slack(self, entries: Array, u: Array, blocks: Indices) -> Array:
+        """Return how far to move each target, so that long hard rows are met with some to spare.
+
+        The slope between two knots that nearly coincide is such a row. Its tolerance is a step in z
+        that is lost in rounding, so no proof would hold. The check is made at the true targets, and
+        so the gap includes what the slack costs.
+        """
+        size = float(np.linalg.norm(self._z))
+        lengths = np.linalg.norm(entries, axis=1)
+        for k, block in enumerate(self.lp.blocks):
+            may_move = block.capped and block.sense != "==" and block.margin >= 0
+            own = blocks == k
+            long = size * lengths[own] > _LONG * block.unit
+            lengths[own] *= np.where(may_move & long, block.sign, 0.0)
+        budget = _SLACK_COST * self.run.tol * size**2 / 2
+        return np.asarray(lengths * budget / (max(float(lengths @ u), size) or 1.0))
+
+    def _held(self, index: int) -> Iterable[Array]:
+        """Return each row in hand as its residual at the centre, and then its entries in z."""
+        known = self._whitened[index]
+        held = self.rows[index].held.tolist()
+        new = np.array([row for row in held if row not in known], dtype=np.intp)
+        entries = self.lp.entries(index, new)
+        residuals = self.lp.blocks[index].target[new] - entries @ self._centre
+        rows = np.column_stack([residuals, self.equations.whiten(entries.T).T])
+        known.update(zip(new.tolist(), rows, strict=True))
+        self._whitened[index] = {row: known[row] for row in held}
+        return self._whitened[index].values()
+
+    def _allowed_miss(self, block: Block, budget: float) -> float:
+        """Return by how much a row may be missed: negligibly if it is hard, and else within budget.
+
+        Behind a soft row's cap, the true price may be of any size. It is met as closely as can be.
+        """
+        if block.hard or not budget:
+            return self.run.negligible * block.unit
+        return 0.0 if block.capped else budget / block.price
+
+    def _gradient(self, w: Array) -> Array:
+        """Return the gradient of the data's cost and the penalty."""
+        return np.asarray(self.lp.columns.penalised * w - self._data_duals(w) @ self._data)
+
+    def _data_duals(self, w: Array) -> Array:
+        return (self.lp.data.target - self._data @ w) / self.lp.data.cost.q
+
+    def _duals(self) -> list[Array]:
+        # A large C magnifies the rounding of the data's residuals. One Newton step removes it.
+        step = self.equations.unwhiten(self._z - self.equations.whiten(self._gradient(self.w)))
+        data = self._data_duals(self.w) - self._data @ step / self.lp.data.cost.q
+        return [data, *(rows.duals(1.0) for rows in self.rows[1:])]

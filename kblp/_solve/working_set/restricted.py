@@ -1,0 +1,257 @@
+"""The working set: some rows and columns of a program, and the answer on those alone."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kblp._families.cost import Cost
+from kblp._program.dense import DenseProgram, Start
+from kblp._program.program import Program, split_like
+from kblp._solve.check import Checked, Solved, Warm, check
+from kblp._solve.run import OutOfTime, Run
+from kblp._solve.working_set.columns import ColumnSet
+from kblp._solve.working_set.rows import RowSet
+from kblp._util.numerics import Array, spans
+
+MAX_ROUNDS = 100  # on the same program
+_DROPPING_ROUNDS = 25  # after these no row leaves the working set, so that it cannot cycle
+_PATIENCE = 8  # rounds
+_LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
+_FIRST = 1e-3  # but the first should show which centres are unused, unless its rows are a sample
+_THRIFT = 0.5  # of the usual rows: while centres are sought there will be many rounds anyway
+_CLOSE = 3e-3  # from this gap on f moves little, so that every row's residual is brought up to date
+# Up to these sizes, one dense solve is about as fast as several small ones.
+_DIRECT_ENTRIES = 1_500_000
+_DIRECT_COLUMNS = 600
+
+
+class _Shortfall(NamedTuple):
+    """How far a round's answer is from solving the whole program, in relative terms."""
+
+    rows: float = math.inf
+    columns: float = 0.0
+    improvable: bool = True
+
+    @property
+    def gap(self) -> float:
+        return min(self.rows + self.columns, 1.0)
+
+
+class WorkingSet:
+    """The rows and columns in hand, which the run's back end solves as one dense program.
+
+    Attributes
+    ----------
+    w
+        The latest coefficients, of all the columns.
+    share
+        How much of their slopes the linearised rows outside carried in that answer.
+    effort
+        A factor on the number of rows to hold.
+    """
+
+    def __init__(self, lp: Program, run: Run, start: Warm | None) -> None:
+        self.lp = lp
+        self.run = run
+        self.warm = start is not None
+        self.w = start.w if start else np.zeros(lp.columns.size)
+        self.share = 1.0
+        rng = np.random.default_rng(0)  # the same input gives the same model
+        self.columns = ColumnSet(lp, self.w[: lp.columns.own], rng)
+        self.rows = [RowSet(lp, k, run.negligible, rng) for k in range(len(lp.blocks))]
+        self.effort = _THRIFT if len(self.columns.own) < lp.columns.own / 4 else 1.0
+        self._rounds = 0
+        self._shortfall = _Shortfall()
+        with run.log.timing("check"):
+            self._begin(start)
+        sampled = _LOOSE if self._sampled else _FIRST
+        self._accuracy = run.accuracy if self.warm or self._holds_all else sampled
+
+    def solve(self) -> Solved | None:
+        """Solve on what is in hand. Return the checked answer, unless another round would help."""
+        run = self.run
+        self._rounds += 1
+        run.log.rounds += 1
+        try:
+            objective, correlations = self._solve_restricted()
+        except OutOfTime:
+            if not self.warm:
+                raise
+            return self._checked()
+        self.warm = True
+        previous = self._shortfall
+        with run.log.timing("check"):
+            self._judge(objective, correlations, refresh=False)
+            if self._shortfall.gap < _CLOSE or self._looks_done:
+                self._judge(objective, correlations, refresh=True)
+        last = self._rounds == MAX_ROUNDS or run.remaining <= 0 or self._too_large
+        solved = None
+        if last or (self._looks_done and self._accuracy == run.accuracy):
+            solved = self._checked()
+            self._judge(objective, solved.checked.correlations, refresh=False)
+            if solved.checked.priced_gap > run.tol and self._shortfall.improvable:
+                growing = f"the working set was still growing after {self._rounds} rounds"
+                solved = solved.adding([growing]) if last else None
+        self._announce(
+            solved.checked.priced_gap if solved else max(self._shortfall.gap, self._accuracy)
+        )
+        # Far from the answer, a mesh that can be met keeps its gap near 1 however well it does.
+        limit = max(0.7 * previous.rows, min(self._shortfall.columns, 0.1), run.tol)
+        if (
+            self._rounds > 2
+            and self._shortfall.rows > limit
+            and (self._sampled or self._rounds > _PATIENCE)
+        ):
+            self.effort *= 1.5
+        return solved
+
+    def choose(self) -> None:
+        """Choose the next round's rows and columns: mostly those that the last answer breaks."""
+        with self.run.log.timing("check"):
+            self._choose(may_drop=self._rounds < _DROPPING_ROUNDS)
+        loose = 0.0 if self._looks_done else _LOOSE * self._shortfall.gap
+        self._accuracy = max(loose, self.run.accuracy)
+
+    def grow(self, lp: Program) -> None:
+        """Go on with a program in which some blocks have more rows."""
+        self.lp = lp
+        self._rounds = 0
+        self.columns.forget_drops()
+        with self.run.log.timing("check"):
+            for rows in self.rows:
+                rows.grow(lp, self.w)
+        self.choose()
+
+    def gives_up(self, checked: Checked) -> bool:
+        """Tell whether another method should take over from this answer. None comes after this."""
+        return False
+
+    @property
+    def method(self) -> str:
+        """What reports call it."""
+        return "direct" if self._direct else "working-set"
+
+    @property
+    def _direct(self) -> bool:
+        """Whether to hold every row and column."""
+        if self.run.method != "auto":
+            return self.run.method == "direct"
+        columns = self.lp.columns
+        return (
+            self.lp.row_count * columns.size <= _DIRECT_ENTRIES and columns.own <= _DIRECT_COLUMNS
+        )
+
+    @property
+    def _too_large(self) -> bool:
+        return False
+
+    @property
+    def _sampled(self) -> bool:
+        return any(rows.linearises and len(rows.held) < len(rows.block) for rows in self.rows)
+
+    @property
+    def _holds_all(self) -> bool:
+        rows = sum(len(rows.held) for rows in self.rows)
+        return rows == self.lp.row_count and len(self.columns.own) == self.lp.columns.own
+
+    @property
+    def _looks_done(self) -> bool:
+        return self._shortfall.gap <= self.run.tol / 10 or not self._shortfall.improvable
+
+    def _begin(self, start: Warm | None) -> None:
+        if self._direct:
+            self._take_all()
+            return
+        working = self.lp.with_columns(self.columns.own)
+        for rows in self.rows:
+            rows.begin(working, start.w if start else None, self.effort)
+
+    def _choose(self, may_drop: bool) -> None:
+        if self._direct:
+            self._take_all()
+            return
+        self.columns.choose(self.w[: self.lp.columns.own])
+        working = self.lp.with_columns(self.columns.own)
+        for rows in self.rows:
+            rows.choose(working, self.effort, may_drop)
+
+    def _take_all(self) -> None:
+        self.columns.own = np.arange(self.lp.columns.own)
+        for rows in self.rows:
+            rows.take(np.arange(len(rows.block)))
+
+    def _solve_restricted(self) -> tuple[float, Array]:
+        """Update w and the rows. Return the restricted objective, and about Dᵀu in all columns."""
+        lp = self.lp
+        columns = np.append(self.columns.own, np.arange(lp.columns.b, lp.columns.size))
+        dense = self._restricted()
+        start = None
+        if self.warm:
+            duals = np.concatenate([np.where(r.linearises, np.inf, r.u) for r in self.rows])
+            start = Start(self.w[columns], np.abs(np.append(duals, dense.hi[len(duals) :])))
+        answer = self.run.solve(dense, self._accuracy, start)
+        self.w = np.zeros(lp.columns.size)
+        self.w[columns] = answer.w
+        held = [rows.held for rows in self.rows]
+        self.share = answer.u[-1] / dense.hi[-1] if len(answer.u) > sum(map(len, held)) else 1.0
+        correlations = np.zeros(lp.columns.size)
+        with self.run.log.timing("check"):
+            for rows, u in zip(self.rows, split_like(answer.u, held), strict=True):
+                rows.observe(self.w, u)
+            if dense.columns.own < lp.columns.own:
+                # With the share taken out, the duals of the linearised rows do not change.
+                scale = self.share if self.share > 0.5 else 1.0
+                sums = (rows.correlations(self.share, scale, self._accuracy) for rows in self.rows)
+                correlations[: lp.columns.own] = scale * sum(sums)
+        correlations[columns] = answer.u @ dense.matrix
+        return dense.objective(answer.w), correlations
+
+    def _restricted(self) -> DenseProgram:
+        """Return the rows in hand, then one row for all the linearised rows outside."""
+        selection = [rows.held for rows in self.rows]
+        spare = int(any(rows.summarised for rows in self.rows))
+        working = self.lp.with_columns(self.columns.own)
+        with self.run.log.timing("kernel"):
+            dense = working.dense(selection, spare)
+        weight = sum(np.abs(rows.slopes).sum() for rows in self.rows if rows.summarised)
+        for rows, place in zip(self.rows, spans(map(len, selection)), strict=True):
+            if rows.summarised:
+                with self.run.log.timing("check"):
+                    sums = rows.gradient(working, self.run.tol)
+                inside = rows.slopes[rows.held]
+                target = rows.slopes @ rows.block.target
+                dense.matrix[-1] += (sums - inside @ dense.matrix[place]) / weight
+                dense.target[-1] += (target - inside @ dense.target[place]) / weight
+        # Their true cost is never negative. A kink at zero says so, and keeps the LP bounded.
+        costs = [*(rows.cost for rows in self.rows), Cost(0.0, weight)]
+        return replace(dense, cost=Cost.joined(costs, [*map(len, selection), spare]))
+
+    def _judge(self, objective: float, correlations: Array, refresh: bool) -> None:
+        """Work out the shortfall. Without `refresh`, some residuals may be out of date."""
+        for rows in self.rows if refresh else ():
+            rows.residuals.refresh(self.w)
+        costs, misplaced = zip(*(rows.misjudged() for rows in self.rows), strict=True)
+        excess = self.columns.price(correlations[: self.lp.columns.own])
+        self._shortfall = _Shortfall(
+            rows=sum(costs) / ((objective + sum(costs)) or 1.0),
+            columns=excess / (1 + excess),
+            improvable=any(misplaced) or excess > self.run.accuracy,
+        )
+
+    def _duals(self) -> list[Array]:
+        return [rows.duals(self.share) for rows in self.rows]
+
+    def _checked(self) -> Solved:
+        with self.run.log.timing("check"):
+            residuals = [rows.residuals.for_check(self.w, rows.held) for rows in self.rows]
+            return Solved(
+                check(self.lp, self.w, self._duals(), self.run.tol, residuals), self.method
+            )
+
+    def _announce(self, gap: float) -> None:
+        self.run.log.say(
+            f"round {self.run.log.rounds}: working set of {sum(len(r.held) for r in self.rows):,} "
+            f"of {self.lp.row_count:,} rows and {len(self.columns.own):,} columns, gap {gap:.1e}"
+        )

@@ -1,0 +1,95 @@
+"""The rows to tune on, with their cost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kblp._data.rows import Rows, moments_of
+from kblp._data.sampling import Distinct
+from kblp._families.family import Likelihood, RowCosts
+from kblp._families.links import IDENTITY
+from kblp._model.uncertainty import Spread
+from kblp._rules.outputs import Outputs
+from kblp._util.numerics import Array
+
+_LINK_UNIT = 1.5  # how much a log odds or a log mean is expected to vary
+
+
+@dataclass(frozen=True, eq=False)
+class RowLoss:
+    """A family's costs, with each row's weight and noise.
+
+    y and f are measured in `scale` times the root of the `spread`, which only a family with no link
+    can have. A row costs its weight over the `dispersion`, times what the family says.
+    """
+
+    family: Likelihood
+    spread: Spread | None = None
+    scale: float = 1.0
+    dispersion: float = 1.0
+
+    @property
+    def outputs(self) -> Outputs:
+        """The family's outputs."""
+        return Outputs(self.family.outputs)
+
+    def __call__(self, rows: Rows, f: Array) -> RowCosts:
+        """Return the costs of some rows, which are repeated for each output."""
+        unit = self.scale * np.ones(len(rows))
+        if self.spread:
+            unit *= np.sqrt(self.spread.variances(self.outputs.own_features(rows.X)))
+        costs = self.family.costs(rows.y / unit, f / unit)
+        weights = rows.weights / self.dispersion
+        orders = 0, 1, 2, 2  # of the derivatives in f
+        return RowCosts(*(weights * x / unit**k for x, k in zip(costs, orders, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some rows, their loss, and what tuning knows of them before it starts.
+
+    Attributes
+    ----------
+    count
+        The number of observations that the rows are.
+    dispersion_range
+        Where the dispersion is sought, for weights that have the mean 1.
+    start, unit
+        The values of f with which tuning begins, and by about how much f is expected to vary.
+    multiple
+        The whole table's weight over the rows'.
+    """
+
+    rows: Rows
+    loss: RowLoss
+    count: float
+    dispersion_range: tuple[float, float]
+    start: Array
+    unit: float
+    multiple: float = 1.0
+
+    @classmethod
+    def of(cls, rows: Distinct, family: Likelihood, multiple: float = 1.0) -> "Sample":
+        """Return counted rows as a sample that starts from their mean."""
+        count = float(rows.counts.sum())
+        mean = rows.mean(rows.y)
+        link = family.link
+        if not link.low < mean < link.high:
+            mean = abs(mean - 0.25 / count)  # its link would be infinite
+        start = np.full(len(rows), link.forward(mean))
+        if link == IDENTITY:
+            unit = float(moments_of(rows.y, rows.weights)[1]) or abs(mean) or 1.0
+            deviance = unit**2
+        else:
+            unit = _LINK_UNIT
+            costs = family.costs(rows.y, start)
+            # The second part keeps the dispersion above zero when y is constant.
+            deviance = 2 * rows.mean(costs.value + 1e-4 * costs.information)
+        low, high = family.dispersion_range(rows, deviance * float(rows.weights.sum()) / count)
+        weight = float(rows.weights.mean())
+        loss = RowLoss(family, dispersion=weight)  # so that no sum of the weights can overflow
+        return cls(rows, loss, count, (low / weight, high / weight), start, unit, multiple)
+
+    def costs(self, f: Array) -> RowCosts:
+        """Return the rows' costs at these values of f."""
+        return self.loss(self.rows, f)

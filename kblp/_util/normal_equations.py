@@ -1,0 +1,54 @@
+"""The one place that factorises penalised normal equations."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from kblp._util.numerics import Array, Mask
+
+
+class NormalEquations:
+    """The Cholesky factor R of a Gram matrix plus a diagonal penalty: RᵀR = gram + diag(penalty).
+
+    Attributes
+    ----------
+    factor
+        R, an upper triangle.
+    sound
+        False if rounding made the matrix indefinite. Nothing else may then be used.
+    """
+
+    def __init__(self, gram: Array, penalty: Array | Mask | float) -> None:
+        matrix = gram.copy()
+        matrix.flat[:: len(matrix) + 1] += penalty
+        self.diagonal = matrix.diagonal().copy()
+        # The transpose is the same matrix, in the order that LAPACK can overwrite.
+        self.factor, failed = lapack.dpotrf(matrix.T, overwrite_a=1)
+        self.sound = not failed
+
+    def solve(self, right: Array) -> Array:
+        """Return (RᵀR)⁻¹·right."""
+        return self.unwhiten(self.whiten(right))
+
+    def whiten(self, right: Array) -> Array:
+        """Return R⁻ᵀ·right: gradients, or columns of them, where the Hessian is the identity."""
+        return self._triangular(right, transposed=True)
+
+    def unwhiten(self, right: Array) -> Array:
+        """Return R⁻¹·right: from those coordinates back to coefficients."""
+        return self._triangular(right, transposed=False)
+
+    @property
+    def inverse(self) -> Array:
+        """(RᵀR)⁻¹, which is a posterior's covariance."""
+        upper = lapack.dpotri(self.factor)[0] if self.factor.size else self.factor
+        return np.asarray(upper + np.triu(upper, 1).T)
+
+    @property
+    def log_determinant(self) -> float:
+        """That of RᵀR."""
+        return 2 * float(np.log(self.factor.diagonal()).sum())
+
+    def _triangular(self, right: Array, transposed: bool) -> Array:
+        if not right.size:  # LAPACK refuses an empty system
+            return right
+        return np.asarray(lapack.dtrtrs(self.factor, right, trans=1 if transposed else 0)[0])
