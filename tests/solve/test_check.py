@@ -9,6 +9,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import kblp
+from kblp._components.kernel import estimates
 from kblp._program.dense import Answer
 from kblp._solve.check import check
 from kblp._solve.dense import solvers
@@ -119,3 +120,20 @@ def test_ctrl_c_stops_the_interior_solver_and_restores_blas(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         capped().solve()
     assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_skipped_centres_leave_the_lower_bound_as_it_is(seed, monkeypatch):
+    monkeypatch.setattr(estimates, "_TERMS_PER_KERNEL", 10**6)
+    monkeypatch.setattr("kblp._solve.check._SCREEN", 0.3)
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (300, 2))
+    lp = program_of(kblp.Problem(X, np.sin(X[:, 0]), kernel=kblp.Gaussian(1)))
+    w = np.where(np.arange(301) % 50, 0.0, 0.01)
+    u = [(0.01 + 0.05 * seed) * (np.sign(X[:, 0]) + rng.normal(size=300))]
+    whole = check(lp, w, u, 1e-6)
+    monkeypatch.setattr("kblp._solve.check._MANY_COLUMNS", 0)
+    screened = check(lp, w, u, 1e-6)
+    assert screened.bound == pytest.approx(whole.bound, rel=1e-12)
+    assert whole.bound > 0
+    assert np.abs(screened.correlations - whole.correlations).max() > 1e-9  # some were skipped

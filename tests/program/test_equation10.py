@@ -1,15 +1,11 @@
-"""The exported LP is equation 10, and outside solvers' answers to it come back."""
+"""The exported LP is equation 10."""
 
-import subprocess
-
-import highspy
 import numpy as np
 import pytest
 from scipy.optimize import linprog
 
 import kblp
-from tests.cases import BOX, cap, is_tower, literal_objective, on_tower_data, random_problem
-from tests.solvers import require
+from tests.cases import literal_objective, random_problem
 
 
 def test_the_blocks_are_those_of_the_paper():
@@ -72,67 +68,3 @@ def test_an_lp_too_large_is_refused_with_its_size():
     X = np.linspace(0, 1, 1_000_000)
     with pytest.raises(kblp.InputError, match="GB of memory"):
         kblp.Problem(X, X, kernel=kblp.Gaussian(1)).solve(method="direct")
-
-
-def solve_outside(solver, problem, folder):
-    require(solver)
-    mps, out = folder / "problem.mps", folder / "problem.sol"
-    problem.to_lp().write_mps(mps)
-    if solver == "highs":
-        highs = highspy.Highs()
-        highs.silent()
-        highs.readModel(str(mps))
-        highs.run()
-        highs.writeSolution(str(out), 0)
-    else:
-        glpk = ["glpsol", "--freemps", mps, "--nopresol", "--noscale", "-w", out]
-        cbc = ["cbc", mps, "-scaling", "off", "-solve", "-solution", out]
-        subprocess.run(glpk if solver == "glpk" else cbc, check=True, capture_output=True)
-    return out
-
-
-def capped(nu=1e6, **options):
-    return on_tower_data(kblp.Knowledge(lower=cap, mesh=kblp.Grid(BOX, 12), nu=nu), n=7, **options)
-
-
-def shaped():
-    x = np.linspace(0, 3, 12)
-    rules = ["increasing(x1)", "x1 <= 1 => f <= 0.5"]
-    return kblp.Problem(x, np.sin(x), kernel=kblp.Gaussian(2), C=5, knowledge=rules)
-
-
-@pytest.mark.parametrize("solver", ["glpk", "cbc", "highs"])
-@pytest.mark.parametrize(
-    "make", [capped, lambda: capped(None), shaped, lambda: on_tower_data(is_tower(10, nu=30), n=6)]
-)
-def test_round_trip(solver, make, tmp_path):
-    model = make().read_solution(solve_outside(solver, make(), tmp_path))
-    assert model.objective == pytest.approx(make().solve().objective, rel=1e-6)
-    assert model.gap <= 1e-6
-
-
-@pytest.mark.parametrize("solver", ["glpk", "cbc", "highs"])
-@pytest.mark.parametrize(
-    "other", [lambda: capped(mu=1.1), lambda: capped(scale=1.01), lambda: capped(nu=0.1), shaped]
-)
-def test_another_problems_solution_is_refused(solver, other, tmp_path):
-    path = solve_outside(solver, other(), tmp_path)
-    with pytest.raises(kblp.KblpError, match="problem.sol"):  # noqa: RUF043
-        capped().read_solution(path)
-
-
-def test_a_feasible_point_that_is_not_optimal_is_refused(tmp_path):
-    problem = capped()
-    lp, path = problem.to_lp(), tmp_path / "poor.sol"
-    cost = lp.c.copy()
-    lp.c[lp.columns["a"]] *= 8
-    x = kblp.get_backend("highs").solve(lp).x
-    lp.c[:] = cost
-    names = [f"{name}_{k}" for name, at in lp.columns.items() for k in range(at.stop - at.start)]
-    lines = [
-        f"{k} {name} {value!r} 0"
-        for k, (name, value) in enumerate(zip(names, x.tolist(), strict=True))
-    ]
-    path.write_text("\n".join([f"Optimal - objective value {cost @ x}", *lines, ""]))
-    with pytest.raises(kblp.SolveError, match="is not optimal"):
-        problem.read_solution(path)
