@@ -11,12 +11,14 @@ import io
 import re
 import shlex
 import subprocess
+import sys
 import tokenize
 from collections import defaultdict
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from decimal import Decimal
 from inspect import currentframe
+from types import ModuleType
 
 from typer.testing import CliRunner
 
@@ -61,7 +63,8 @@ def _rounds_to(printed, shown):
 
 def outputs(page, name):
     """Run a page's blocks in order, and yield each output that it shows."""
-    namespace = {"__name__": "__docs__"}
+    sys.modules["__docs__"] = ModuleType("__docs__")  # a file names a family by its module
+    namespace = vars(sys.modules["__docs__"])
     printed = None  # by the block before, if that was Python
     end = 0
     for block in BLOCK.finditer(page):

@@ -4,6 +4,7 @@ import doctest
 import inspect
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 
 import kblp
 from docs import reference
+from kblp._components import registry
+from kblp._families import FAMILIES
 from tests.shown import BLOCK, Output, outputs
 from tests.solvers import require
 
@@ -35,7 +38,9 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
             require(name)
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
-    wrong = wrong_outputs(page.read_text(encoding="utf-8"))
+    monkeypatch.setattr(registry, "KINDS", registry.KINDS.copy())  # the recipes add to both
+    with patch.dict(FAMILIES):
+        wrong = wrong_outputs(page.read_text(encoding="utf-8"))
     plt.close("all")
     assert not wrong, "\n".join([*map(str, wrong), "A remark on a print needs a line of its own."])
 
