@@ -82,7 +82,8 @@ class GridPoints:
         *leading, last = (factors[k] for k in self.order)
         spread = np.zeros(len(self.kept))
         spread[rows if self.kept.all() else np.flatnonzero(self.kept)[rows]] = u
-        weights, total = spread.reshape(-1, len(last)), np.zeros(last.shape[1])
+        weights = spread.reshape(-1, len(last))
+        total = np.zeros(last.shape[1])
         for lines in chunks(slice(0, len(weights)), len(total)):
             total += (_products(leading, lines) * (weights[lines] @ last)).sum(axis=0)
         return total

@@ -96,8 +96,8 @@ class GAMEstimator(Estimator):
     def to_lp(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Export:
         """Return the quadratic program that the fit solved, as `Problem.to_lp` does.
 
-        The data are condensed to one row per coefficient. For a loss that is not a square, those
-        rows are its quadratic model at the answer.
+        The data enter by their normal equations, as one row per coefficient. For a loss that is not
+        a square, those rows are its quadratic model at the answer.
 
         Parameters
         ----------
@@ -135,9 +135,9 @@ class GAMEstimator(Estimator):
         knowledge = items_of(self.knowledge)
         refuse_rules_on_identifiers(knowledge, rows.features)
         statements, domain = bind(rows, knowledge, self.domain)
-        for statement in statements if any(f.standardized for f in rows.features) else ():
-            region = Region(statement, statement.box, rows.names)
-            refuse_other_units(rows.extent, region, rows.features)
+        if any(feature.standardized for feature in rows.features):
+            for each in statements:
+                refuse_other_units(rows.extent, Region(each, each.box, rows.names), rows.features)
         plan = partial(
             plan_of, statements=statements, domain=domain, interactions=self.interactions
         )
@@ -154,9 +154,8 @@ class GAMEstimator(Estimator):
 
     def _check_columns(self, X: Any, reset: bool = False) -> None:
         """Where both sides have names, the columns may come in any order, and with others."""
-        if reset or not (
-            hasattr(self, "model_") and hasattr(self, "feature_names_in_") and column_names(X)
-        ):
+        fitted_by_name = hasattr(self, "model_") and hasattr(self, "feature_names_in_")
+        if reset or not (fitted_by_name and column_names(X)):
             super()._check_columns(X, reset)
 
 

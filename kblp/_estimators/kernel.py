@@ -19,7 +19,7 @@ from kblp._solve.settings import Settings
 from kblp._tuning.kernel.canonical import merged
 from kblp._tuning.kernel.defaults import Gamma, gamma_of
 from kblp._tuning.kernel.objective import Objective
-from kblp._tuning.kernel.placement import Placed, centers_of, margin_of, place
+from kblp._tuning.kernel.placement import Place, centers_of, margin_of, place
 from kblp._tuning.kernel.recipe import Recipe
 from kblp._util.numerics import Array, as_positive, outside
 from kblp.kernels import Kernel
@@ -42,22 +42,22 @@ class KernelEstimator(Estimator):
         """Return what is minimised."""
         raise NotImplementedError
 
-    def _recipe(self, table: Rows) -> tuple[Recipe, Placed]:
+    def _recipe(self, table: Rows) -> tuple[Recipe, list[Place]]:
         """Start the clock, and find the regions of the knowledge."""
         limit = math.inf if self.time_limit is None else as_positive(self.time_limit, "time_limit")
         deadline = time.time() + limit
-        placed = place(self.knowledge, self.domain, table)
+        places = place(self.knowledge, self.domain, table)
         recipe = Recipe(
-            knowledge=placed.knowledge,
+            knowledge=tuple(each.item for each in places),
             kernel=self.kernel,
-            centers=centers_of(self.centers, self.max_centers, placed, table, self._objective()),
+            centers=centers_of(self.centers, self.max_centers, places, table, self._objective()),
             linear=self.linear,
             domain=self.domain,
             objective=self._objective(),
-            settings=Settings(self.backend, tol=self.tol, margin=margin_of(self.margin, placed)),
+            settings=Settings(self.backend, tol=self.tol, margin=margin_of(self.margin, places)),
             deadline=deadline,
         )
-        return recipe, placed
+        return recipe, places
 
     def _fit_once(
         self, rows: Rows, gamma: str | ArrayLike, C: str | float

@@ -20,6 +20,7 @@ from kblp._families.losses import Huber
 from kblp._model.fit import Assessment, HeldOut
 from kblp._model.model import Model
 from kblp._rules.binding import Domain, KnowledgeList
+from kblp._solve.settings import COMPARING_TOL
 from kblp._tuning.kernel.canonical import merged, size_of_y
 from kblp._tuning.kernel.folds import folds_of
 from kblp._tuning.kernel.ladder import Candidate, ladder_of
@@ -30,8 +31,6 @@ from kblp._util.lazy import Lazy
 from kblp._util.wording import counted
 from kblp.kernels import Kernel
 from kblp_backends import Backend
-
-_FOLD_TOL = 1e-4  # far below the noise in a held-out score
 
 
 class KnowledgeRegressorCV(KernelRegressor):
@@ -160,30 +159,31 @@ class KnowledgeRegressorCV(KernelRegressor):
         X, y, sample_weight, groups = paired(X=X, y=y, sample_weight=sample_weight, groups=groups)
         rows = self._read(X, y, sample_weight)
         table = merged(rows)
-        recipe, placed = self._recipe(table)
+        recipe, places = self._recipe(table)
         folds = folds_of(self.cv, rows, groups)
         halfway = time.time() + recipe.remaining / 2
         # A candidate needs a score and no certificate, so no second back end gets a turn.
         backend = "interior" if self.backend == "auto" else self.backend
-        tol = max(self.tol, _FOLD_TOL)
+        tol = max(self.tol, COMPARING_TOL)
         loose = replace(recipe.settings, backend=backend, tol=tol, shadow_prices=False)
         in_folds = replace(recipe, settings=loose, deadline=halfway)
         with Parallel(self.n_jobs) as parallel:
             ladder = ladder_of(self.gammas, self.Cs, in_folds, table, folds, parallel)
             search = Search(in_folds, ladder, folds, parallel, self.progress)
-            winner = search.winner(placed)
+            winner = search.winner(places)
         cut_short = in_folds.remaining <= 0
         chosen, model = _final_fit(recipe, search, winner)
         assessment = Lazy(partial(Assessment, held_out=_held_out(search, chosen, rows)))
         model = Model(replace(model._fit, assessment=assessment))
         self._keep(model, rows, ladder.gamma(chosen), ladder.C(chosen))
         self.cv_results_ = _results(search, chosen)
+        setting = ladder.end_reached(chosen)
         if cut_short:
             warnings.warn(
                 "the time limit ended the search for C and gamma, so better ones may exist",
                 stacklevel=2,
             )
-        elif setting := ladder.end_reached(chosen):
+        elif setting:
             warnings.warn(
                 f"the best {setting} is at the end of those tried, so a better one may lie "
                 f"beyond; list more in {setting}s",
@@ -195,16 +195,17 @@ class KnowledgeRegressorCV(KernelRegressor):
 
 def _final_fit(recipe: Recipe, search: Search, winner: Candidate) -> tuple[Candidate, Model]:
     """Fit all the rows. A width that met the knowledge only on the folds' meshes gives way."""
-    ladder, refusals = search.ladder, {}
+    refusals = {}
     scored = [c for c in sorted(search.trials, key=search.loss) if math.isfinite(search.loss(c))]
     for candidate in (winner, *scored):
         if candidate[:2] in refusals:
             continue
-        gamma, C = ladder.gamma(candidate), ladder.C(candidate)
+        gamma = search.ladder.gamma(candidate)
+        C = search.ladder.C(candidate)
         if search.progress:
             print(f"final fit: C = {C:.3g}, gamma = {np.round(gamma, 5)}", file=sys.stderr)
         try:
-            return candidate, recipe.solve(recipe.problem(ladder.table, gamma, C))
+            return candidate, recipe.solve(recipe.problem(search.ladder.table, gamma, C))
         except InfeasibleKnowledge as refusal:
             refusals[candidate[:2]] = refusal
     raise refusals[winner[:2]]
@@ -212,7 +213,8 @@ def _final_fit(recipe: Recipe, search: Search, winner: Candidate) -> tuple[Candi
 
 def _held_out(search: Search, chosen: Candidate, rows: Rows) -> HeldOut | None:
     """Return the chosen candidate's error in the folds, if it has one in all of them."""
-    if math.isinf(loss := search.loss(chosen)):
+    loss = search.loss(chosen)
+    if math.isinf(loss):
         return None
     method = f"{len(search.folds)}-fold cross-validation"
     wild = int(rows.with_weight().wild.sum())
@@ -224,7 +226,8 @@ def _held_out(search: Search, chosen: Candidate, rows: Rows) -> HeldOut | None:
 
 def _results(search: Search, chosen: Candidate) -> dict[str, Any]:
     """Lay the trials out as `GridSearchCV` does, in the units of y."""
-    candidates, ladder = sorted(search.trials), search.ladder
+    candidates = sorted(search.trials)
+    ladder = search.ladder
     losses = np.array([search.losses(c) for c in candidates])
     mean = np.array([search.estimated_loss(c, chosen) for c in candidates])
     unit = search.folds[0].unit

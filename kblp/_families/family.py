@@ -111,7 +111,7 @@ class Family:
 
     @property
     def main_output(self) -> int:
-        """The output that stands for all, where there is room for one."""
+        """The output that stands for all, where only one can be given."""
         return 0
 
     def allows(self, y: Array) -> Mask:

@@ -40,15 +40,14 @@ from kblp._solve.crossing import require_no_crossing
 from kblp._solve.equalities import require_expressible
 from kblp._solve.findings import report_of
 from kblp._solve.likelihood import solve_summed
+from kblp._solve.prices import require_no_overflow
 from kblp._solve.report import Report
 from kblp._solve.run import DenseSolver, Run
-from kblp._solve.settings import Settings
+from kblp._solve.settings import COMPARING_TOL, Settings
 from kblp._solve.wild import solve_observed
 from kblp._util.errors import AccuracyWarning
 from kblp._util.numerics import Array
 from kblp._util.threads import own_threads
-
-_PEAK_TOL = 1e-4  # of the fits that only compare places for a peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,16 +121,15 @@ class Fitter:
         """Solve, check, and describe the answer. Its report tells if it falls short."""
         run, fallbacks = settings.begin(quadratic=self.data.curved or self.penalty.curved)
         with own_threads():
-            imposed = (
-                self._with_peaks(self._placed_peaks(run, fallbacks)) if self.peaks else self.first
-            )
+            imposed = self.first
+            if self.peaks:
+                imposed = self._with_peaks(self._placed_peaks(run, fallbacks))
             lp = self.program(imposed)
             warm = None
             if start is not None:
                 lp = lp.with_blocks(with_binding_points(block, start.report) for block in lp.blocks)
-                warm = Warm(
-                    np.pad(lp.basis.coefficients(start.function), (0, lp.columns.multipliers))
-                )
+                w = lp.basis.coefficients(start.function)
+                warm = Warm(np.pad(w, (0, lp.columns.multipliers)))
             solved, data = self._solve(lp, warm, run, fallbacks)
         grown = replace(imposed, blocks=solved.checked.lp.uncapped().blocks[1:])
         return Fitted(self.describe(imposed, solved, run), grown, solved.checked, data)
@@ -198,7 +196,7 @@ class Fitter:
         def solve(lp: Program, start: Warm | None) -> Solved:
             return driver.solve(lp, run, fallbacks, start)
 
-        lp.require_moderate()
+        require_no_overflow(lp)
         require_no_crossing(lp, run.tol)
         require_expressible(lp, run.tol)
         if isinstance(self.data, Summed):
@@ -212,7 +210,7 @@ class Fitter:
     def _placed_peaks(self, run: Run, fallbacks: Sequence[DenseSolver]) -> Sequence[Peak]:
         """Search for the peaks' places, on meshes that are not refined and in half of the time."""
         reserve = run.remaining / 2
-        loosely = replace(run, tol=max(run.tol, _PEAK_TOL))
+        loosely = replace(run, tol=max(run.tol, COMPARING_TOL))
 
         def fit_with(peaks: Sequence[Peak]) -> tuple[float, Function]:
             lp = self.program(self._with_peaks(peaks))

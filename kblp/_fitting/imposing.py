@@ -17,7 +17,7 @@ from kblp._solve.report import Report
 from kblp._util.numerics import Array
 
 _FIXED_POINTS = 2048  # for a soft statement, whose cost is a sum over its region
-_FIRST_POINTS = 32  # per free feature, and for at least two
+FIRST_POINTS = 32  # per free feature, and for at least two
 _OVERSHOOT = 1.1  # puts points at the ends of a region of one dimension too
 
 
@@ -25,7 +25,7 @@ def first_mesh(region: Region) -> Array:
     """Return the points that an automatic mesh starts with."""
     if not region.statement.hard:
         return region.sample(_FIXED_POINTS)
-    return on_every_face(region, _FIRST_POINTS * max(region.dimension, 2))
+    return on_every_face(region, FIRST_POINTS * max(region.dimension, 2))
 
 
 def on_every_face(region: Region, count: int) -> Array:

@@ -21,7 +21,7 @@ from kblp._rules.text.expression import Expression
 from kblp._rules.units import claim_size, evened
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, Indices, Mask, outside
-from kblp._util.saved import Number, Positive
+from kblp._util.saved import Positive
 
 Refusals = dict[str, Mask]
 """For each rule's name, the rows at which no value is known to obey it."""
@@ -48,7 +48,7 @@ class Unsaved:
 
     name: str
     box: Array
-    worst: Number
+    worst: float
     at: Array
     unit: Positive
     tested: bool

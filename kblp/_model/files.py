@@ -151,10 +151,11 @@ def _saved_mesh(statement: Statement) -> _Mesh | None:
 
 
 def read_fit(path: str | os.PathLike[str], kernel: Kernel | None) -> Fit:
-    """Read a file that `write_fit` wrote. `kernel` stands in for one that could not be saved."""
+    """Read a file that `write_fit` wrote. `kernel` replaces one that could not be saved."""
     name = repr(os.fspath(path))
     try:
-        document = json.loads(Path(path).read_text(encoding="utf-8-sig"), object_hook=_unwrapped)
+        text = Path(path).read_text(encoding="utf-8-sig")
+        document = json.loads(text, object_hook=_unwrapped, parse_constant=_refuse)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is damaged, or is not a kblp model file: {error}") from None
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
@@ -171,6 +172,10 @@ def read_fit(path: str | os.PathLike[str], kernel: Kernel | None) -> Fit:
         raise InputError(f"cannot load {name}: the file is damaged: {error}") from None
     except InputError as error:
         raise InputError(f"cannot load {name}: {error}") from None
+
+
+def _refuse(word: str) -> None:
+    raise ValueError(f"{word} is no JSON")
 
 
 def _unwrapped(entry: dict[str, Any]) -> Any:

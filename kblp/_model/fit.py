@@ -108,7 +108,7 @@ class Fit:
 
     @property
     def main_function(self) -> Function:
-        """The output that stands for all, where there is room for one."""
+        """The output that stands for all, where only one can be given."""
         return self.functions[self.family.main_output]
 
     def points(self, X: object) -> Array:

@@ -14,28 +14,33 @@ def migrated(old: dict[str, Any]) -> dict[str, Any]:
     """Return the document as version 4 has it. What is not named here is unchanged."""
     try:
         require(old["version"] >= 1, "its version must be at least 1")
-        reports = old["report"]["statements"]
-        return (
-            {"tol": 1e-6}
-            | old
-            | {
-                "features": old.get("features")
-                or [{"name": name} for name in old["feature_names"]],
-                "family": _family(old),
-                "function": _spline(old["spline"]) if "spline" in old else _kernel(old),
-                "statements": [
-                    _statement(old, entry, reports[k]) for k, entry in enumerate(old["statements"])
-                ],
-                "limits": _range(old.get("limits")),
-                "continuation": old.get("continuation") and _continuation(old["continuation"]),
-                "uncertainty": old.get("uncertainty")
-                and _uncertainty(old["uncertainty"], old["spline"]),
-            }
-        )
+        reports = list(map(_with_floats, old["report"]["statements"]))
+        new = {
+            "tol": old.get("tol", 1e-6),
+            "features": old.get("features") or [{"name": name} for name in old["feature_names"]],
+            "family": _family(old),
+            "function": _spline(old["spline"]) if "spline" in old else _kernel(old),
+            "statements": [_statement(old, s, reports[k]) for k, s in enumerate(old["statements"])],
+            "report": _with_floats(old["report"]) | {"statements": reports},
+            "limits": _range(old.get("limits")),
+        }
+        if old.get("continuation"):
+            new["continuation"] = _continuation(old["continuation"])
+        if old.get("uncertainty"):
+            new["uncertainty"] = _uncertainty(old["uncertainty"], old["spline"])
+        if old.get("held_out"):
+            new["held_out"] = _with_floats(old["held_out"])
+        return old | new
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"the file is damaged: {error!r}") from None
+
+
+def _with_floats(entry: dict[str, Any]) -> dict[str, Any]:
+    """Read the figures that are not finite, which were written as text."""
+    spelt = (key for key, value in entry.items() if value in ("inf", "-inf", "nan"))
+    return entry | {key: float(entry[key]) for key in spelt if key not in ("name", "backend")}
 
 
 def _family(old: dict[str, Any]) -> dict[str, Any]:
@@ -83,7 +88,7 @@ def _statement(
         return {"rule": entry["rule"] | box}
     # Before version 3, only the report's findings on the mesh were kept.
     verdict = entry.get("verdict") or report | {"unit": old["y_scale"], "tested": False}
-    return {"unsaved": verdict | box | {"name": report["name"]}}
+    return {"unsaved": _with_floats(verdict) | box | {"name": report["name"]}}
 
 
 def _range(ends: Any) -> list[Any]:

@@ -102,13 +102,16 @@ class DenseProgram:
         divisor: Array = np.exp2(np.round(np.log2(self.size)))
         if (divisor == 1).all():
             return self, divisor
-        matrix, target = self.matrix / divisor[:, None], self.target / divisor
-        cost, size = self.cost.rescaled(1 / divisor, divisor), self.size / divisor
+        matrix = self.matrix / divisor[:, None]
+        target = self.target / divisor
+        cost = self.cost.rescaled(1 / divisor, divisor)
+        size = self.size / divisor
         return replace(self, matrix=matrix, target=target, cost=cost, size=size), divisor
 
     def constant_fit(self) -> Array:
         """Return the coefficients of the function that is the data's median everywhere."""
-        w, data = np.zeros(self.columns.size), slice(self.data_rows)
+        w = np.zeros(self.columns.size)
+        data = slice(self.data_rows)
         w[self.columns.b] = np.median(self.target[data][self.matrix[data, self.columns.b] != 0])
         return w
 

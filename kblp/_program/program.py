@@ -9,17 +9,12 @@ import numpy as np
 from kblp._components.basis import Basis
 from kblp._components.component import Estimate
 from kblp._families.cost import Cost
-from kblp._program.block import EVERY, Block, Selection, names_of
+from kblp._program.block import EVERY, Block, Selection
 from kblp._program.dense import Columns, DenseProgram
 from kblp._rules.statement import Statement
-from kblp._util.errors import InputError
 from kblp._util.limits import require_memory
 from kblp._util.numerics import EPS, Array, Indices, spans
 from kblp._util.threads import each_chunk
-from kblp._util.wording import quoted
-
-_DEAREST = 1e12  # times the ordinary price: the highest at which hard knowledge is usually tried
-_LARGEST = 1e200  # leaves a solver's products room below overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,19 +133,6 @@ class Program:
 
         each_chunk(fill, len(rows), own)
         return matrix
-
-    def require_moderate(self) -> None:
-        """Refuse numbers whose costs would overflow."""
-        for block in self.blocks:
-            miss = max(float(block.violation(block.target).max()), block.unit)
-            price = max(min(block.price, _DEAREST * self.ordinary_price), self.ordinary_price)
-            size = max(float(np.abs(block.target).max()), miss)
-            if not max(size, price, miss * price, miss / (block.unit or 1.0)) < _LARGEST:
-                name = quoted(names_of([block])) or "the data"
-                raise InputError(
-                    f"the numbers in {name} are too large to compute with: values of {size:.3g} "
-                    f"at a price of {price:.3g}; rescale y, or lower C"
-                )
 
     def dense(self, selection: Sequence[Indices] | None = None, spare: int = 0) -> DenseProgram:
         """Evaluate the chosen rows of each block, or all rows, then `spare` rows of zeros."""

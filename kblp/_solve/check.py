@@ -13,8 +13,9 @@ from kblp._program.program import Program, split_like
 from kblp._util.numerics import EPS, Array, Indices
 
 _RESIDUAL_ROUNDING = 16 * EPS  # of y or of the row's target: no f can be told to fit better
-_REPAIRS = 50
-_MANY_COLUMNS = 1000
+RESOLUTION = 1e-6  # of its scale: a smaller residual or dual may be the solver's, whatever tol is
+_REPAIRS = 50  # passes of `_balance`, of which two or three are usual
+_MANY_COLUMNS = 1000  # with fewer, estimating first saves no time
 _SCREEN = 1e-2  # the error allowed to an estimate of Dᵀu, whose limit is 1
 
 

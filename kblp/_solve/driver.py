@@ -119,7 +119,9 @@ def _priced_at_points(checked: Checked, run: Run) -> Iterator[str]:
 def _fewest_in_conflict(conflict: InfeasibleKnowledge, run: Run) -> InfeasibleKnowledge:
     """Leave out each statement in turn, for good if the rest still cannot be met."""
     lp: Program = conflict._program
-    for name in conflict.statements if len(conflict.statements) <= _MOST_SIFTED else ():
+    if len(conflict.statements) > _MOST_SIFTED:
+        return conflict
+    for name in conflict.statements:
         rest = set(conflict.statements) - {name}
         if len(rest) < 2 or name not in conflict.statements:
             continue

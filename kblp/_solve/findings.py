@@ -9,10 +9,10 @@ import numpy as np
 from kblp._program.block import EVERY, Block
 from kblp._rules.shapes import peaks_of
 from kblp._rules.statement import Statement
-from kblp._solve.check import Checked, Solved
+from kblp._solve.check import RESOLUTION, Checked, Solved
 from kblp._solve.report import Report, StatementReport
 from kblp._solve.run import Run
-from kblp._solve.shadow_prices import BINDING, shadow_prices, with_duals
+from kblp._solve.shadow_prices import shadow_prices, with_duals
 from kblp._util.numerics import Array, Indices, separated
 from kblp._util.threads import own_threads
 
@@ -81,7 +81,7 @@ def _statement_report(
             at = _located(block, row)
         total += violation[violation > 0].sum()
         rows = with_duals(checked, k)
-        rows = rows[np.abs(violation[rows]) <= BINDING * block.unit]
+        rows = rows[np.abs(violation[rows]) <= RESOLUTION * block.unit]
         binding.append(_places(block, rows, checked.duals[k]))
         written = [side.multipliers for side in block.subset(np.arange(1)).as_in_the_paper()]
         # Multipliers that the solver had no need of are zero.

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from kblp._program.block import names_of
-from kblp._solve.check import Checked
+from kblp._solve.check import RESOLUTION, Checked
 from kblp._solve.run import OutOfTime, Run
 from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.numerics import format_point
 from kblp._util.wording import quoted
 
 _SOUND_GAP = 1e-3  # close enough to the optimum to tell that a violation is not the solver's fault
-_RESOLUTION = 1e-6  # of a block's unit: a smaller miss may be the solver's, whatever tol is
 
 
 def is_sound(checked: Checked, run: Run) -> bool:
@@ -50,7 +49,7 @@ def _conflict(checked: Checked) -> InfeasibleKnowledge | SolveError:
     names = names_of(block for k, block in hard.items() if force[k] >= 1e-4 * max(force.values()))
     worst = max(hard, key=lambda k: checked.violation(k).max() / hard[k].unit)
     violation = checked.violation(worst)
-    if violation.max() < _RESOLUTION * hard[worst].unit:
+    if violation.max() < RESOLUTION * hard[worst].unit:
         return SolveError(f"the hard knowledge {names[0]!r} cannot be met this closely; raise tol")
     point = hard[worst].points[violation.argmax()]
     return InfeasibleKnowledge(

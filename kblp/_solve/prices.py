@@ -20,17 +20,18 @@ from kblp._solve.check import Checked, Solved, Warm
 from kblp._solve.cutting_planes import Unfinished, solve_with_cutting_planes
 from kblp._solve.infeasibility import is_sound, refusal
 from kblp._solve.run import OutOfTime, Run
-from kblp._util.errors import SolveError
+from kblp._util.errors import InputError, SolveError
+from kblp._util.wording import quoted
 
 # Prices are multiples of the ordinary one: that of a data row or of a coefficient.
-_LARGEST_UNCAPPED = 1e6  # a ν up to this goes to the solver as it is
 _FIRST_SOFT = 1e4
-_FIRST_HARD = 1e6
+FIRST_HARD = 1e6  # solvers bear this much, so a ν up to it is not capped
 _SOFT_STEP = 1e2
 _HARD_STEP = 1e3
 _HIGHEST = 1e6  # times a first cap: beyond it, the rounding in Dᵀu rivals the dual's constraints
 _LOWER_HARD = (1e-2, 1e-4, 1e-6)  # times the first cap
 _SETTLED = 1e-3  # a violation that falls by less than this share in one step has settled
+_LARGEST = 1e200  # of a cost: a solver's products then stay below overflow
 
 
 class _Rung(NamedTuple):
@@ -40,9 +41,22 @@ class _Rung(NamedTuple):
     hard: float = 1.0
 
 
+def require_no_overflow(lp: Program) -> None:
+    """Refuse numbers whose costs would overflow at the top of the ladder."""
+    for block in lp.blocks:
+        miss = max(float(block.violation(block.target).max()), block.unit)
+        price = max(min(block.price, _HIGHEST * FIRST_HARD * lp.ordinary_price), lp.ordinary_price)
+        size = max(float(np.abs(block.target).max()), miss)
+        if not max(size, price, miss * price, miss / (block.unit or 1.0)) < _LARGEST:
+            raise InputError(
+                f"the numbers in {quoted(names_of([block])) or 'the data'} are too large to compute"
+                f" with: values of {size:.3g} at a price of {price:.3g}; rescale y, or lower C"
+            )
+
+
 def solve_at_true_prices(lp: Program, run: Run, start: Warm | None = None) -> Solved:
     """Solve a program in which any price may be huge or infinite."""
-    largest = _LARGEST_UNCAPPED * lp.ordinary_price
+    largest = FIRST_HARD * lp.ordinary_price
     huge = [k for k, b in enumerate(lp.blocks) if largest < b.nu * lp.size_of(b) < math.inf]
     answers: list[Solved] = []
     for rung in _ladder(answers, bool(huge), run):
@@ -98,7 +112,7 @@ def _capped(lp: Program, huge: list[int], rung: _Rung) -> Program:
     first = rung.soft * _FIRST_SOFT * lp.ordinary_price
     caps = dict(zip(levels, accumulate(ratios, mul, initial=first), strict=False))
     dearest = max(min(price, caps.get(price, price)) for price in prices if price < math.inf)
-    caps[math.inf] = rung.hard * max(_FIRST_HARD * lp.ordinary_price, 10 * dearest)
+    caps[math.inf] = rung.hard * max(FIRST_HARD * lp.ordinary_price, 10 * dearest)
     return lp.with_blocks(
         block.at_price(caps[price] / lp.size_of(block)) if price in caps else block
         for block, price in zip(lp.blocks, prices, strict=True)
@@ -112,9 +126,8 @@ def _least_violation(met: list[Solved], huge: list[int], run: Run) -> Solved:
         return sum(map(solved.checked.true_cost, huge))
 
     steps = [solved for solved in met if solved.checked.priced_gap <= run.tol] or met[:1]
-    if is_sound(met[-1].checked, run) and violation(met[-1]) < (1 - _SETTLED) * violation(
-        steps[-1]
-    ):
+    falls = violation(met[-1]) < (1 - _SETTLED) * violation(steps[-1])
+    if falls and is_sound(met[-1].checked, run):
         steps.append(met[-1])  # it is inaccurate, but shows that the others are not the least
     final = steps[-1].checked
     capped = [k for k in huge if final.lp.blocks[k].capped]

@@ -2,9 +2,6 @@
 
 import textwrap
 from dataclasses import dataclass
-from typing import Annotated
-
-from msgspec import Meta
 
 from kblp._util.numerics import Array
 from kblp._util.saved import Count, Number
@@ -45,13 +42,13 @@ class StatementReport:
     name: str
     hard: bool
     rows: Count
-    worst: Number
+    worst: float
     at: Array
-    violation: Number
-    cost: Number
+    violation: float
+    cost: float
     binding: Array
     v: Array
-    shadow_price: Number | None = None
+    shadow_price: float | None = None
     peaks: tuple[Number, ...] = ()
 
 
@@ -86,9 +83,9 @@ class Report:
     status: str
     backend: str
     rounds: Count
-    gap: Annotated[float, Meta(ge=0)]
-    complexity: Number
-    data_cost: Number
+    gap: float
+    complexity: float
+    data_cost: float
     statements: tuple[StatementReport, ...]
     seconds: dict[str, Number]
     notes: tuple[str, ...]

@@ -12,6 +12,7 @@ from kblp._util.numerics import as_number, as_positive
 from kblp_backends import Backend
 
 _METHODS = ("auto", "direct", "working-set")
+COMPARING_TOL = 1e-4  # of a fit that is only compared with others: far below a score's noise
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from functools import cache, partial
 import numpy as np
 
 from kblp._rules.statement import Statement
-from kblp._solve.check import Checked, Solved, Warm
+from kblp._solve.check import RESOLUTION, Checked, Solved, Warm
 from kblp._solve.dense.solvers import Interior
 from kblp._solve.prices import solve_at_true_prices
 from kblp._solve.run import OutOfTime, Run
@@ -21,7 +21,6 @@ from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.normal_equations import NormalEquations
 from kblp._util.numerics import Array, Indices
 
-BINDING = 1e-6  # a row binds if its residual and its dual pass this share of their scales
 _STEP = 3e-6  # of a claim's unit: above the tolerance, and short of nearly every next kink
 _FINE_TOL = 1e-8  # of the second solve: a tie's force is about its gap over the step
 # A share that counts as small: of a coefficient that moves, of the step that a row is missed by,
@@ -57,7 +56,7 @@ def with_duals(checked: Checked, index: int) -> Indices:
     ordinary = min(lp.data.price, lp.penalty.typical(lp.data.unit)) / lp.size_of(block)
     slack = -checked.violation(index) / block.unit
     force = np.abs(checked.duals[index]) / min(block.price, ordinary)
-    return np.flatnonzero(force > np.maximum(slack, BINDING))
+    return np.flatnonzero(force > np.maximum(slack, RESOLUTION))
 
 
 def _is_broken_alone(statement: Statement, checked: Checked) -> bool:
@@ -67,7 +66,7 @@ def _is_broken_alone(statement: Statement, checked: Checked) -> bool:
     """
     own = checked.lp.blocks_of(statement)
     others = set(range(1, len(checked.lp.blocks))) - own.keys()
-    broken = (checked.violation(k).max() > BINDING * block.unit for k, block in own.items())
+    broken = (checked.violation(k).max() > RESOLUTION * block.unit for k, block in own.items())
     return (
         not statement.hard and any(broken) and not any(len(with_duals(checked, k)) for k in others)
     )
@@ -143,7 +142,7 @@ def _or_one(sizes: Array) -> Array:
 def _on_kinks(checked: Checked, index: int, most: int) -> Indices:
     """Return a block's rows that lie on a kink of their cost, largest duals first."""
     block = checked.lp.blocks[index]
-    on_kink = np.abs(checked.residuals[index]) <= BINDING * block.unit
+    on_kink = np.abs(checked.residuals[index]) <= RESOLUTION * block.unit
     rows = np.flatnonzero(on_kink & (not block.cost.curved))
     return rows[np.argsort(-np.abs(checked.duals[index][rows]), kind="stable")[:most]]
 

@@ -1,6 +1,7 @@
 """Models that a release saved open whole, and keep their values."""
 
 import json
+import math
 from pathlib import Path
 
 import pandas as pd
@@ -47,3 +48,24 @@ def test_levels_that_do_not_match_their_axis_are_refused(levels, tmp_path):
     path.write_text(json.dumps(saved))
     with pytest.raises(kblp.InputError, match="levels of 'c' do not match"):
         kblp.load(path)
+
+
+def test_figures_that_were_not_finite_come_back(tmp_path):
+    saved = json.loads((FOLDER / "problem.json").read_text())
+    saved["report"]["gap"] = "nan"
+    saved["report"]["statements"][0] |= {"cost": "inf", "name": "inf"}
+    (tmp_path / "old.json").write_text(json.dumps(saved))
+    kblp.load(tmp_path / "old.json").save(tmp_path / "new.json")
+    report = kblp.load(tmp_path / "new.json").report
+    assert math.isnan(report.gap)
+    assert (report.statements[0].cost, report.statements[0].name) == (math.inf, "inf")
+
+
+@pytest.mark.parametrize("name", sorted(FOLDER.parent.glob("format-3/*.model.json")))
+def test_format_3_keeps_its_values_intervals_and_verdicts(name):
+    expected = json.loads(name.with_suffix("").with_suffix(".json").read_text())
+    model = kblp.load(name)
+    assert_allclose(model.predict(expected["rows"]), expected["predicted"], 1e-10, 1e-12)
+    assert [verdict.status for verdict in model.verify()] == expected["verdicts"]
+    if "intervals" in expected:
+        assert_allclose(model.predict_interval(expected["rows"]), expected["intervals"], 1e-9)

@@ -16,11 +16,9 @@ from scipy.special import gammainc
 from kblp._components.component import Estimate
 from kblp._data.mesh import mesh_box
 from kblp._util.numerics import EPS, Array
-from kblp._util.threads import chunks, over_rows
+from kblp._util.threads import chunks, each_chunk, over_rows
 from kblp.kernels import Gaussian, Laplacian
 
-_TILE = 1024  # sources at a time
-_SLAB = 4096  # points at a time
 _MAX_DEGREE = 128
 _MAX_TERMS = 500_000
 _BINS = 32  # sources are grouped by their distance from the origin, to bound the series' tails
@@ -50,7 +48,8 @@ def by_products(
     That cancels, by at most `slip`. The Gaussian then moves by no more than that, and the
     Laplacian, which takes a `root`, by no more than its square root.
     """
-    features, lengths = targets.shape[1], np.einsum("ij,ij->i", sources, sources)
+    features = targets.shape[1]
+    lengths = np.einsum("ij,ij->i", sources, sources)
     reach = math.sqrt(lengths.max()) + math.sqrt(features) * max(targets.max(), -targets.min())
     slip = (features + 8) * EPS * reach * reach
     each = math.sqrt(2 * slip) if root else 2 * slip
@@ -63,19 +62,17 @@ def by_products(
         right[-1] += slip  # so that no square comes out negative
     values = np.zeros(len(targets))
 
-    def fill(share: slice) -> None:
-        for slab in _slabs(share):
-            x, out = targets[slab], values[slab]
-            left = np.column_stack([x, np.einsum("ij,ij->i", x, x), np.ones(len(x))])
-            for first in range(0, len(sources), _TILE):
-                tile, scales = right[:, first : first + _TILE], weights[first : first + _TILE]
-                for piece in chunks(slice(0, len(x)), 2 * len(scales)):
-                    block = left[piece] @ tile
-                    if root:
-                        np.negative(np.sqrt(block, out=block), out=block)
-                    out[piece] += np.exp(block, out=block) @ scales
+    left = np.column_stack(
+        [targets, np.einsum("ij,ij->i", targets, targets), np.ones(len(targets))]
+    )
 
-    over_rows(fill, len(targets), len(sources))
+    def fill(rows: slice) -> None:
+        block = left[rows] @ right
+        if root:
+            np.negative(np.sqrt(block, out=block), out=block)
+        values[rows] = np.exp(block, out=block) @ weights
+
+    each_chunk(fill, len(targets), len(sources))
     return Estimate(values, error)
 
 
@@ -88,12 +85,14 @@ def by_series(targets: Array, sources: Array, weights: Array, within: float) -> 
     """
     features = targets.shape[1]
     worth = _TERMS_PER_KERNEL * len(targets) * len(sources) / (len(targets) + len(sources))
-    if (worth := min(worth, _MAX_TERMS)) < max(8**features, 10_000):
+    worth = min(worth, _MAX_TERMS)
+    if worth < max(8**features, 10_000):
         return None
     tails = [_tails(x, y, np.abs(weights)) for x, y in zip(targets.T, sources.T, strict=True)]
     degrees = [int(np.argmax(tail <= within / (features + 1))) for tail in tails]
     error = sum(float(tail[degree]) for tail, degree in zip(tails, degrees, strict=True))
-    steps = len(sources) + (terms := math.prod(degrees)) + 16 * features * _MAX_DEGREE
+    terms = math.prod(degrees)
+    steps = len(sources) + terms + 16 * features * _MAX_DEGREE
     error += steps * EPS * float(np.abs(weights).sum())
     if not (error <= within and 0 < terms <= worth):
         return None
@@ -115,7 +114,8 @@ def by_series(targets: Array, sources: Array, weights: Array, within: float) -> 
 
 def _tails(targets: Array, sources: Array, sizes: Array) -> Array:
     """Bound one feature's error at any target, for each number of terms from 0 up."""
-    distance, counts = np.abs(sources), np.arange(1, _MAX_DEGREE + 1)[:, None]
+    distance = np.abs(sources)
+    counts = np.arange(1, _MAX_DEGREE + 1)[:, None]
     edges = np.linspace(0, distance.max(), _BINS + 1)[1:]
     mass = np.bincount(np.searchsorted(edges, distance), sizes, _BINS)
     tails = np.sqrt(gammainc(counts, 2 * np.append(edges, np.abs(targets).max()) ** 2))
@@ -126,9 +126,10 @@ def _expanded(
     points: Array, share: slice, degrees: list[int]
 ) -> Iterator[tuple[slice, Array, Array]]:
     """Yield a few rows at a time, with all products of φ over each half of the features."""
-    order, half = np.argsort(degrees)[::-1], len(degrees) // 2
+    order = np.argsort(degrees)[::-1]
+    half = len(degrees) // 2
     width = math.prod(degrees[k] for k in order[half:])
-    for slab in _slabs(share):
+    for slab in chunks(share, max(degrees)):
         factors = [_phi(points[slab, k], degrees[k]) for k in order]
         for piece in chunks(slice(0, slab.stop - slab.start), width):
             parts = [phi[:, piece] for phi in factors]
@@ -143,11 +144,6 @@ def _phi(x: Array, count: int) -> Array:
     for k in range(1, count):
         phi[k] *= phi[k - 1]
     return phi
-
-
-def _slabs(share: slice) -> Iterator[slice]:
-    for start in range(share.start, share.stop, _SLAB):
-        yield slice(start, min(start + _SLAB, share.stop))
 
 
 def _outer(first: Array, second: Array) -> Array:

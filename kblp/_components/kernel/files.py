@@ -12,7 +12,7 @@ from kblp._util.saved import decoded, encoded, shaped
 from kblp.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial, evaluate_kernel
 
 _PROBED_CENTERS = 4
-_PROBE_TOLERANCE = 1e-8  # leaves room for another machine's exp and another order of summation
+_PROBE_TOLERANCE = 1e-8  # allows for another machine's exp and another order of summation
 _BUILT_IN: dict[str, Any] = {k.__name__: k for k in (Gaussian, Laplacian, Polynomial, Linear)}
 
 
@@ -39,7 +39,7 @@ def kernel_entry(kernel: Any, centers: Array, middle: Array) -> dict[str, Any]:
 
 
 def kernel_from(entry: Any, centers: Array, given: Any) -> Kernel:
-    """Undo `kernel_entry`. `given` stands in for a kernel that could not be saved."""
+    """Undo `kernel_entry`. `given` replaces a kernel that could not be saved."""
     arguments = decoded(entry, dict[str, Any])
     name = str(arguments.pop("type", None))
     if name == "custom":

@@ -326,7 +326,7 @@ class KernelSum(Component):
 
     @classmethod
     def from_entry(cls, entry: dict[str, Any], code: object) -> Self:
-        """Undo `entry`. `code` stands in for a kernel that could not be saved."""
+        """Undo `entry`. `code` replaces a kernel that could not be saved."""
         saved = decoded(entry, cls)
         basis = saved.basis
         mean = shaped(basis.mean, "mean", -1)

@@ -83,29 +83,31 @@ class WorkingSet:
         self.warm = True
         previous = self._shortfall
         with run.log.timing("check"):
-            self._judge(objective, correlations, refresh=False)
+            self._judge(objective, correlations)
             if self._shortfall.gap < _CLOSE or self._looks_done:
-                self._judge(objective, correlations, refresh=True)
+                for rows in self.rows:
+                    rows.residuals.refresh(self.w)
+                self._judge(objective, correlations)
         last = self._rounds == MAX_ROUNDS or run.remaining <= 0 or self._too_large
         solved = None
         if last or (self._looks_done and self._accuracy == run.accuracy):
             solved = self._checked()
-            self._judge(objective, solved.checked.correlations, refresh=False)
+            self._judge(objective, solved.checked.correlations)
             if solved.checked.priced_gap > run.tol and self._shortfall.improvable:
                 growing = f"the working set was still growing after {self._rounds} rounds"
                 solved = solved.adding([growing]) if last else None
-        self._announce(
-            solved.checked.priced_gap if solved else max(self._shortfall.gap, self._accuracy)
-        )
-        # Far from the answer, a mesh that can be met keeps its gap near 1 however well it does.
-        limit = max(0.7 * previous.rows, min(self._shortfall.columns, 0.1), run.tol)
-        if (
-            self._rounds > 2
-            and self._shortfall.rows > limit
-            and (self._sampled or self._rounds > _PATIENCE)
-        ):
-            self.effort *= 1.5
+        gap = solved.checked.priced_gap if solved else max(self._shortfall.gap, self._accuracy)
+        self._announce(gap)
+        self._adapt_effort(previous)
         return solved
+
+    def _adapt_effort(self, previous: _Shortfall) -> None:
+        """Hold more rows from now on, if the last round gained too little."""
+        # Far from the answer, a mesh that can be met keeps its gap near 1 however well it does.
+        limit = max(0.7 * previous.rows, min(self._shortfall.columns, 0.1), self.run.tol)
+        patience = 2 if self._sampled else _PATIENCE
+        if self._rounds > patience and self._shortfall.rows > limit:
+            self.effort *= 1.5
 
     def choose(self) -> None:
         """Choose the next round's rows and columns: mostly those that the last answer breaks."""
@@ -228,10 +230,8 @@ class WorkingSet:
         costs = [*(rows.cost for rows in self.rows), Cost(0.0, weight)]
         return replace(dense, cost=Cost.joined(costs, [*map(len, selection), spare]))
 
-    def _judge(self, objective: float, correlations: Array, refresh: bool) -> None:
-        """Work out the shortfall. Without `refresh`, some residuals may be out of date."""
-        for rows in self.rows if refresh else ():
-            rows.residuals.refresh(self.w)
+    def _judge(self, objective: float, correlations: Array) -> None:
+        """Work out the shortfall, from the residuals as they are known."""
         costs, misplaced = zip(*(rows.misjudged() for rows in self.rows), strict=True)
         excess = self.columns.price(correlations[: self.lp.columns.own])
         self._shortfall = _Shortfall(

@@ -13,10 +13,10 @@ from kblp._model.bounds import crossed_by
 from kblp._model.fit import Assessment, HeldOut
 from kblp._model.uncertainty import Uncertainty
 from kblp._tuning.gam.solving import Record
+from kblp._tuning.gam.spread import RESIDUALS
 from kblp._util.numerics import Array
 from kblp._util.threads import own_threads
 
-_MAX_ROWS = 4000  # they place a 90% interval's ends to within half a per cent of the rows
 # Of 1 − leverage. For squares the step is exact, down to rounding; else it must stay short.
 _LEAST_FREEDOM = 1e-8
 _LEAST_FREEDOM_OF_A_STEP = 0.01
@@ -49,7 +49,7 @@ def assess(record: Record) -> Assessment:
 def _left_out(record: Record) -> LeftOut:
     """Leave out each observation, with its copies, by one Newton step (Pregibon, 1981)."""
     loss = record.tuning.loss
-    rows = record.tuning.rows.first(_MAX_ROWS // len(loss.outputs))
+    rows = record.tuning.rows.first(RESIDUALS // len(loss.outputs))
     single = loss.outputs.rows(replace(rows, weights=rows.weights / rows.counts))
     f = record.fit.function(single.X)
     _, gradient, _, information = loss(single, f)

@@ -25,7 +25,7 @@ def refuse_rules_on_identifiers(
 ) -> None:
     """Refuse a rule that names a column that is left out."""
     left_out = [feature.name for feature in features if feature.identifier]
-    for item in knowledge if left_out else ():
+    for item in knowledge:
         for name in _names_in(item, features).intersection(left_out):
             raise InputError(
                 f"{item!r:.200} names column {name!r}, which {_REASON}. Drop the rule, or give "

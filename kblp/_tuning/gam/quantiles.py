@@ -14,7 +14,7 @@ from kblp._tuning.gam.layouts import Levels
 from kblp._tuning.gam.learner import GoOn, learn
 from kblp._tuning.gam.plan import Plan
 from kblp._tuning.gam.sample import RowLoss, Sample
-from kblp._tuning.gam.spread import MAX_ROWS, residuals, spread_of
+from kblp._tuning.gam.spread import RESIDUALS, residuals, spread_of
 from kblp._util.numerics import Array
 
 FENCE = 1.0  # of the range of the middle nine tenths: the first fit sees no y further outside it
@@ -36,7 +36,7 @@ def quantile_sample(
     errors = residuals(winsorised, pilot)
     if np.abs(errors).max() <= 1e-6 * unit:
         errors[:] = 1e-6 * unit
-    judged = rows.first(MAX_ROWS)
+    judged = rows.first(RESIDUALS)
     spread = spread_of(judged, errors, plan.layouts, power=1.0)
     deviations = np.sqrt(spread.variances(rows.X))
     scores = errors / deviations[: len(errors)]

@@ -86,7 +86,9 @@ def fit_under_rules(
         return Record(tuning, fitter, *fitted[:3], cast(Summed, fitted.data))
 
     best = fit_with(0.0)
-    for floor in FLOORS if any(map(_may_bend, best.fit.rules)) else ():
+    if not any(map(_may_bend, best.fit.rules)):
+        return best
+    for floor in FLOORS:
         if best.strain < STRAIN or not clock.go_on("loosening the terms for the rules"):
             break
         looser = fit_with(floor)

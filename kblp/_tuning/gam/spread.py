@@ -18,7 +18,7 @@ from kblp._util.numerics import Array
 
 KNOTS = 8
 FEWEST_ROWS = 30  # fewer cannot show unequal noise
-MAX_ROWS = 4000  # and more add little
+RESIDUALS = 4000  # that judge the noise; they place a 90% interval's ends to half a per cent
 SOFTENING = 0.05  # of the mean square: added before the logarithm, which a tiny residual would rule
 CLEAR_GAIN = 3.0  # in log marginal likelihood, below which the noise is taken to be equal
 TRUST = 0.7  # the power of the variance by which rows are weighed: errors count alike everywhere
@@ -26,9 +26,9 @@ TRUST = 0.7  # the power of the variance by which rows are weighed: errors count
 
 def residuals(rows: Distinct, fit: FreeFit) -> Array:
     """Return the first rows' residuals, enlarged to make up for their leverage."""
-    leverages = fit.leverages(MAX_ROWS) / rows.counts[:MAX_ROWS]
+    leverages = fit.leverages(RESIDUALS) / rows.counts[:RESIDUALS]
     freedom = np.maximum(1 - leverages, 0.05)
-    return np.asarray((rows.y - fit.f)[:MAX_ROWS] / np.sqrt(freedom))
+    return np.asarray((rows.y - fit.f)[:RESIDUALS] / np.sqrt(freedom))
 
 
 def spread_of(rows: Distinct, errors: Array, layouts: Sequence[Layout], power: float) -> Spread:
@@ -56,7 +56,7 @@ def reweighed(rows: Distinct, layouts: Sequence[Layout], fit: FreeFit) -> Sample
     """Return the fit's sample of these rows, with less weight where the noise is larger."""
     if len(rows) < FEWEST_ROWS:
         return fit.sample
-    first = rows.first(MAX_ROWS)
+    first = rows.first(RESIDUALS)
     errors = residuals(rows, fit) * np.sqrt(first.weights / first.counts)
     size = np.sqrt(np.average(errors**2, weights=first.counts)) or 1.0
     spread = spread_of(first, errors / size, layouts, TRUST)

@@ -19,8 +19,10 @@ from kblp._util.errors import InputError
 from kblp._util.numerics import as_positive
 
 # On 30 to 60 rows, ladders three times as fine chose no better.
-_PRICE_STEP, _WIDTH_STEP = 6.0, 3.0
-_PRICE_RUNGS, _WIDTH_RUNGS = 8, 5  # on either side of the first guess
+_PRICE_STEP = 6.0
+_WIDTH_STEP = 3.0
+_PRICE_RUNGS = 8  # on either side of the first guess
+_WIDTH_RUNGS = 5
 _SHARED = 0.25  # times "scale": the first guess at a width that all features share
 
 
@@ -76,8 +78,8 @@ class Ladder:
 
     def starts(self) -> list[Candidate]:
         """Return the first guess, with every value that the user listed; lower Cs come first."""
-        kinds, prices = len(self.kinds) if self.listed_widths else 1, len(self.Cs) or 1
-        return [Candidate(kind, 0, price) for price in range(prices) for kind in range(kinds)]
+        kinds = range(len(self.kinds) if self.listed_widths else 1)
+        return [Candidate(kind, 0, price) for price in range(len(self.Cs) or 1) for kind in kinds]
 
     def neighbours(self, candidate: Candidate, reach: int = 1) -> list[Candidate]:
         """Return the next rungs, `reach` of them towards narrow kernels, and the other kinds."""
@@ -107,7 +109,8 @@ def ladder_of(
     parallel: Parallel,
 ) -> Ladder:
     """Check what the user listed, and let a Gaussian process guess the rest."""
-    widths, prices = _listed_widths(gammas, recipe, table), _listed_prices(Cs)
+    widths = _listed_widths(gammas, recipe, table)
+    prices = _listed_prices(Cs)
     learn = not widths and recipe.kernel == "rbf"
     # Each fold learns its own widths, or their scores would flatter them.
     tables = [*(fold.train for fold in folds if learn), table] if learn or not prices else []
@@ -115,7 +118,8 @@ def ladder_of(
     shared = widths or [_SHARED * gamma_of("scale", table)]
     kinds = [[gamma] * (len(folds) + 1) for gamma in shared]
     if learn:
-        kinds = [[process.gammas for process in processes], *kinds * int(table.varying.sum() > 1)]
+        learned = [process.gammas for process in processes]
+        kinds = [learned, *kinds] if table.varying.sum() > 1 else [learned]
     first_price = noise = 0.0
     if not prices:
         signal, noise = np.median([(process.signal, process.noise) for process in processes], 0)
@@ -138,6 +142,7 @@ def _listed_widths(gammas: Any, recipe: Recipe, table: Rows) -> list[Gamma]:
 def _listed_prices(Cs: ArrayLike | None) -> list[float]:
     if Cs is None:
         return []
-    if not (given := as_floats(Cs, "Cs")).size:
+    given = as_floats(Cs, "Cs")
+    if not given.size:
         raise InputError("Cs is empty; leave it out to have C chosen")
     return sorted(as_positive(C, "Cs") for C in given.flat)

@@ -51,7 +51,8 @@ class Objective:
         while that is below 1. So this product is fixed, at a level that rises with the signal.
         """
         noise = max(noise, self.finest * signal)
-        ratio, signs = signal / noise, np.array([1.0, -1.0])
+        ratio = signal / noise
+        signs = np.array([1.0, -1.0])
         cost = loss_of(self.loss, self.quantile)._cost(signs, np.ones(2))
         gradient = float(np.abs(cost.slope(noise * signs)).mean())  # of one row, at C = 1
         if self.penalty == "l2":

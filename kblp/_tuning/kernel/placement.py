@@ -1,6 +1,7 @@
 """Points inside the regions of the knowledge: extra centres, and meshes to cross-validate on."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -16,6 +17,7 @@ from kblp._rules.callables import Knowledge
 from kblp._rules.regions.distance import refuse_other_units
 from kblp._rules.regions.region import Region
 from kblp._rules.rule import Rule
+from kblp._solve.prices import FIRST_HARD
 from kblp._tuning.kernel.canonical import DIGITS, column_order, standardized
 from kblp._tuning.kernel.microaggregation import GROUP, centers_among
 from kblp._tuning.kernel.objective import Objective
@@ -24,15 +26,17 @@ from kblp._util.numerics import Array, Indices, as_count, as_number
 
 Item: TypeAlias = Knowledge | Rule
 
-_CENTERS_PER_FEATURE, _CENTER_FEATURES = 64, 2
-# Centres per row. Under l2 the best f has one at each row, and it takes more elsewhere to match it.
-_PER_ROW_L1, _PER_ROW_L2 = 1.0, 2.0
+_CENTERS_ON_A_LINE = 64
+_CENTERS_IN_A_VOLUME = 128
+# Under l2 the best f has a centre at each row, and it takes this many elsewhere to match it.
+_PER_ROW_L2 = 2.0
+_PER_ROW_L1 = 1.0
 _FINE_POINTS = 1024  # in five dimensions, the objective is then within 6% of the refined one
 _FEW_POINTS = 256  # on a line, or for an equality: more would bind together, which is slow
-_STIFF = 1e6  # rows per mesh point: the price at which a solve first tries hard knowledge
 _SOFT_POINTS = 128  # enough to average a violation over a region
-# Beyond a few features leaks are slow to chase, and no proof would find the last of them.
-_MARGIN, _FEW_FEATURES = 1e-3, 3
+# Beyond a few features violations are slow to chase, and no proof would find the last of them.
+_FEW_FEATURES = 3
+_MARGIN = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,33 +51,24 @@ class Place:
         """Return points of the region with their features in X's order."""
         return points[:, np.argsort(self.columns)]
 
-
-@dataclass(frozen=True, eq=False)
-class Placed:
-    """The user's knowledge, and where it applies."""
-
-    places: tuple[Place, ...]
-
-    @property
-    def knowledge(self) -> tuple[Item, ...]:
-        """The statements."""
-        return tuple(each.item for each in self.places)
-
-    @property
-    def refined(self) -> list[Region]:
-        """The regions whose meshes a solve will refine."""
-        regions = (each.region for each in self.places)
-        return [r for r in regions if r.statement.mesh is None and r.statement.weight is None]
-
-    def on_meshes(self, points: int, fine: bool) -> tuple[Item, ...]:
-        """Give each statement that has no mesh a fixed one, so that no solve refines it.
+    def on_mesh(self, points: int, fine: bool) -> Item:
+        """Give the statement a fixed mesh if it has none, so that no solve refines it.
 
         Unless it is fine, that of a hard statement has about `points` points.
         """
-        return tuple(
-            each.item if each.item.mesh is not None else _on_mesh(each, points, fine)
-            for each in self.places
-        )
+        region = self.region
+        if self.item.mesh is not None:
+            return self.item
+        if not region.statement.hard:
+            whole = first_mesh(region)  # as in the final fit, where nu is the price of each point
+            mesh = self.restored(whole if fine else region.sample(_SOFT_POINTS))
+            return softened(replace(self.item, mesh=mesh), len(whole) / len(mesh))
+        equality = region.dimension and any(c.sense == "==" for c in region.statement.claims)
+        if fine:
+            points = _FEW_POINTS if region.dimension == 1 or equality else _FINE_POINTS
+        mesh = self.restored(on_every_face(region, points))
+        # An equality on a continuum can only be nearly met, and insisting on more is slow.
+        return replace(self.item, mesh=mesh, weight=FIRST_HARD * len(mesh) if equality else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +88,7 @@ class Centers:
         return np.concatenate([table.at_most(self.from_data).X, self.fixed])
 
 
-def place(knowledge: KnowledgeList | None, domain: Domain, table: Rows) -> Placed:
+def place(knowledge: KnowledgeList | None, domain: Domain, table: Rows) -> list[Place]:
     """Find where each statement applies, as `Problem` will.
 
     A rule knows its features by name, so its points are drawn in the table's own order of columns,
@@ -111,11 +106,15 @@ def place(knowledge: KnowledgeList | None, domain: Domain, table: Rows) -> Place
         region = Region(own, box, [feature.name for feature in features])
         refuse_other_units(table.extent[columns], region, features)
         places.append(Place(item, region, columns))
-    return Placed(tuple(places))
+    return places
 
 
 def centers_of(
-    centers: str | ArrayLike, max_centers: int, placed: Placed, table: Rows, objective: Objective
+    centers: str | ArrayLike,
+    max_centers: int,
+    places: Sequence[Place],
+    table: Rows,
+    objective: Objective,
 ) -> Centers:
     """Return what an estimator's `centers` and `max_centers` stand for."""
     limit = as_count(max_centers, "max_centers")
@@ -126,18 +125,19 @@ def centers_of(
     if centers != "auto":
         raise InputError(f'centers must be "auto", "data" or an array of points, not {centers!r}')
     per_row = _PER_ROW_L2 if objective.penalty == "l2" else _PER_ROW_L1
-    found = np.concatenate([table.X[:0], *map(_centers_in, placed.places)])
+    found = np.concatenate([table.X[:0], *map(_centers_in, places)])
     points = _apart_from_rows(found, table)
     most = max(limit // 2, limit - math.ceil(per_row * len(table)))
     fixed = points[at_most(most, len(points))]
     return Centers(fixed, limit - len(fixed), per_row)
 
 
-def margin_of(margin: str | float, placed: Placed) -> float:
+def margin_of(margin: str | float, places: Sequence[Place]) -> float:
     """Return what an estimator's `margin` stands for."""
     if margin != "auto":
         return as_number(margin, 'margin, unless it is "auto",')
-    return _MARGIN if any(region.dimension > _FEW_FEATURES for region in placed.refined) else 0.0
+    refined = (each for each in places if each.item.mesh is None and each.item.weight is None)
+    return _MARGIN if any(each.region.dimension > _FEW_FEATURES for each in refined) else 0.0
 
 
 def softened(item: Item, nu_factor: float, weight_factor: float = 1.0) -> Item:
@@ -147,26 +147,12 @@ def softened(item: Item, nu_factor: float, weight_factor: float = 1.0) -> Item:
     return item if item.weight is None else replace(item, weight=item.weight * weight_factor)
 
 
-def _on_mesh(place: Place, points: int, fine: bool) -> Item:
-    item, region = place.item, place.region
-    if region.statement.hard:
-        free = region.dimension
-        equality = free and any(claim.sense == "==" for claim in region.statement.claims)
-        if fine:
-            points = _FEW_POINTS if free == 1 or equality else _FINE_POINTS
-        mesh = place.restored(on_every_face(region, points))
-        # An equality on a continuum can only be nearly met, and insisting on more is slow.
-        return replace(item, mesh=mesh, weight=_STIFF * len(mesh) if equality else None)
-    whole = first_mesh(region)  # as in the final fit, where nu is the price of each of its points
-    mesh = place.restored(whole if fine else region.sample(_SOFT_POINTS))
-    return softened(replace(item, mesh=mesh), len(whole) / len(mesh))
-
-
 def _centers_in(place: Place) -> Array:
-    """Return points of a region: more of them the more features vary in it, up to a limit."""
+    """Return points of a region."""
     region = place.region
-    count = _CENTERS_PER_FEATURE * min(max(region.dimension, 1), _CENTER_FEATURES)
-    if isinstance(mesh := region.statement.mesh, np.ndarray):
+    count = _CENTERS_ON_A_LINE if region.dimension <= 1 else _CENTERS_IN_A_VOLUME
+    mesh = region.statement.mesh
+    if isinstance(mesh, np.ndarray):
         listed = mesh[region.statement.covers(mesh)]
         return np.asarray(listed[at_most(count, len(listed))])
     return place.restored(region.sample(count))

@@ -8,12 +8,12 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import OptimizeResult, minimize
 from scipy.spatial.distance import cdist
 
 from kblp._data.rows import Rows, moments_of
 from kblp._tuning.kernel.canonical import merged, size_of_y, standardized, tame
+from kblp._util.normal_equations import NormalEquations
 from kblp._util.numerics import EPS, Array
 from kblp._util.threads import own_threads
 
@@ -22,7 +22,9 @@ _MAX_STEPS = 60
 _ENOUGH = 1e-6  # a relative gain in likelihood that no longer changes the widths much
 # Normal priors on each log γ, round the usual width, and on the log of the noise's variance. They
 # keep a few rows from settling many widths, or from passing for free of noise by chance.
-_WIDTH_DEVIATION, _NOISE_DEVIATION, _USUAL_NOISE = 2.0, 5.0, 0.1
+_WIDTH_DEVIATION = 2.0
+_NOISE_DEVIATION = 5.0
+_USUAL_NOISE = 0.1
 # Bounds on γ and on the variances of the signal and the noise, for standardised X and y.
 _BOUNDS = np.log([(1e-5, 1e2), (1e-2, 1e5), (1e-12, 1e1)])
 _JITTER = 4 * EPS  # of the signal's variance, per row: what lets the covariance matrix factorise
@@ -50,7 +52,8 @@ def likeliest_process(table: Rows, deadline: float) -> Process:
     logs = _usual_logs(int(varying.sum()))
     mean, deviation = moments_of(some.y, some.weights)
     if deviation and varying.any() and time.time() < deadline:
-        X, y = standardized(table, some.X)[:, varying], (some.y - mean) / deviation
+        X = standardized(table, some.X)[:, varying]
+        y = (some.y - mean) / deviation
         with own_threads():
             logs = minimize(
                 _cost,
@@ -73,16 +76,16 @@ def _usual_logs(features: int) -> Array:
 
 def _cost(logs: Array, X: Array, y: Array, noise_factors: Array) -> tuple[float, Array]:
     """Return minus the log posterior and its gradient, in the logs of (γ..., signal, noise)."""
-    gammas, (signal, noise) = np.exp(logs[:-2]), np.exp(logs[-2:])
+    *gammas, signal, noise = np.exp(logs)
     scaled = X * np.sqrt(gammas)
     smooth = signal * np.exp(-cdist(scaled, scaled, "sqeuclidean"))
     smooth[np.diag_indices(len(y))] *= 1 + _JITTER * len(y)
-    factor = cho_factor(smooth + np.diag(noise * noise_factors), lower=True)
-    inverse = cho_solve(factor, np.eye(len(y)))
+    equations = NormalEquations(smooth, noise * noise_factors)
+    inverse = equations.inverse
     alpha = inverse @ y
     deviations = np.append(np.full(len(gammas), _WIDTH_DEVIATION), [np.inf, _NOISE_DEVIATION])
     prior = (logs - _usual_logs(len(gammas))) / deviations
-    cost = y @ alpha / 2 + np.log(np.diag(factor[0])).sum() + prior @ prior / 2
+    cost = y @ alpha / 2 + equations.log_determinant / 2 + prior @ prior / 2
 
     by_entry = (inverse - np.outer(alpha, alpha)) / 2  # the gradient in the covariance matrix
     gradient = by_entry * smooth

@@ -13,26 +13,28 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
+from kblp._fitting.imposing import FIRST_POINTS
 from kblp._model.model import Model
 from kblp._rules.units import claim_size
 from kblp._tuning.kernel.defaults import Gamma
 from kblp._tuning.kernel.folds import Fold
 from kblp._tuning.kernel.ladder import Candidate, Ladder
-from kblp._tuning.kernel.placement import Placed
+from kblp._tuning.kernel.placement import Place
 from kblp._tuning.kernel.recipe import Recipe
 from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.numerics import Array
 
-_FEWEST_POINTS, _ROWS_PER_POINT = 32, 4  # of a coarse mesh; more rows allow narrower kernels
+_ROWS_PER_POINT = 4  # of a coarse mesh; more rows allow narrower kernels
 _TIE = 1.03  # among the user's own candidates, the lowest C within this factor of the best wins
 _CLEAR_GAIN = 0.7  # over the root of the number of rows scored: a smaller share is mostly noise
-_LEAKED = 1.25  # a smaller rise of the loss on fine meshes is as likely to be chance
-_HARMLESS = 0.2  # a leak is ignored below this times the error and the margin of _TIE or _LEAKED
+_SLIPPED = 1.25  # a smaller rise of the loss on fine meshes is as likely to be chance
+_HARMLESS = 0.2  # of the error times the margin of _TIE or _SLIPPED: a violation that is ignored
 _HEAT = 1 / 3  # the share of the folds in which a challenger must first beat the leader
 _BATCH = 10  # fits per worker between two lines of progress
 # While the error is above this share of y's deviation, and twice the noise, the kernel may be far
 # too wide for the knowledge, and one rung would change nothing. So the search looks further ahead.
-_POOR, _REACH = 0.5, 3
+_POOR = 0.5
+_REACH = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,19 +58,19 @@ class Search:
     meshes: Sequence[Array | None] = ()  # of the statements that came without one
     current: set[Candidate] = field(default_factory=set)  # those tried on the meshes in use
 
-    def winner(self, placed: Placed) -> Candidate:
+    def winner(self, places: Sequence[Place]) -> Candidate:
         """Run the whole search."""
-        points = max(_FEWEST_POINTS, len(self.folds[0].train) // _ROWS_PER_POINT)
-        self._use(placed, points, fine=False)
+        points = max(FIRST_POINTS, len(self.folds[0].train) // _ROWS_PER_POINT)
+        self._use(places, points, fine=False)
         starts = self.ladder.starts()
         leader = self._climb(self._best_of(starts))
-        if all(item.mesh is not None for item in placed.knowledge):
+        if all(place.item.mesh is not None for place in places):
             return leader
         coarse_loss = self.loss(leader)
-        self._use(placed, points, fine=True)
+        self._use(places, points, fine=True)
         leader = self._best_of(starts if self.ladder.all_listed else [leader])
-        leaked = self.loss(leader) > _LEAKED * coarse_loss
-        return self._climb(leader, smoother=True) if leaked else leader
+        slipped = self.loss(leader) > _SLIPPED * coarse_loss
+        return self._climb(leader, smoother=True) if slipped else leader
 
     def losses(self, candidate: Candidate) -> Array:
         """Return the held-out loss in each fold, NaN where it was not tried; shape (folds,)."""
@@ -77,24 +79,24 @@ class Search:
 
     def loss(self, candidate: Candidate) -> float:
         """Return the mean held-out loss, which is infinite unless every fold gave one."""
-        return math.inf if np.isnan(mean := self.losses(candidate).mean()) else float(mean)
+        return float(np.nan_to_num(self.losses(candidate).mean(), nan=np.inf, posinf=np.inf))
 
     def estimated_loss(self, candidate: Candidate, leader: Candidate) -> float:
         """Return the mean held-out loss. One that dropped out trails as in the folds it ran."""
-        own, best = self.losses(candidate), self.losses(leader)
+        own = self.losses(candidate)
         tried = ~np.isnan(own)
         if tried.all() or not tried.any() or math.isinf(self.loss(leader)):
             return self.loss(candidate)
-        return self.loss(leader) + abs(float((own - best)[tried].mean()))
+        return self.loss(leader) + abs(float((own - self.losses(leader))[tried].mean()))
 
     def error(self, loss: float) -> float:
         """Return a loss as a share of y's deviation: a squared one by its root."""
         return math.sqrt(loss) if self.recipe.objective.quantile == 0.5 else loss
 
-    def _use(self, placed: Placed, points: int, fine: bool) -> None:
-        knowledge = placed.on_meshes(points, fine)
-        pairs = zip(placed.knowledge, knowledge, strict=True)
-        self.meshes = [np.asarray(new.mesh) if old.mesh is None else None for old, new in pairs]
+    def _use(self, places: Sequence[Place], points: int, fine: bool) -> None:
+        knowledge = tuple(place.on_mesh(points, fine) for place in places)
+        pairs = zip(places, knowledge, strict=True)
+        self.meshes = [np.asarray(new.mesh) if p.item.mesh is None else None for p, new in pairs]
         self.recipe = replace(self.recipe, knowledge=knowledge)
         self.current = set()
 
@@ -109,8 +111,9 @@ class Search:
         return next(c for c in candidates if self.loss(c) <= _TIE * least)
 
     def _climb(self, leader: Candidate, smoother: bool = False) -> Candidate:
-        """Race challengers, first in the folds where the leader leaves the most room."""
-        while challengers := self._challengers(leader, smoother):
+        """Race challengers, first in the folds where the leader does worst."""
+        challengers = self._challengers(leader, smoother)
+        while challengers:
             losses = self.losses(leader)
             heat = np.argsort(-losses)[: math.ceil(_HEAT * len(losses))].tolist()
             self._score(challengers, heat)
@@ -118,6 +121,7 @@ class Search:
             self._score(hopeful)
             best = min([leader, *hopeful], key=self.loss)
             leader = best if self._clearly(self.loss(best), self.loss(leader)) else leader
+            challengers = self._challengers(leader, smoother)
         return leader
 
     def _challengers(self, leader: Candidate, smoother: bool) -> list[Candidate]:
@@ -127,7 +131,7 @@ class Search:
             return []
         poor = self.error(loss) > max(_POOR, 2 * self.ladder.noise)
         near = self.ladder.neighbours(leader, _REACH if poor else 1)
-        if smoother and math.isfinite(loss):  # a narrower kernel or a higher C would leak more
+        if smoother and math.isfinite(loss):  # a narrower kernel or a higher C would slip more
             near = [c for c in near if c.width <= leader.width and c.price <= leader.price]
         rivals = [c for c in self.trials if self._clearly(self.loss(c), loss)]
         return [c for c in dict.fromkeys(near + rivals) if c not in self.current]
@@ -140,18 +144,14 @@ class Search:
         self.current |= set(candidates)
         pairs = [(c, k) for c in candidates for k in folds or range(len(self.folds))]
         pairs = [(c, k) for c, k in pairs if k not in self.trials[c]]
+        ladder = self.ladder
         jobs = [
-            delayed(_trial)(
-                self.recipe,
-                self.folds[k],
-                self.ladder.gamma(c, k),
-                self.ladder.C(c),
-                _nearest(known, c, k),
-            )
+            delayed(_trial)(self.recipe, self.folds[k], ladder.gamma(c, k), ladder.C(c))
             for c, k in pairs
         ]
-        for (c, k), trial in zip(pairs, self._results(jobs), strict=True):
-            if trial := trial or known.get(c, {}).get(k):  # out of time, a coarser score stands
+        for (c, k), new in zip(pairs, self._results(jobs), strict=True):
+            trial = new or known.get(c, {}).get(k)  # out of time, a coarser score stands
+            if trial:
                 self.trials[c][k] = trial
 
     def _stands(self, trial: FoldScore) -> bool:
@@ -159,7 +159,7 @@ class Search:
         if trial.model is None:
             return True
         fit = trial.model._fit
-        margin = (_TIE if self.ladder.all_listed else _LEAKED) - 1
+        margin = (_TIE if self.ladder.all_listed else _SLIPPED) - 1
         allowed = _HARMLESS * margin * self.error(trial.loss) * fit.y_scale
         return all(
             claim.violation(fit.function, mesh).max()
@@ -179,23 +179,12 @@ class Search:
                 print(f"cross-validation: {done}, {len(self.trials)} candidates", file=sys.stderr)
 
 
-def _nearest(
-    known: dict[Candidate, dict[int, FoldScore]], to: Candidate, fold: int
-) -> Model | None:
-    """Return a fold's model with the same width and the nearest C, for a solve to start from."""
-    alike = [c for c, done in known.items() if c[:2] == to[:2] and fold in done]
-    nearest = min(alike, key=lambda c: abs(c.price - to.price), default=None)
-    return None if nearest is None else known[nearest][fold].model
-
-
-def _trial(
-    recipe: Recipe, fold: Fold, gamma: Gamma, C: float, start: Model | None
-) -> FoldScore | None:
+def _trial(recipe: Recipe, fold: Fold, gamma: Gamma, C: float) -> FoldScore | None:
     """Fit and score one fold, or return None if the time runs out."""
     if recipe.remaining <= 0:
         return None
     try:
-        model = fold.fit(recipe, gamma, C, start)
+        model = fold.fit(recipe, gamma, C)
         trial = FoldScore(fold.loss(model, recipe.objective.quantile), model)
     except (InfeasibleKnowledge, SolveError):
         trial = FoldScore()
