@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import cycle
 from typing import Annotated, Any
 
 import numpy as np
@@ -78,7 +79,7 @@ class Basis:
 
     def coefficients(self, f: Function) -> Array:
         """Return a w that resembles another fit's function, to start from."""
-        own = [part.coefficients(f.components[0]) for part in self.parts]
+        own = [part.coefficients(other) for part, other in zip(self.parts, cycle(f.components))]
         return np.concatenate([*own, self.plane.coefficients(f.components[-1])])
 
     def subset(self, own: Indices) -> "Basis":

@@ -35,7 +35,7 @@ from kblp._rules.regions.region import Region, mesh_points
 from kblp._rules.shapes import Peak, peaks_of, with_peaks
 from kblp._rules.statement import Statement
 from kblp._solve import driver
-from kblp._solve.check import Checked, Solved, Warm
+from kblp._solve.check import Checked, Solved, WarmStart
 from kblp._solve.crossing import require_no_crossing
 from kblp._solve.equalities import require_expressible
 from kblp._solve.findings import report_of
@@ -129,7 +129,7 @@ class Fitter:
             if start is not None:
                 lp = lp.with_blocks(with_binding_points(block, start.report) for block in lp.blocks)
                 w = lp.basis.coefficients(start.function)
-                warm = Warm(np.pad(w, (0, lp.columns.multipliers)))
+                warm = WarmStart(np.pad(w, (0, lp.columns.multipliers)))
             solved, data = self._solve(lp, warm, run, fallbacks)
         grown = replace(imposed, blocks=solved.checked.lp.uncapped().blocks[1:])
         return Fitted(self.describe(imposed, solved, run), grown, solved.checked, data)
@@ -189,11 +189,11 @@ class Fitter:
         return Imposed(rules, statements, regions, blocks, scale)
 
     def _solve(
-        self, lp: Program, start: Warm | None, run: Run, fallbacks: Sequence[DenseSolver]
+        self, lp: Program, start: WarmStart | None, run: Run, fallbacks: Sequence[DenseSolver]
     ) -> tuple[Solved, Data]:
         """Return the answer, and the data as seen from there."""
 
-        def solve(lp: Program, start: Warm | None) -> Solved:
+        def solve(lp: Program, start: WarmStart | None) -> Solved:
             return driver.solve(lp, run, fallbacks, start)
 
         require_no_overflow(lp)

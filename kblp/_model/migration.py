@@ -113,6 +113,6 @@ def _uncertainty(old: dict[str, Any], spline: dict[str, Any]) -> dict[str, Any]:
         "digits": old["root"],
         "scales": old["root_scales"],
         "noise": {"dispersion": old["noise"], "errors": old["errors"]},
-        "spread": old["spread"]
+        "noise_variance": old["spread"]
         and {"logarithm": _spline(old["spread"]["spline"]), "limits": limits},
     }

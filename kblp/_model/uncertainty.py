@@ -26,7 +26,7 @@ Side: TypeAlias = tuple[int | None, Sense]
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class VarianceFunction:
     """How the noise's variance differs from row to row: its logarithm, and that one's range.
 
     At a wild value of a feature the logarithm may be anything, and its exponential would give that
@@ -36,7 +36,7 @@ class Spread:
     logarithm: Function
     limits: Limits = NO_LIMITS
 
-    def variances(self, points: Array) -> Array:
+    def __call__(self, points: Array) -> Array:
         """Return the variance at some points, up to a factor; shape (m,)."""
         return np.asarray(np.exp(self.logarithm(points).clip(*self.limits)))
 
@@ -59,7 +59,7 @@ class Uncertainty:
     digits: bytes
     scales: Array
     noise: Noise
-    spread: Spread | None
+    noise_variance: VarianceFunction | None
     weight: Positive
     crossed: tuple[Side, ...] = ()
 
@@ -72,8 +72,8 @@ class Uncertainty:
 
     def forecast(self, points: Array, f: Array, weights: Array) -> Forecast:
         """Return what is known of f, whose values at some points are given."""
-        if self.spread:
-            weights = weights / self.spread.variances(points)
+        if self.noise_variance:
+            weights = weights / self.noise_variance(points)
         deviation, drift = self._deviations(points, slice(None))
         return Forecast(f, deviation, drift, weights)
 
@@ -90,9 +90,12 @@ class Uncertainty:
         shaped(self.scales, "uncertainty.scales", size)
         require(len(self.digits) == 2 * size * (size + 1), "its uncertainty is incomplete")
         shaped(np.frombuffer(self.digits, _DIGITS), "uncertainty.digits", -1)
-        if self.spread:
-            self.spread.logarithm.validate(own_features)
-            require(self.spread.limits[0] <= self.spread.limits[1], "spread.limits are reversed")
+        if self.noise_variance:
+            self.noise_variance.logarithm.validate(own_features)
+            require(
+                self.noise_variance.limits[0] <= self.noise_variance.limits[1],
+                "noise_variance.limits are reversed",
+            )
 
     def _deviations(self, points: Array, columns: slice | Indices) -> Array:
         """Return the posterior's standard deviation, and that of the drift; shape (2, m)."""

@@ -44,6 +44,8 @@ class Block:
         The slack that the rows keep; negative if they let the claim be broken a little.
     constant
         A part of the data's cost that the rows leave out, since it is the same for any f.
+    known_cost
+        For a likelihood's quadratic model, the true objective at the place where it was taken.
     """
 
     points: Array  # (ℓ, d)
@@ -59,6 +61,7 @@ class Block:
     grid: GridPoints | None = None
     margin: float = 0.0
     constant: float = 0.0
+    known_cost: float = 0.0
 
     searches: ClassVar[bool] = True
     """Whether new rows are found by a search, which may miss some."""

@@ -81,15 +81,22 @@ class Summed:
     @cached_property
     def posterior(self) -> NormalEquations:
         """The penalised normal equations. Without rules, their inverse is w's covariance."""
-        return _factorised(self.model.hessian, np.arange(len(self.w)) != self.basis.own)
+        return _factorised(self.model.hessian, self._penalised)
 
     @cached_property
     def unconstrained(self) -> tuple[Array, float]:
         """The w that minimises the model and the penalty without rules, and that minimum."""
-        penalised = self.w * (np.arange(len(self.w)) != self.basis.own)
-        gradient = self.model.gradient + penalised
+        gradient = self.model.gradient + self.w * self._penalised
         step = -self.posterior.solve(gradient)
-        return self.w + step, self.model.value + float(penalised @ self.w + gradient @ step) / 2
+        return self.w + step, self._objective + float(gradient @ step) / 2
+
+    @property
+    def _penalised(self) -> Mask:
+        return np.asarray(np.arange(len(self.w)) != self.basis.own)
+
+    @property
+    def _objective(self) -> float:
+        return self.model.value + float(np.square(self.w[self._penalised]).sum()) / 2
 
     def block(self, unit: float) -> Block:
         """Return one row for each column, with a squared loss that has the same model.
@@ -110,6 +117,7 @@ class Summed:
             unit=unit,
             matrix=matrix,
             constant=self.model.value - float(residual @ residual) / 2,
+            known_cost=self._objective,
         )
 
 
@@ -120,6 +128,6 @@ def _factorised(hessian: Array, penalty: Array | Mask) -> NormalEquations:
     for damping in _DAMPING:
         diagonal = penalty + damping * hessian.diagonal() + np.finfo(float).tiny
         equations = NormalEquations(hessian, diagonal)
-        if equations.sound:
+        if equations.definite:
             return equations
     raise SolveError("the data's sums of squares are not finite; rescale X and y")

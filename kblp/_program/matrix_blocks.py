@@ -80,7 +80,8 @@ class ControlBlock(MatrixBlock):
     ) -> tuple[Self, float]:
         """Add control values that break the claim by more than `allowed`; also return the worst."""
         assert self.region is not None
-        found = self.controls[self.sense](f) or ()
+        found = self.controls[self.sense](f)
+        assert found is not None  # as `of` made sure
         worst = max((each.violation for each in found), default=-math.inf)
         cuts = [each.cutting_planes(basis, allowed) for each in found if each.violation > allowed]
         if not cuts:

@@ -53,6 +53,14 @@ class Program:
         size = self.basis.magnitude or 1.0
         return max(self.data.price, self.penalty.typical(self.data.unit / size) / size)
 
+    def gap_scale(self, cost: float) -> float:
+        """Return what a gap is relative to, for an answer whose rows and penalty cost this.
+
+        A positive constant does not count, as it would hide a gap. A negative one does: where rules
+        hold a mean far below its counts, the model's rows cost many times the whole objective.
+        """
+        return min(cost, max(cost + self.data.constant, self.data.known_cost))
+
     def size_of(self, block: Block) -> float:
         """Return the magnitude of a block's rows, relative to those of the data."""
         return block.unit / self.data.unit

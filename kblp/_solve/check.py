@@ -20,7 +20,7 @@ _SCREEN = 1e-2  # the error allowed to an estimate of Dᵀu, whose limit is 1
 
 
 @dataclass(frozen=True, eq=False)
-class Warm:
+class WarmStart:
     """What a similar program's answer hands on. It can change only the speed of a solve.
 
     `duals` has an entry per block, or none at all.
@@ -31,7 +31,7 @@ class Warm:
 
 
 @dataclass(frozen=True, eq=False)
-class Checked(Warm):
+class Checked(WarmStart):
     """Coefficients and duals, with what every row and column of the program says about them.
 
     Attributes
@@ -66,14 +66,14 @@ class Checked(Warm):
         return sum(self.costs) + self.lp.complexity(self.w)
 
     @property
-    def gap(self) -> float:
-        """The relative duality gap. A bent hard row can put the objective below the bound."""
+    def strict_gap(self) -> float:
+        """The strict duality gap. A bent hard row can put the objective below the bound."""
         return self._distance(self.objective)
 
     @property
-    def priced_gap(self) -> float:
-        """The gap of the program that the solver saw, in which bending a hard row has a price."""
-        return min(self.gap, self._distance(self.objective + self.excused))
+    def gap(self) -> float:
+        """The gap that reports give: it allows for hard rows that are met within the tolerance."""
+        return min(self.strict_gap, self._distance(self.objective + self.excused))
 
     @property
     def broken(self) -> list[Block]:
@@ -94,7 +94,8 @@ class Checked(Warm):
         return bool(np.abs(self.duals[index]).max() > 0.9 * self.lp.blocks[index].price)
 
     def _distance(self, cost: float) -> float:
-        return max(abs(cost - self.bound) - self.rounding, 0.0) / (max(cost, self.bound) or 1.0)
+        scale = self.lp.gap_scale(max(cost, self.bound))
+        return max(abs(cost - self.bound) - self.rounding, 0.0) / (scale or 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +130,7 @@ def check(
     unmet = []
     rounding = excused = 0.0
     for index, (block, residual) in enumerate(zip(lp.blocks, residuals, strict=True)):
-        broken = np.flatnonzero(block.violation(residual) > 0)
+        broken = np.flatnonzero(~(block.violation(residual) <= 0))  # NaN is broken too
         noise = rounding_level(lp, block, block.target[broken])
         cost = block.cost[broken]
         missed = residual[broken]

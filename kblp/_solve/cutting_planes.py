@@ -11,7 +11,7 @@ import numpy as np
 
 from kblp._program.block import Block, names_of
 from kblp._program.program import Program
-from kblp._solve.check import Checked, Solved, Warm, rounding_level
+from kblp._solve.check import Checked, Solved, WarmStart, rounding_level
 from kblp._solve.run import Run
 from kblp._solve.working_set.projection import Projection
 from kblp._solve.working_set.restricted import WorkingSet
@@ -35,16 +35,16 @@ class _Cuts(NamedTuple):
     worst: float
 
 
-def solve_with_cutting_planes(lp: Program, run: Run, start: Warm | None = None) -> Solved:
+def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None = None) -> Solved:
     """Solve a program whose prices are all moderate, and check the answer.
 
     If a hard block is not met at its price, its rows no longer grow, and the answer shows that.
     """
     if Projection.suits(lp, run):
         projection = Projection(lp, run, start)
-        if projection.equations.sound:
+        if projection.equations.definite:
             solved = _rounds(projection, run)
-            if solved.checked.priced_gap <= run.tol or run.remaining <= 0:
+            if solved.checked.gap <= run.tol or run.remaining <= 0:
                 return solved
             lp = solved.checked.lp
     return _rounds(WorkingSet(lp, run, start), run)

@@ -8,7 +8,7 @@ import numpy as np
 
 from kblp._program.block import Block, names_of
 from kblp._program.program import Program
-from kblp._solve.check import Checked, Solved, Warm
+from kblp._solve.check import Checked, Solved, WarmStart
 from kblp._solve.cutting_planes import Unfinished, goal_of, prefers_to_pay
 from kblp._solve.prices import solve_at_true_prices
 from kblp._solve.run import DenseSolver, OutOfTime, Run
@@ -21,11 +21,13 @@ _MOST_SIFTED = 12  # statements in a conflict; each costs one more solve to rule
 
 
 def solve(
-    lp: Program, run: Run, fallbacks: Sequence[DenseSolver], start: Warm | None = None
+    lp: Program, run: Run, fallbacks: Sequence[DenseSolver], start: WarmStart | None = None
 ) -> Solved:
     """Solve with the run's solver. While that fails, try without the start, then the fallbacks."""
     lp = lp.with_blocks(side for block in lp.blocks for side in _banded(block, run))
-    attempts: list[tuple[DenseSolver, Warm | None]] = [(s, None) for s in (run.solver, *fallbacks)]
+    attempts: list[tuple[DenseSolver, WarmStart | None]] = [
+        (s, None) for s in (run.solver, *fallbacks)
+    ]
     if start is not None:
         attempts.insert(0, (run.solver, start))
     answers: list[Solved] = []
@@ -51,7 +53,7 @@ def solve(
                 raise _fewest_in_conflict(conflict, run) from None
         else:
             answers.append(replace(solved, solver=solver.name))
-            gap = solved.checked.priced_gap
+            gap = solved.checked.gap
             # Doubts are the problem's own: a price or a mesh at the edge of precision.
             if gap <= run.tol or solved.doubts:
                 break
@@ -62,7 +64,7 @@ def solve(
             break
     if not answers:
         raise SolveError("; then ".join(dict.fromkeys(failures)))
-    best = min(answers, key=lambda solved: solved.checked.priced_gap)
+    best = min(answers, key=lambda solved: solved.checked.gap)
     return best.adding([*notes, *_priced_at_points(best.checked, run)])
 
 
@@ -78,7 +80,7 @@ def _banded(block: Block, run: Run) -> list[Block]:
     return [side.with_margin(-goal_of(block, run, relative=True) / 2) for side in block.sides()]
 
 
-def _with_largest_margin(lp: Program, run: Run, start: Warm | None) -> Solved:
+def _with_largest_margin(lp: Program, run: Run, start: WarmStart | None) -> Solved:
     """Solve with the run's margin, or a smaller one if that costs too much or cannot be met."""
     margin = run.margin if any(map(_takes_margin, lp.blocks)) else 0.0
     while margin:

@@ -118,16 +118,16 @@ def checked_answer(answer: OutsideAnswer, whole: Program, run: Run, edited: bool
     given = lp.columns.feasible(x[: lp.columns.size])
     for w in (polish_primal(dense.at_one_size()[0], given), given):  # a polish may undo an edit
         checked = replace(check(priced, w, u, run.tol), bound=own.checked.bound)
-        if checked.priced_gap <= run.tol:
+        if checked.gap <= run.tol:
             break
-    if checked.priced_gap > run.tol and from_file and not edited:
-        close = checked.priced_gap < _SOLVERS_ERROR
+    if checked.gap > run.tol and from_file and not edited:
+        close = checked.gap < _SOLVERS_ERROR
         raise SolveError(
             f"{name} is not optimal for this problem: its objective is {checked.objective:.9g}, "
             f"but {own.checked.objective:.9g} is possible. "
             + (
                 "Solvers do stop this early. Run glpsol with --xcheck, or cbc with -primalT 1e-11 "
-                f"-dualT 1e-11, or accept it with tol={2 * checked.priced_gap:.0e}"
+                f"-dualT 1e-11, or accept it with tol={2 * checked.gap:.0e}"
                 if close
                 else "Is it another's solution? If you changed the program, pass edited=True. "
                 "Else run glpsol with --nopresol --noscale, or cbc with -scaling off"

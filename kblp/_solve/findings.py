@@ -23,7 +23,7 @@ _HUGE_KERNEL = 1e8
 def doubts_of(solved: Solved, run: Run) -> list[str]:
     """List the reasons not to call an answer optimal."""
     found = list(solved.doubts)
-    gap = solved.checked.priced_gap
+    gap = solved.checked.gap
     if not gap <= run.tol:
         found.append(
             f"the duality gap is {gap:.1e}, above tol = {run.tol:g}, so the answer "
@@ -41,7 +41,7 @@ def report_of(statements: Sequence[Statement], solved: Solved, run: Run) -> Repo
     checked = solved.checked
     doubts = doubts_of(solved, run)
     notes = list(solved.notes)
-    if checked.priced_gap <= run.tol < checked.gap:
+    if checked.gap <= run.tol < checked.strict_gap:
         notes.append(
             "the knowledge is met within the tolerance; to meet it exactly would cost at least "
             f"{checked.bound:.9g}, if that is possible at all"
@@ -53,7 +53,7 @@ def report_of(statements: Sequence[Statement], solved: Solved, run: Run) -> Repo
         status=status,
         backend=solved.solver,
         rounds=run.log.rounds,
-        gap=float(checked.priced_gap),
+        gap=float(checked.gap),
         complexity=checked.lp.complexity(checked.w),
         data_cost=checked.costs[0] + checked.lp.data.constant,
         statements=tuple(map(partial(_statement_report, checked), statements, prices)),

@@ -12,11 +12,12 @@ from kblp._util.numerics import format_point
 from kblp._util.wording import quoted
 
 _SOUND_GAP = 1e-3  # close enough to the optimum to tell that a violation is not the solver's fault
+_DECISIVE = 1e3  # times the largest gradient of a data row: a price that the data cannot rival
 
 
 def is_sound(checked: Checked, run: Run) -> bool:
     """Tell whether an answer is near enough to the optimum to show which claims must give way."""
-    return checked.priced_gap <= max(_SOUND_GAP, run.tol)
+    return checked.gap <= max(_SOUND_GAP, run.tol)
 
 
 def refusal(answers: Sequence[Checked], run: Run) -> Exception:
@@ -29,17 +30,22 @@ def refusal(answers: Sequence[Checked], run: Run) -> Exception:
     return SolveError(
         f"the answer of back end {run.solver.name!r} breaks the hard knowledge "
         f"{quoted(names_of(answers[0].broken))}, and fails its check "
-        f"(gap {answers[0].priced_gap:.1e})"
+        f"(gap {answers[0].gap:.1e})"
     )
 
 
 def _must_pay(checked: Checked) -> bool:
     """Tell whether the duals show that the violation is no error of the solver's.
 
-    A small gap does not show that where the data cost far more than the violation does.
+    A small gap does not show that where the data cost far more than the violation does. Nor does
+    it where the data's own gradient rivals the price, as a wild y's can under a squared loss.
     """
+    lp = checked.lp
+    price = min(block.price * lp.size_of(block) for block in checked.broken)
+    if np.abs(checked.duals[0]).max() * _DECISIVE > price:
+        return False
     paid = sum(cost for cost, b in zip(checked.costs, checked.lp.blocks, strict=True) if b.hard)
-    return checked.priced_gap <= _SOUND_GAP and checked.objective - checked.bound < paid / 2
+    return checked.gap <= _SOUND_GAP and checked.objective - checked.bound < paid / 2
 
 
 def _conflict(checked: Checked) -> InfeasibleKnowledge | SolveError:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from kblp._families.irls import irls
 from kblp._program.data import Summed
 from kblp._program.program import Program
-from kblp._solve.check import Solved, Warm, check
+from kblp._solve.check import Solved, WarmStart, check
 from kblp._solve.run import Run
 from kblp._util.numerics import Array
 
@@ -16,7 +16,7 @@ _HALVINGS = 30
 _NO_DIFFERENCE = 1e-9  # in log likelihood. A perfect fit costs 0, and so has no relative gap
 _ROUNDING = 1e-13  # of the objective: a step that raises it by less has not failed
 
-Solve: TypeAlias = Callable[[Program, Warm | None], Solved]
+Solve: TypeAlias = Callable[[Program, WarmStart | None], Solved]
 
 
 class _Iterate(NamedTuple):
@@ -33,8 +33,9 @@ class _Iterate(NamedTuple):
 def solve_summed(solve: Solve, lp: Program, data: Summed, run: Run) -> tuple[Solved, Summed]:
     """Return the answer, and the data with their model taken there.
 
-    It repeats `solve` until an answer passes the check at the loss's own gradient. The check then
-    needs only that the loss lies above its tangent, not that the quadratic model is good.
+    It repeats `solve` until an answer passes the check on the model that is taken at that very
+    answer. The model then has the loss's own value and gradient, so the gap is the loss's too, but
+    for terms of third order in the step that is left.
     """
     if data.exact:
         solved = solve(lp, None)
@@ -50,7 +51,7 @@ def solve_summed(solve: Solve, lp: Program, data: Summed, run: Run) -> tuple[Sol
         return _Iterate(replace(answer, checked=checked), there)
 
     def passes(iterate: _Iterate) -> bool:
-        return iterate.solved.checked.priced_gap <= run.tol
+        return iterate.solved.checked.gap <= run.tol
 
     def minimise(last: _Iterate | None) -> tuple[_Iterate, bool]:
         answer = solve(last.solved.checked.lp, last.solved.checked) if last else solve(lp, None)

@@ -7,7 +7,6 @@ that a solver sees thus has an optimum.
 """
 
 import math
-from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from operator import mul
 from typing import NamedTuple
@@ -16,7 +15,7 @@ import numpy as np
 
 from kblp._program.block import names_of
 from kblp._program.program import Program
-from kblp._solve.check import Checked, Solved, Warm
+from kblp._solve.check import Checked, Solved, WarmStart
 from kblp._solve.cutting_planes import Unfinished, solve_with_cutting_planes
 from kblp._solve.infeasibility import is_sound, refusal
 from kblp._solve.run import OutOfTime, Run
@@ -54,12 +53,13 @@ def require_no_overflow(lp: Program) -> None:
             )
 
 
-def solve_at_true_prices(lp: Program, run: Run, start: Warm | None = None) -> Solved:
+def solve_at_true_prices(lp: Program, run: Run, start: WarmStart | None = None) -> Solved:
     """Solve a program in which any price may be huge or infinite."""
     largest = FIRST_HARD * lp.ordinary_price
     huge = [k for k, b in enumerate(lp.blocks) if largest < b.nu * lp.size_of(b) < math.inf]
     answers: list[Solved] = []
-    for rung in _ladder(answers, bool(huge), run):
+    rung: _Rung | None = _Rung()
+    while rung:
         try:
             answers.append(solve_with_cutting_planes(_capped(lp, huge, rung), run, start))
         except (SolveError, OutOfTime) as error:
@@ -67,40 +67,42 @@ def solve_at_true_prices(lp: Program, run: Run, start: Warm | None = None) -> So
             if not answers or (none_met and isinstance(error, Unfinished)):
                 raise
             break
-        lp = answers[-1].checked.lp
-        start = answers[-1].checked if is_sound(answers[-1].checked, run) else None
+        last = answers[-1].checked
+        lp = last.lp
+        start = last if is_sound(last, run) else None
+        rung = _higher(rung, last, bool(huge), run) or _lower(rung, answers[0].checked, last, run)
     met = [solved for solved in answers if not solved.checked.broken]
     if not met:
         raise refusal([solved.checked for solved in answers], run)
     if huge:
         return _least_violation(met, huge, run)
     # Of those that are met only within the tolerance, the first has the tamest coefficients.
-    return next((solved for solved in met if solved.checked.gap <= run.tol), met[0])
+    return next((solved for solved in met if solved.checked.strict_gap <= run.tol), met[0])
 
 
-def _ladder(answers: list[Solved], any_huge: bool, run: Run) -> Iterator[_Rung]:
-    """Yield the rungs to try. The caller adds each one's answer before it asks for the next."""
-    rung = _Rung()
-    while max(rung) <= _HIGHEST:
-        yield rung
-        last = answers[-1].checked
-        optimal = last.priced_gap <= run.tol
-        # If the gap is larger without the excused cost, a claim is met only within the tolerance.
-        short = bool(last.unmet) or (optimal and last.gap > run.tol)
-        if not (short and is_sound(last, run) and run.remaining > 0):
-            break
-        if last.broken or not any_huge:
-            rung = rung._replace(hard=rung.hard * _HARD_STEP)
-        elif optimal:
-            rung = rung._replace(soft=rung.soft * _SOFT_STEP)
-        else:
-            break
-    # A solver that fails at the first cap may cope with a lower one, which often suffices.
-    if answers[0].checked.priced_gap > run.tol and any(block.hard for block in last.lp.blocks):
-        for factor in _LOWER_HARD:
-            last = answers[-1].checked
-            if run.remaining > 0 and (last.broken or last.gap > run.tol):
-                yield _Rung(hard=factor)
+def _higher(rung: _Rung, last: Checked, any_huge: bool, run: Run) -> _Rung | None:
+    """Return the next rung up, if the answer on this one leaves some capped claim short."""
+    optimal = last.gap <= run.tol
+    # If only the strict gap is open, a claim is met within the tolerance but not exactly.
+    short = last.unmet or (optimal and last.strict_gap > run.tol)
+    if not short or not is_sound(last, run) or run.remaining <= 0 or rung.hard < 1:
+        return None
+    if last.broken or not any_huge:
+        rung = rung._replace(hard=rung.hard * _HARD_STEP)
+    elif optimal:
+        rung = rung._replace(soft=rung.soft * _SOFT_STEP)
+    else:
+        return None
+    return rung if max(rung) <= _HIGHEST else None
+
+
+def _lower(rung: _Rung, first: Checked, last: Checked, run: Run) -> _Rung | None:
+    """Return a cap below the first, if the solver failed at that. A lower one often suffices."""
+    failed = first.gap > run.tol and (last.broken or last.strict_gap > run.tol)
+    lower = [factor for factor in _LOWER_HARD if factor < rung.hard]
+    if failed and lower and run.remaining > 0 and any(block.hard for block in last.lp.blocks):
+        return _Rung(hard=lower[0])
+    return None
 
 
 def _capped(lp: Program, huge: list[int], rung: _Rung) -> Program:
@@ -125,7 +127,7 @@ def _least_violation(met: list[Solved], huge: list[int], run: Run) -> Solved:
     def violation(solved: Solved) -> float:
         return sum(map(solved.checked.true_cost, huge))
 
-    steps = [solved for solved in met if solved.checked.priced_gap <= run.tol] or met[:1]
+    steps = [solved for solved in met if solved.checked.gap <= run.tol] or met[:1]
     falls = violation(met[-1]) < (1 - _SETTLED) * violation(steps[-1])
     if falls and is_sound(met[-1].checked, run):
         steps.append(met[-1])  # it is inaccurate, but shows that the others are not the least
@@ -136,7 +138,7 @@ def _least_violation(met: list[Solved], huge: list[int], run: Run) -> Solved:
     # The lowest price that does as well as any leaves the most digits for the data.
     least = violation(steps[-1])
     chosen = next(step for step in steps if violation(step) <= (1 + run.tol / 10) * least)
-    if final.gap <= run.tol < chosen.checked.gap:
+    if final.strict_gap <= run.tol < chosen.checked.strict_gap:
         chosen = steps[-1]
     blocks = chosen.checked.lp.blocks
     used = max(blocks[k].price for k in capped)

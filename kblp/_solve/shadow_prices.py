@@ -13,7 +13,7 @@ from functools import cache, partial
 import numpy as np
 
 from kblp._rules.statement import Statement
-from kblp._solve.check import RESOLUTION, Checked, Solved, Warm
+from kblp._solve.check import RESOLUTION, Checked, Solved, WarmStart
 from kblp._solve.dense.solvers import Interior
 from kblp._solve.prices import solve_at_true_prices
 from kblp._solve.run import OutOfTime, Run
@@ -160,10 +160,12 @@ def _price_when_loosened(statement: Statement, checked: Checked, run: Run) -> fl
         start += [side.cost.clip(checked.duals[k]) for side in sides]
     quiet = Run(Interior(), tol=_FINE_TOL, deadline=run.deadline)
     try:
-        found = solve_at_true_prices(lp.with_blocks(blocks), quiet, Warm(checked.w, start)).checked
+        found = solve_at_true_prices(
+            lp.with_blocks(blocks), quiet, WarmStart(checked.w, start)
+        ).checked
     except (InfeasibleKnowledge, SolveError, OutOfTime):
         return None
-    if found.priced_gap > run.tol:
+    if found.gap > run.tol:
         return None
     # A row that f has not followed has the whole step as slack. Its dual is the solver's residue.
     followed = [u * (found.violation(k) > -step / 2) for k, u in enumerate(found.duals)]

@@ -9,11 +9,11 @@ import numpy as np
 
 from kblp._program.data import Observed
 from kblp._program.program import Program
-from kblp._solve.check import Solved, Warm
+from kblp._solve.check import Solved, WarmStart
 from kblp._solve.likelihood import Solve
 
 
-def solve_observed(solve: Solve, lp: Program, data: Observed, start: Warm | None) -> Solved:
+def solve_observed(solve: Solve, lp: Program, data: Observed, start: WarmStart | None) -> Solved:
     """Return the answer. If the fit comes near a value that was moved, it is solved as it was."""
     true = lp.data
     wild = np.flatnonzero(data.rows.wild)

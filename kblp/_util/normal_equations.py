@@ -13,7 +13,7 @@ class NormalEquations:
     ----------
     factor
         R, an upper triangle.
-    sound
+    definite
         False if rounding made the matrix indefinite. Nothing else may then be used.
     """
 
@@ -23,7 +23,7 @@ class NormalEquations:
         self.diagonal = matrix.diagonal().copy()
         # The transpose is the same matrix, in the order that LAPACK can overwrite.
         self.factor, failed = lapack.dpotrf(matrix.T, overwrite_a=1)
-        self.sound = not failed
+        self.definite = not failed
 
     def solve(self, right: Array) -> Array:
         """Return (RᵀR)⁻¹·right."""

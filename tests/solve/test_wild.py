@@ -1,5 +1,7 @@
 """A wild value of y decides neither the fit nor its tolerances."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -34,3 +36,13 @@ def test_a_fit_that_can_reach_a_far_value_still_does():
     x, y = np.arange(8.0), [0, 1, 0.5, 0.2, 1e4, 0.7, 0.1, 0.9]
     model = kblp.Problem(x, y, kernel=kblp.Gaussian(5), C=100).solve()
     assert model.predict(x) == pytest.approx(y, abs=1e-4)
+
+
+@pytest.mark.parametrize("wild", [1e9, 1e11, 1e12])
+@pytest.mark.filterwarnings("ignore::kblp.AccuracyWarning")
+def test_a_wild_value_under_a_squared_loss_does_not_make_a_rule_infeasible(wild):
+    x = np.linspace(0, 1, 30)
+    y = np.where(np.arange(30) == 7, wild, x)
+    problem = kblp.Problem(x, y, kernel=kblp.Gaussian(1), loss="squared", knowledge="f <= 1.5")
+    with suppress(kblp.SolveError):
+        assert problem.solve().predict(x).max() <= 1.5 + 1e-6

@@ -119,7 +119,7 @@ class Cholesky:
         self._equations = NormalEquations(normal, penalty)
         pivots = self._equations.factor.diagonal() ** 2
         self.sound = (
-            self._equations.sound and (pivots >= _MIN_PIVOT * self._equations.diagonal).all()
+            self._equations.definite and (pivots >= _MIN_PIVOT * self._equations.diagonal).all()
         )
 
     def solve(self, right: Array | None, balance: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ import numpy as np
 from kblp._families.cost import Cost
 from kblp._program.block import Block
 from kblp._program.program import Program, split_like
-from kblp._solve.check import Checked, Warm
+from kblp._solve.check import Checked, WarmStart
 from kblp._solve.dense.nearest import nearest
 from kblp._solve.dense.solvers import Interior
 from kblp._solve.infeasibility import is_sound
@@ -30,7 +30,16 @@ _SLACK_COST = 0.25  # of the gap that is allowed
 
 
 class Projection(WorkingSet):
-    """A working set that is solved by projection, and never linearises a row."""
+    """A working set that is solved by projection.
+
+    It holds every column and every row of the data, and never linearises a row. From `WorkingSet`
+    it takes the rest: finding the violated rows of knowledge, and telling when none is left.
+
+    Attributes
+    ----------
+    equations
+        The penalised normal equations of the data.
+    """
 
     method = "nearest"
 
@@ -49,7 +58,11 @@ class Projection(WorkingSet):
     def _too_large(self) -> bool:
         return sum(len(rows.held) for rows in self.rows[1:]) * len(self.w) > _MAX_ENTRIES
 
-    def _begin(self, start: Warm | None) -> None:
+    @property
+    def _objective(self) -> float:
+        return float(self._least + self._z @ self._z / 2)
+
+    def _begin(self, start: WarmStart | None) -> None:
         lp = self.lp
         data = lp.data
         size = lp.columns.size
@@ -60,7 +73,9 @@ class Projection(WorkingSet):
         scaled = self._data / np.sqrt(data.cost.q * np.ones(len(data)))[:, None]
         self.equations = NormalEquations(scaled.T @ scaled, lp.columns.penalised)
         self._centre = np.zeros(size)
-        for _ in range(3 if self.equations.sound else 0):  # later steps mend the first's rounding
+        for _ in range(
+            3 if self.equations.definite else 0
+        ):  # later steps mend the first's rounding
             self._centre -= self.equations.solve(self._gradient(self._centre))
         self._least = data.cost(data.target - self._data @ self._centre).sum()
         self._least += lp.complexity(self._centre)
@@ -82,31 +97,31 @@ class Projection(WorkingSet):
         self._accuracy = self.run.accuracy
         knowledge = self.rows[1:]
         with self.run.log.timing("solve"):
-            z, u = self._nearest(knowledge)
-            self.w = self._centre + self.equations.unwhiten(z)
+            u = self._project(knowledge)
+            self.w = self._centre + self.equations.unwhiten(self._z)
             duals = split_like(u, [rows.held for rows in knowledge])
             for rows, own in zip(knowledge, duals, strict=True):
                 rows.observe(self.w, own)
-        return float(self._least + z @ z / 2), np.zeros(len(self.w))
+        return self._objective, np.zeros(len(self.w))
 
-    def _nearest(self, knowledge: list[RowSet]) -> tuple[Array, Array]:
-        """Return the z that is best for the rows in hand, and their duals."""
+    def _project(self, knowledge: list[RowSet]) -> Array:
+        """Move z to where it is best for the rows in hand, and return their duals."""
         counts = [len(rows.held) for rows in knowledge]
         if not sum(counts):
             self._z = np.zeros(len(self.w))
-            return self._z, np.zeros(0)
+            return np.zeros(0)
         held = np.array([row for k in range(1, len(self.rows)) for row in self._held(k)])
         residuals = held[:, 0]
         entries = held[:, 1:]
         u = np.concatenate([rows.u for rows in knowledge])
-        budget = self.run.accuracy * (self._least + self._z @ self._z / 2) / len(u)
+        budget = self.run.accuracy * self.lp.gap_scale(self._objective) / len(u)
         allowed = np.repeat([self._allowed_miss(rows.block, budget) for rows in knowledge], counts)
         cost = Cost.joined([rows.cost for rows in knowledge], counts)
         self._z, u = nearest(entries, residuals, cost, u, allowed)
         slack = self._slack(entries, u, np.repeat(np.arange(1, len(self.rows)), counts))
         if slack.any():
             self._z, u = nearest(entries, residuals + slack, cost, u, allowed + np.abs(slack) / 2)
-        return self._z, u
+        return u
 
     def _slack(self, entries: Array, u: Array, blocks: Indices) -> Array:
         """Return how far to move each target, so that long hard rows are met with some to spare.
@@ -122,7 +137,7 @@ class Projection(WorkingSet):
             own = blocks == k
             long = size * lengths[own] > _LONG * block.unit
             lengths[own] *= np.where(may_move & long, block.sign, 0.0)
-        budget = _SLACK_COST * self.run.tol * size**2 / 2
+        budget = _SLACK_COST * self.run.tol * min(size**2 / 2, self.lp.gap_scale(self._objective))
         return np.asarray(lengths * budget / (max(float(lengths @ u), size) or 1.0))
 
     def _held(self, index: int) -> Iterable[Array]:

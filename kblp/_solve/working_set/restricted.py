@@ -1,4 +1,12 @@
-"""The working set: some rows and columns of a program, and the answer on those alone."""
+"""The working set: some rows and columns of a program, and the answer on those alone.
+
+A round solves the *restricted program* on what is in hand, judges how far that answer is from
+solving the whole, and chooses what to hold next. `rows` and `columns` explain the choice.
+
+Rows outside that are linearised (see `rows`) cost Σ slopeᵢ·rᵢ. One *aggregate row* stands for them
+all. Its residual is r = Σ slopeᵢ·rᵢ / W, where W = Σ |slopeᵢ|, and it costs W·max(r, 0): their true
+cost is never negative, and that kink keeps the LP bounded. Its dual over W is the `share`.
+"""
 
 import math
 from dataclasses import replace
@@ -9,7 +17,7 @@ import numpy as np
 from kblp._families.cost import Cost
 from kblp._program.dense import DenseProgram, Start
 from kblp._program.program import Program, split_like
-from kblp._solve.check import Checked, Solved, Warm, check
+from kblp._solve.check import Checked, Solved, WarmStart, check
 from kblp._solve.run import OutOfTime, Run
 from kblp._solve.working_set.columns import ColumnSet
 from kblp._solve.working_set.rows import RowSet
@@ -52,7 +60,7 @@ class WorkingSet:
         A factor on the number of rows to hold.
     """
 
-    def __init__(self, lp: Program, run: Run, start: Warm | None) -> None:
+    def __init__(self, lp: Program, run: Run, start: WarmStart | None) -> None:
         self.lp = lp
         self.run = run
         self.warm = start is not None
@@ -70,7 +78,7 @@ class WorkingSet:
         self._accuracy = run.accuracy if self.warm or self._holds_all else sampled
 
     def solve(self) -> Solved | None:
-        """Solve on what is in hand. Return the checked answer, unless another round would help."""
+        """Do one round. Return the checked answer, or None if another round would better it."""
         run = self.run
         self._rounds += 1
         run.log.rounds += 1
@@ -93,10 +101,10 @@ class WorkingSet:
         if last or (self._looks_done and self._accuracy == run.accuracy):
             solved = self._checked()
             self._judge(objective, solved.checked.correlations)
-            if solved.checked.priced_gap > run.tol and self._shortfall.improvable:
+            if solved.checked.gap > run.tol and self._shortfall.improvable:
                 growing = f"the working set was still growing after {self._rounds} rounds"
                 solved = solved.adding([growing]) if last else None
-        gap = solved.checked.priced_gap if solved else max(self._shortfall.gap, self._accuracy)
+        gap = solved.checked.gap if solved else max(self._shortfall.gap, self._accuracy)
         self._announce(gap)
         self._adapt_effort(previous)
         return solved
@@ -162,7 +170,7 @@ class WorkingSet:
     def _looks_done(self) -> bool:
         return self._shortfall.gap <= self.run.tol / 10 or not self._shortfall.improvable
 
-    def _begin(self, start: Warm | None) -> None:
+    def _begin(self, start: WarmStart | None) -> None:
         if self._direct:
             self._take_all()
             return
@@ -191,6 +199,7 @@ class WorkingSet:
         dense = self._restricted()
         start = None
         if self.warm:
+            # A row near a kink may end with any dual, and the aggregate row with its whole price.
             duals = np.concatenate([np.where(r.linearises, np.inf, r.u) for r in self.rows])
             start = Start(self.w[columns], np.abs(np.append(duals, dense.hi[len(duals) :])))
         answer = self.run.solve(dense, self._accuracy, start)
@@ -211,24 +220,23 @@ class WorkingSet:
         return dense.objective(answer.w), correlations
 
     def _restricted(self) -> DenseProgram:
-        """Return the rows in hand, then one row for all the linearised rows outside."""
+        """Return the rows in hand, and then any aggregate row."""
         selection = [rows.held for rows in self.rows]
-        spare = int(any(rows.summarised for rows in self.rows))
+        aggregates = int(any(rows.aggregated for rows in self.rows))
         working = self.lp.with_columns(self.columns.own)
         with self.run.log.timing("kernel"):
-            dense = working.dense(selection, spare)
-        weight = sum(np.abs(rows.slopes).sum() for rows in self.rows if rows.summarised)
+            dense = working.dense(selection, aggregates)
+        weight = sum(np.abs(rows.slopes).sum() for rows in self.rows if rows.aggregated)
         for rows, place in zip(self.rows, spans(map(len, selection)), strict=True):
-            if rows.summarised:
+            if rows.aggregated:
                 with self.run.log.timing("check"):
                     sums = rows.gradient(working, self.run.tol)
                 inside = rows.slopes[rows.held]
                 target = rows.slopes @ rows.block.target
                 dense.matrix[-1] += (sums - inside @ dense.matrix[place]) / weight
                 dense.target[-1] += (target - inside @ dense.target[place]) / weight
-        # Their true cost is never negative. A kink at zero says so, and keeps the LP bounded.
         costs = [*(rows.cost for rows in self.rows), Cost(0.0, weight)]
-        return replace(dense, cost=Cost.joined(costs, [*map(len, selection), spare]))
+        return replace(dense, cost=Cost.joined(costs, [*map(len, selection), aggregates]))
 
     def _judge(self, objective: float, correlations: Array) -> None:
         """Work out the shortfall, from the residuals as they are known."""

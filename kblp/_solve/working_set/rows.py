@@ -47,7 +47,8 @@ class RowSet:
     held, chance, u
         Those rows, the probability with which each was drawn, and their latest duals.
     linearises
-        Whether so many rows pay that the block is to be linearised.
+        Whether so many rows pay that the block is to be linearised. That needs an answer, so its
+        first round is on a plain sample; `_linearised` tells whether it has happened yet.
     slopes
         If it has been, the dual at which each of all its rows is fixed. Else zeros.
     """
@@ -100,7 +101,7 @@ class RowSet:
         return self.block.violation(self.residuals.values)
 
     @property
-    def summarised(self) -> bool:
+    def aggregated(self) -> bool:
         """Whether some linearised rows are not in hand."""
         return self._linearised and len(self.held) < len(self.block) and bool(self.slopes.any())
 

@@ -13,7 +13,7 @@ from kblp._model.bounds import crossed_by
 from kblp._model.fit import Assessment, HeldOut
 from kblp._model.uncertainty import Uncertainty
 from kblp._tuning.gam.solving import Record
-from kblp._tuning.gam.spread import RESIDUALS
+from kblp._tuning.gam.variance import RESIDUALS
 from kblp._util.numerics import Array
 from kblp._util.threads import own_threads
 
@@ -36,9 +36,9 @@ def assess(record: Record) -> Assessment:
         record.data.basis,
         *Uncertainty.packed(record.root * left_out.optimism),
         noise=loss.family.noise(left_out),
-        spread=loss.spread,
+        noise_variance=loss.noise_variance,
         weight=float(np.quantile(weights, 0.5, weights=rows.counts, method="inverted_cdf")),
-        crossed=crossed_by(record.fit, record.fitter.rows),
+        crossed=crossed_by(record.fit, record.rows),
     )
     # Leaving out the only observation leaves nothing to fit.
     return Assessment(
@@ -66,7 +66,7 @@ def _left_out(record: Record) -> LeftOut:
         rows,
         f.clip(*record.fit.limits),
         variance,
-        weights=weights / loss.spread.variances(rows.X) if loss.spread else weights,
+        weights=weights / loss.noise_variance(rows.X) if loss.noise_variance else weights,
         dispersion=loss.dispersion * loss.scale**2,
         optimism=math.sqrt(1 + _PER_TERM * chosen / record.residual_freedom),
     )
@@ -99,7 +99,7 @@ def _held_out(record: Record, left_out: LeftOut) -> HeldOut:
     rows = left_out.rows
     unseen = family.link.inverse(left_out.f).reshape(-1, len(rows)).T
     rise = rows.mean(family.deviances(rows.y, unseen)) - deviance(rows)
-    error = family.error(deviance(record.fitter.rows) + max(rise, 0.0))
+    error = family.error(deviance(record.rows) + max(rise, 0.0))
     if family.link == IDENTITY:
         error *= left_out.optimism
     return HeldOut(family.error_name, error, "leave-one-out, estimated")

@@ -55,7 +55,7 @@ def check_rules(record: Record) -> list[RuleCheck]:
     with own_threads():
         pairs = zip(record.imposed.rules, record.fit.rules, strict=True)
         for (rule, uncut), report in zip(pairs, record.fit.report.statements, strict=False):
-            rows, violations, places = _contrasts(rule, _points(rule, record.fitter.rows), record)
+            rows, violations, places = _contrasts(rule, _points(rule, record.rows), record)
             p_value, worst = _tested(rows @ record.root, violations, record.residual_freedom)
             cut = len(uncut.claims) < len(rule.claims) and violations.max() > 0
             binds = bool(report.shadow_price != 0 or cut)

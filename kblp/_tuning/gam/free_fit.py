@@ -43,10 +43,12 @@ class FreeFit:
         return float(self.costs.information.sum())
 
     @cached_property
-    def worths(self) -> dict[Scope, float]:
+    def log_bayes_factors(self) -> dict[Scope, float]:
         """How much log marginal likelihood each interaction brings."""
         places = places_of(self.columns).items()
-        return {term: self.posterior.worth(place) for term, place in places if len(term) > 1}
+        return {
+            term: self.posterior.log_bayes_factor(place) for term, place in places if len(term) > 1
+        }
 
     def coefficients(self, term: Scope) -> Array:
         """Return the coefficients of one term's columns."""
@@ -87,7 +89,7 @@ def fit_freely(
         coefficients = posterior.mean * posterior.scales
         intercept = float(level - means @ coefficients)
         after = coefficients @ design + intercept
-        freedom = 1 + np.trace(posterior.resolution)
+        freedom = 1 + np.trace(posterior.influence)
         settled = weights @ (after - before) ** 2 < SETTLED * freedom * posterior.dispersion
         reached = FreeFit(sample, tuned, columns, posterior, means, intercept, after)
         return reached, family.quadratic or settled

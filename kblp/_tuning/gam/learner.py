@@ -1,8 +1,8 @@
 """Choose the knots, the terms, their prior and the dispersion, by the marginal likelihood.
 
-The rules have no part in this. It fits the curves first. Each round then looks in the residuals for
-interactions and breaks, adds them, tunes again, and drops the interactions that have not earned
-their place.
+No rule is imposed here; they have only shaped the `Plan`. It fits the curves first. Each round then
+looks in the residuals for interactions and breaks, adds them, tunes again, and drops the
+interactions that have not earned their place.
 """
 
 import math
@@ -75,7 +75,9 @@ def learn(
         if reweigh and number == 1:
             sample = reweigh(fit)
         fit = fit_freely(sample, prior, fit.posterior.dispersion, columns, fit.f, STEPS)
-        terms = [t for t in terms if t in certain or fit.worths.get(t, 0) > WORTH[len(t)]]
+        terms = [
+            t for t in terms if t in certain or fit.log_bayes_factors.get(t, 0) > WORTH[len(t)]
+        ]
     return fit, terms
 
 
@@ -112,7 +114,7 @@ def _candidates(fit: FreeFit, terms: list[Scope], first: bool) -> list[NewTerm]:
     found = best(screening.pairs(fit), NEW_PAIRS)
     if not first and len(fit.f) >= ROWS_PER_TRIPLE:
         pairs = [term for term in terms if len(term) == 2]
-        parents = sorted(pairs, key=lambda pair: -fit.worths.get(pair, 0))[:NEW_TRIPLES]
+        parents = sorted(pairs, key=lambda pair: -fit.log_bayes_factors.get(pair, 0))[:NEW_TRIPLES]
         found += best(filter(small, screening.triples(fit, parents)), NEW_TRIPLES)
     return found
 

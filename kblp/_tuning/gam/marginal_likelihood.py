@@ -29,7 +29,7 @@ class Posterior:
         The prior's standard deviations, and the posterior's mean in those units.
     misfit
         The sum of the squared residuals, over the dispersion.
-    log_likelihood
+    log_marginal_likelihood
         The log marginal likelihood, up to a constant.
     """
 
@@ -47,10 +47,10 @@ class Posterior:
         cost = 2 * squares.value / dispersion + gradient @ self.mean
         self.misfit = max(cost - self.mean @ self.mean, 0.0)
         volume = self._equations.log_determinant + (count - 1) * np.log(dispersion)
-        self.log_likelihood = -(cost + volume) / 2
+        self.log_marginal_likelihood = -(cost + volume) / 2
 
     @cached_property
-    def resolution(self) -> Array:
+    def influence(self) -> Array:
         """The identity less the covariance. Its trace is the effective degrees of freedom."""
         return np.eye(len(self.mean)) - self._equations.inverse
 
@@ -60,9 +60,9 @@ class Posterior:
             np.square(self._equations.whiten(rows * self.scales[:, None])).sum(axis=0)
         )
 
-    def worth(self, span: slice) -> float:
+    def log_bayes_factor(self, span: slice) -> float:
         """Return how much log marginal likelihood would be lost without some columns."""
-        covariance = NormalEquations(-self.resolution[span, span], 1.0)
+        covariance = NormalEquations(-self.influence[span, span], 1.0)
         mean = self.mean[span]
         return float(mean @ covariance.solve(mean) + covariance.log_determinant) / 2
 
@@ -86,13 +86,15 @@ def maximise(
     best = posterior_at(values, dispersion)
     for _ in range(steps):
         step = _step(best, design, values)
-        freedom = max(sample.count - 1 - np.trace(best.resolution), 1e-3)
+        freedom = max(sample.count - 1 - np.trace(best.influence), 1e-3)
         factor = max(best.misfit / freedom, 1e-3)  # MacKay's update of the dispersion
         for length in 0.5 ** np.arange(HALVINGS):
             moved = values + length * step
             tried = posterior_at(moved, best.dispersion * factor**length)
             gain = (
-                tried.log_likelihood - best.log_likelihood - (moved @ moved - values @ values) / 2
+                tried.log_marginal_likelihood
+                - best.log_marginal_likelihood
+                - (moved @ moved - values @ values) / 2
             )
             if gain > 0:
                 best = tried
@@ -109,12 +111,12 @@ def _step(posterior: Posterior, design: Array, values: Array) -> Array:
     The curvature is the mean of the expected and the observed information. For a lone variance
     that gives nearly MacKay's update, which neither overshoots nor crawls when far from the best.
     """
-    resolution = posterior.resolution
+    influence = posterior.influence
     mean = posterior.mean
-    gradient = design.T @ (mean**2 - resolution.diagonal()) / 2 - values
+    gradient = design.T @ (mean**2 - influence.diagonal()) / 2 - values
     information = np.outer(mean, mean)
-    information += resolution
-    information *= resolution
+    information += influence
+    information *= influence
     if len(values) <= len(mean):
         curvature = design.T @ (information @ design) / 4 + np.eye(len(values))
         step = np.linalg.solve(curvature, gradient)

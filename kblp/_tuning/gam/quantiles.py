@@ -14,7 +14,7 @@ from kblp._tuning.gam.layouts import Levels
 from kblp._tuning.gam.learner import GoOn, learn
 from kblp._tuning.gam.plan import Plan
 from kblp._tuning.gam.sample import RowLoss, Sample
-from kblp._tuning.gam.spread import RESIDUALS, residuals, spread_of
+from kblp._tuning.gam.variance import RESIDUALS, residuals, variance_function_of
 from kblp._util.numerics import Array
 
 FENCE = 1.0  # of the range of the middle nine tenths: the first fit sees no y further outside it
@@ -37,8 +37,8 @@ def quantile_sample(
     if np.abs(errors).max() <= 1e-6 * unit:
         errors[:] = 1e-6 * unit
     judged = rows.first(RESIDUALS)
-    spread = spread_of(judged, errors, plan.layouts, power=1.0)
-    deviations = np.sqrt(spread.variances(rows.X))
+    noise_variance = variance_function_of(judged, errors, plan.layouts, power=1.0)
+    deviations = np.sqrt(noise_variance(rows.X))
     scores = errors / deviations[: len(errors)]
     offsets, densities, widths = _shape(scores, judged.weights, levels, count * multiple)
     outputs = Outputs(family.outputs)
@@ -49,7 +49,7 @@ def quantile_sample(
     dispersion = _overlap(levels) * rows.weights.sum() / count / weight
     sample = Sample(
         repeated,
-        RowLoss(family, spread, dispersion=weight),
+        RowLoss(family, noise_variance, dispersion=weight),
         len(repeated),
         (dispersion, dispersion),
         start=(pilot.f + offsets[:, None] * deviations)[:, : len(kept)].ravel(),

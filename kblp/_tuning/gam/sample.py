@@ -8,7 +8,7 @@ from kblp._data.rows import Rows, moments_of
 from kblp._data.sampling import Distinct
 from kblp._families.family import Likelihood, RowCosts
 from kblp._families.links import IDENTITY
-from kblp._model.uncertainty import Spread
+from kblp._model.uncertainty import VarianceFunction
 from kblp._rules.outputs import Outputs
 from kblp._util.numerics import Array
 
@@ -19,12 +19,12 @@ _LINK_UNIT = 1.5  # how much a log odds or a log mean is expected to vary
 class RowLoss:
     """A family's costs, with each row's weight and noise.
 
-    y and f are measured in `scale` times the root of the `spread`, which only a family with no link
-    can have. A row costs its weight over the `dispersion`, times what the family says.
+    y and f are measured in `scale` times the root of the `noise_variance`, which only a family with
+    no link can have. A row costs its weight over the `dispersion`, times what the family says.
     """
 
     family: Likelihood
-    spread: Spread | None = None
+    noise_variance: VarianceFunction | None = None
     scale: float = 1.0
     dispersion: float = 1.0
 
@@ -36,8 +36,8 @@ class RowLoss:
     def __call__(self, rows: Rows, f: Array) -> RowCosts:
         """Return the costs of some rows, which are repeated for each output."""
         unit = self.scale * np.ones(len(rows))
-        if self.spread:
-            unit *= np.sqrt(self.spread.variances(self.outputs.own_features(rows.X)))
+        if self.noise_variance:
+            unit *= np.sqrt(self.noise_variance(self.outputs.own_features(rows.X)))
         costs = self.family.costs(rows.y / unit, f / unit)
         weights = rows.weights / self.dispersion
         orders = 0, 1, 2, 2  # of the derivatives in f

@@ -1,7 +1,8 @@
 """Fit the tuned basis under the rules.
 
-Smoothing is chosen without the rules. If they then lower the log posterior by more than `STRAIN`,
-the fit is repeated with looser priors, for as long as that raises the marginal likelihood.
+Smoothing is chosen without imposing the rules. If they then lower the log posterior by more than
+`STRAIN`, the fit is repeated with looser priors, for as long as that raises the marginal
+likelihood.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ import numpy as np
 from kblp._components.basis import Basis
 from kblp._components.spline.basis import SplineBasis
 from kblp._data.dataset import Dataset
+from kblp._data.rows import Rows
 from kblp._fitting.fitter import Fitter, Imposed
 from kblp._model.fit import Fit
 from kblp._program.data import Summed
@@ -23,6 +25,7 @@ from kblp._solve.check import Checked
 from kblp._solve.settings import Settings
 from kblp._tuning.gam.clock import Clock
 from kblp._tuning.gam.tuning import Tuning
+from kblp._util.errors import SolveError
 from kblp._util.numerics import Array
 
 STRAIN = 8.0
@@ -35,7 +38,7 @@ class Record:
     """A finished fit, with what went into it. `data` are the table's sums at the answer."""
 
     tuning: Tuning
-    fitter: Fitter
+    rows: Rows
     fit: Fit
     imposed: Imposed
     checked: Checked
@@ -47,7 +50,7 @@ class Record:
         return self.fit.report.objective - self.data.unconstrained[1]
 
     @property
-    def log_likelihood(self) -> float:
+    def log_marginal_likelihood(self) -> float:
         """Laplace's approximation to the log marginal likelihood, up to a constant."""
         return -self.fit.report.objective - self.data.posterior.log_determinant / 2
 
@@ -73,17 +76,17 @@ def fit_under_rules(
 ) -> Record:
     """Return the best of the fits."""
     rows = dataset.at_hand
+    family = tuning.loss.family
     may_clip = int(rows.varying.sum()) > FEW_FEATURES
 
     def fit_with(floor: float) -> Record:
         splines, start = tuning.splines(floor)
         basis = Basis([_unseen_averaged(splines, statements)], splines.spread)
         data = tuning.summed(dataset, basis, start, clock)
-        fitter = Fitter(
-            basis, data, rows, statements, domain, tuning.loss.family, may_clip=may_clip
-        )
-        fitted = fitter.fit(replace(settings, time_limit=clock.remaining, progress=clock.shown))
-        return Record(tuning, fitter, *fitted[:3], cast(Summed, fitted.data))
+        fitter = Fitter(basis, data, rows, statements, domain, family, may_clip=may_clip)
+        now = replace(settings, time_limit=clock.remaining, progress=clock.shown)
+        fit, imposed, checked, at_answer = fitter.fit(now)
+        return Record(tuning, rows, fit, imposed, checked, cast(Summed, at_answer))
 
     best = fit_with(0.0)
     if not any(map(_may_bend, best.fit.rules)):
@@ -91,10 +94,14 @@ def fit_under_rules(
     for floor in FLOORS:
         if best.strain < STRAIN or not clock.go_on("loosening the terms for the rules"):
             break
-        looser = fit_with(floor)
-        if looser.log_likelihood < best.log_likelihood - 1:
+        try:
+            looser = fit_with(floor)
+        except SolveError:  # such as the time running out; the fit in hand is still good
             break
-        best = max(best, looser, key=lambda record: record.log_likelihood)
+        worse = looser.log_marginal_likelihood < best.log_marginal_likelihood - 1
+        if worse or (best.fit.report.status == "optimal" != looser.fit.report.status):
+            break
+        best = max(best, looser, key=lambda record: record.log_marginal_likelihood)
     return best
 
 

@@ -26,7 +26,7 @@ from kblp._tuning.gam.magnitudes import MOST_PRECISION, scale_of
 from kblp._tuning.gam.plan import Plan
 from kblp._tuning.gam.quantiles import quantile_sample
 from kblp._tuning.gam.sample import RowLoss, Sample
-from kblp._tuning.gam.spread import reweighed
+from kblp._tuning.gam.variance import reweighed
 from kblp._util.numerics import Array
 
 
@@ -61,7 +61,12 @@ class Tuning:
 
     @cached_property
     def loss(self) -> RowLoss:
-        """The rows' costs, in the user's units of y. The objective is their sum plus ‖w‖²/2."""
+        """The rows' costs, in the user's units of y. The objective is their sum plus ‖w‖²/2.
+
+        Tuning saw weights over their mean, which is the sample's `dispersion`, and found the noise
+        of those. The true dispersion is the product. For exact data in tiny units it is raised
+        until its reciprocal is finite.
+        """
         loss = self.fit.sample.loss
         precision = self.fit.information * self.fit.sample.multiple
         overflow = max(1.0, precision / MOST_PRECISION / self.scale**2)

@@ -35,7 +35,7 @@ def best_warp(layout: Numbers, gradient: Array, curvature: Array) -> tuple[float
     root = vectors[:, seen] * np.sqrt(sizes[seen])
     scores = (gradient @ values - gradient.sum() * means) @ root / sizes[seen]
 
-    def log_likelihood(warp: Warp | None) -> float:
+    def log_marginal_likelihood(warp: Warp | None) -> float:
         variances, modes = np.linalg.eigh(root.T @ matern(positions(places, warp)) @ root)
         signals = SIZES * np.maximum(variances / variances[-1], 1e-16) ** POWERS
         gains = (scores @ modes) ** 2 * signals / (1 + signals) - np.log1p(signals)
@@ -44,5 +44,5 @@ def best_warp(layout: Numbers, gradient: Array, curvature: Array) -> tuple[float
     low, *quartiles, high = np.quantile(x, np.linspace(0, 1, 5))
     warps = [None, *(Warp(end, (high - low) * share) for end in (low, high) for share in ENDS)]
     warps += [Warp(centre, (high - low) * share) for centre in quartiles for share in INNER]
-    found = [log_likelihood(warp) for warp in warps]
-    return max(found) - log_likelihood(layout.warp), warps[np.argmax(found)]
+    found = [log_marginal_likelihood(warp) for warp in warps]
+    return max(found) - log_marginal_likelihood(layout.warp), warps[np.argmax(found)]

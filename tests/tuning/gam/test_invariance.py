@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from kblp import KnowledgeGAM
-from kblp._tuning.gam import assessment, spread
+from kblp._tuning.gam import assessment
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -31,7 +31,7 @@ CHANGES = {
 def answers(table):
     """Return the predictions and their intervals, where the noise is judged on a sample of rows."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(spread, "MAX_ROWS", 100)
+        patch.setattr("kblp._tuning.gam.variance.RESIDUALS", 100)
         patch.setattr(assessment, "_MAX_ROWS", 100)
         gam = KnowledgeGAM("increasing(a)").fit(table, Y[table.index])
         table = table.sort_index()

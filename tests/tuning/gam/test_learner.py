@@ -20,8 +20,12 @@ def test_marginal_likelihood_and_worth_match_a_dense_gaussian():
         covariance = (Z * np.exp(log_variances))[:, kept] @ Z[:, kept].T + 0.3 * np.eye(12)
         return multivariate_normal(cov=covariance).logpdf(y)
 
-    assert posterior.log_likelihood - 6 * np.log(2 * np.pi) == pytest.approx(density(slice(5)))
-    assert posterior.worth(slice(3, 5)) == pytest.approx(density(slice(5)) - density(slice(3)))
+    assert posterior.log_marginal_likelihood - 6 * np.log(2 * np.pi) == pytest.approx(
+        density(slice(5))
+    )
+    assert posterior.log_bayes_factor(slice(3, 5)) == pytest.approx(
+        density(slice(5)) - density(slice(3))
+    )
 
 
 @pytest.mark.parametrize("shape", [lambda x: x > 0.6, lambda x: np.maximum(x - 0.6, 0)])

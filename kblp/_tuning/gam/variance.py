@@ -7,7 +7,7 @@ import numpy as np
 
 from kblp._data.sampling import Distinct
 from kblp._families.gaussian import Normal
-from kblp._model.uncertainty import Spread
+from kblp._model.uncertainty import VarianceFunction
 from kblp._tuning.gam.bases import function_of
 from kblp._tuning.gam.free_fit import FreeFit
 from kblp._tuning.gam.layouts import Layout, Numbers
@@ -31,7 +31,9 @@ def residuals(rows: Distinct, fit: FreeFit) -> Array:
     return np.asarray((rows.y - fit.f)[:RESIDUALS] / np.sqrt(freedom))
 
 
-def spread_of(rows: Distinct, errors: Array, layouts: Sequence[Layout], power: float) -> Spread:
+def variance_function_of(
+    rows: Distinct, errors: Array, layouts: Sequence[Layout], power: float
+) -> VarianceFunction:
     """Return variances of the size of the rows' squared errors, which follow a power of those."""
     squares = errors**2 if errors.any() else np.ones(len(rows))
     logs = np.log(squares / np.average(squares, weights=rows.counts) + SOFTENING)
@@ -45,11 +47,11 @@ def spread_of(rows: Distinct, errors: Array, layouts: Sequence[Layout], power: f
     fit, _ = learn(sample, Plan(coarse), rounds=0)
     variance = float(np.cov(logs, aweights=rows.counts, bias=True))
     if_equal = -(sample.count - 1) / 2 * (1 + np.log(max(variance, 1e-100)))
-    factor = power if fit.posterior.log_likelihood > if_equal + CLEAR_GAIN else 0.0
+    factor = power if fit.posterior.log_marginal_likelihood > if_equal + CLEAR_GAIN else 0.0
     shape = function_of(fit, factor)(rows.X)
     shift = np.log(np.average(squares / np.exp(shape), weights=rows.counts))
     limits = float(shape.min() + shift), float(shape.max() + shift)
-    return Spread(function_of(fit, factor, shift), limits)
+    return VarianceFunction(function_of(fit, factor, shift), limits)
 
 
 def reweighed(rows: Distinct, layouts: Sequence[Layout], fit: FreeFit) -> Sample:
@@ -59,5 +61,5 @@ def reweighed(rows: Distinct, layouts: Sequence[Layout], fit: FreeFit) -> Sample
     first = rows.first(RESIDUALS)
     errors = residuals(rows, fit) * np.sqrt(first.weights / first.counts)
     size = np.sqrt(np.average(errors**2, weights=first.counts)) or 1.0
-    spread = spread_of(first, errors / size, layouts, TRUST)
-    return replace(fit.sample, loss=replace(fit.sample.loss, spread=spread))
+    noise_variance = variance_function_of(first, errors / size, layouts, TRUST)
+    return replace(fit.sample, loss=replace(fit.sample.loss, noise_variance=noise_variance))
