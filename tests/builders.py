@@ -8,8 +8,11 @@ from kblp._components.function import Function
 from kblp._components.kernel.kernels import KernelBasis
 from kblp._components.plane import PlaneBasis
 from kblp._components.spline.spline import Spline
+from kblp._data.columns import default_names
 from kblp._data.features import plain_features
 from kblp._data.reader import features_of, survey
+from kblp._enforce.bounds import Bounder
+from kblp._rules.regions.region import Region
 
 
 def bound(knowledge, names):
@@ -36,3 +39,31 @@ def spline_function(axes, intercept, tables):
 def program_of(problem):
     """Return a Problem's whole program, with its meshes refined."""
     return problem._fitter.program(problem._imposed())
+
+
+def claim_in_cube(knowledge, d, box=(-1.0, 1.0)):
+    names = default_names(d)
+    statement = bound(knowledge, names)
+    return statement.claims[0], Region(statement, np.tile(box, (d, 1)), names)
+
+
+def assert_bounds_hold(f, text, d):
+    """Check that no point of a random box has a violation above the box's bound."""
+    claim, region = claim_in_cube(text, d)
+    piece, rng = region.pieces[0], np.random.default_rng(1)
+    bounder = Bounder(f, claim, piece)
+    axes, middle = bounder.axes, region.sample(150)
+    radius = 10 ** rng.uniform(-6, 0.3, (len(middle), 1)) * rng.uniform(0.2, 1, middle.shape)
+    low, high = (np.clip(middle + s * radius, *piece.box.T)[:, axes] for s in (-1, 1))
+    upper, suspects, _ = bounder(low, high)
+    shares = np.vstack([rng.random((20, len(axes))), rng.integers(2, size=(16, len(axes)))])
+    worst = np.full(len(middle), -np.inf)
+    for inner in [suspects[:, axes], middle[:, axes], *(low + (high - low) * s for s in shares)]:
+        points = middle.copy()
+        points[:, axes] = np.clip(inner, low, high)
+        points = piece.settle(points)
+        inside = region.contains(points)
+        worst[inside] = np.maximum(worst[inside], claim.violation(f, points[inside]))
+    assert (worst <= upper).all()
+    small = radius.max(axis=1) < 1e-4  # a bound of infinity would pass the check above
+    assert np.median((upper - worst)[small]) < 1e-6

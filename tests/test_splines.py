@@ -14,8 +14,7 @@ import kblp
 from kblp._components import elimination
 from kblp._components.operators import AxisOperator, TensorOperator
 from kblp._components.spline.axis import Axis
-from tests.builders import spline_function
-from tests.verify.test_proof import assert_bounds_hold
+from tests.builders import assert_bounds_hold, spline_function
 
 NAMES = [f"x{k}" for k in range(1, 6)]
 

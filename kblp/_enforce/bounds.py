@@ -1,34 +1,31 @@
 """Upper bounds on a claim's violation, on boxes within one piece of a region."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from kblp._components.component import Over
+from kblp._components.function import Function
 from kblp._components.series import Expansion, exponents
 from kblp._enforce import taylor
 from kblp._enforce.taylor import Taylor, expand
 from kblp._rules.regions.piece import Piece
-from kblp._rules.statement import Claim
+from kblp._rules.statement import Claim, Term
 from kblp._rules.text.condition import Comparison, Condition
-from kblp._rules.text.expression import Expression
+from kblp._rules.text.expression import Expression, Formula
 from kblp._rules.units import Scaled
-from kblp._util.intervals import EVERYTHING, Interval, between, exactly
+from kblp._util.intervals import EVERYTHING, Interval, exactly
 from kblp._util.numerics import EPS, Array, Indices
 from kblp._util.threads import each_chunk
 
-_Formula: TypeAlias = Expression | float
-_Group: TypeAlias = tuple[_Formula, tuple[_Formula, ...] | None, Over]
 _Mixture: TypeAlias = list[tuple[float, tuple[int, ...]]]
 """Derivatives of f, each with its constant coefficient."""
 
 _STEP_COST = 100  # of one operation on Taylor models, per axis, in the units of `Expansion.cost`
-_BOX_COST = 1000
+_BOX_COST = 1000  # of the bookkeeping for one box, in the same units
 
 
 class Bounds(NamedTuple):
@@ -41,9 +38,9 @@ class Bounds(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Bounder:
-    """Bounds one claim on boxes over `axes`, given by two corners of shape (ℓ, k)."""
+    """Bounds f's violation of one claim on boxes over `axes`, given by two corners (ℓ, k)."""
 
-    expansions: Mapping[Over, Expansion]  # of f, and of each integral of it that the claim reads
+    f: Function
     claim: Claim
     piece: Piece
 
@@ -55,15 +52,12 @@ class Bounder:
     @cached_property
     def cost(self) -> int:
         """The work for one box."""
-        size, terms = len(self.axes), self.claim.terms
-        fields = [
-            self.claim.target,
-            *(comparison.gap for comparison in self._condition.comparisons()),
-        ]
-        fields += [field for term in terms for field in (term.coefficient, *(term.at or ()))]
-        steps = sum(len(field.steps) for field in fields if isinstance(field, Expression))
+        size = len(self.axes)
+        terms = self.claim.terms
+        formulas = self.claim.formulas + [c.gap for c in self._condition.comparisons()]
+        steps = sum(len(formula.steps) for formula in formulas)
         steps += sum(3 * size**2 for term in terms if term.at or len(self.piece.tied))
-        series = sum(self.expansions[term.over].cost(size) for term in terms)
+        series = sum(self._expansions[term.over].cost(size) for term in terms)
         return _BOX_COST + series + (steps + 4) * size * _STEP_COST
 
     def __call__(self, low: Array, high: Array) -> Bounds:
@@ -72,200 +66,202 @@ class Bounder:
         radius = np.maximum(high - middle, middle - low) * (1 + 2 * EPS)
         with np.errstate(all="ignore"):
             features = self._features(middle, radius, Interval(low, high))
-            limits = self._limits(features)
-            upper, u, blame = self._maximum(features, limits)
-            hull = _hull(features)
-            possible = self._condition.possible(hull)
-            for limit in limits:
-                possible &= ~(limit.span.low > 0)
+            constraints = self._constraints(features)
+            upper, u, blame = self._maximum(features, constraints)
+            possible = self._condition.possible(_hull(features))
+            for constraint in constraints:
+                possible &= ~(constraint.span.low > 0)
         suspects = np.tile(self.piece.box[:, 0], (len(low), 1))
         suspects[:, self.axes] = np.clip(middle + radius * np.nan_to_num(u), low, high)
         upper[np.isnan(upper)] = np.inf  # an overflow must never pass for a bound
         return Bounds(np.where(possible, upper, -np.inf), suspects, blame)
 
-    def _maximum(self, features: list[Taylor], limits: list[Taylor]) -> tuple[Array, Array, Array]:
-        """Return a bound on the violation, a u near it, and the axes' blame."""
+    def _maximum(self, features: list[Taylor], constraints: list[Taylor]) -> Bounds:
+        """Bound the violation where the constraints are ≤ 0. The suspects are values of u."""
         claim = self.claim
+        if isinstance(claim, Scaled) and len(claim.terms) == 1 and claim.target == 0:
+            return self._maximum_by_sign(features, constraints)
+        shortfall = expand(cast(Formula, claim.target), features)
+        for term, mixture in self._groups.items():
+            model = self._model(term, mixture, features)
+            if callable(term.coefficient):
+                model = (expand(term.coefficient, features) * model).tightened()
+            shortfall = shortfall - model
+        sides = (shortfall if side.sign > 0 else -shortfall for side in claim.sides)
+        found = _worst_of([_constrained_maximum(side, constraints) for side in sides])
         if not isinstance(claim, Scaled):
-            return self._maximum_as_written(features, limits)
-        if len(claim.terms) == 1 and claim.target == 0:
-            return self._maximum_by_sign(features, limits)
-        upper, u, blame = self._maximum_as_written(features, limits)
+            return found
         divisors = claim.divisors_on(_hull(features))
-        scaled = (exactly(upper) / np.where(upper > 0, divisors.low, divisors.high)).high
-        return np.where(upper > 0, scaled, np.minimum(scaled, 0.0)), u, blame
+        violated = found.upper > 0
+        upper = (exactly(found.upper) / np.where(violated, divisors.low, divisors.high)).high
+        return found._replace(upper=np.where(violated, upper, np.minimum(upper, 0.0)))
 
-    def _maximum_by_sign(
-        self, features: list[Taylor], limits: list[Taylor]
-    ) -> tuple[Array, Array, Array]:
+    def _maximum_by_sign(self, features: list[Taylor], constraints: list[Taylor]) -> Bounds:
         """Bound a scaled claim that compares one term with 0: only its coefficient's sign counts.
 
         That serves also where the coefficient passes through 0, and no division could.
         """
         (term,) = self.claim.terms
-        at = cast(tuple[_Formula, ...] | None, term.at)
-        read = self._read(self.expansions[term.over], [(1.0, term.axes)], at, features)
+        model = self._model(term, [(1.0, term.axes)], features)
         coefficient = cast(Expression, term.coefficient).enclose(_hull(features))
-        positive, negative = coefficient.high > 0, coefficient.low < 0
-        wanted = {
-            ">=": (positive, negative),
-            "<=": (negative, positive),
-            "==": (positive | negative, positive | negative),
-        }
+        signed = [coefficient * side.sign for side in self.claim.sides]
         found = []
-        for shortfall, possible in zip((-read, read), wanted[self.claim.sense], strict=True):
-            upper, u, blame = _constrained_maximum(shortfall, limits)
-            found.append((np.where(possible, upper, -np.inf), u, blame))
+        for sign, shortfall in ((1.0, -model), (-1.0, model)):
+            bounds = _constrained_maximum(shortfall, constraints)
+            possible = np.any([(each * sign).high > 0 for each in signed], axis=0)
+            found.append(bounds._replace(upper=np.where(possible, bounds.upper, -np.inf)))
         return _worst_of(found)
-
-    def _maximum_as_written(
-        self, features: list[Taylor], limits: list[Taylor]
-    ) -> tuple[Array, Array, Array]:
-        shortfall = expand(cast(_Formula, self.claim.target), features)
-        for (coefficient, at, over), mixture in self._groups.items():
-            term = self._read(self.expansions[over], mixture, at, features)
-            if isinstance(coefficient, Expression):
-                term = (expand(coefficient, features) * term).tightened()
-            shortfall = shortfall - term
-        sides = {">=": [shortfall], "<=": [-shortfall], "==": [shortfall, -shortfall]}
-        return _worst_of([_constrained_maximum(side, limits) for side in sides[self.claim.sense]])
 
     @property
     def _condition(self) -> Condition:
         return cast(Condition, self.piece.constraints)
 
     @cached_property
-    def _groups(self) -> dict[_Group, _Mixture]:
-        """Gather terms that differ only by a constant, so that their whole series cancel."""
+    def _expansions(self) -> dict[Over, Expansion]:
+        return cast(dict[Over, Expansion], expansions_of(self.f, self.claim))
+
+    @cached_property
+    def _groups(self) -> dict[Term, _Mixture]:
+        """Gather the terms that differ only in axes and by a constant, so that series cancel."""
         groups = defaultdict(list)
         for term in self.claim.terms:
-            factor = (
-                (term.coefficient, 1.0) if callable(term.coefficient) else (1.0, term.coefficient)
-            )
-            groups[factor[0], term.at, term.over].append((factor[1], term.axes))
-        return cast(dict[_Group, _Mixture], groups)
+            if callable(term.coefficient):
+                groups[replace(term, axes=())].append((1.0, term.axes))
+            else:
+                groups[Term(at=term.at, over=term.over)].append((term.coefficient, term.axes))
+        return groups
 
     def _features(self, middle: Array, radius: Array, box: Interval) -> list[Taylor]:
-        free = taylor.coordinates(middle, radius)
-        features = [free[0].flat(value) for value in self.piece.box[:, 0]]
+        """Return the model of each feature, be it free, fixed or tied."""
+        count, size = middle.shape
+        zeros = np.zeros((count, size))
+        origin = Taylor(zeros[:, 0], zeros, np.zeros((count, size, size)), zeros, EVERYTHING)
+        features = [origin.flat(value) for value in self.piece.box[:, 0]]
         for k, axis in enumerate(self.axes):
-            features[axis] = replace(free[k], span=Interval(box.low[:, k], box.high[:, k]))
+            slope = radius * np.eye(size)[k]
+            span = Interval(box.low[:, k], box.high[:, k])
+            features[axis] = replace(origin, value=middle[:, k], slope=slope, span=span)
         for axis, row in zip(self.piece.tied, self.piece.ties, strict=True):
             terms = (features[k].times(row[k]) for k in np.flatnonzero(row[:-1]))
-            features[axis] = sum(terms, start=free[0].flat(row[-1]))
+            features[axis] = sum(terms, start=origin.flat(row[-1]))
         return features
 
-    def _limits(self, features: list[Taylor]) -> list[Taylor]:
+    def _constraints(self, features: list[Taylor]) -> list[Taylor]:
         """Return models of functions that are ≤ 0 throughout the piece."""
-        limits = []
+        constraints = []
         for part in self._condition.parts:
             if isinstance(part, Comparison):
-                gap = expand(part.gap, features)
-                limits += [gap, -gap] if part.equal else [gap]
+                g = expand(part.gap, features)
+                constraints += [g, -g] if part.equal else [g]
         for axis in self.piece.tied:
             low, high = (features[axis].flat(end) for end in self.piece.box[axis])
-            limits += [low - features[axis], features[axis] - high]
-        return limits
+            constraints += [low - features[axis], features[axis] - high]
+        return constraints
 
-    def _read(
-        self,
-        expansion: Expansion,
-        mixture: _Mixture,
-        at: tuple[_Formula, ...] | None,
-        features: list[Taylor],
-    ) -> Taylor:
-        """Return the model of a mixture of f's derivatives, read at the point `at`(x)."""
-        if at is None and not len(self.piece.tied):
-            middle = np.column_stack([feature.value for feature in features])
+    def _model(self, term: Term, mixture: _Mixture, features: list[Taylor]) -> Taylor:
+        """Return the model of a mixture of f's derivatives, placed and integrated as a term is."""
+        expansion = self._expansions[term.over]
+        places = features.copy()
+        for k, place in term.at:
+            places[k] = expand(place, features)
+        middle = np.column_stack([place.value for place in places])
+        if not term.at and not len(self.piece.tied):
             radius = np.column_stack([feature.slope.sum(axis=1) for feature in features])
             return _mixture(expansion, mixture, middle, radius, self.axes)
-        # Expand f on a box round the points that are read, and substitute their own models.
-        places = features if at is None else [expand(field, features) for field in at]
-        middle = np.column_stack([place.value for place in places])
+        # Expand f on a box round the places, and substitute their own models.
         radius = (_hull(places) - middle).magnitude
         axes = np.flatnonzero(radius.any(axis=0)) if radius.any() else self.axes
-        outer, like = _mixture(expansion, mixture, middle, radius, axes), features[0]
+        outer = _mixture(expansion, mixture, middle, radius, axes)
+        like = features[0]
         units = []
         for k in axes:
             offset = replace(places[k], value=0 * like.value, span=places[k].span - middle[:, k])
             units.append(offset * like.flat(exactly(1.0) / np.where(radius[:, k], radius[:, k], 1)))
-        blame = sum(taylor.shared(outer.error[:, j], unit.swing) for j, unit in enumerate(units))
-        total = replace(like.flat(outer.value), error=np.asarray(blame), span=EVERYTHING)
+        error = sum(taylor.shared(outer.error[:, j], unit.swing) for j, unit in enumerate(units))
+        total = replace(like.flat(outer.value), error=np.asarray(error), span=EVERYTHING)
         for j, unit in enumerate(units):
             row = (other.times(outer.curve[:, j, k]) for k, other in enumerate(units))
             total = total + unit * sum(row, start=like.flat(outer.slope[:, j]))
         return total.tightened(outer.span)
 
 
-def _worst_of(found: list[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array]:
-    """Choose, for each box, the result of `_constrained_maximum` that has the highest bound."""
-    uppers = np.array([upper for upper, _, _ in found])
-    worse = uppers.argmax(axis=0), np.arange(uppers.shape[1])
-    upper, u, blame = (np.array(part)[worse] for part in zip(*found, strict=True))
-    return upper, u, blame
+def expansions_of(f: Function, claim: Claim) -> dict[Over, Expansion | None]:
+    """Return the expansion of f, or of each integral of it, that the claim needs."""
+    order = max(len(term.axes) for term in claim.terms)
+    return {term.over: f.expansion(order, term.over) for term in claim.terms}
+
+
+def _worst_of(found: list[Bounds]) -> Bounds:
+    """Choose, for each box, the highest of several bounds."""
+    uppers = np.array([bounds.upper for bounds in found])
+    worst = uppers.argmax(axis=0), np.arange(uppers.shape[1])
+    return Bounds._make(np.array(part)[worst] for part in zip(*found, strict=True))
 
 
 def _mixture(
     expansion: Expansion, mixture: _Mixture, middle: Array, radius: Array, axes: Indices
 ) -> Taylor:
     """Return the model of a mixture of f's derivatives, on boxes (ℓ, d)."""
-    count, powers = len(middle), exponents(len(axes), expansion.order(len(axes)))
-    coefficients, remainder = np.zeros((count, len(powers))), np.zeros(count)
-    span = between(np.zeros(count), np.zeros(count))
+    powers = exponents(len(axes), expansion.order(len(axes)))
+    coefficients = np.zeros((len(middle), len(powers)))
+    remainder, low, high = np.zeros((3, len(middle)))
 
     def fill(rows: slice) -> None:
+        span = exactly(0.0)
         with np.errstate(all="ignore"):
             for weight, along in mixture:
                 series = expansion.series(along, middle[rows], radius[rows], axes)
                 coefficients[rows] += weight * series.coefficients
                 remainder[rows] += abs(weight) * series.remainder
-                total = Interval(span.low[rows], span.high[rows]) + series.span * weight
-                span.low[rows], span.high[rows] = total.low, total.high
+                span += series.span * weight
+        low[rows] = span.low
+        high[rows] = span.high
 
-    each_chunk(fill, count, expansion.cost(len(axes)) // 8)
+    each_chunk(fill, len(middle), expansion.cost(len(axes)) // 8)
     blame = (radius * expansion.rates)[:, axes] ** 2
-    model = _truncate(coefficients, powers, taylor.shared(remainder, blame), span)
+    model = _truncate(coefficients, powers, taylor.shared(remainder, blame), Interval(low, high))
     return model.tightened(blame=blame)
 
 
 def _truncate(coefficients: Array, powers: Indices, error: Array, span: Interval) -> Taylor:
     """Keep a series' terms up to second order, and count the rest as error."""
-    size, degrees = powers.shape[1], powers.sum(axis=1)
-    column = {
-        tuple(np.repeat(range(size), powers[c]).tolist()): int(c)
-        for c in np.flatnonzero(degrees <= 2)
-    }
-    curve = np.empty((len(coefficients), size, size))
-    for j, k in combinations_with_replacement(range(size), 2):
-        curve[:, j, k] = curve[:, k, j] = coefficients[:, column[j, k]] / (1 + (j != k))
+    degrees = powers.sum(axis=1)
+    slope = coefficients[:, degrees == 1]
+    count, size = slope.shape
+    half = np.zeros((count, size, size))  # `exponents` lists a lower triangle row by row
+    half[:, *np.tril_indices(size)] = coefficients[:, degrees == 2] / 2
     higher = degrees > 2
     rest = np.abs(coefficients[:, higher]) @ (powers[higher] / degrees[higher, None])
-    slope = coefficients[:, [column[k,] for k in range(size)]]
     error = (error + rest) * (1 + (len(powers) + 8) * EPS)
-    return Taylor(coefficients[:, column[()]], slope, curve, error, span)
+    return Taylor(coefficients[:, 0], slope, half + half.mT, error, span)
 
 
-def _constrained_maximum(model: Taylor, limits: list[Taylor]) -> tuple[Array, Array, Array]:
-    """Return a bound on the model where the limits are ≤ 0, a u near it, and the axes' blame.
+def _constrained_maximum(model: Taylor, constraints: list[Taylor]) -> Bounds:
+    """Bound a model where the constraints are ≤ 0, by Lagrangian relaxation.
 
-    There, F ≤ F − λ·limit for any λ ≥ 0. The λ that cancels F's slope across an edge bounds a box
+    There, F ≤ F − λ·g for any λ ≥ 0. The λ that cancels F's gradient across an edge bounds a box
     that the edge cuts as closely as any other.
     """
     upper, u = model.maximum()
-    for limit in limits:
-        price = (model.slope * limit.slope).sum(axis=1) / (limit.slope**2).sum(axis=1)
-        if (cut := (price > 0) & np.isfinite(price) & (limit.span.high > 0)).any():
-            relaxed = model - limit.times(np.where(cut, price, 0.0))
+    for g in constraints:
+        multiplier = (model.slope * g.slope).sum(axis=1) / (g.slope**2).sum(axis=1)
+        cut = (multiplier > 0) & np.isfinite(multiplier) & (g.span.high > 0)
+        if cut.any():
+            relaxed = model - g.times(np.where(cut, multiplier, 0.0))
             bound, point = relaxed.maximum()
             better = cut & (bound < upper)
-            model, upper = taylor.choose(better, relaxed, model), np.where(better, bound, upper)
+            model = taylor.choose(better, relaxed, model)
+            upper = np.where(better, bound, upper)
             u = np.where(better[:, None], point, u)
-    mixed = model.bend - np.abs(np.einsum("bkk->bk", model.curve))
-    blame = model.error + mixed / 4
-    for limit in limits:  # a cut box's bound may come from outside the piece
-        cut = limit.span.high > 0
-        blame = blame + cut[:, None] * taylor.shared(model.swing.sum(axis=1), limit.swing)
-    return upper, u, np.nan_to_num(blame, nan=np.inf)
+    blame = model.error + model.mixed / 4
+    return Bounds(upper, u, blame_edges(blame, model.swing.sum(axis=1), constraints))
+
+
+def blame_edges(blame: Array, variation: Array, constraints: list[Taylor]) -> Array:
+    """Add to the blame of boxes that an edge cuts, whose bound may come from outside the piece."""
+    for g in constraints:
+        blame = blame + (g.span.high > 0)[:, None] * taylor.shared(variation, g.swing)
+    return np.nan_to_num(blame, nan=np.inf)
 
 
 def _hull(models: list[Taylor]) -> Interval:

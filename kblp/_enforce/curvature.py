@@ -9,44 +9,38 @@ from typing import cast
 
 import numpy as np
 
-from kblp._enforce import taylor
-from kblp._enforce.bounds import Bounder
+from kblp._enforce.bounds import Bounder, Bounds, blame_edges
 from kblp._enforce.taylor import Taylor
 from kblp._rules.shapes import Curvature
-from kblp._util.numerics import EPS, Array
+from kblp._util.numerics import EPS
 
-_CORNER_AXES = 4  # along any further axes, the slope counts as part of the rest
+FEW_AXES = 4
+"""Up to this many axes, work that doubles with each axis can be afforded."""
 
 
 class CurvatureBounder(Bounder):
     """Bounds a claim of joint convexity."""
 
-    def _maximum(self, features: list[Taylor], limits: list[Taylor]) -> tuple[Array, Array, Array]:
-        claim, size = cast(Curvature, self.claim), len(self.axes)
-        mixtures = ([(claim.sign * cast(float, t.coefficient), t.axes)] for t in claim.terms)
-        entries = [self._read(self.expansions[()], one, None, features) for one in mixtures]
-        value = np.stack([entry.value for entry in entries], axis=-1)  # (ℓ, terms)
-        slope = np.stack([entry.slope for entry in entries], axis=-1)  # (ℓ, k, terms)
-        loose = np.stack([entry.bend + entry.error for entry in entries], axis=-1)
-        loose[:, _CORNER_AXES:] += np.abs(slope[:, _CORNER_AXES:])
-        corners = np.array(
-            [*product(*([-1.0, 1.0] if k < _CORNER_AXES else [0.0] for k in range(size)))]
-        )
-        linear = value[:, None] + corners @ slope
-        known = np.isfinite(linear).all(axis=(1, 2))
-        lowest = np.linalg.eigvalsh(claim.matrices(np.where(known[:, None, None], linear, 0.0)))[
-            ..., 0
+    def _maximum(self, features: list[Taylor], constraints: list[Taylor]) -> Bounds:
+        claim = cast(Curvature, self.claim)
+        size = len(self.axes)
+        entries = [
+            self._model(term, [(claim.sign * cast(float, term.coefficient), term.axes)], features)
+            for term in claim.terms
         ]
-        rest = claim.matrices(loose.sum(axis=1)).sum(axis=2).max(axis=1)
-        rounding = (
-            16
-            * (size + len(entries))
-            * EPS
-            * sum(np.abs(e.value) + e.swing.sum(axis=1) for e in entries)
+        value = np.dstack([entry.value[:, None] for entry in entries])  # (ℓ, 1, terms)
+        slope = np.dstack([entry.slope for entry in entries])  # (ℓ, k, terms)
+        loose = np.dstack([entry.bend + entry.error for entry in entries])
+        loose[:, FEW_AXES:] += np.abs(slope[:, FEW_AXES:])  # these axes get no corners
+        corners = np.array(
+            [*product(*([-1.0, 1.0] if k < FEW_AXES else [0.0] for k in range(size)))]
         )
+        linear = value + corners @ slope
+        known = np.isfinite(linear).all(axis=(1, 2))
+        linear[~known] = 0.0
+        lowest = np.linalg.eigvalsh(claim.matrices(linear))[..., 0]
+        rest = claim.matrices(loose.sum(axis=1)).sum(axis=2).max(axis=1)
+        rounding = 16 * (size + len(entries)) * EPS * sum(entry.size for entry in entries)
         upper = np.where(known, rest + rounding - lowest.min(axis=1), np.inf)
-        blame = loose.sum(axis=2)
-        for limit in limits:  # a cut box's bound may come from outside the piece
-            cut = (limit.span.high > 0)[:, None]
-            blame = blame + cut * taylor.shared(np.abs(slope).sum(axis=(1, 2)), limit.swing)
-        return upper, corners[lowest.argmin(axis=1)], np.nan_to_num(blame, nan=np.inf)
+        blame = blame_edges(loose.sum(axis=2), np.abs(slope).sum(axis=(1, 2)), constraints)
+        return Bounds(upper, corners[lowest.argmin(axis=1)], blame)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -165,9 +165,9 @@ def control_matrices(
         nets = {}
         for term in claim.terms:
             per_piece = operators_by_piece(Claim((term,), claim.sense, 0.0), region, beyond)
-            net = (
-                f.control_net(_by_cell(per_piece[k][0], claim.features, box)) if per_piece else None
-            )
+            if per_piece is None:
+                return None
+            net = f.control_net(_by_cell(per_piece[k][0], claim.features, box))
             if net is None:
                 return None
             nets[term] = net
@@ -185,7 +185,7 @@ def _grid(scopes: set[Scope]) -> Scope:
     return tuple(sorted(set().union(*scopes)))
 
 
-def _count(net: Any, scopes: set[Scope]) -> int:
+def _count(net: ControlNet, scopes: set[Scope]) -> int:
     return math.prod(len(net.controls[j]) for j in _grid(scopes))
 
 
@@ -222,7 +222,10 @@ def _by_cell(operator: TensorOperator, features: tuple[int, ...], box: Array) ->
 
 
 def _surely_positive(matrices: Array) -> Mask:
-    """Tell which matrices (..., n, n) keep positive pivots, with more than rounding to spare."""
+    """Tell which matrices (..., n, n) keep positive pivots, with more than rounding to spare.
+
+    Elimination on whole arrays is much quicker than the eigenvalues of each small matrix.
+    """
     rest = matrices * (1 - 1e-9 * np.eye(matrices.shape[-1]))
     positive = np.ones(matrices.shape[:-2], dtype=bool)
     while rest.shape[-1]:

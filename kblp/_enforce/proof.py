@@ -5,12 +5,10 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from kblp._components.component import Over
 from kblp._components.function import Function
-from kblp._components.series import Expansion
-from kblp._enforce.bounds import Bounder
-from kblp._enforce.curvature import CurvatureBounder
-from kblp._rules.missing import Violations, gaps_to_try, patterns_of, with_pattern
+from kblp._enforce.bounds import Bounder, expansions_of
+from kblp._enforce.curvature import FEW_AXES, CurvatureBounder
+from kblp._rules.missing import FEW_GAPS, Violations, gaps_to_try, patterns_of
 from kblp._rules.regions.piece import Piece
 from kblp._rules.regions.region import Region
 from kblp._rules.shapes import Curvature
@@ -19,19 +17,14 @@ from kblp._rules.text.condition import Condition
 from kblp._util.numerics import Array, Indices, Mask, separated
 from kblp._util.threads import own_threads
 
-BRIEF = 0.05  # the effort of a proof that only looks for a violation
+BRIEF = 0.05  # the share of the budget for a search that is not expected to end in a proof
 _BUDGET = 3.5e9  # in the units of `Bounder.cost`; about 25 s on one core
-_MANY_AXES = 5  # from here on, only a claim with room to spare can be proved, and that is quick
-_MANY_AXES_SHARE = 0.04
-_LOCATING_SHARE = 0.1  # of the budget, to find the worst point once the claim is known to fail
-_MAX_GAPS = 4  # features that may be missing; each doubles the number of proofs
-_BATCH = 1024
+_BATCH = 1024  # boxes that are halved at once: enough to hide Python's overhead
 _ROUND_BOXES = 100  # a round costs at least as much as this many boxes, however few it has
-_ROUNDS_PER_CHECK = 16
-_PRECISION = 1e-3  # of the worst violation
-_MINOR = 0.01  # violations below this share of the worst are not tracked down
-_MAX_POINTS = 100
-_KEPT_POINTS = 20_000
+_PRECISION = 1e-3  # to which the worst violation is located, as a share of it
+_MINOR = 0.01  # violations below this share of the worst are not located
+_MAX_POINTS = 100  # that are reported; a fit adds a row for each
+_KEPT_POINTS = 20_000  # from which those are chosen; most crowd round the same few maxima
 _SEPARATION = 0.02  # of the region's box, between points that are reported
 
 
@@ -44,7 +37,7 @@ class Proof:
     holds
         True if the violation is at most the tolerance at every point of the region.
     worst
-        The violation at the first of `points`; negative if the claim has room there.
+        The violation at the first of `points`; negative if the claim has slack there.
     points
         Well-separated points of the region with the largest violations seen, worst first; (k, d).
     """
@@ -57,7 +50,7 @@ class Proof:
 def can_prove(f: Function, claim: Claim, region: Region) -> bool:
     """Tell whether f, the claim and the condition all have rigorous bounds."""
     provable = isinstance(region.statement.where, Condition | None) and not claim.opaque
-    return provable and _expansions(f, claim) is not None
+    return provable and all(expansions_of(f, claim).values())
 
 
 def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: float = 1.0) -> Proof:
@@ -68,18 +61,18 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
     kind = CurvatureBounder if isinstance(claim, Curvature) else Bounder
     cases, holds = _cases(f, claim, region)
     with own_threads():
-        record = _Record(Violations(f, claim, region), tol)
-        record.visit(region.sample(256))
+        found = _Incumbents(Violations(f, claim, region), tol)
+        found.visit(region.sample(256))
         budget = effort * _BUDGET
         for done, (piece, missing) in enumerate(cases):
             share = budget / (len(cases) - done)
-            share *= _MANY_AXES_SHARE if len(piece.free) >= _MANY_AXES else 1.0
-            expansions = _expansions(f.without(missing), claim)
-            assert expansions is not None
-            record.missing = missing
-            closed, spent = _branch_and_bound(kind(expansions, claim, piece), record, share)
-            budget, holds = budget - spent, holds and closed
-    return Proof(holds and record.worst <= tol, record.worst, record.separated())
+            if len(piece.free) > FEW_AXES:  # only a claim with much slack can be proved, and soon
+                share *= BRIEF
+            found.missing = missing
+            closed, spent = _branch_and_bound(kind(f.without(missing), claim, piece), found, share)
+            budget = budget - spent
+            holds = holds and closed
+    return Proof(holds and found.worst <= tol, found.worst, found.separated())
 
 
 def _cases(f: Function, claim: Claim, region: Region) -> tuple[list[tuple[Piece, list[int]]], bool]:
@@ -87,18 +80,20 @@ def _cases(f: Function, claim: Claim, region: Region) -> tuple[list[tuple[Piece,
 
     The small ones come first: what they leave of their share of the budget goes to the others.
     """
-    cases, complete = [], True
-    moved = {k for term in claim.terms for k in (*term.moves, *(j for j, _, _ in term.over))}
+    cases = []
+    complete = True
+    moved = {k for term in claim.terms for k in term.overridden}
     for piece in region.pieces:
         gaps = gaps_to_try(f, claim, region.statement, piece)
         # A claim that sets a missing feature in one term reads two functions, which no series has.
-        if len(gaps) > _MAX_GAPS or moved & set(gaps):
-            gaps, complete = [], False
-        cases += [(_narrowed(piece, missing), missing) for missing in patterns_of(gaps)]
+        if len(gaps) > FEW_GAPS or moved & set(gaps):
+            gaps = []
+            complete = False
+        cases += [(_flattened(piece, missing), missing) for missing in patterns_of(gaps)]
     return sorted(cases, key=lambda case: len(case[0].free)), complete
 
 
-def _narrowed(piece: Piece, missing: list[int]) -> Piece:
+def _flattened(piece: Piece, missing: list[int]) -> Piece:
     """Take the width from the missing features, unless an `or` that is left whole reads them."""
     unread = sorted(set(missing) - cast(Condition, piece.constraints).features)
     box = piece.box.copy()
@@ -106,20 +101,15 @@ def _narrowed(piece: Piece, missing: list[int]) -> Piece:
     return replace(piece, box=box)
 
 
-def _expansions(f: Function, claim: Claim) -> dict[Over, Expansion] | None:
-    """Return the series of f, and of each integral that the claim reads, if all have some."""
-    order = max(len(term.axes) for term in claim.terms)
-    found = {over: f.expansion(order, over) for over in {term.over for term in claim.terms}}
-    return None if None in found.values() else cast(dict[Over, Expansion], found)
-
-
-class _Record:
-    """The worst points seen so far. Those that come next lack the features in `missing`."""
+class _Incumbents:
+    """The worst points seen so far, worst first. Those that come next lack `missing` features."""
 
     def __init__(self, violations: Violations, tol: float) -> None:
-        self.violations, self.region, self.tol = violations, violations.region, tol
+        self.violations = violations
+        self.tol = tol
         self.missing: list[int] = []
-        self.points, self.values = np.zeros((0, len(self.region.box))), np.zeros(0)
+        self.points = np.zeros((0, len(violations.region.box)))
+        self.values = np.zeros(0)
 
     @property
     def worst(self) -> float:
@@ -127,24 +117,21 @@ class _Record:
 
     def visit(self, points: Array) -> Array:
         """Note the violation at each point, and return it; −∞ for a point outside the region."""
-        points = with_pattern(points, self.missing)
-        values, inside = np.full(len(points), -np.inf), self.region.contains(points)
+        points = points.copy()
+        points[:, self.missing] = np.nan
+        inside = self.violations.region.contains(points)
+        values = np.full(len(points), -np.inf)
         values[inside] = self.violations(points[inside])
-        self.points = np.vstack([self.points, points[inside]])
-        self.values = np.append(self.values, values[inside])
-        if len(self.values) > 2 * _KEPT_POINTS:
-            kept = np.argpartition(-self.values, _KEPT_POINTS)[:_KEPT_POINTS]
-            self.points, self.values = self.points[kept], self.values[kept]
+        merged = np.append(self.values, values[inside])
+        kept = np.argsort(-merged, kind="stable")[:_KEPT_POINTS]
+        self.points = np.vstack([self.points, points[inside]])[kept]
+        self.values = merged[kept]
         return values
 
     def separated(self) -> Array:
         """Return the worst point, then the worst that is not near it, and so on."""
-        order = np.argsort(-self.values, kind="stable")
-        if self.worst > self.tol:
-            order = order[self.values[order] > 0]
-        return separated(
-            self.points[order], _SEPARATION * np.ptp(self.region.box, axis=1), _MAX_POINTS
-        )
+        points = self.points[self.values > 0] if self.worst > self.tol else self.points
+        return separated(points, _SEPARATION * self.violations.region.widths, _MAX_POINTS)
 
 
 class _Boxes(NamedTuple):
@@ -159,41 +146,40 @@ class _Boxes(NamedTuple):
         return _Boxes._make(column[rows] for column in self)
 
 
-def _branch_and_bound(bounder: Bounder, record: _Record, budget: float) -> tuple[bool, float]:
+def _branch_and_bound(bounder: Bounder, found: _Incumbents, budget: float) -> tuple[bool, float]:
     """Halve the boxes with the highest bounds until none is above the tolerance.
 
     Return whether that came about, and the work spent.
     """
     low, high = bounder.piece.box[bounder.axes].T[:, None]
-    boxes = _examine(bounder, record, low, high, np.zeros(1, dtype=np.intp))
-    level, complete, spent, deadline, rounds = record.tol, True, 0.0, budget, 0
+    boxes = _examine(bounder, found, low, high, np.zeros(1, dtype=np.intp))
+    level = found.tol
+    complete = True
+    spent = 0.0
+    deadline = budget
     while True:
-        if (worst := record.worst) > record.tol:
-            deadline = min(deadline, spent + _LOCATING_SHARE * budget)
+        worst = found.worst
+        if worst > found.tol:
+            deadline = min(deadline, spent + BRIEF * budget)
             level = max(level, _MINOR * worst)
             located = (boxes.upper <= (1 + _PRECISION) * worst) & (boxes.upper <= 2 * boxes.seen)
             boxes = boxes.select(~located)
         boxes = boxes.select(boxes.upper > level)
         if not len(boxes.upper):
-            return complete and worst <= record.tol, spent
-        hopeless = worst <= record.tol and spent + 2 * len(boxes.upper) * bounder.cost > budget
+            return complete and worst <= found.tol, spent
+        hopeless = worst <= found.tol and spent + 2 * len(boxes.upper) * bounder.cost > budget
         if hopeless or spent >= deadline:
             return False, spent
 
         order = np.argpartition(-boxes.upper, min(_BATCH, len(boxes.upper) - 1))
-        parents, rest = boxes.select(order[:_BATCH]), boxes.select(order[_BATCH:])
-        if (stuck := parents.cut < 0).any():  # too small to halve, as at a pole
-            complete, boxes = False, boxes.select(np.delete(order, np.flatnonzero(stuck)))
+        parents = boxes.select(order[:_BATCH])
+        rest = boxes.select(order[_BATCH:])
+        stuck = parents.cut < 0
+        if stuck.any():  # too small to halve, as at a pole
+            complete = False
+            boxes = boxes.select(np.delete(order, np.flatnonzero(stuck)))
             continue
-        rounds += 1
-        if rounds % _ROUNDS_PER_CHECK == 0:
-            # If rounding keeps even one point from being proved, look only for what exceeds it.
-            corner = parents.low[[parents.seen.argmax()]]
-            (floor,), point, _ = bounder(corner, corner)
-            record.visit(bounder.piece.settle(point))
-            if record.worst <= record.tol and level < floor < np.inf:
-                complete, level = False, 2 * floor
-        children = _examine(bounder, record, *_halve(parents))
+        children = _examine(bounder, found, *_halve(parents))
         spent += max(len(children.upper), _ROUND_BOXES) * bounder.cost
         boxes = _Boxes._make(map(np.concatenate, zip(rest, children, strict=True)))
 
@@ -206,12 +192,15 @@ def _halve(boxes: _Boxes) -> tuple[Array, Array, Indices]:
     return low, high, np.tile(boxes.depth + 1, 2)
 
 
-def _examine(bounder: Bounder, record: _Record, low: Array, high: Array, depth: Indices) -> _Boxes:
+def _examine(
+    bounder: Bounder, found: _Incumbents, low: Array, high: Array, depth: Indices
+) -> _Boxes:
     """Bound each box, try its most suspect point, and choose where it would be cut."""
     upper, suspects, blame = bounder(low, high)
-    seen, doubtful = np.full(len(low), -np.inf), upper > min(record.tol, record.worst)
+    seen = np.full(len(low), -np.inf)
+    doubtful = upper > min(found.tol, found.worst)
     if doubtful.any():
-        seen[doubtful] = record.visit(bounder.piece.pull(suspects[doubtful])[0])
+        seen[doubtful] = found.visit(bounder.piece.pull(suspects[doubtful])[0])
     # Blame finds a thin ridge quickly, but is only a guess; so some cuts go by width alone.
     width = (high - low) / np.ptp(bounder.piece.box[bounder.axes], axis=1).clip(min=1e-300)
     by_width = (depth % (2 * low.shape[1] + 1) == 0) | ~(blame.max(axis=1) > 0)

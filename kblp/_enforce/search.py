@@ -12,15 +12,16 @@ from kblp._rules.statement import Claim
 from kblp._util.numerics import Array, Indices, Mask
 
 # Distances are shares of the region's box, so that the features' units do not matter.
-_FIRST_RADIUS = 0.02
-_LAST_RADIUS = 1e-6
-_SAME_PEAK = 2e-4
+_FIRST_RADIUS = 0.02  # about the spacing of the samples
+_LAST_RADIUS = 1e-6  # at which a smooth maximum's value is known to twelve digits
+_SAME_MAXIMUM = 2e-4  # climbs that end this close would give a fit the same row twice
 SEARCHED_ROWS = 20_000  # from which searches start; more would add little to their own samples
-_MAX_CLIMB = 30
-_MAX_RANKED = 8000
+_MAX_CLIMB = 30  # steps; a climb that needs more goes on in the next search
+_MAX_RANKED = 8000  # of the best points; in many features their neighbours take quadratic time
 _ROWS_PER_SAMPLE = 4  # training rows that are tried, so that a large table does not slow each round
-_ROUGH, _CLOSE = 0.02, 1e-8  # of a peak's height
-_LENGTHS = np.array([0.4, 1.0, 2.5])
+_ROUGH = 0.02  # of a maximum's value: enough for a cutting plane
+_CLOSE = 1e-8  # the same, for a value that is reported
+_LENGTHS = np.array([0.4, 1.0, 2.5])  # the multiples of a step that its line search tries
 
 
 def local_maxima(
@@ -38,49 +39,41 @@ def local_maxima(
     fresh points, the training rows and f's own narrow places. `closely` finds the highest ones to
     full precision. Points may have gaps.
     """
-    violations, rng = Violations(f, claim, region), np.random.default_rng(seed)
-    fresh = _with_faces(region, region.sample(samples, seed), seed)
+    violations = Violations(f, claim, region)
+    rng = np.random.default_rng(seed)
+    fresh = _with_faces(region, region.sample(samples, seed), rng)
     rows = region.rows[rng.permutation(len(region.rows))[: _ROWS_PER_SAMPLE * samples]]
     spikes = f.spikes[region.contains(f.spikes)]
     pool = np.concatenate([violations.with_random_gaps(fresh, rng), rows, spikes])
     top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
-    starts = pool[top[_summits(_places(pool[top], region))][: 2 * math.isqrt(samples)]]
+    starts = pool[top[_locally_best(_in_box_units(pool[top], region))][: 2 * math.isqrt(samples)]]
     points, values = _climb(violations, np.concatenate([starts, hints]), _ROUGH)
     if closely:
         best = np.argsort(-values)[:8]
         points[best], values[best] = _climb(violations, points[best], _CLOSE)
     order = np.argsort(-values)
-    repeats = KDTree(_places(points[order], region)).query_pairs(_SAME_PEAK, output_type="ndarray")
+    repeats = KDTree(_in_box_units(points[order], region)).query_pairs(
+        _SAME_MAXIMUM, output_type="ndarray"
+    )
     order = np.delete(order, repeats.max(axis=1))
     return points[order], values[order]
 
 
-def _places(points: Array, region: Region) -> Array:
+def _in_box_units(points: Array, region: Region) -> Array:
     """Return points in the units of the box. A gap lies a whole box away from any value."""
-    return np.where(np.isnan(points), -1.0, (points - region.box[:, 0]) / widths(region))
+    return np.where(np.isnan(points), -1.0, (points - region.box[:, 0]) / region.widths)
 
 
-def widths(region: Region) -> Array:
-    """Return the unit of distance along each feature; shape (d,)."""
-    width = region.box[:, 1] - region.box[:, 0]
-    return np.where(width > 0, width, 1.0)
-
-
-def _with_faces(region: Region, points: Array, seed: int) -> Array:
-    """Push some points to the faces and corners of the box: violations like them, samples don't."""
-    rng = np.random.default_rng(seed)
+def _with_faces(region: Region, points: Array, rng: np.random.Generator) -> Array:
+    """Add points on the box's faces and corners, where violations are often worst."""
     some = points[: len(points) // 3]
     low, high = region.box.T
     pushed = rng.random(some.shape) < rng.random((len(some), 1))
     trial = np.where(pushed, np.where(some - low < high - some, low, high), some)
-    return (
-        np.concatenate([points, np.unique(region.project(some, trial), axis=0)])
-        if len(some)
-        else points
-    )
+    return np.concatenate([points, np.unique(region.project(some, trial), axis=0)])
 
 
-def _summits(ranked: Array) -> Mask:
+def _locally_best(ranked: Array) -> Mask:
     """Tell which points, given best first, have no better point among their nearest neighbours."""
     neighbours = KDTree(ranked).query(ranked, k=[*range(1, 7)])[1]
     return np.asarray(neighbours.min(axis=1) == np.arange(len(ranked)))
@@ -98,11 +91,12 @@ def _climb(violations: Violations, points: Array, precision: float) -> tuple[Arr
 def _ascend(violations: Violations, points: Array, gaps: Mask, precision: float) -> Array:
     """Climb from every point at once, without derivatives and without leaving the region."""
     region = violations.region
-    width = region.box[:, 1] - region.box[:, 0]
-    axes = np.diag(width)[width > 0]
-    points, values = points.copy(), violations(np.where(gaps, np.nan, points))
-    radius, earlier = np.full(len(points), _FIRST_RADIUS), points.copy()
-    scale = widths(region)
+    axes = np.diag(region.widths)[np.ptp(region.box, axis=1) > 0]
+    points = points.copy()
+    values = violations(np.where(gaps, np.nan, points))
+    radius = np.full(len(points), _FIRST_RADIUS)
+    earlier = points.copy()
+    scale = region.widths
 
     def attempt(climbers: Indices, moves: Array) -> tuple[Array, Array]:
         rows = np.repeat(climbers, moves.shape[1])
@@ -114,20 +108,23 @@ def _ascend(violations: Violations, points: Array, gaps: Mask, precision: float)
     for _ in range(_MAX_CLIMB):
         if not len(active):
             break
-        here, value = points[active], values[active]
+        here = points[active]
+        value = values[active]
         probes, probed = attempt(active, radius[active, None, None] * np.concatenate([axes, -axes]))
         step = _parabola_step(probes - here[:, None], probed - value[:, None], scale)
         # Going on in the direction of the last two steps follows a narrow ridge.
         directions = np.stack([step, step + here - earlier[active]], axis=1)
-        moves = (directions[:, :, None] * _LENGTHS[:, None]).reshape(len(here), -1, len(width))
+        moves = (directions[:, :, None] * _LENGTHS[:, None]).reshape(len(here), -1, len(scale))
         leaps, leaped = attempt(active, moves)
         options = np.concatenate([here[:, None], probes, leaps], axis=1)
         heights = np.concatenate([value[:, None], probed, leaped], axis=1)
         best = (np.arange(len(here)), heights.argmax(axis=1))
-        earlier[active], points[active], values[active] = here, options[best], heights[best]
+        earlier[active] = here
+        points[active] = options[best]
+        values[active] = heights[best]
         moved = np.abs((points[active] - here) / scale).max(axis=1)
         radius[active] = np.clip(moved / 2, radius[active] / 8, radius[active] * 2)
-        # A climb is over when it gains little, and not because its probes overshoot the peak.
+        # A climb is over when it gains little, and not because its probes overshoot the maximum.
         relief = np.abs(probed - value[:, None]).max(axis=1)
         gain = values[active] - value
         flat = np.maximum(gain, relief / 50) < precision * np.abs(value)
@@ -137,10 +134,12 @@ def _ascend(violations: Violations, points: Array, gaps: Mask, precision: float)
 
 def _parabola_step(offsets: Array, rises: Array, scale: Array) -> Array:
     """Sum, over the axes, the moves to the top of the parabola through each pair of probes."""
-    (ahead, behind), (up, down) = np.split(offsets, 2, axis=1), np.split(rises, 2, axis=1)
+    ahead, behind = np.split(offsets, 2, axis=1)
+    up, down = np.split(rises, 2, axis=1)
     reach_ahead, reach_behind = (np.abs(side / scale).sum(axis=2) for side in (ahead, behind))
     both_free = np.abs(reach_ahead - reach_behind) < 0.1 * reach_ahead
-    slope, bend = (up - down) / 2, -(up + down)
+    slope = (up - down) / 2
+    bend = -(up + down)
     top = slope / np.maximum(bend, np.maximum(np.abs(slope) / 4, np.finfo(float).tiny))
     # Against a boundary, take the better probe if it is an improvement.
     forward = np.where(both_free, top / 2, (up > 0) & (up >= down))

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from kblp._components.function import Function
 from kblp._enforce.proof import BRIEF, can_prove, prove
-from kblp._enforce.search import local_maxima, widths
+from kblp._enforce.search import local_maxima
 from kblp._rules.missing import Violations, filled
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim
@@ -69,7 +69,7 @@ def _clouds(maxima: Array, binding: Array, region: Region, rng: np.random.Genera
     each = min(4 * region.dimension**2, _CLOUD_POINTS // len(maxima) + 1)
     if not len(binding) or not each:
         return maxima[:0]
-    scale = widths(region)
+    scale = region.widths
     origins = filled(maxima, region)
     binding = filled(binding, region)
     nearest = np.argsort(cdist(origins / scale, binding / scale), axis=1)[:, : region.dimension + 1]

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._rules.text.expression import Expression, Step
+from kblp._rules.text.expression import Expression, Formula, Step
 from kblp._util import intervals
-from kblp._util.intervals import EVERYTHING, Interval, between, exactly
+from kblp._util.intervals import EVERYTHING, Interval, exactly
 from kblp._util.numerics import EPS, Array, Mask
 
 _ASCENT_SWEEPS = 3
@@ -42,10 +42,19 @@ class Taylor:
         return np.abs(self.slope) + self.bend + self.error
 
     @property
+    def mixed(self) -> Array:
+        """Each axis's part in the size of the terms that join two axes; shape (ℓ, k)."""
+        return np.asarray(self.bend - np.abs(np.linalg.diagonal(self.curve)))
+
+    @property
+    def size(self) -> Array:
+        """A bound on |F|; shape (ℓ,)."""
+        return np.asarray(np.abs(self.value) + self.swing.sum(axis=1))
+
+    @property
     def rounding(self) -> Array:
         """More than the rounding of one operation on this model's numbers; shape (ℓ,)."""
-        size = np.abs(self.value) + self.swing.sum(axis=1)
-        return np.asarray((self.slope.shape[1] + 8) * EPS * size)
+        return np.asarray((self.slope.shape[1] + 8) * EPS * self.size)
 
     def __neg__(self) -> "Taylor":
         return Taylor(-self.value, -self.slope, -self.curve, self.error, -self.span)
@@ -59,16 +68,16 @@ class Taylor:
         return self + -other
 
     def __mul__(self, other: "Taylor") -> "Taylor":
-        a, b = self.value[:, None], other.value[:, None]
+        a = self.value[:, None]
+        b = other.value[:, None]
         cross = self.slope[:, :, None] * other.slope[:, None]
         curve = a[..., None] * other.curve + b[..., None] * self.curve + (cross + cross.mT) / 2
-        own, others = self.swing, other.swing
         error = (
             np.abs(a) * other.error
             + np.abs(b) * self.error
-            + _product(self.bend + self.error, others)
+            + _product(self.bend + self.error, other.swing)
             + _product(np.abs(self.slope), other.bend + other.error)
-            + evenly(2 * self.rounding * (np.abs(other.value) + others.sum(axis=1)), own)
+            + evenly(2 * self.rounding * other.size, self.error)
         )
         slope = a * other.slope + b * self.slope
         return Taylor(self.value * other.value, slope, curve, error, self.span * other.span)
@@ -83,7 +92,8 @@ class Taylor:
     def flat(self, span: Interval | Array | float, blame: Array | None = None) -> "Taylor":
         """Return, for the same boxes, the model that knows only a range."""
         span = exactly(span)
-        low, high = np.full(len(self.value), span.low), np.full(len(self.value), span.high)
+        low = np.full(len(self.value), span.low)
+        high = np.full(len(self.value), span.high)
         middle = np.nan_to_num(low / 2 + high / 2, posinf=0.0, neginf=0.0)
         radius = np.maximum(high - middle, middle - low) * (1 + 4 * EPS)
         error = evenly(radius, self.error) if blame is None else shared(radius, blame)
@@ -114,22 +124,13 @@ class Taylor:
             u[:, k] = _summit(slope[:, k] + 2 * (curve[:, k] * u).sum(axis=1), own[:, k])
         # From any point, a quadratic rises by no more than its tangent and its top eigenvalue give.
         pull = np.einsum("bjk,bk->bj", curve, u)
-        tangent, top = slope + 2 * pull, np.maximum(np.linalg.eigvalsh(curve)[:, -1:], 0.0)
+        tangent = slope + 2 * pull
+        top = np.maximum(np.linalg.eigvalsh(curve)[:, -1:], 0.0)
         rise = np.maximum(*(tangent * (end - u) + top * (end - u) ** 2 for end in (-1, 1)))
         by_tangent = ((slope + pull) * u + rise).sum(axis=1)
         slack = self.error.sum(axis=1) + 8 * u.shape[1] * self.rounding
         bound = self.value + np.minimum(by_axes, by_tangent) + slack
         return np.fmin(bound, self.span.high), u
-
-
-def coordinates(middle: Array, radius: Array) -> list[Taylor]:
-    """Return the models of the coordinates of boxes, given by two arrays of shape (ℓ, k)."""
-    count, size = middle.shape
-    zeros = np.zeros((count, size, size)), np.zeros((count, size))
-    return [
-        Taylor(m, np.outer(r, axis), *zeros, between(-r, r) + m)
-        for m, r, axis in zip(middle.T, radius.T, np.eye(size), strict=True)
-    ]
 
 
 def choose(mask: Mask, yes: Taylor, no: Taylor) -> Taylor:
@@ -155,7 +156,7 @@ def shared(amount: Array, blame: Array) -> Array:
     return np.asarray(parts * (1 + (blame.shape[1] + 4) * EPS))
 
 
-def expand(field: Expression | float, features: Sequence[Taylor]) -> Taylor:
+def expand(field: Formula, features: Sequence[Taylor]) -> Taylor:
     """Return the model of an expression, given those of the features."""
     if not isinstance(field, Expression):
         return features[0].flat(field)
@@ -171,7 +172,8 @@ def expand(field: Expression | float, features: Sequence[Taylor]) -> Taylor:
 
 
 def _operate(step: Step, operands: list[Taylor]) -> Taylor:
-    a, b = operands[0], operands[-1]
+    a = operands[0]
+    b = operands[-1]
     match step.kind:
         case "+":
             return a + b
@@ -229,14 +231,16 @@ def _derivatives(kind: str, x: Interval, exponent: float) -> list[Interval]:
     if kind == "log":
         return [intervals.log(x), *_derivatives("power", x, -1.0)[:3]]
     if kind in ("sin", "cos"):
-        sin, cos = intervals.sin(x), intervals.cos(x)
+        sin = intervals.sin(x)
+        cos = intervals.cos(x)
         return [sin, cos, -sin, -cos] if kind == "sin" else [cos, -sin, -cos, sin]
     if kind == "tanh":
         tanh = intervals.tanh(x)
         square = intervals.power(tanh, 2.0)
         first = exactly(1.0) - square
         return [tanh, first, tanh * first * -2.0, first * (square * 6.0 - 2.0)]
-    found, factor = [intervals.power(x, exponent)], exactly(1.0)
+    found = [intervals.power(x, exponent)]
+    factor = exactly(1.0)
     for order in range(1, 4):
         factor = factor * (exactly(exponent) - (order - 1.0))
         if exponent % 1 or abs(exponent) > 1 / EPS:  # where exponent − order would be rounded

@@ -6,7 +6,7 @@ places on one feature are all of that kind.
 """
 
 from dataclasses import replace
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from typing import cast
 
 import numpy as np
@@ -18,7 +18,7 @@ from kblp._rules.regions.region import Region
 from kblp._rules.shapes import Peak
 from kblp._rules.statement import VALUE, Claim, Term
 from kblp._rules.text.condition import Condition
-from kblp._rules.text.expression import Expression, Step
+from kblp._rules.text.expression import Expression
 from kblp._util.intervals import Interval
 from kblp._util.numerics import Array
 
@@ -38,8 +38,9 @@ def operators_of(claim: Claim, region: Region, beyond: bool) -> list[TensorOpera
         return None
     found = []
     for piece, operators in zip(region.pieces, per_piece, strict=True):
-        for box in _cover(piece, region) if jumps(claim) else [piece.box]:
-            found += [_on(operator, box) for operator in operators]
+        boxes = _cover(piece, region) if jumps(claim) else [piece.box]
+        for box, operator in product(boxes, operators):  # what is unbounded stays so
+            found.append(replace(operator, box=np.where(np.isinf(operator.box), operator.box, box)))
     return found
 
 
@@ -69,11 +70,6 @@ def jumps(claim: Claim) -> bool:
     return any(len(set(term.axes)) < len(term.axes) for term in claim.terms)
 
 
-def _on(operator: TensorOperator, box: Array) -> TensorOperator:
-    """Narrow an operator to a part of its box. Where that is unbounded, it stays so."""
-    return replace(operator, box=np.where(np.isinf(operator.box), operator.box, box))
-
-
 def _floors(claim: Claim, features: int) -> list[Array] | None:
     """Return planes that the signed terms must be above, if the target is made of planes.
 
@@ -84,23 +80,8 @@ def _floors(claim: Claim, features: int) -> list[Array] | None:
         return [np.append(np.zeros(features), claim.sign * target)]
     if not isinstance(target, Expression) or claim.terms != VALUE:
         return None
-    parts = _operands(target, "max" if claim.sign > 0 else "min")
-    planes = [part.affine(features) for part in parts]
-    found = [claim.sign * plane for plane in planes if plane is not None]
-    return found if len(found) == len(planes) else None
-
-
-def _operands(formula: Expression, kind: str) -> list[Expression]:
-    """Split a formula such as max(a, max(b, c)) into a, b and c."""
-
-    def split(step: Step, operands: list[list[Expression]]) -> list[Expression]:
-        """Return a subformula, and then the parts that it splits into."""
-        steps = (earlier for whole, *_ in operands for earlier in whole.steps)
-        whole = Expression((*steps, step), formula.source)
-        parts = [part for _, *own in operands for part in own]
-        return [whole, *parts] if step.kind == kind else [whole, whole]
-
-    return formula.fold(split)[1:]
+    planes = target.planes(features, joined_by="max" if claim.sign > 0 else "min")
+    return None if planes is None else list(claim.sign * planes)
 
 
 def _cover(piece: Piece, region: Region) -> list[Array]:
@@ -114,11 +95,11 @@ def _cover(piece: Piece, region: Region) -> list[Array]:
         halves = np.stack([cut, cut])
         halves[0, :, k, 1] = halves[1, :, k, 0] = cut[:, k].mean(axis=1)
         cut = np.unique(np.concatenate(halves), axis=0)
-        cut = cut[where.possible(Interval(cut[..., 0], cut[..., 1]))]
-        cells = Interval(cut[..., 0], cut[..., 1])
+        cells = Interval(*cut.transpose(2, 0, 1))
         met = [(c.gap.enclose(cells).high <= 0) & (not c.equal) for c in where.comparisons()]
-        inside.extend(cut[np.all(met, axis=0)])
-        cut = cut[~np.all(met, axis=0)]
+        whole = np.all(met, axis=0)
+        inside.extend(cut[whole])
+        cut = cut[where.possible(cells) & ~whole]
     return [*inside, *cut]
 
 
@@ -138,8 +119,7 @@ def _either_side(peak: Peak, region: Region, beyond: bool) -> list[TensorOperato
 
 def _factors(claim: Claim, features: int) -> tuple[tuple[AxisOperator, ...], ...] | None:
     """Split the terms by feature. They may differ along one, where they must be functionals."""
-    places = (place for term in claim.terms for place in term.moves.values())
-    if any(map(callable, (*places, *(term.coefficient for term in claim.terms)))):
+    if any(formula is not claim.target for formula in claim.formulas):
         return None
     by_feature = [[_along(term, k) for term in claim.terms] for k in range(features)]
     differing = [k for k, own in enumerate(by_feature) if len(set(own)) > 1]

@@ -221,7 +221,8 @@ class _NotBelow:
     name: str
 
     def __call__(self, points: Array) -> Array:
-        upper, lower = values_of(self.upper, points), values_of(self.lower, points)
+        upper = values_of(self.upper, points)
+        lower = values_of(self.lower, points)
         crossed = lower - upper > 16 * EPS * np.abs(upper[np.isfinite(upper)]).max(initial=0.0)
         if crossed.any() and self.where is not None:
             crossed &= (self.where(points) <= 0).all(axis=1)

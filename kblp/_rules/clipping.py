@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
-from kblp._rules.link_scale import keeps_its_sign
+from kblp._rules.relations import keeps_its_sign
 from kblp._rules.statement import VALUE, Claim, Statement, Term
 
 Limits: TypeAlias = tuple[float, float]
@@ -21,9 +21,9 @@ def limits_of(statements: Iterable[Statement]) -> Limits:
     """Return the constant bounds that hold everywhere, if a cut there keeps all else true."""
     statements = list(statements)
     everywhere = (s for s in statements if s.where is None and s.mesh is None)
-    bounds = [(c.sense, t) for s in everywhere for c in s.claims if (t := bound_of(c)) is not None]
-    low = max((target for sense, target in bounds if sense == ">="), default=-math.inf)
-    high = min((target for sense, target in bounds if sense == "<="), default=math.inf)
+    bounds = [(claim.sense, bound_of(claim)) for s in everywhere for claim in s.claims]
+    low = max((x for sense, x in bounds if sense == ">=" and x is not None), default=-math.inf)
+    high = min((x for sense, x in bounds if sense == "<=" and x is not None), default=math.inf)
     safe = low < high and all(survives(statement, (low, high)) for statement in statements)
     return (low, high) if safe else NO_LIMITS
 
@@ -37,10 +37,10 @@ def beyond_cut(statement: Statement, limits: Limits) -> Statement:
     """Return the statement without the claims that the cut makes true."""
 
     def implied(claim: Claim) -> bool:
-        target, (low, high) = bound_of(claim), limits
-        return target is not None and {">=": target <= low, "<=": target >= high}.get(
-            claim.sense, False
-        )
+        target = bound_of(claim)
+        if target is None or claim.sense == "==":
+            return False
+        return target <= limits[0] if claim.sense == ">=" else target >= limits[1]
 
     return replace(statement, claims=tuple(c for c in statement.claims if not implied(c)))
 
@@ -51,11 +51,12 @@ def bound_of(claim: Claim) -> float | None:
 
 
 def _survives(claim: Claim, low: float, high: float) -> bool:
-    if (target := bound_of(claim)) is not None:
+    target = bound_of(claim)
+    if target is not None:
         return (claim.sense == "<=" or target <= high) and (claim.sense == ">=" or target >= low)
     axes = claim.terms[0].axes
     if len(axes) == 2 and claim == Claim((Term(axes=axes[:1] * 2),), claim.sense, 0.0):
         # The larger of a convex function and a constant is convex.
         return {">=": high == math.inf, "<=": low == -math.inf}.get(claim.sense, False)
-    plain = all(term == Term(term.coefficient, term.axes, term.at) for term in claim.terms)
-    return type(claim) is Claim and plain and keeps_its_sign(claim)
+    linked = any(term.linked for term in claim.terms)
+    return type(claim) is Claim and not linked and keeps_its_sign(claim)

@@ -7,7 +7,7 @@ box, f is continued so as to keep it.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from kblp._rules.clipping import Limits
 from kblp._rules.regions.contraction import hull
 from kblp._rules.regions.splitting import split
 from kblp._rules.shapes import Curvature
-from kblp._rules.statement import Claim, Statement, Term
+from kblp._rules.statement import Claim, Statement
 from kblp._rules.text.expression import Expression
 from kblp._util.intervals import Interval
 from kblp._util.numerics import Array
@@ -33,21 +33,22 @@ def shapes_of(claim: Claim) -> list[Shape]:
     """Return what a claim says, if it is that f is monotone, convex or concave."""
     if isinstance(claim, Curvature):
         return [Shape(k, 2, claim.sign) for k in claim.features]
-    term = _lone_term(claim)
-    if term is None or claim.target != 0 or len(set(term.axes)) != 1 or claim.sense == "==":
+    factor = _lone_factor(claim)
+    axes = claim.terms[0].axes
+    if factor is None or claim.target != 0 or len(set(axes)) != 1 or claim.sense == "==":
         return []
-    return [Shape(term.axes[0], len(term.axes), _direction(claim))]
+    return [Shape(axes[0], len(axes), math.copysign(1.0, claim.sign * factor))]
 
 
 def constant_bounds(claim: Claim) -> Limits | None:
     """Return the range to which a claim confines f, if it compares f with a constant."""
-    term = _lone_term(claim)
-    if term is None or term.axes or callable(claim.target) or callable(term.coefficient):
+    factor = _lone_factor(claim)
+    if factor is None or claim.terms[0].axes or callable(claim.target):
         return None
-    bound = claim.target / term.coefficient
+    bound = claim.target / factor
     if claim.sense == "==":
         return bound, bound
-    return (bound, math.inf) if _direction(claim) > 0 else (-math.inf, bound)
+    return (bound, math.inf) if claim.sign * factor > 0 else (-math.inf, bound)
 
 
 def unconditional(statements: Iterable[Statement]) -> list[Claim]:
@@ -75,26 +76,23 @@ def places_read(statement: Statement) -> Array:
 
 
 def _ranges_read(statement: Statement) -> Iterator[tuple[int, float, float]]:
-    terms = [term for claim in statement.claims for term in claim.terms]
-    yield from (limits for term in terms for limits in term.over)
-    moves = [move for term in terms for move in term.moves.items()]
+    for claim in statement.claims:
+        for term in claim.terms:
+            yield from term.over
+    moves = [move for claim in statement.claims for move in claim.moves]
     pieces = split(statement.where, statement.box) if moves else ()
     for piece in pieces:
         for k, place in moves:
             if isinstance(place, Expression):
                 ends = place.enclose(Interval(*piece.box.T[:, None]))
                 yield k, float(ends.low[0]), float(ends.high[0])
-            elif not callable(place):
+            else:
                 yield k, place, place
 
 
-def _lone_term(claim: Claim) -> Term | None:
-    """Return a claim's only term, if it reads f at the point itself and has a constant factor."""
+def _lone_factor(claim: Claim) -> float | None:
+    """Return the constant coefficient of a claim's only term, if that is at the point itself."""
     term, *others = claim.terms
-    plain = not (others or term.at or term.over or callable(term.coefficient))
-    return term if plain and type(claim) is Claim else None
-
-
-def _direction(claim: Claim) -> float:
-    """Return 1 if the claim bounds its one term from below, and −1 if from above."""
-    return math.copysign(1.0, claim.sign * cast(float, claim.terms[0].coefficient))
+    if others or term.overridden or callable(term.coefficient) or type(claim) is not Claim:
+        return None
+    return term.coefficient

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kblp._families.links import IDENTITY, Link
+from kblp._rules.relations import keeps_its_sign
 from kblp._rules.statement import MIRRORED, Claim, Field, Sense, Statement, values_of
-from kblp._rules.text.expression import Expression, build, number
+from kblp._rules.text.expression import Expression
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, format_point
 
@@ -55,18 +56,6 @@ def before_link(target: Field | float) -> tuple[Field | float, float]:
     return target, 1.0
 
 
-def keeps_its_sign(claim: Claim) -> bool:
-    """Tell whether a claim compares one slope with zero, or one value with another."""
-    match claim.terms:
-        case [slope]:
-            plain = len(slope.axes) == 1
-        case [one, other] if not callable(one.coefficient):
-            plain = not one.axes and not other.axes and other.coefficient == -one.coefficient
-        case _:
-            plain = False
-    return plain and claim.target == 0 and not any(term.over for term in claim.terms)
-
-
 @dataclass(frozen=True)
 class _Bound:
     """The mean is ≥ target/factor, or ≤, or ==. A call gives the bound on the link's scale."""
@@ -92,7 +81,8 @@ class _Bound:
             return self._forward(values_of(self.target, points) / self.factor, points)
 
     def _forward(self, means: Array, points: Array | None) -> Array:
-        low, high = self.link.low, self.link.high
+        low = self.link.low
+        high = self.link.high
         impossible = (means <= low) & (self.sense != ">=") | (means >= high) & (self.sense != "<=")
         if impossible.any():
             row = impossible.argmax()
@@ -108,17 +98,15 @@ class _Bound:
 
     def _formula(self, target: Expression) -> Expression:
         """Write log(mean), less log(1 − mean) for the logit, so that a proof can bound it."""
-        span = target.steps[-1].span
-        tiny, one, factor = (number(x, span, target.source) for x in (_TINY, 1.0, self.factor))
 
-        def log(gap: Expression, may_vanish: bool) -> Expression:
-            return build("log", span, build("max", span, gap, tiny) if may_vanish else gap)
+        def log(argument: Expression, may_vanish: bool) -> Expression:
+            return (argument.then("max", _TINY) if may_vanish else argument).then("log")
 
-        mean = target if self.factor == 1 else build("/", span, target, factor)
+        mean = target if self.factor == 1 else target.then("/", self.factor)
         above = log(mean, self.sense == ">=")
         if math.isinf(self.link.high):
             return above
-        return build("-", span, above, log(build("-", span, one, mean), self.sense == "<="))
+        return above.then("-", log(mean.then("negate").then("+", 1.0), self.sense == "<="))
 
 
 @dataclass(frozen=True)

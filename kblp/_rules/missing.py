@@ -3,7 +3,7 @@
 A point's *gaps* are its missing features, which hold NaN.
 """
 
-from itertools import product
+from itertools import combinations
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from kblp._util.numerics import Array, Mask
 NOWHERE = -1e100
 """The violation where a claim says nothing: below any other, yet safe to subtract."""
 
-_ALL_PATTERNS = 5  # features; with more, trying every pattern of gaps takes longer than climbing
-_SWEEPS = 4  # over the features, in that climb. For a sum of curves, one finds the worst pattern
+FEW_GAPS = 5
+"""Up to this many features that may be missing, each of their 2⁵ patterns of gaps is tried."""
 
 
 def may_be_missing(claim: Claim, statement: Statement, piece: Piece) -> frozenset[int]:
@@ -29,7 +29,7 @@ def may_be_missing(claim: Claim, statement: Statement, piece: Piece) -> frozense
 
 def gaps_to_try(f: Function, claim: Claim, statement: Statement, piece: Piece) -> list[int]:
     """Return those of them whose absence can break a claim that holds on the piece."""
-    unread = set.intersection(*({*t.moves, *(k for k, _, _ in t.over)} for t in claim.terms))
+    unread = set.intersection(*(term.overridden for term in claim.terms))
     # A callable is asked about gaps only in the features that had some in the training rows.
     opaque = claim.opaque or not isinstance(statement.where, Condition | None)
     distinct = f.missing_differs(None if opaque else piece.box)
@@ -38,15 +38,7 @@ def gaps_to_try(f: Function, claim: Claim, statement: Statement, piece: Piece) -
 
 def patterns_of(features: list[int]) -> list[list[int]]:
     """Return every set of some features, the empty one first."""
-    choices = product((False, True), repeat=len(features))
-    return [[k for k, chosen in zip(features, own, strict=True) if chosen] for own in choices]
-
-
-def with_pattern(points: Array, missing: list[int]) -> Array:
-    """Return a copy of some points, in which some features are missing."""
-    points = points.copy()
-    points[:, missing] = np.nan
-    return points
+    return [list(own) for n in range(len(features) + 1) for own in combinations(features, n)]
 
 
 def filled(points: Array, region: Region) -> Array:
@@ -88,23 +80,25 @@ class Violations:
         """Return each point's gaps that break the claim most. The search starts at `gaps`."""
         if not self.features:
             return gaps
-        gaps, values = gaps.copy(), self(np.where(gaps, np.nan, whole))
+        gaps = gaps.copy()
+        values = self(np.where(gaps, np.nan, whole))
 
         def improved_by(trial: Mask) -> bool:
             found = self(np.where(trial, np.nan, whole))
             better = found > values
-            gaps[better], values[better] = trial[better], found[better]
+            gaps[better] = trial[better]
+            values[better] = found[better]
             return bool(better.any())
 
         columns = np.arange(whole.shape[1])
-        if len(self.features) <= _ALL_PATTERNS:
+        if len(self.features) <= FEW_GAPS:
             for pattern in patterns_of(self.features):
                 improved_by(np.broadcast_to(np.isin(columns, pattern), gaps.shape))
             return gaps
-        for _ in range(_SWEEPS):
+        improved = True
+        while improved:  # coordinate ascent; for a sum of curves, one sweep finds the worst
             changes = [improved_by(gaps ^ (columns == k)) for k in self.features]
-            if not any(changes):
-                break
+            improved = any(changes)
         return gaps
 
 
@@ -114,8 +108,8 @@ def with_gaps_like(X: Array, mesh: Array, statement: Statement) -> Array:
     The first point stays whole, for reports to take places from.
     """
     rows = X[np.random.default_rng(0).integers(len(X), size=len(mesh))]
-    gaps = np.zeros(mesh.shape, dtype=bool)
-    gaps[1:] = np.isnan(rows[1:])
+    gaps = np.isnan(rows)
+    gaps[:1] = False
     needed = statement.confined.union(*(claim.present for claim in statement.claims))
     if isinstance(statement.where, Condition):
         needed |= statement.where.present

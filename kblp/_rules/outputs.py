@@ -15,7 +15,6 @@ from kblp._data.features import Feature
 from kblp._data.rows import Rows
 from kblp._rules.statement import Claim, Field, Statement, Term
 from kblp._rules.text.condition import Condition
-from kblp._rules.text.expression import Expression, Source, Step
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 
@@ -58,14 +57,9 @@ class Outputs:
         """Return a statement about f as one about each output."""
         if not self.several:
             return statement
-        position = Expression((Step("feature", (0, 0), len(statement.box)),), Source(""))
-
-        def widened(term: Term) -> Term:
-            at = term.at and (*term.at, position)
-            return replace(term, coefficient=_widened(term.coefficient), at=at)
-
+        # An expression reads only the features that it names, but a user's callable gets them all.
         claims = tuple(
-            replace(claim, terms=tuple(map(widened, claim.terms)), target=_widened(claim.target))
+            replace(claim, target=_Widened(cast(Field, claim.target))) if claim.opaque else claim
             for claim in statement.claims
         )
         where = statement.where
@@ -97,12 +91,6 @@ class Outputs:
 
     def _box(self, box: Array) -> Array:
         return np.vstack([box, (0, len(self) - 1)])
-
-
-def _widened(formula: Field | float) -> Field | float:
-    """An expression reads only the features that it names, but a user's callable gets them all."""
-    opaque = callable(formula) and not isinstance(formula, Expression)
-    return _Widened(cast(Field, formula)) if opaque else formula
 
 
 @dataclass(frozen=True)

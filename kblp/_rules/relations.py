@@ -1,9 +1,8 @@
-"""Recognise claims about f's values: at the point itself, or in relation to other points."""
+"""Recognise kinds of claims: bounds, comparisons of two values, slopes' signs and periods."""
 
 import numpy as np
 
 from kblp._rules.statement import Claim
-from kblp._rules.text.expression import Expression
 
 
 def on_values(claim: Claim) -> bool:
@@ -13,13 +12,12 @@ def on_values(claim: Claim) -> bool:
 
 def is_bound(claim: Claim) -> bool:
     """Tell whether a claim reads nothing but f's value at the point itself."""
-    return on_values(claim) and len(claim.terms) == 1 and not claim.terms[0].moves
+    return on_values(claim) and len(claim.terms) == 1 and not claim.moves
 
 
 def shifts_of(claim: Claim, features: int) -> dict[int, float]:
     """Return the features along which an equality reads f a fixed distance away, and how far."""
-    moves = (move for term in claim.terms for move in term.moves.items())
-    lines = {k: place.affine(features) for k, place in moves if isinstance(place, Expression)}
+    lines = {k: place.affine(features) for k, place in claim.moves if callable(place)}
     return {
         k: float(line[-1])
         for k, line in lines.items()
@@ -30,10 +28,23 @@ def shifts_of(claim: Claim, features: int) -> dict[int, float]:
 
 def periods_of(claim: Claim, features: int) -> dict[int, float]:
     """Return a feature's period, if all that a claim says is that f repeats along it."""
-    if len(claim.terms) != 2 or claim.target != 0 or not on_values(claim):
-        return {}
-    one, other = claim.terms
-    opposite = not callable(one.coefficient) and other.coefficient == -one.coefficient
-    if not opposite or len(one.moves) + len(other.moves) != 1:
+    if not _compares_two_values(claim) or len(claim.moves) != 1:
         return {}
     return {feature: abs(shift) for feature, shift in shifts_of(claim, features).items()}
+
+
+def keeps_its_sign(claim: Claim) -> bool:
+    """Tell whether a claim compares one slope with zero, or one value with another.
+
+    Such a claim about f is true of any increasing function of f too.
+    """
+    term, *others = claim.terms
+    slope = len(term.axes) == 1 and not (others or term.over) and claim.target == 0
+    return slope or _compares_two_values(claim)
+
+
+def _compares_two_values(claim: Claim) -> bool:
+    match [term.coefficient for term in claim.terms]:
+        case [one, other] if not callable(one):
+            return other == -one and claim.target == 0 and on_values(claim)
+    return False

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
 
 import numpy as np
 
 from kblp._components.function import Function
-from kblp._rules.statement import Claim, Evaluate, Sense, Statement, Term, combine
-from kblp._rules.text.expression import Expression, build, number
+from kblp._rules.statement import Claim, Evaluate, Sense, Statement, combine
+from kblp._rules.text.expression import Expression
 from kblp._util.numerics import Array
 
 # A row overstates the mixed derivatives by this share. Finitely many directions then suffice, and
@@ -27,15 +26,10 @@ class Curvature(Claim):
 
     features: tuple[int, ...]
 
-    @classmethod
-    def of(cls, features: tuple[int, ...], sense: Sense, linked: bool) -> "Curvature":
-        """Return the claim for some features, in order."""
-        pairs = combinations_with_replacement(features, 2)
-        return cls(tuple(Term(axes=pair, linked=linked) for pair in pairs), sense, 0.0, features)
-
     def on(self, domain: Array, box: Array) -> "Curvature":
         """Return the claim with each feature in the units of its domain."""
-        spread = np.where((width := np.ptp(domain, axis=1)) > 0, width / 12**0.5, 1.0)
+        width = np.ptp(domain, axis=1)
+        spread = np.where(width > 0, width / 12**0.5, 1.0)
         terms = (replace(t, coefficient=float(spread[[*t.axes]].prod())) for t in self.terms)
         return replace(self, terms=tuple(terms))
 
@@ -83,15 +77,17 @@ class Peak(Claim):
     high: float = np.inf
     turn: float = 1.0
 
-    def halves(self, box: Array) -> list[tuple[Sense, Array]]:
-        """Return the parts of a box (d, 2) in which f must rise, and fall."""
-        before, after = box.copy(), box.copy()
-        before[self.axis, 1], after[self.axis, 0] = (
-            min(box[self.axis, 1], self.low),
-            max(box[self.axis, 0], self.high),
-        )
-        sides: list[tuple[Sense, Array]] = [(">=", before), ("<=", after)]
-        return [(sense, half) for sense, half in sides if half[self.axis, 0] < half[self.axis, 1]]
+    def halves(self, box: Array) -> Iterator[tuple[Sense, Array]]:
+        """Yield the parts of a box (d, 2) in which f must rise, and fall."""
+        sides: dict[Sense, tuple[float, float]] = {
+            ">=": (-np.inf, self.low),
+            "<=": (self.high, np.inf),
+        }
+        for sense, limits in sides.items():
+            half = box.copy()
+            half[self.axis] = box[self.axis].clip(*limits)
+            if half[self.axis, 0] < half[self.axis, 1]:
+                yield sense, half
 
     @property
     def axis(self) -> int:
@@ -105,19 +101,14 @@ class Peak(Claim):
 
     def between(self, low: float, high: float) -> "Peak":
         """Return the claim that the peak is between two places, or at one."""
-        span = self.feature.steps[0].span
-        zero, turn, *ends = (
-            number(x, span, self.feature.source) for x in (0, self.turn, low, high)
+        before, after = (
+            self.feature.then("-", end).then("/", -self.turn).then("tanh") for end in (low, high)
         )
-        ahead = (build("/", span, build("-", span, end, self.feature), turn) for end in ends)
-        before, after = (build("tanh", span, distance) for distance in ahead)
-        if low < high:
-            before = build(
-                "+", span, build("max", span, before, zero), build("min", span, after, zero)
-            )
-        return replace(
-            self, terms=(replace(self.terms[0], coefficient=before),), low=low, high=high
+        coefficient = (
+            before.then("max", 0).then("+", after.then("min", 0)) if low < high else before
         )
+        terms = (replace(self.terms[0], coefficient=coefficient),)
+        return replace(self, terms=terms, low=low, high=high)
 
 
 def peaks_of(statement: Statement) -> list[Peak]:

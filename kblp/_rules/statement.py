@@ -16,7 +16,7 @@ from kblp._data.arrays import as_named_points
 from kblp._data.features import Feature
 from kblp._data.mesh import Grid, Mesh, Sobol, mesh_box
 from kblp._rules.text.condition import Condition
-from kblp._rules.text.expression import Expression
+from kblp._rules.text.expression import Expression, Formula
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, Mask, as_positive, outside
 
@@ -28,7 +28,6 @@ Evaluate: TypeAlias = Callable[..., Array]
 
 Sense: TypeAlias = Literal[">=", "<=", "=="]
 MIRRORED: dict[Sense, Sense] = {"<=": ">=", ">=": "<=", "==": "=="}
-_SIDES: dict[Sense, tuple[Sense, ...]] = {">=": (">=",), "<=": ("<=",), "==": (">=", "<=")}
 NO_BOUND: dict[Sense, float] = {"<=": math.inf, ">=": -math.inf, "==": math.nan}
 """The target that every f meets."""
 
@@ -43,23 +42,23 @@ def values_of(formula: Field | float, points: Array) -> Array:
 
 @dataclass(frozen=True)
 class Term:
-    """coefficient(x) times f, differentiated along `axes` and taken at the point `at`(x).
+    """coefficient(x) times f, differentiated along `axes` and evaluated at x.
 
-    `at` has one field or constant per feature; None means x itself. `linked` marks a term
-    that was written for link(f). `over` lists the features along which f is integrated, with
+    `at` pairs each feature that is replaced, as in f(x1=0), with its new value. `linked` marks a
+    term that was written for link(f). `over` lists the features along which f is integrated, with
     infinite limits for the whole domain until `on` fills them in.
     """
 
-    coefficient: Field | float = 1.0
+    coefficient: Formula = 1.0
     axes: tuple[int, ...] = ()
-    at: tuple[Field | float, ...] | None = None
+    at: tuple[tuple[int, Formula], ...] = ()
     linked: bool = False
     over: Over = ()
 
     def on(self, domain: Array) -> "Term":
         """Return the term with the limits that it takes from the domain (d, 2)."""
         over = tuple(
-            (k, float(domain[k, 0]), float(domain[k, 1])) if math.isinf(low) else (k, low, high)
+            (k, *domain[k].tolist()) if math.isinf(low) else (k, low, high)
             for k, low, high in self.over
         )
         if not all(0 < high - low < math.inf for _, low, high in over):
@@ -70,16 +69,19 @@ class Term:
         return replace(self, over=over)
 
     @property
-    def moves(self) -> dict[int, Field | float]:
-        """The features at which f is read elsewhere, and where."""
-        return {k: x for k, x in enumerate(self.at or ()) if getattr(x, "feature", None) != k}
+    def moves(self) -> dict[int, Formula]:
+        """The features that are replaced, and by what."""
+        return dict(self.at)
+
+    @property
+    def overridden(self) -> set[int]:
+        """The features that are replaced or integrated, so that f does not get x's own."""
+        return {entry[0] for entry in (*self.at, *self.over)}
 
     def location(self, points: Array) -> Array:
-        """Return where f is read for each point; shape (ℓ, d)."""
-        if self.at is None:
-            return points
-        places = points.copy()  # a feature that stays where it is may be missing
-        for k, place in self.moves.items():
+        """Return where f is evaluated for each point; shape (ℓ, d)."""
+        places = points.copy() if self.at else points
+        for k, place in self.at:
             places[:, k] = values_of(place, points)
         return places
 
@@ -109,23 +111,30 @@ class Claim:
     @property
     def sides(self) -> list[Self]:
         """The one-sided claims that say the same: two for an equality."""
-        return [replace(self, sense=sense) for sense in _SIDES[self.sense]]
+        if self.sense != "==":
+            return [self]
+        return [replace(self, sense=">="), replace(self, sense="<=")]
 
     @property
-    def fields(self) -> list[Field | float]:
-        """The target, the coefficients, and the places at which f is read."""
+    def formulas(self) -> list[Expression]:
+        """The expressions among the target, the coefficients and the replaced features."""
         own = (x for term in self.terms for x in (term.coefficient, *term.moves.values()))
-        return [self.target, *own]
+        return [x for x in (self.target, *own) if isinstance(x, Expression)]
+
+    @property
+    def moves(self) -> list[tuple[int, Formula]]:
+        """The features that any term replaces, and by what."""
+        return [move for term in self.terms for move in term.at]
 
     @property
     def opaque(self) -> bool:
         """Whether it has a user's callable, of which nothing is known but its values."""
-        return any(callable(x) and not isinstance(x, Expression) for x in self.fields)
+        return callable(self.target) and not isinstance(self.target, Expression)
 
     @property
     def present(self) -> frozenset[int]:
         """The features without which it says nothing: those of its formulas and its slopes."""
-        formulas = (x.features for x in self.fields if isinstance(x, Expression))
+        formulas = (x.features for x in self.formulas)
         slopes = (set(term.axes) - set(term.moves) for term in self.terms)
         return frozenset().union(*formulas, *slopes)
 
@@ -138,7 +147,8 @@ class Claim:
         if not isinstance(self.target, Expression):
             return values_of(self.target, points)
         values = self.target.unchecked(points)
-        if not (usable := np.isfinite(values) | (values == NO_BOUND[self.sense])).all():
+        usable = np.isfinite(values) | (values == NO_BOUND[self.sense])
+        if not usable.all():
             raise self.target.undefined_at(points[usable.argmin()])
         return values
 
@@ -292,18 +302,16 @@ def check_options(nu: float | None, weight: float | None, name: str | None) -> N
 
 def bind_mesh(mesh: object, statement: str, features: Sequence[Feature]) -> Mesh | None:
     """Check a statement's mesh against the problem's features."""
-    feature_names = [feature.name for feature in features]
     label = f"mesh of {statement!r}"
     if mesh is None:
         return None
     if isinstance(mesh, Grid | Sobol):
-        if len(mesh.bounds) != len(feature_names):
+        if len(mesh.bounds) != len(features):
             raise InputError(
-                f"{label} has bounds for {len(mesh.bounds)} features, "
-                f"but X has {len(feature_names)}"
+                f"{label} has bounds for {len(mesh.bounds)} features, but X has {len(features)}"
             )
         return mesh
-    points = as_named_points(mesh, label, feature_names)
+    points = as_named_points(mesh, label, [feature.name for feature in features])
     if not len(points):
         raise InputError(f"{label} has no points")
     return points

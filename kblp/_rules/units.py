@@ -6,14 +6,14 @@ A slope is compared with a value per spread of its feature, and an integral per 
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from kblp._components.component import volume
 from kblp._components.function import Function
 from kblp._rules.statement import Claim, Evaluate, Term, combine, values_of
-from kblp._rules.text.expression import Expression
-from kblp._util.intervals import Interval, exactly
+from kblp._util.intervals import Interval, exactly, maximum
 from kblp._util.numerics import Array
 
 
@@ -45,12 +45,12 @@ class Scaled(Claim):
 
     def divisors_on(self, boxes: Interval) -> Interval:
         """Bound the largest of |coefficient|·factor on boxes (ℓ, d); shape (ℓ,)."""
-        low = high = np.zeros(len(boxes.low))
-        for term, factor in zip(self.terms, self.factors, strict=True):
-            c = term.coefficient
-            size = abs(exactly(c) if not callable(c) else _as_formula(c).enclose(boxes)) * factor
-            low, high = np.maximum(low, size.low), np.maximum(high, size.high)
-        return Interval(low, high)
+        sizes = (
+            abs(t.coefficient.enclose(boxes) if callable(t.coefficient) else exactly(t.coefficient))
+            * factor
+            for t, factor in zip(self.terms, self.factors, strict=True)
+        )
+        return reduce(maximum, sizes)
 
     def targets(self, points: Array) -> Array:
         """Return the scaled target at some points; shape (ℓ,)."""
@@ -92,8 +92,3 @@ def claim_size(claim: Claim, points: Array, spread: Array) -> float:
 
 def _term_size(term: Term, spread: Array) -> float:
     return float(volume(term.over) / spread[[*term.axes]].prod())
-
-
-def _as_formula(coefficient: object) -> Expression:
-    assert isinstance(coefficient, Expression)  # only a rule's text gives a coefficient
-    return coefficient

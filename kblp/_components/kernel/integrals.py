@@ -28,7 +28,6 @@ from kblp.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial
 _LOG_STEP = 0.4
 _LOG_RATES = np.arange(-5.0, 50.0, _LOG_STEP)
 
-_MOST_FEATURES = 3  # of an integral that is not exact, so that a quadrature can follow it
 _MOST_EXACT_NODES = 10_000  # each is one call of the kernel
 _MOST_NODES = 2**17  # for one centre: 48 along each of three features
 _COUNTS = (8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1024, 2048)  # on each side of a centre
@@ -45,9 +44,10 @@ def is_polynomial(kernel: Kernel) -> TypeGuard[Polynomial]:
 
 def require_few_features(over: Over) -> None:
     """Refuse an integral along more features than a quadrature can cover."""
-    if len(over) > _MOST_FEATURES:
+    most = int(math.log(_MOST_NODES, 2 * _COUNTS[1]))  # it takes two rules to see an error
+    if len(over) > most:
         raise InputError(
-            f"this kernel can be integrated along at most {_MOST_FEATURES} features at once, not "
+            f"this kernel can be integrated along at most {most} features at once, not "
             f"{len(over)}; use the Gaussian kernel, whose integrals are exact"
         )
 
@@ -57,10 +57,8 @@ def laplacian_means(kernel: Laplacian, points: Array, centers: Array, over: Over
     rates = np.exp(_LOG_RATES)
     weights = _LOG_STEP * np.exp(-1 / (4 * rates)) / np.sqrt(4 * math.pi * rates)
     rates = rates * kernel.mu**2
-    shares = np.outer(weights, np.ones(len(centers)))
-    for k, low, high in over:
-        shares *= _bump_means(np.sqrt(rates)[:, None], centers[:, k], low, high)
-    along = [axis for axis, _, _ in over]
+    shares = weights[:, None] * _bump_means(np.sqrt(rates)[:, None, None], centers, over)
+    along = integrated(over)
     squares = cdist(moved(points, along, 0.0), moved(centers, along, 0.0), "sqeuclidean")
     terms = (share * np.exp(-rate * squares) for rate, share in zip(rates, shares, strict=True))
     return np.asarray(sum(terms))
@@ -71,7 +69,7 @@ def by_exact_quadrature(
 ) -> Array:
     """Integrate a polynomial kernel's `evaluate(points)`, which gives a row per point."""
     places, weights = _exact_nodes(kernel, over)
-    axes = [axis for axis, _, _ in over]
+    axes = integrated(over)
     rows = (w * evaluate(moved(points, axes, at)) for at, w in zip(places, weights, strict=True))
     return np.asarray(sum(rows))
 
@@ -83,7 +81,7 @@ def by_refined_quadrature(
 
     The error is judged against the function's largest integral, which probes near the centre find.
     """
-    axes = [axis for axis, _, _ in over]
+    axes = integrated(over)
     wanted = moved(np.vstack([points, center + np.outer(_PROBES, spread)]), axes, 0.0)
     distinct, positions = np.unique(wanted, axis=0, return_inverse=True)
     before = np.full(len(distinct), np.inf)
@@ -110,54 +108,57 @@ def _weighted_sums(
         nodes = np.repeat(points[rows, None], len(places), axis=1)
         nodes[..., axes] = places
         values = evaluate(nodes.reshape(-1, points.shape[1])).reshape(-1, len(places))
-        sums[0, rows] = values @ weights
-        sums[1, rows] = np.abs(values) @ weights
+        sums[:, rows] = values @ weights, np.abs(values) @ weights
     return sums
 
 
 def gaussian_means(kernel: Gaussian, centers: Array, over: Over) -> Array:
     """Return the mean, between the limits, of each centre's factors along these features; (n,)."""
-    means, rates = np.ones(len(centers)), np.sqrt(kernel._per_feature(centers.shape[1]))
-    for k, low, high in over:
-        means *= _bump_means(rates[k], centers[:, k], low, high)
-    return means
+    rates = np.sqrt(kernel._per_feature(centers.shape[1]))
+    return _bump_means(rates[integrated(over)], centers, over)
 
 
-def _bump_means(rate: Array, centers: Array, low: float, high: float) -> Array:
-    """Return the mean of exp(−(rate·(x − centre))²) between two limits."""
-    area = erf(rate * (high - centers)) - erf(rate * (low - centers))
-    return np.asarray(area * math.sqrt(math.pi) / 2 / (rate * (high - low)))
+def _bump_means(rates: Array, centers: Array, over: Over) -> Array:
+    """Return the mean of exp(−‖rates·(x − centre)‖²) on the box of an integral's features."""
+    _, low, high = np.array(over).T
+    own = centers[:, integrated(over)]
+    areas = (erf(rates * (high - own)) - erf(rates * (low - own))) * math.sqrt(math.pi) / 2
+    return np.asarray((areas / (rates * (high - low))).prod(axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
 class IntegralSeries:
     """The series of an integral: a weighted sum of those of `inner`, with features held at places.
 
-    `slip` bounds what rounding in the closed form adds to the value, or to a derivative per rate.
+    `rounding` bounds the closed form's error in the value, or in a derivative per rate.
     """
 
     inner: KernelSeries
     along: list[int]
     places: Array  # (k, len(along))
     weights: Array  # (k,)
-    slip: float = 0.0
+    rounding: float = 0.0
 
     @classmethod
     def of(cls, series: KernelSeries, over: Over, volume: float) -> "IntegralSeries":
         """Integrate a Gaussian or polynomial series. The limits are as its kernel sees them."""
-        along, (_, low, high) = [k for k, _, _ in over], np.array(over).T
-        shift, scale = moved(series.shift, along, 0.0), moved(series.scale, along, 1.0)
+        along = integrated(over)
+        _, low, high = np.array(over).T
+        shift = moved(series.shift, along, 0.0)
+        scale = moved(series.scale, along, 1.0)
         inner = replace(series, shift=shift, scale=scale)
-        if not isinstance(kernel := series.kernel, Gaussian):
+        kernel = series.kernel
+        if not isinstance(kernel, Gaussian):
             assert is_polynomial(kernel)
             places, weights = _exact_nodes(kernel, over)
             return cls(inner, along, places, weights * volume / weights.sum())
         # A bump's integral is a bump in the other features, here read on its crest.
-        middle, reach = low / 2 + high / 2, 1 / inner.rates[along] + np.abs(low) + np.abs(high)
+        middle = low / 2 + high / 2
+        reach = 1 / inner.rates[along] + np.abs(low) + np.abs(high)
         alpha = series.alpha * gaussian_means(kernel, series.centers, over)
         level = replace(inner, centers=moved(series.centers, along, middle), alpha=alpha)
-        slip = 16 * EPS * (reach / (high - low)).sum() * np.abs(series.alpha).sum() * volume
-        return cls(level, along, middle[None], np.array([volume]), float(slip))
+        rounding = 16 * EPS * (reach / (high - low)).sum() * np.abs(series.alpha).sum() * volume
+        return cls(level, along, middle[None], np.array([volume]), float(rounding))
 
     @property
     def rates(self) -> Array:
@@ -181,8 +182,13 @@ class IntegralSeries:
         coefficients = np.tensordot(self.weights, [each.coefficients for each in own], 1)
         # Twice: a remainder allows for its series' rounding, which is more than this sum's.
         remainder = 2 * self.weights @ np.array([each.remainder for each in own])
-        slip = self.slip * (2 * self.rates[list(along)]).prod()
-        return Series(coefficients, remainder + slip, EVERYTHING)
+        rounding = self.rounding * (2 * self.rates[list(along)]).prod()
+        return Series(coefficients, remainder + rounding, EVERYTHING)
+
+
+def integrated(over: Over) -> list[int]:
+    """Return the features of an integral."""
+    return [k for k, _, _ in over]
 
 
 def moved(points: Array, axes: list[int], place: Array | float) -> Array:
@@ -208,7 +214,8 @@ def _exact_nodes(kernel: Polynomial, over: Over) -> tuple[Array, Array]:
 def _nodes_round(center: Array, over: Over, count: int) -> tuple[Array, Array]:
     """Return places and weights that crowd towards a centre, where a kernel has its peak."""
     unit, shares = _legendre(count)
-    places, weights = [], []
+    places = []
+    weights = []
     for axis, low, high in over:
         peak = np.clip(center[axis], low, high)
         reaches = np.array([end - peak for end in (low, high) if end != peak])

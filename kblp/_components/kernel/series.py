@@ -18,7 +18,7 @@ from kblp.kernels import Gaussian, Laplacian, Polynomial
 # By the number of axes along which a box extends: more terms allow larger boxes, but cost more.
 _ORDERS = {1: 10, 2: 10, 3: 10, 4: 6, 5: 4, 6: 3}
 _CRAMER = 1.0865  # |Hₙ(t)|·exp(−t²/2) ≤ 1.0865·√(2ⁿ·n!), Cramér's inequality
-_OPERATIONS = 200  # roundings in one term of a series, with room to spare
+_OPERATIONS = 200  # roundings in one term of a series, generously counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +86,13 @@ class KernelSeries:
     def _gaussian(
         self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices
     ) -> Series:
-        order, rates, alpha = self.order(len(axes)), self._rates, self.alpha
-        reach, drift = radius * rates, 4 * EPS * np.abs(middle) * rates  # drift: from standardizing
-        factors, weights = [], np.tile(alpha, (len(middle), 1, 1))
+        order = self.order(len(axes))
+        rates = self._rates
+        alpha = self.alpha
+        reach = radius * rates
+        drift = 4 * EPS * np.abs(middle) * rates  # drift: from standardizing
+        factors = []
+        weights = np.tile(alpha, (len(middle), 1, 1))
         gap = np.zeros((len(middle), len(alpha)))
         for k, rate in enumerate(rates):
             t = rate * (middle[:, k, None] - self.centers[:, k])
@@ -113,17 +117,20 @@ class KernelSeries:
                 np.minimum(local * crude(n), self.norm * math.sqrt(math.perm(2 * n, n)))
             )
 
-        q, after = len(along), order + 1
+        q = len(along)
+        after = order + 1
         left_out = (
             steepest(after + q) * np.linalg.norm(reach, axis=1) ** after / math.factorial(after)
         )
-        noise, extent = self._noise + 8 * drift.sum(axis=1), reach.sum(axis=1)
+        noise = self._noise + 8 * drift.sum(axis=1)
+        extent = reach.sum(axis=1)
         sizes = local * sum(crude(j + q) * extent**j / math.factorial(j) for j in range(after))
         if along:
             low = high = steepest(q)
         else:
             low, high = (fade**2 @ np.maximum(sign * alpha, 0.0) for sign in (-1, 1))
-        unit, slack = rates[list(along)].prod(), noise * local * crude(q)
+        unit = rates[list(along)].prod()
+        slack = noise * local * crude(q)
         remainder = unit * (left_out * (1 + self._noise) + noise * sizes)
         return Series(
             unit * coefficients, remainder, Interval(-unit * (low + slack), unit * (high + slack))
@@ -137,17 +144,20 @@ class KernelSeries:
         radius: Array,
         axes: Indices,
     ) -> Series:
-        order, degree = self.order(len(axes)), kernel.degree - len(along)
+        order = self.order(len(axes))
+        degree = kernel.degree - len(along)
         powers = exponents(len(axes), order)
         coefficients = np.zeros((len(middle), len(powers)))
         if degree < 0:
             return Series(coefficients, np.zeros(len(middle)), EVERYTHING)
         alpha = self.alpha * math.perm(kernel.degree, len(along))
         alpha = alpha * self.centers[:, list(along)].prod(axis=1)
-        base, reach = middle @ self.centers.T + kernel.coef0, radius @ np.abs(self.centers).T
+        base = middle @ self.centers.T + kernel.coef0
+        reach = radius @ np.abs(self.centers).T
         factorials = np.cumprod([1.0, *range(1, order + 1)])
         for j in range(min(order, degree) + 1):
-            own = powers[chosen := powers.sum(axis=1) == j]
+            chosen = powers.sum(axis=1) == j
+            own = powers[chosen]
             monomials = (self.centers[:, None, axes] ** own).prod(axis=2)
             scale = (radius[:, None, axes] ** own / factorials[own]).prod(axis=2)
             coefficients[:, chosen] = (alpha * base ** (degree - j)) @ monomials * scale
@@ -165,10 +175,12 @@ class KernelSeries:
 
     def _laplacian(self, mu: float, middle: Array, radius: Array, axes: Indices) -> Series:
         offset = mu * (middle[:, None] - self.centers)
-        reach, drift = mu * radius[:, None], 4 * EPS * mu * np.abs(middle).sum(axis=1)
+        reach = mu * radius[:, None]
+        drift = 4 * EPS * mu * np.abs(middle).sum(axis=1)
         distance = np.linalg.norm(offset, axis=2)
         nearest = np.linalg.norm(np.maximum(np.abs(offset) * (1 - 4 * EPS) - reach, 0.0), axis=2)
-        top, bottom = np.exp(-nearest), np.exp(-np.linalg.norm(np.abs(offset) + reach, axis=2))
+        top = np.exp(-nearest)
+        bottom = np.exp(-np.linalg.norm(np.abs(offset) + reach, axis=2))
         # Along a line, the distance s has |s′| ≤ 1, |s″| ≤ 1/s and |s‴| ≤ 3/s².
         step = np.linalg.norm(reach, axis=2)
         left_out = top * (1 + 3 / nearest + 3 / nearest**2) * step**3 / 6
@@ -177,27 +189,29 @@ class KernelSeries:
         inverse = np.where(smooth, 1 / distance, 0.0)
         lean = (offset * reach)[..., axes] * inverse[..., None]
         curve = (lean * (weight * (1 + inverse))[..., None]).mT @ lean / 2
-        diagonal = np.arange(len(axes))
-        curve[:, diagonal, diagonal] -= (
-            (weight * inverse).sum(axis=1)[:, None] * reach[:, 0, axes] ** 2 / 2
+        identity = np.eye(len(axes))
+        curve -= (
+            (weight * inverse).sum(axis=1)[:, None, None] * reach[..., axes] ** 2 / 2 * identity
         )
         slope = -(weight[:, None] @ lean)[:, 0]
         value = weight.sum(axis=1) + np.where(smooth, 0.0, (top + bottom) / 2) @ self.alpha
-        columns = []
-        for powers in exponents(len(axes), 2):
-            picked = np.repeat(diagonal, powers)
-            column = (value, slope, curve)[len(picked)][:, *picked]
-            columns.append(column * (2 if len(set(picked)) == 2 else 1))
+        # `exponents` lists a lower triangle row by row, and each mixed term once.
+        degrees = exponents(len(axes), 2).sum(axis=1)
+        coefficients = np.empty((len(middle), len(degrees)))
+        coefficients[:, 0] = value
+        coefficients[:, degrees == 1] = slope
+        coefficients[:, degrees == 2] = (curve * (2 - identity))[:, *np.tril_indices(len(axes))]
         sizes = top * (1 + step * smooth) ** 2 * (2 + nearest + step * inverse)
         noise = (self._noise + np.expm1(drift)) * (sizes @ np.abs(self.alpha))
         remainder = np.where(smooth, left_out, (top - bottom) / 2) @ np.abs(self.alpha)
-        return Series(np.column_stack(columns), remainder * (1 + self._noise) + noise, EVERYTHING)
+        return Series(coefficients, remainder * (1 + self._noise) + noise, EVERYTHING)
 
 
 def _hermite(t: Array, reach: Array, skip: int, order: int) -> Array:
     """Return the series in u of the skip-th derivative of exp(−(t + reach·u)²); (ℓ, order+1, n)."""
     rows = np.empty((skip + order + 1, *t.shape))
-    rows[0], slope = np.exp(-t * t), -2 * t
+    rows[0] = np.exp(-t * t)
+    slope = -2 * t
     for j in range(skip + order):
         np.multiply(slope, rows[j], out=rows[j + 1])
         if j:

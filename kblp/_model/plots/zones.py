@@ -117,7 +117,7 @@ def _claims_along(region: Region, feature: int) -> list[Claim]:
 def _bound(claim: Claim, points: Array, inside: Mask) -> tuple[Array, Array] | tuple[None, None]:
     """Solve a claim for f, if it speaks of f's value alone."""
     term, *others = claim.terms
-    if others or term.axes or term.over or term.at is not None:
+    if others or term.axes or term.over or term.at:
         return None, None
     coefficient, target = np.zeros((2, len(points)))
     coefficient[inside] = values_of(term.coefficient, points[inside])

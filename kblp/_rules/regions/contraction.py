@@ -1,4 +1,7 @@
-"""Shrink a box round the points that meet a condition, by interval constraint propagation."""
+"""Shrink a box round the points that meet a condition, by interval constraint propagation.
+
+This is the forward-backward contractor HC4 of Benhamou, Goualard, Granvilliers and Puget (1999).
+"""
 
 import numpy as np
 
@@ -13,21 +16,22 @@ _SWEEPS = 8  # limits pass along one comparison per sweep; later sweeps gain lit
 
 def narrow(condition: Condition, box: Array, sweeps: int = _SWEEPS) -> Array | None:
     """Return a box (d, 2) that holds all that meets the condition, or None if nothing does."""
-    for sweep in range(1, sweeps + 1):
+    for _ in range(sweeps):
         before = box
         for part in condition.parts:
             found = _either(part, box) if isinstance(part, Either) else _comparison(part, box)
             if found is None:
                 return None
             box = found
-        if sweep < sweeps and np.array_equal(before, box):
+        if np.array_equal(before, box):
             break
     return box
 
 
 def _either(part: Either, box: Array) -> Array | None:
     # One sweep each, or nested `or`s would take exponential time.
-    boxes = [found for option in part.options if (found := narrow(option, box, 1)) is not None]
+    found = (narrow(option, box, sweeps=1) for option in part.options)
+    boxes = [own for own in found if own is not None]
     return hull(np.array(boxes)) if boxes else None
 
 
@@ -38,34 +42,24 @@ def hull(boxes: Array) -> Array:
 
 def intersection(one: Array, other: Array) -> tuple[Array, Mask]:
     """Intersect boxes (..., d, 2), and tell which of the results hold a point."""
-    low, high = np.maximum(one[..., 0], other[..., 0]), np.minimum(one[..., 1], other[..., 1])
+    low = np.maximum(one, other)[..., 0]
+    high = np.minimum(one, other)[..., 1]
     return np.stack([low, high], axis=-1), np.asarray((low <= high).all(axis=-1))
 
 
 def _comparison(comparison: Comparison, box: Array) -> Array | None:
-    """Narrow by one comparison. A limit or an anchor stays exact; intervals would round it."""
-    box, limit = box.copy(), comparison.limit or _solved_anchor(comparison, len(box))
-    if limit is None:
+    """Contract by one comparison. A limit or an anchor stays exact; intervals would round it."""
+    box = box.copy()
+    if comparison.limit is None:
         return _propagate(comparison, box)
-    axis, number, slope = limit
-    low, high = box[axis]
+    axis, number, slope = comparison.limit
+    nearest = np.clip(number, *box[axis])
     if comparison.equal:
-        box[axis] = nearest = min(max(number, low), high)
-        size = comparison.sizes[axis] if isinstance(comparison.sizes, tuple) else comparison.sizes
+        box[axis] = nearest
+        size = np.broadcast_to(comparison.sizes, len(box))[axis]
         return box if abs(nearest - number) <= ROUNDING * max(abs(number), size) else None
-    box[axis] = low, high = (low, min(high, number)) if slope > 0 else (max(low, number), high)
-    return box if low <= high else None
-
-
-def _solved_anchor(comparison: Comparison, features: int) -> tuple[int, float, float] | None:
-    """Write an equality such as 2*x == 1 as `Comparison.limit` would."""
-    if not comparison.equal or len(comparison.gap.features) != 1:
-        return None
-    row, (axis,) = comparison.gap.affine(features), comparison.gap.features
-    if row is None or not row[axis]:
-        return None
-    number = 0.0 - float(row[-1]) / float(row[axis])
-    return (axis, number, 1.0) if np.isfinite(number) else None
+    box[axis, int(slope > 0)] = nearest
+    return box if slope * (nearest - number) <= 0 else None
 
 
 def _propagate(comparison: Comparison, box: Array) -> Array | None:
@@ -151,8 +145,11 @@ def _root(result: Interval, exponent: float, base: Interval) -> Interval:
 
 
 def _either_sign(size: Interval, value: Interval) -> Interval:
-    positive, negative = size & value, -size & value
-    return negative if positive.empty else positive if negative.empty else positive | negative
+    positive = size & value
+    negative = -size & value
+    if positive.empty:
+        return negative
+    return positive if negative.empty else positive | negative
 
 
 def _open_below(value: Interval) -> Interval:

@@ -1,6 +1,6 @@
 """Notice a rule about a place that is far from all the data, as a slip of the pen can be."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,7 +15,8 @@ _FAR_DEVIATIONS = 3.0  # past the last row; a rule that is meant in deviations n
 
 def far_from(extent: Array, region: Region, features: Sequence[Feature]) -> str | None:
     """Return a note if a region lies far beyond the data's range (d, 2) in some feature."""
-    box, width = region.box[: len(extent)], np.ptp(extent, axis=1)
+    box = region.box[: len(extent)]
+    width = np.ptp(extent, axis=1)
     gap = np.maximum(box[:, 0] - extent[:, 1], extent[:, 0] - box[:, 1])
     for k in np.flatnonzero((gap > _FAR * width) & (width > 0)).tolist():
         nearest = box[k, int(box[k, 0] < extent[k, 0])]
@@ -41,11 +42,8 @@ def refuse_other_units(extent: Array, region: Region, features: Sequence[Feature
                 )
 
 
-def _spans(region: Region, feature: int) -> Iterator[tuple[float, float]]:
-    """Yield the stretches of a feature in which a statement applies, or at which it reads f."""
-    for box in (region.box, *region.boxes):
-        yield box[feature, 0], box[feature, 1]
-    for term in (term for claim in region.statement.claims for term in claim.terms):
-        place = term.moves.get(feature)
-        if place is not None and not callable(place):
-            yield place, place
+def _spans(region: Region, feature: int) -> list[tuple[float, float]]:
+    """List the ranges of a feature in which a statement applies, or at which it evaluates f."""
+    moves = (move for claim in region.statement.claims for move in claim.moves)
+    places = [(x, x) for k, x in moves if k == feature and not callable(x)]
+    return [region.box[feature], *region.boxes[:, feature], *places]

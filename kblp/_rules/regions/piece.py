@@ -1,5 +1,6 @@
 """One alternative of a region: a box, linear equalities, and whatever else must hold."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +11,10 @@ from kblp._rules.text.condition import Comparison, Condition, Conjunct
 from kblp._util.numerics import EPS, Array, Indices, Mask
 
 _NEGLIGIBLE_PIVOT = 1e-10  # of an equality's largest term: below this it repeats earlier ones
-_DIFFERENCE = 1e-7  # of the box's width; near the square root of the machine precision
-_NEWTON_STEPS = 8
+_DIFFERENCE = math.sqrt(EPS)  # of the box's width: it balances truncation against rounding
+_NEWTON_STEPS = 8  # they converge quadratically, or not at all
 _OVERSHOOT = 1e-6  # Newton's method nears a convex edge from outside, and must end inside
-_HALVINGS = 12
+_HALVINGS = 12  # of a move that Newton's method could not bring back; a search then goes on
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Piece:
     @cached_property
     def width(self) -> Array:
         """The box's width along the free features."""
-        return np.asarray(self.box[self.free, 1] - self.box[self.free, 0])
+        return np.ptp(self.box[self.free], axis=1)
 
     @property
     def curved(self) -> list[Comparison]:
@@ -74,7 +75,8 @@ class Piece:
             values[np.isnan(values)] = np.inf
         else:
             values = self.constraints(np.clip(points, *self.box.T))
-        tied, (low, high) = points[:, self.tied], self.box[self.tied].T
+        tied = points[:, self.tied]
+        low, high = self.box[self.tied].T
         return np.hstack([values, low - tied, tied - high])
 
     def admits(self, points: Array) -> Mask:
@@ -86,46 +88,50 @@ class Piece:
     def contains(self, points: Array) -> Mask:
         """Tell which points are in the piece, with equalities met to rounding; shape (ℓ,)."""
         slack = 1e3 * EPS * np.abs(self.box).max(axis=1)
-        near = in_box(points, self.box + slack[:, None] * [-1, 1])
-        settled = self.settle(points[near])
-        near[near] = (np.abs(settled - points[near]) <= slack).all(axis=1) & self.admits(settled)
+        settled = self.settle(points)
+        near: Mask = (np.abs(settled - points) <= slack).all(axis=1)
+        near[near] = self.admits(settled[near])
         return near
 
     def pull(self, points: Array) -> tuple[Array, Mask]:
-        """Move points into the piece by a short way, and tell which of them arrived."""
+        """Project points onto the piece by Newton's method, and tell which of them arrived."""
         moved = self.settle(points)
         arrived = self.admits(moved)
         rows = np.flatnonzero(~arrived)
         active = np.zeros((len(rows), 1), dtype=bool)
         held = (moved != points)[rows][:, self.free]  # these slide along a face of the box
-        for _ in range(_NEWTON_STEPS if len(self.free) else 0):
-            if not len(rows):
+        for _ in range(_NEWTON_STEPS):
+            if not held.size:
                 break
             target = moved[rows]
             step, active = self._newton_step(target, active, held)
             target[:, self.free] -= step
             moved[rows] = self.settle(target)
-            held = (moved[rows] != target)[:, self.free] | (
-                held & ~(step == 0).all(axis=1)[:, None]
-            )
+            held &= step.any(axis=1, keepdims=True)
+            held |= (moved[rows] != target)[:, self.free]
             arrived[rows] = done = self.admits(moved[rows])
-            rows, active, held = rows[~done], active[~done], held[~done]
+            rows, active, held = (each[~done] for each in (rows, active, held))
         return moved, arrived
 
     def advance(self, inside: Array, outside: Array) -> Array:
-        """Go from points in the piece towards points outside it, up to an edge; shape (ℓ, d)."""
+        """Find an edge between points in the piece and points outside it; shape (ℓ, d)."""
         for _ in range(_HALVINGS):
             middle = self.settle((inside + outside) / 2)
             good = self.admits(middle)[:, None]
-            inside, outside = np.where(good, middle, inside), np.where(good, outside, middle)
+            inside = np.where(good, middle, inside)
+            outside = np.where(good, outside, middle)
         return inside
 
     def _newton_step(self, points: Array, active: Mask, held: Mask) -> tuple[Array, Mask]:
-        """Return the shortest step that mends the broken constraints and keeps the mended ones."""
-        count, size = len(points), len(self.free)
-        low, own = self.box[self.free, 0], points[:, self.free]
-        grain = 4 * EPS * np.abs(self.box[self.free]).max(axis=1) / self.width
-        nudge = np.maximum(_DIFFERENCE, 16 * grain) * np.where(own - low > self.width / 2, -1, 1)
+        """Return the shortest step that meets the linearised `active` and violated constraints.
+
+        The features that are `held` do not move. The new active set comes second.
+        """
+        count = len(points)
+        size = len(self.free)
+        resolution = 4 * EPS * np.abs(self.box[self.free]).max(axis=1) / self.width
+        inwards = np.where(points > self.box.mean(axis=1), -1, 1)[:, self.free]
+        nudge = np.maximum(_DIFFERENCE, 16 * resolution) * inwards
         probes = np.tile(points, (size + 1, 1, 1))
         probes[np.arange(size) + 1, :, self.free] += (nudge * self.width).T
         values, equal = self._signed(self.settle(probes.reshape(count * (size + 1), -1)))
@@ -133,13 +139,14 @@ class Piece:
         broken = (values[0] > 0) | equal
         active = active | broken
         with np.errstate(all="ignore"):
-            slopes = (values[1:] - values[0]).transpose(1, 2, 0) / nudge[:, None]
-            slopes = slopes * ~held[:, None]
-            length = np.linalg.norm(slopes, axis=2)
+            gradients = (values[1:] - values[0]).transpose(1, 2, 0) * (~held / nudge)[:, None]
+            length = np.linalg.norm(gradients, axis=2)
             usable = active & np.isfinite(length) & (length > 0)
-            normals = np.where(usable[..., None], slopes / length[..., None], 0.0)
+            normals = np.where(usable[..., None], gradients / length[..., None], 0.0)
             distance = np.clip(np.where(usable & broken, values[0] / length, 0.0), -1e3, 1e3)
-        distance = np.where(equal, distance, distance * (1 + _OVERSHOOT) + np.abs(normals) @ grain)
+        distance = np.where(
+            equal, distance, distance * (1 + _OVERSHOOT) + np.abs(normals) @ resolution
+        )
         gram = normals.mT @ normals + _NEGLIGIBLE_PIVOT * np.eye(size)
         return np.linalg.solve(gram, normals.mT @ distance[..., None])[..., 0] * self.width, active
 
@@ -149,46 +156,43 @@ class Piece:
         equal = np.zeros(values.shape[1], dtype=bool)
         for k, part in enumerate(getattr(self.constraints, "parts", ())):
             if isinstance(part, Comparison) and part.equal:
-                values[:, k], equal[k] = part.gap.unchecked(points), True
+                values[:, k] = part.gap.unchecked(points)
+                equal[k] = True
         return values, equal
 
 
-def in_box(points: Array, box: Array) -> Mask:
-    """Tell which points (ℓ, d) are in a box (d, 2); shape (ℓ,)."""
-    return np.asarray(((points >= box[:, 0]) & (points <= box[:, 1])).all(axis=1))
-
-
 def make_piece(constraints: Condition | Field, box: Array, present: frozenset[int]) -> Piece | None:
-    """Solve a condition's linear equalities for some features. None if they contradict."""
-    if not isinstance(constraints, Condition) or not constraints.parts:
-        no_ties = np.zeros(0, dtype=np.intp), np.zeros((0, len(box) + 1))
-        return Piece(box, *no_ties, constraints, present)
-    box, tied, ties = box.copy(), list[int](), np.zeros((0, len(box) + 1))
-    width, size = box[:, 1] - box[:, 0], np.append(np.abs(box).max(axis=1), 1.0)
+    """Solve a condition's linear equalities by Gauss-Jordan elimination. None if they conflict."""
+    tied = np.zeros(0, dtype=np.intp)
+    ties = np.zeros((0, len(box) + 1))
+    if not isinstance(constraints, Condition):
+        return Piece(box, tied, ties, constraints, present)
+    box = box.copy()
+    width = np.ptp(box, axis=1)
+    corner = np.append(box[:, 0], 1.0)
+    size = np.append(np.abs(box).max(axis=1), 1.0)
     rest: list[Conjunct] = []
     for part in constraints.parts:
         given = part.gap.affine(len(box)) if isinstance(part, Comparison) and part.equal else None
         if given is None:
             rest.append(part)
             continue
-        row = np.add(given, given[tied] @ ties)
+        row = given + given[tied] @ ties
         row[tied] = 0.0
         reach = np.abs(row[:-1]) * width
         if reach.max() <= _NEGLIGIBLE_PIVOT * (np.abs(given[:-1]) * width).max():
-            if abs(row[:-1] @ box[:, 0] + row[-1]) > _NEGLIGIBLE_PIVOT * (np.abs(given) @ size):
+            if abs(row @ corner) > _NEGLIGIBLE_PIVOT * (np.abs(given) @ size):
                 return None
             continue
         # The first of near ties, so that a change of units cannot change the choice.
-        pivot = int(np.argmax(reach >= 0.999 * reach.max()))
+        pivot = np.argmax(reach >= 0.999 * reach.max())
         row = -row / row[pivot]
         ties = np.vstack([ties + np.outer(ties[:, pivot], row), row])
         ties[:, pivot] = 0.0
-        tied.append(pivot)
-    loose = (ties[:, :-1] * width).any(axis=1)
-    for axis, row in zip(np.array(tied, dtype=np.intp)[~loose], ties[~loose], strict=True):
-        value = row[:-1] @ box[:, 0] + row[-1]
+        tied = np.append(tied, pivot)
+    varies = (ties[:, :-1] * width).any(axis=1)
+    for axis, value in zip(tied[~varies], ties[~varies] @ corner, strict=True):
         box[axis] = np.clip(value, *box[axis])
         if abs(box[axis, 0] - value) > _NEGLIGIBLE_PIVOT * size[axis]:
             return None
-    still_tied = np.array(tied, dtype=np.intp)[loose]
-    return Piece(box, still_tied, ties[loose], Condition(tuple(rest)), present)
+    return Piece(box, tied[varies], ties[varies], Condition(tuple(rest)), present)

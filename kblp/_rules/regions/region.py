@@ -4,22 +4,21 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from kblp._data.mesh import mesh_chunks
 from kblp._rules.regions.contraction import hull
-from kblp._rules.regions.piece import in_box
-from kblp._rules.regions.sampling import Footprint, explore
+from kblp._rules.regions.sampling import POPULATION, Footprint, explore
 from kblp._rules.regions.splitting import alternatives, split, unknown_levels
 from kblp._rules.statement import Statement, rounded
 from kblp._rules.text.condition import ROUNDING, Condition
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Mask
+from kblp._util.numerics import Array, Mask, outside
 
 # The share of a sample that is split equally between the pieces, so that none goes without.
 _RESERVED = 1 / 32
 _LARGEST = 1e300  # of a coordinate: sums of widths must not overflow
 _MAX_MESH_POINTS = 2**18
-_OVERLAP_SEEDS = 2**14  # points, over all the pieces, that measure how far they overlap
 _MOVED_EDGES = ". Rows lie on an edge of < or >, so the region would start at the next row"
 
 
@@ -60,7 +59,8 @@ class Region:
         feature_names: Sequence[str],
         X: Array | None = None,
     ) -> None:
-        if (huge := np.abs(box).max(axis=1) > _LARGEST).any():
+        huge = np.abs(box).max(axis=1) > _LARGEST
+        if huge.any():
             raise InputError(
                 f"the box of {statement.name!r} reaches beyond ±{_LARGEST:g} along "
                 f"{feature_names[huge.argmax()]}; give a smaller domain, or smaller limits"
@@ -74,15 +74,9 @@ class Region:
                 f"{statement.name!r} has a curved equality in its condition, on which no points "
                 "can be placed automatically; give a mesh of points that meet it",
             )
-        where = statement.where
-        if where and not (
-            isinstance(where, Condition) and all(c.limit for c in where.comparisons())
-        ):
-            # Narrowing may have cut away points at which the condition is undefined.
-            where(np.random.default_rng(0).uniform(box[:, 0], box[:, 1], (256, len(box))))
-        found = not curved and (
-            any(piece.is_box for piece in self.pieces) or bool(self._footprints)
-        )
+        # Raise if the condition is undefined somewhere: contraction may have cut that part away.
+        statement.covers(np.random.default_rng(0).uniform(*box.T, (256, len(box))))
+        found = not curved and (any(piece.is_box for piece in self.pieces) or self._footprints)
         self._listed = np.zeros((0, len(box))) if found else mesh_points(statement, len(box))
         if not self.pieces or not (found or len(self._listed)):
             limits = zip(feature_names, box, strict=True)
@@ -106,17 +100,23 @@ class Region:
         """The pieces' boxes, which together cover the region; shape (pieces, d, 2)."""
         return np.array([piece.box for piece in self.pieces])
 
+    @cached_property
+    def widths(self) -> Array:
+        """The unit of distance along each feature: the box's width, or else 1; shape (d,)."""
+        width = np.ptp(self.box, axis=1)
+        return np.where(width > 0, width, 1.0)
+
     @property
     def dimension(self) -> int:
         """The most features that vary in any piece."""
-        return int((self.boxes[..., 1] > self.boxes[..., 0]).sum(axis=1).max())
+        return int(np.count_nonzero(np.ptp(self.boxes, axis=2), axis=1).max())
 
     def contains(self, points: Array) -> Mask:
         """Tell which points (ℓ, d) are in the region; shape (ℓ,).
 
         A missing feature is in the box, unless a mesh covers only a part of its range.
         """
-        inside = in_box(np.where(np.isnan(points), self.box[:, 0], points), self.box)
+        inside: Mask = ~outside(points, self.box).any(axis=1)
         inside &= ~np.isnan(points[:, sorted(self.statement.confined)]).any(axis=1)
         inside[inside] = self.statement.covers(points[inside])
         return inside
@@ -126,9 +126,7 @@ class Region:
         if len(self._listed):
             order = np.random.default_rng(seed).permutation(len(self._listed))
             return self._listed[np.sort(order[:n])]
-        pairs = zip(self._footprints, self._shares, strict=True)
-        drawn = [footprint.sample(max(1, round(n * share)), seed) for footprint, share in pairs]
-        points = rounded(np.concatenate(drawn)[self._first_found(drawn)], self.statement.whole)
+        points = rounded(self._draw(n * self._shares, seed), self.statement.whole)
         return points[self.contains(points)]
 
     def project(self, inside: Array, trial: Array) -> Array:
@@ -136,9 +134,8 @@ class Region:
 
         All three have shape (ℓ, d). A move stays in a piece that it started in.
         """
-        width = self.box[:, 1] - self.box[:, 0]
-        width[width == 0] = np.inf
-        best, distance = inside.copy(), np.full(len(inside), np.inf)
+        best = inside.copy()
+        distance = np.full(len(inside), np.inf)
         for piece in self.pieces:
             alone = len(self.pieces) == 1
             rows = np.arange(len(inside)) if alone else np.flatnonzero(piece.contains(inside))
@@ -148,9 +145,10 @@ class Region:
             if not arrived.all():
                 lost = rows[~arrived]
                 moved[~arrived] = piece.advance(inside[lost], piece.settle(trial[lost]))
-            away = (((moved - trial[rows]) / width) ** 2).sum(axis=1)
+            away = (((moved - trial[rows]) / self.widths) ** 2).sum(axis=1)
             better = away < distance[rows]
-            best[rows[better]], distance[rows[better]] = moved[better], away[better]
+            best[rows[better]] = moved[better]
+            distance[rows[better]] = away[better]
         best = rounded(best, self.statement.whole)
         return np.where(self.contains(best)[:, None], best, inside)
 
@@ -158,45 +156,42 @@ class Region:
     def _footprints(self) -> list[Footprint]:
         return [footprint for footprint in map(explore, self.pieces) if footprint is not None]
 
-    def _first_found(self, drawn: list[Array]) -> Mask:
-        """Tell which of the pieces' points no earlier piece of their dimension accounts for."""
-        points, counts = np.concatenate(drawn), [len(own) for own in drawn]
-        dimensions = np.repeat(
-            [len(footprint.piece.free) for footprint in self._footprints], counts
-        )
-        first = np.ones(len(points), dtype=bool)
-        for footprint, end in zip(self._footprints[:-1], np.cumsum(counts), strict=False):
-            later = end + np.flatnonzero((first & (dimensions == len(footprint.piece.free)))[end:])
-            first[later] = ~footprint.piece.contains(points[later])
-        return first
+    def _draw(self, counts: Array, seed: int) -> Array:
+        """Sample each piece, but not where an earlier piece of its dimension overlaps it."""
+        drawn = [
+            sampler.sample(max(1, round(count)), seed)
+            for sampler, count in zip(self._footprints, counts, strict=True)
+        ]
+        points = np.concatenate(drawn)
+        owners = np.repeat(range(len(drawn)), [len(own) for own in drawn])
+        dimensions = np.array([len(sampler.piece.free) for sampler in self._footprints])
+        kept = np.ones(len(points), dtype=bool)
+        for k, sampler in enumerate(self._footprints[:-1]):
+            later = kept & (owners > k) & (dimensions[owners] == dimensions[k])
+            kept[later] = ~sampler.piece.contains(points[later])
+        return np.asarray(points[kept])
 
     @cached_property
     def _shares(self) -> Array:
         """How many points to draw from each piece, per point wanted."""
-        if len(self._footprints) < 2:
-            return np.ones(len(self._footprints))
-        width = self.box[:, 1] - self.box[:, 0]
-        dimension = max(len(footprint.piece.free) for footprint in self._footprints)
-
-        def log_volume(footprint: Footprint) -> float:
-            piece = footprint.piece
-            if len(piece.free) < dimension:
-                return -np.inf
-            return footprint.log_share + float(np.log(piece.width / width[piece.free]).sum())
-
-        logs = np.array([log_volume(footprint) for footprint in self._footprints])
-        volumes = np.exp(logs - logs.max())
-        each = 1 + _OVERLAP_SEEDS // len(volumes)
-        seeds = [footprint.piece.place(footprint.seeds[:each]) for footprint in self._footprints]
-        firsts = np.split(self._first_found(seeds), np.cumsum([len(own) for own in seeds[:-1]]))
-        own = [first.mean() for first in firsts]
-        return np.asarray(np.maximum(volumes / (volumes @ own), _RESERVED / len(volumes)))
+        if len(self._footprints) == 1:
+            return np.ones(1)
+        pieces = [sampler.piece for sampler in self._footprints]
+        dimensions = np.array([len(piece.free) for piece in pieces])
+        logs = np.array([np.log(piece.width / self.widths[piece.free]).sum() for piece in pieces])
+        logs += [sampler.log_share for sampler in self._footprints]
+        shares = softmax(np.where(dimensions == dimensions.max(), logs, -np.inf))
+        shares = shares.clip(min=_RESERVED / len(pieces))
+        # A pilot sample tells how many points the overlaps lose.
+        return shares * POPULATION / len(self._draw(POPULATION * shares, 0))
 
 
 def mesh_points(statement: Statement, features: int) -> Array:
     """Return the points of the statement's own mesh that meet its condition, up to a limit."""
     found = [np.zeros((0, features))]
-    for chunk in () if statement.mesh is None else mesh_chunks(statement.mesh):
+    if statement.mesh is None:
+        return found[0]
+    for chunk in mesh_chunks(statement.mesh):
         found.append(chunk[statement.covers(chunk)])
         if sum(map(len, found)) >= _MAX_MESH_POINTS:
             break

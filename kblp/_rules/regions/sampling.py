@@ -16,11 +16,10 @@ import numpy as np
 from kblp._rules.regions.piece import Piece
 from kblp._util.numerics import Array, Mask
 
-_POPULATION = 1024
+POPULATION = 1024  # points; their hits measure a piece's share of its box to within a fifth
 _ENOUGH = 32  # hits among the population, for rejection to be cheaper than a walk
 _MAX_LEVELS = 250  # each quarters the volume
-_STALLED = 1e-9  # a population whose scores agree this closely has found its minimum
-_COLLAPSED = 1e-9  # of the box's width: a piece this thin is taken to be flat
+_COLLAPSED = 1e-9  # the relative spread, of scores or of a coordinate, that counts as none
 _SCAN = 2**19  # coordinates drawn to pick the first population; enough to hit 0.01% blindly
 
 
@@ -36,7 +35,8 @@ class Footprint:
 
     def sample(self, n: int, seed: int) -> Array:
         """Return about n points of the piece; shape (about n, d)."""
-        piece, size = self.piece, len(self.piece.free)
+        piece = self.piece
+        size = len(self.piece.free)
         if not np.ptp(self.seeds, axis=0).any():
             return piece.place(self.seeds[:1])
         if self.window is None:
@@ -52,8 +52,9 @@ class Footprint:
 
 def explore(piece: Piece) -> Footprint | None:
     """Find a piece in its box. None if no point of it turns up."""
-    size, inside = len(piece.free), _inside(piece)
-    unit = _sobol(size, _POPULATION, 0) if size else np.zeros((1, 0))
+    size = len(piece.free)
+    inside = _inside(piece)
+    unit = _sobol(size, POPULATION, 0) if size else np.zeros((1, 0))
     hits = inside(unit)
     if hits.all() or hits.sum() >= _ENOUGH:
         cube = np.array([np.zeros(size), np.ones(size)])
@@ -62,15 +63,16 @@ def explore(piece: Piece) -> Footprint | None:
         return None
     rng = np.random.default_rng(0)
     unit, log_share = _descend(piece, rng)
-    if not (hits := inside(unit)).any():
-        unit = _snap(piece, unit)
-        if not (hits := inside(unit)).any():
-            return None
+    if not inside(unit).any():
+        unit = _snap(unit)
+    hits = inside(unit)
+    if not hits.any():
+        return None
     log_share += math.log(hits.mean())
-    seeds = _walk(np.resize(unit[hits], (_POPULATION, size)), unit[hits], inside, 10, rng)
+    seeds = _walk(np.resize(unit[hits], (POPULATION, size)), unit[hits], inside, 10, rng)
     margin = np.ptp(seeds, axis=0) / 4
     low, high = window = np.clip([seeds.min(axis=0) - margin, seeds.max(axis=0) + margin], 0, 1)
-    hits = inside(low + (high - low) * _sobol(size, _POPULATION, 0))
+    hits = inside(low + (high - low) * _sobol(size, POPULATION, 0))
     if hits.sum() < _ENOUGH:
         return Footprint(piece, seeds, log_share)
     return Footprint(piece, seeds, log_share, window, float(hits.mean()))
@@ -82,9 +84,9 @@ def _inside(piece: Piece) -> Callable[[Array], Mask]:
 
 def _descend(piece: Piece, rng: np.random.Generator) -> tuple[Array, float]:
     """Drive a population towards the piece. Return it, and the log of the share that it covers."""
-    unit = _sobol(len(piece.free), max(_SCAN // max(len(piece.free), 2), _POPULATION), 0)
+    unit = _sobol(len(piece.free), max(_SCAN // max(len(piece.free), 2), POPULATION), 0)
     excess = piece.excess(piece.place(unit))
-    typical = np.median(np.abs(np.nan_to_num(excess[:_POPULATION], posinf=0, neginf=0)), axis=0)
+    typical = np.median(np.abs(np.nan_to_num(excess[:POPULATION], posinf=0, neginf=0)), axis=0)
     typical[typical == 0] = 1.0
 
     def score(unit: Array) -> Array:
@@ -95,12 +97,12 @@ def _descend(piece: Piece, rng: np.random.Generator) -> tuple[Array, float]:
 
     # All points inside count as equal, so that the first of them stay evenly spread.
     ranks = np.maximum((excess / typical).max(axis=1), 0.0)
-    log_share = math.log(max(_POPULATION, (ranks == 0).sum()) / len(unit))
-    unit = unit[np.argsort(ranks, kind="stable")[:_POPULATION]]
+    log_share = math.log(max(POPULATION, (ranks == 0).sum()) / len(unit))
+    unit = unit[np.argsort(ranks, kind="stable")[:POPULATION]]
     for _ in range(_MAX_LEVELS):
         scores = score(unit)
         level = np.sort(scores)[len(scores) // 4]
-        if level <= 0 or scores.min() >= (1 - _STALLED) * scores.max():
+        if level <= 0 or scores.min() >= (1 - _COLLAPSED) * scores.max():
             break
         if level == scores.max():  # most of the population is on a plateau
             level = scores[scores < level].max()
@@ -112,12 +114,9 @@ def _descend(piece: Piece, rng: np.random.Generator) -> tuple[Array, float]:
     return unit, log_share
 
 
-def _snap(piece: Piece, unit: Array) -> Array:
+def _snap(unit: Array) -> Array:
     """Put collapsed coordinates on a face or a round number, where flat pieces lie."""
-    unit = unit.copy()
-    for k in np.flatnonzero(np.ptp(unit, axis=0) < _COLLAPSED):
-        unit[:, k] = round(float(np.median(unit[:, k])), 8)
-    return unit
+    return np.where(np.ptp(unit, axis=0) < _COLLAPSED, np.median(unit, axis=0).round(8), unit)
 
 
 def _walk(
@@ -132,20 +131,20 @@ def _walk(
     A step is a multiple of the difference of two guides, so it fits the piece's size and slant.
     Half of the steps change one coordinate only, which gets further among corners.
     """
-    unit, (count, size) = unit.copy(), unit.shape
+    count, size = unit.shape
     for _ in range(steps):
         first, second = guides[rng.integers(len(guides), size=(2, count))]
         length = 2 / math.sqrt(size) * rng.random((count, 1)) ** 2
         axis = rng.integers(2 * size, size=(count, 1))
         trial = unit + np.where(axis < size, axis == np.arange(size), length) * (first - second)
         taken = ((trial >= 0) & (trial <= 1)).all(axis=1) & allowed(trial)
-        unit[taken] = trial[taken]
+        unit = np.where(taken[:, None], trial, unit)
     return unit
 
 
 def _sobol(size: int, count: int, seed: int) -> Array:
     """Return Sobol points (count, size). Short draws cost most in scrambling, so they are kept."""
-    draw = _kept_sobol if count <= 4 * _POPULATION else _draw_sobol
+    draw = _kept_sobol if count <= 4 * POPULATION else _draw_sobol
     return draw(size, (count - 1).bit_length(), seed)[:count].copy()
 
 

@@ -85,7 +85,8 @@ def _multiply_out(condition: Condition, box: Array) -> list[Alternative]:
     fewest = ways
     for k, either in enumerate(eithers):
         options = [way for option in either.options for way in _multiply_out(option, limited)]
-        if (product := _product(ways, options)) is None:
+        product = _product(ways, options)
+        if product is None:
             return fewest
         ways = product
         # If some `or` must stay whole, every piece must be searched for. Then few are best.

@@ -61,7 +61,10 @@ class Comparison:
 
     def excess(self, points: Array) -> Array:
         """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
-        values = self._excess(points)
+        values = self.gap.unchecked(points)
+        if self.equal:
+            nearest = self.least_violation(Interval(points, points))
+            values = np.where(np.isfinite(values), nearest, np.abs(values))
         missing = np.isnan(points[:, sorted(self.gap.features)]).any(axis=1)
         values[missing] = -np.inf if self.unknown else np.inf
         return values
@@ -71,23 +74,16 @@ class Comparison:
         excess = self.excess(points)
         return excess < 0 if self.strict else excess <= 0
 
-    def _excess(self, points: Array) -> Array:
-        if self.limit and not self.equal:
-            axis, number, slope = self.limit
-            return slope * (points[:, axis] - number)
-        values = self.gap.unchecked(points)
-        if not self.equal:
-            return values
-        slack = ROUNDING * np.maximum(np.abs(points), self.sizes)
-        nearby = self.gap.enclose(Interval(points - slack, points + slack))
-        return np.where(np.isfinite(values), abs(nearby).low, np.abs(values))
-
     def possible(self, boxes: Interval) -> Mask:
         """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
+        return self.least_violation(boxes) <= 0
+
+    def least_violation(self, boxes: Interval) -> Array:
+        """Bound the violation from below on boxes (ℓ, d); shape (ℓ,)."""
         if not self.equal:
-            return self.gap.enclose(boxes).low <= 0
+            return self.gap.enclose(boxes).low
         slack = ROUNDING * np.maximum(boxes.magnitude, self.sizes)
-        return abs(self.gap.enclose(Interval(boxes.low - slack, boxes.high + slack))).low <= 0
+        return abs(self.gap.enclose(Interval(boxes.low - slack, boxes.high + slack))).low
 
 
 @dataclass(frozen=True)
@@ -128,7 +124,8 @@ class Condition:
     def __call__(self, points: Array) -> Array:
         """Return g, which is ≤ 0 in every column inside the region; shape (ℓ, k)."""
         values = self.columns(points)
-        if (undefined := np.isnan(values).any(axis=1)).any():
+        undefined = np.isnan(values).any(axis=1)
+        if undefined.any():
             point = points[undefined.argmax()]
             culprit = next(c for c in self.comparisons() if np.isnan(c.excess(point[None])))
             raise culprit.gap.undefined_at(point)
@@ -166,7 +163,8 @@ class Condition:
         values = np.empty((len(self.parts), len(points))).T
         for k, part in enumerate(self.parts):
             values[:, k] = part.excess(points)
-        if (undefined := np.isnan(values)).any():
+        undefined = np.isnan(values)
+        if undefined.any():
             # A guard protects its own edge too: x > 0 is closed, but x*log(x) has no value at 0.
             edges = [isinstance(part, Comparison) and not part.equal for part in self.parts]
             guarded = ((values > 0) | ((values == 0) & edges)).any(axis=1, keepdims=True)

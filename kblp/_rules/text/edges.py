@@ -11,7 +11,6 @@ import numpy as np
 
 from kblp._rules.statement import Statement
 from kblp._rules.text.condition import Comparison, Condition
-from kblp._rules.text.expression import build, number
 from kblp._util.numerics import Array
 
 
@@ -37,26 +36,23 @@ def with_edges(statement: Statement, edges: Sequence[float | None]) -> Statement
 
 def _next_edge(comparison: Comparison, X: Array) -> float | None:
     """Return the nearest value inside the region. With none, mirror the nearest outside it."""
-    gaps = comparison.excess(X)
-    if not (gaps == 0).any():
+    values = comparison.excess(X)
+    if not (values == 0).any():
         return None
-    inside = np.flatnonzero(gaps < 0)
-    step = float(np.min(gaps[np.isfinite(gaps) & (gaps > 0)], initial=np.inf))
+    inside = np.flatnonzero(values < 0)
+    step = float(np.min(values[np.isfinite(values) & (values > 0)], initial=np.inf))
     step = step if np.isfinite(step) else 1.0  # with one value in all, as for whole numbers
     if comparison.limit is None:
-        return float(gaps[inside].max()) if len(inside) else -step
+        return float(values[inside].max()) if len(inside) else -step
     axis, edge, slope = comparison.limit
-    return float(X[inside[gaps[inside].argmax()], axis]) if len(inside) else edge - slope * step
+    return float(X[inside[values[inside].argmax()], axis]) if len(inside) else edge - slope * step
 
 
 def _moved(comparison: Comparison, edge: float | None) -> Comparison:
     if edge is None:
         return comparison
-    gap = comparison.gap
-    if comparison.limit is None:
-        span = gap.steps[-1].span
-        gap = build("-", span, gap, number(edge, span, gap.source))
-    else:
-        steps = (replace(s, value=edge) if s.kind == "number" else s for s in gap.steps)
+    gap = comparison.gap.then("-", edge)
+    if comparison.limit:  # it must stay a bare feature and a number
+        steps = (replace(s, value=edge) if s.kind == "number" else s for s in comparison.gap.steps)
         gap = replace(gap, steps=tuple(steps))
     return replace(comparison, gap=gap, strict=False)

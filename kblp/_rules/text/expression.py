@@ -71,14 +71,15 @@ class Source:
         end = min(max(span[1], start + 1), start + 2 * _EXCERPT)
         first = max(start - _EXCERPT, 0)
         shown = "".join(c if c.isprintable() else " " for c in self.text[first : end + _EXCERPT])
-        lead, tail = "…" * (first > 0), "…" * (end + _EXCERPT < len(self.text))
+        lead = "…" if first else ""
+        tail = "…" if end + _EXCERPT < len(self.text) else ""
         carets = " " * (len(lead) + start - first) + "^" * (end - start)
         return InputError(f"{problem}\n    {lead}{shown}{tail}\n    {carets}")
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One node of an expression.
+    """One instruction of an expression in postfix order.
 
     `kind` is an operation, or one of "number", "feature" and "power". For those three, `value` is
     the number, the feature's position and the constant exponent.
@@ -104,6 +105,11 @@ class Expression:
     source: Source = field(compare=False)
 
     @property
+    def span(self) -> Span:
+        """Its place in the rule's text."""
+        return self.steps[-1].span
+
+    @property
     def constant(self) -> float | None:
         """The value, if the expression is a number."""
         return self.steps[-1].value if self.steps[-1].kind == "number" else None
@@ -121,9 +127,15 @@ class Expression:
     def __call__(self, points: Array) -> Array:
         """Evaluate at points (ℓ, d), or say where that is impossible; shape (ℓ,)."""
         values = self.unchecked(points)
-        if not (finite := np.isfinite(values)).all():
+        finite = np.isfinite(values)
+        if not finite.all():
             raise self.undefined_at(points[finite.argmin()])
         return values
+
+    def then(self, kind: str, *others: "Formula") -> "Expression":
+        """Apply an operation to this and any further operands."""
+        operands = (x if callable(x) else leaf("number", self.span, x, self.source) for x in others)
+        return build(kind, self.span, self, *operands)
 
     def fold(self, apply: Callable[[Step, list[T]], T]) -> T:
         """Work from the leaves to the root, giving `apply` each step and its operands' results."""
@@ -156,48 +168,58 @@ class Expression:
             return value, None if np.isfinite(value).all() else culprit
 
         return self.source.error(
-            self.fold(trace)[1] or self.steps[-1].span,
+            self.fold(trace)[1] or self.span,
             f"this is undefined or infinite at {format_point(point, self.source.feature_names)}; "
             "keep such points out with a condition or with domain",
         )
 
     def affine(self, features: int) -> Array | None:
         """Return (a, c) of shape (d + 1,) if the expression is a·x + c, and otherwise None."""
+        planes = self.planes(features)
+        return None if planes is None else planes[0]
+
+    def planes(self, features: int, joined_by: str = "") -> Array | None:
+        """Return rows (a, c) if the expression is a·x + c, or the "min" or "max" of several."""
+        identity = np.eye(features + 1)
 
         def apply(step: Step, operands: list[Array]) -> Array:
-            row = np.zeros(features + 1)
             if step.kind == "number":
-                row[-1] = step.value
-            elif step.kind == "feature":
-                row[int(step.value)] = 1.0
-            elif step.kind in ("+", "-", "negate"):
-                row = _OPERATIONS[step.kind].on_numbers(*operands)
-            elif step.kind in ("*", "/") and not operands[1][:-1].any():
-                row = _OPERATIONS[step.kind].on_numbers(operands[0], operands[1][-1])
-            elif step.kind == "*" and not operands[0][:-1].any():
-                row = operands[0][-1] * operands[1]
-            else:
-                row[:] = np.nan
-            return row
+                return step.value * identity[-1:]
+            if step.kind == "feature":
+                return identity[[int(step.value)]]
+            if step.kind == joined_by:
+                return np.vstack(operands)
+            match step.kind, *operands:
+                case ("+" | "-" | "negate", *_) if max(map(len, operands)) == 1:
+                    return _OPERATIONS[step.kind].on_numbers(*operands)
+                case "*" | "/", a, b if len(a) == len(b) == 1 and not b[0, :-1].any():
+                    return _OPERATIONS[step.kind].on_numbers(a, b[0, -1])
+                case "*", a, b if len(a) == len(b) == 1 and not a[0, :-1].any():
+                    return np.multiply(a[0, -1], b)
+            return np.nan * identity[-1:]
 
-        row = self.fold(apply)
-        return row if np.isfinite(row).all() else None
+        rows = self.fold(apply)
+        return rows if np.isfinite(rows).all() else None
 
 
-def number(value: float, span: Span, source: Source) -> Expression:
-    """Return a number as an expression."""
-    return Expression((Step("number", span, value),), source)
+Formula: TypeAlias = Expression | float
+
+
+def leaf(kind: str, span: Span, value: float, source: Source) -> Expression:
+    """Return a "number", or a "feature" given its position, as an expression."""
+    return Expression((Step(kind, span, value),), source)
 
 
 def build(kind: str, span: Span, *operands: Expression) -> Expression:
     """Apply an operation to expressions. Numbers are worked out at once, in floating point."""
-    source, constants = operands[0].source, [operand.constant for operand in operands]
+    source = operands[0].source
+    constants = [operand.constant for operand in operands]
     if None not in constants:
         with np.errstate(all="ignore"):
             value = float(_OPERATIONS[kind].on_numbers(*constants))
         if not np.isfinite(value):
             raise source.error(span, "this number is undefined or too large")
-        return number(value, span, source)
+        return leaf("number", span, value, source)
     if kind == "^" and constants[1] is not None:
         return Expression((*operands[0].steps, Step("power", span, constants[1])), source)
     if kind == "*" and operands[0] == operands[1]:  # as a square, its bounds are never negative

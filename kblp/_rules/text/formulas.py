@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TypeAlias
 
-from kblp._components.component import Over
 from kblp._data.features import Feature
-from kblp._rules.statement import Sense, derivative_fault
-from kblp._rules.text.expression import FUNCTIONS, Expression, Source, Span, Step, build
+from kblp._rules.statement import Sense, Term, derivative_fault
+from kblp._rules.text.expression import FUNCTIONS, Expression, Formula, Source, Span, build, leaf
 from kblp._rules.text.syntax import MAX_DEPTH, MAX_LENGTH, QUOTE_DATES, TOO_DEEP, Tree, tokenize
 from kblp._rules.text.words import as_days, level_position, unknown
 from kblp._util.errors import InputError
@@ -26,21 +25,8 @@ _MAX_STEPS = 2 * MAX_LENGTH  # more than any text has, unless a long factor mult
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 
 
-@dataclass(frozen=True)
-class Reading:
-    """f or link(f), differentiated along `axes`, at the point where some features are replaced.
-
-    `over` is as in `Term`.
-    """
-
-    axes: tuple[int, ...] = ()
-    moved: frozenset[tuple[int, Expression]] = frozenset()
-    linked: bool = False
-    over: Over = ()
-
-
-Sum: TypeAlias = dict[Reading | None, Expression]
-"""The coefficient of each reading of f. Under None is the part without f."""
+Sum: TypeAlias = dict[Term | None, Expression]
+"""The coefficient of each term, which itself has 1. Under None is the part without f."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +63,8 @@ class FormulaReader:
         return total
 
     def _binary(self, left: Sum, node: ast.BinOp, right: Sum) -> Sum:
-        operator, span = _OPERATORS[type(node.op)], self.tree.span(node)
+        operator = _OPERATORS[type(node.op)]
+        span = self.tree.span(node)
         if operator in "+-":
             return self._add(left, operator, right, span)
         if operator == "*" and not any(left):
@@ -98,13 +85,14 @@ class FormulaReader:
     def _word(self, node: ast.Name) -> Sum:
         token = self.tree.token(node)
         if token.kind == "number":
-            if math.isinf(value := float(token.text)):
+            value = float(token.text)
+            if math.isinf(value):
                 raise self._error(node, "this number is too large")
             return {None: self._leaf("number", token.span, value)}
         if token.kind == "text":
             return {None: self._leaf("number", token.span, self._date(node))}
         if (token.kind, token.text) == ("name", "f"):
-            return {Reading(): self._leaf("number", token.span, 1.0)}
+            return {Term(): self._leaf("number", token.span, 1.0)}
         if (token.kind, token.text) == ("name", "pi"):
             if "pi" in self.names and self._fresh:
                 raise self._error(
@@ -113,7 +101,8 @@ class FormulaReader:
                     f"or {math.pi} for the constant",
                 )
             return {None: self._leaf("number", token.span, math.pi)}
-        if self._described(axis := self._feature(node)).levels is not None:
+        axis = self._feature(node)
+        if self._is_category(axis):
             raise self._error(
                 node,
                 f"{token.text!r} is a category, which has no arithmetic; compare it with a "
@@ -128,16 +117,17 @@ class FormulaReader:
 
     def _date(self, node: ast.expr) -> float:
         """Read a date within a formula, in the time zone of the dates that the rule names."""
-        text, features = self.tree.token(node).text, self.source.features
+        text = self.tree.token(node).text
+        features = self.source.features
         words = {token.text for token in tokenize(self.source)}
-        readings = {as_days(text, f.zone) for f in features or () if f.date and f.name in words}
-        if len(readings) > 1:
+        candidates = {as_days(text, f.zone) for f in features or () if f.date and f.name in words}
+        if len(candidates) > 1:
             raise self._error(
                 node,
                 "this rule names dates in several time zones; give this one its offset, as in "
                 "'2024-01-31 00:00+09:00'",
             )
-        days = readings.pop() if readings else as_days(text)
+        days = candidates.pop() if candidates else as_days(text)
         if features is None:
             # Until the features are known any number will do, but two levels must not cancel.
             return days or 1.0 + self.tree.span(node)[0]
@@ -151,13 +141,15 @@ class FormulaReader:
 
     def _value(self, axis: int, node: ast.expr, depth: int, place: str) -> Expression:
         """Read what a feature is set to or compared with: a level, a date or a formula."""
-        feature, token = self._described(axis), self.tree.token(node)
+        feature = self._described(axis)
+        token = self.tree.token(node)
         if feature.levels is not None:
             return self._leaf("number", token.span, self._level(feature, node))
         is_text = isinstance(node, ast.Name) and token.kind == "text"
         if is_text and self.source.features and not feature.date:
             raise self._error(node, f"{feature.name!r} holds numbers, so this must be a number")
-        if is_text and (days := as_days(token.text, feature.zone)) is not None:
+        days = as_days(token.text, feature.zone)
+        if is_text and days is not None:
             return self._leaf("number", token.span, days)
         value = self._plain(node, depth, place)
         quoted = (self.tree.token(n).kind == "text" for n in ast.walk(node) if type(n) is ast.Name)
@@ -166,24 +158,24 @@ class FormulaReader:
         return value
 
     def _level(self, feature: Feature, node: ast.expr) -> int:
-        token, (start, end) = self.tree.token(node), self.tree.span(node)
+        token = self.tree.token(node)
         quoted = isinstance(node, ast.Name) and token.kind == "text"
-        written = token.text if quoted else self.source.text[start:end]
-        if quoted and self._fresh and written not in (levels := feature.levels or ()):
-            raise self._error(node, f"for {feature.name!r}, {unknown('level', written, levels)}")
+        written = token.text if quoted else self.source.text[slice(*self.tree.span(node))]
         try:
-            return level_position(feature, written, quoted)
+            return level_position(feature, written, quoted, exactly=quoted and self._fresh)
         except InputError as error:
             raise self._error(node, str(error)) from None
 
     def _call(self, node: ast.Call, depth: int) -> Sum:
-        name, span = self._callee(node), self.tree.span(node)
+        name = self._callee(node)
+        span = self.tree.span(node)
         if name == "f":
             return {self._relation(node, depth): self._leaf("number", span, 1.0)}
         if name in SHAPES:
             raise self._error(node, f"{name}(…) is a whole claim; for a slope, write d(f, x1)")
         operators = {"d": self._derivative, "link": self._link, "integral": self._integral}
-        if name not in (known := [*FUNCTIONS, *SHAPES, *operators, "f"]):
+        known = [*FUNCTIONS, *SHAPES, *operators, "f"]
+        if name not in known:
             raise self._error(node.func, unknown("function", name, known))
         if node.keywords:
             raise self._error(node.keywords[0], "only f takes named arguments")
@@ -197,44 +189,44 @@ class FormulaReader:
         arguments = [self._sum(argument, depth) for argument in node.args]
         if any(map(any, arguments)):
             raise self._not_linear(node)
-        apply, values = partial(build, name, span), [argument[None] for argument in arguments]
+        apply = partial(build, name, span)
+        values = [argument[None] for argument in arguments]
         return {None: apply(*values) if single else reduce(apply, values)}
 
-    def _relation(self, node: ast.Call, depth: int) -> Reading:
+    def _relation(self, node: ast.Call, depth: int) -> Term:
         if node.args:
             raise self._error(node, "name the features that change, as in f(x1=0), or write just f")
         moved: dict[int, Expression] = {}
         for keyword in node.keywords:
-            if (axis := self._feature(keyword)) in moved:
+            axis = self._feature(keyword)
+            if axis in moved:
                 raise self._error(keyword, "this feature is given twice")
             moved[axis] = self._value(axis, keyword.value, depth, "an argument of f")
-        return Reading(
-            moved=frozenset(pair for pair in moved.items() if pair[1].feature != pair[0])
-        )
+        return Term(at=tuple((k, folded(x)) for k, x in sorted(moved.items()) if x.feature != k))
 
-    def _derivative(self, node: ast.Call, depth: int) -> Reading:
+    def _derivative(self, node: ast.Call, depth: int) -> Term:
         usage = "d takes f and one or two features, as in d(f, x1)"
-        reading = self._operand(node, depth, usage)
+        term = self._operand(node, depth, usage)
         if len(node.args) < 2:
             raise self._error(node, usage)
-        axes = self._axes(node, *reading.axes, *map(self._feature, node.args[1:]))
-        if any(axis in axes for axis, _, _ in reading.over):
+        axes = self._axes(node, *term.axes, *map(self._feature, node.args[1:]))
+        if any(k in axes for k, _, _ in term.over):
             raise self._error(node, "an integral has no slope along its own feature")
-        return replace(reading, axes=axes)
+        return replace(term, axes=axes)
 
-    def _integral(self, node: ast.Call, depth: int) -> Reading:
+    def _integral(self, node: ast.Call, depth: int) -> Term:
         usage = "write integral(f, x1) over the domain of x1, or integral(f, x1, low, high)"
-        reading = self._operand(node, depth, usage)
+        term = self._operand(node, depth, usage)
         if len(node.args) not in (2, 4):
             raise self._error(node, usage)
         axis = self._feature(node.args[1])
-        if self._described(axis).levels is not None:
+        if self._is_category(axis):
             raise self._error(node, "a category cannot be integrated; add up f at its levels")
-        if axis in reading.axes:
+        if axis in term.axes:
             raise self._error(node, "write the integral of a slope as f(x1=high) - f(x1=low)")
-        if any(axis == k or axis in value.features for k, value in reading.moved):
+        if any(axis == k or (callable(x) and axis in x.features) for k, x in term.at):
             raise self._error(node, "the feature of an integral cannot appear in f's arguments")
-        if any(axis == k for k, _, _ in reading.over):
+        if axis in term.overridden:
             raise self._error(node, "this feature is integrated twice")
         limits = [self._value(axis, end, depth, "a limit").constant for end in node.args[2:]]
         low, high = limits or (-math.inf, math.inf)
@@ -242,25 +234,26 @@ class FormulaReader:
             raise self._error(node, "the limits of an integral must be numbers")
         if low >= high:
             raise self._error(node, "the lower limit of an integral must be below the upper")
-        return replace(reading, over=tuple(sorted([*reading.over, (axis, low, high)])))
+        return replace(term, over=tuple(sorted([*term.over, (axis, low, high)])))
 
-    def _link(self, node: ast.Call, depth: int) -> Reading:
+    def _link(self, node: ast.Call, depth: int) -> Term:
         usage = "link takes f alone, as in link(f), link(f(x1=0)) or d(link(f), x1)"
-        reading = self._operand(node, depth, usage)
-        if len(node.args) > 1 or reading != Reading(moved=reading.moved):
+        term = self._operand(node, depth, usage)
+        if len(node.args) > 1 or term != Term(at=term.at):
             raise self._error(node, usage)
-        return replace(reading, linked=True)
+        return replace(term, linked=True)
 
-    def _operand(self, node: ast.Call, depth: int, usage: str) -> Reading:
-        """Read a call's first argument, which must be one reading of f."""
-        (reading, coefficient), *others = self._sum(node.args[0], depth).items()
-        if reading is None or coefficient.constant != 1 or others:
+    def _operand(self, node: ast.Call, depth: int, usage: str) -> Term:
+        """Read a call's first argument, which must be a single term in f."""
+        (term, coefficient), *others = self._sum(node.args[0], depth).items()
+        if term is None or coefficient.constant != 1 or others:
             raise self._error(node, usage)
-        return reading
+        return term
 
     def _axes(self, node: ast.expr, *axes: int) -> tuple[int, ...]:
         """Check the features of a derivative, and put them in order."""
-        if fault := derivative_fault([self._described(axis) for axis in axes]):
+        fault = derivative_fault([self._described(axis) for axis in axes])
+        if fault:
             raise self._error(node, fault)
         return tuple(sorted(axes))
 
@@ -287,11 +280,14 @@ class FormulaReader:
     def _described(self, axis: int) -> Feature:
         return self.source.features[axis] if self.source.features else Feature(self.names[axis])
 
+    def _is_category(self, axis: int) -> bool:
+        return self._described(axis).levels is not None
+
     def _callee(self, node: ast.Call) -> str:
         return self.tree.token(node.func).text
 
     def _leaf(self, kind: str, span: Span, value: float) -> Expression:
-        return Expression((Step(kind, span, value),), self.source)
+        return leaf(kind, span, value, self.source)
 
     def _check_depth(self, node: ast.expr, depth: int) -> None:
         if depth > MAX_DEPTH:
@@ -302,3 +298,8 @@ class FormulaReader:
 
     def _error(self, node: ast.expr | ast.keyword, problem: str) -> InputError:
         return self.source.error(self.tree.span(node), problem)
+
+
+def folded(expression: Expression) -> Formula:
+    """Return an expression as a number, if it is one."""
+    return expression if expression.constant is None else expression.constant + 0.0  # never -0.0

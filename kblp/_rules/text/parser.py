@@ -2,33 +2,25 @@
 
 import ast
 import operator
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement, groupby, pairwise
 
 from kblp._data.features import UNSEEN
 from kblp._rules.shapes import Curvature, Peak
 from kblp._rules.statement import MIRRORED, Claim, Sense, Term, is_ordered
 from kblp._rules.text.condition import Comparison, Condition, all_of, any_of
-from kblp._rules.text.expression import Expression, Source, Span, build
-from kblp._rules.text.formulas import SHAPES, FormulaReader, Reading, Sum
+from kblp._rules.text.expression import Source, Span, build
+from kblp._rules.text.formulas import SHAPES, FormulaReader, Sum, folded
 from kblp._rules.text.syntax import parse_sides
 
-_SENSES: dict[type, Sense] = {
-    ast.Lt: "<=",
-    ast.LtE: "<=",
-    ast.Gt: ">=",
-    ast.GtE: ">=",
-    ast.Eq: "==",
-    ast.NotEq: "==",
-}
-_TESTS = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
+_COMPARISONS: dict[type, tuple[Sense, Callable[[float, float], bool]]] = {
+    ast.Lt: ("<=", operator.lt),
+    ast.LtE: ("<=", operator.le),
+    ast.Gt: (">=", operator.gt),
+    ast.GtE: (">=", operator.ge),
+    ast.Eq: ("==", operator.eq),
+    ast.NotEq: ("==", operator.ne),
 }
 _MAX_JOINT = 20  # features of one convex shape; its rows have a term for each pair
 _PLACE = "a condition"
@@ -70,7 +62,7 @@ class _ConditionReader(FormulaReader):
     ) -> Condition:
         axes = [self._bare_feature(side) for side in sides]
         for k, axis in enumerate(axes):
-            if axis is not None and self._described(axis).levels is not None:
+            if axis is not None and self._is_category(axis):
                 level = self._level(self._described(axis), sides[1 - k])
                 return self._levels(node, axis, level, op, negated, level_first=k == 1)
         left, right = (
@@ -79,52 +71,42 @@ class _ConditionReader(FormulaReader):
             else self._value(other, side, depth, _PLACE)
             for side, other in zip(sides, axes[::-1], strict=True)
         )
-        sense, span = _SENSES[type(op)], self.tree.span(node)
+        sense, test = _COMPARISONS[type(op)]
+        span = self.tree.span(node)
+        strict = test(0, 0) == negated
+        below = Condition((Comparison(build("-", span, left, right), False, self.sizes, strict),))
+        above = Condition((Comparison(build("-", span, right, left), False, self.sizes, strict),))
         if sense != "==":
-            if (sense == ">=") != negated:
-                left, right = right, left
-            return self._at_most(
-                left, right, span, strict=isinstance(op, ast.Lt | ast.Gt) != negated
-            )
-        if isinstance(op, ast.NotEq) == negated:
-            return self._at_most(left, right, span, equal=True)
-        below = self._at_most(left, right, span, strict=True)
-        above = self._at_most(right, left, span, strict=True)
-        return any_of([below, above])
+            return above if (sense == ">=") != negated else below
+        if strict:
+            return any_of([below, above])
+        return below.mapped(lambda comparison: replace(comparison, equal=True))
 
     def _levels(
         self, node: ast.expr, axis: int, level: int, op: ast.cmpop, negated: bool, level_first: bool
     ) -> Condition:
         """Turn a comparison with a level into ranges of positions."""
-        feature, span, test = self._described(axis), self.tree.span(node), _TESTS[type(op)]
-        by_order = _SENSES[type(op)] != "=="
+        feature = self._described(axis)
+        sense, test = _COMPARISONS[type(op)]
+        by_order = sense != "=="
         if by_order and not is_ordered(feature):
             raise self._error(node, f"the levels of {feature.name!r} have no order; use == or !=")
 
         def chosen(k: float) -> bool:
-            return bool(test(level, k) if level_first else test(k, level)) != negated
+            return (test(level, k) if level_first else test(k, level)) != negated
 
-        x, options = self._leaf("feature", span, axis), []
+        span = self.tree.span(node)
+        x = self._leaf("feature", span, axis)
+        options = []
         runs = groupby(range(len(feature.levels or ())), chosen)
         for run in (list(positions) for inside, positions in runs if inside):
-            first, last = self._leaf("number", span, run[0]), self._leaf("number", span, run[-1])
-            options.append(all_of([self._at_most(first, x, span), self._at_most(x, last, span)]))
+            ends = self._leaf("number", span, run[0]).then("-", x), x.then("-", run[-1])
+            options.append(Condition(tuple(map(Comparison, ends))))
         if not options:
             raise self._error(node, f"no level of {feature.name!r} meets this")
         if not by_order and chosen(UNSEEN):
-            gap = build("-", span, x, self._leaf("number", span, UNSEEN))
-            options.append(Condition((Comparison(gap, other_than=level),)))
+            options.append(Condition((Comparison(x.then("-", UNSEEN), other_than=level),)))
         return any_of(options)
-
-    def _at_most(
-        self,
-        left: Expression,
-        right: Expression,
-        span: Span,
-        equal: bool = False,
-        strict: bool = False,
-    ) -> Condition:
-        return Condition((Comparison(build("-", span, left, right), equal, self.sizes, strict),))
 
     def _bare_feature(self, node: ast.expr) -> int | None:
         token = self.tree.token(node)
@@ -146,9 +128,9 @@ class _ClaimReader(FormulaReader):
                 span = self.tree.span(first)[0], self.tree.span(last)[1]
                 if isinstance(op, ast.NotEq):
                     raise self.source.error(span, "a claim cannot use '!='; write <=, >= or ==")
-                yield self._claim(left, _SENSES[type(op)], right, span)
-        elif isinstance(node, ast.Call) and (shape := self._callee(node)) in SHAPES:
-            yield from self._shape(node, shape, depth)
+                yield self._claim(left, _COMPARISONS[type(op)][0], right, span)
+        elif isinstance(node, ast.Call) and self._callee(node) in SHAPES:
+            yield from self._shape(node, depth)
         elif isinstance(node, ast.BoolOp) or isinstance(getattr(node, "op", None), ast.Not):
             raise self._error(node, "'or' and 'not' belong in the condition, before '=>'")
         elif isinstance(node, ast.Tuple):
@@ -157,59 +139,46 @@ class _ClaimReader(FormulaReader):
             self._sum(node, depth)  # a misspelt shape gets the more useful error
             raise self._error(node, "a claim must be a comparison, such as 'f >= 0', or a shape")
 
-    def _shape(self, node: ast.Call, shape: str, depth: int) -> Iterator[Claim]:
+    def _shape(self, node: ast.Call, depth: int) -> Iterator[Claim]:
         """Read a shape of f, or of link(f) if that is the first argument."""
-        (order, sense), usage = SHAPES[shape], "a shape takes features, after link(f) if need be"
-        linked = isinstance(node.args[0], ast.Call) if node.args else False
-        if (
-            node.keywords
-            or len(node.args) == linked
-            or (linked and self._operand(node, depth, usage) != Reading(linked=True))
-        ):
+        shape = self._callee(node)
+        order, sense = SHAPES[shape]
+        usage = "a shape takes features, after link(f) if need be"
+        linked = bool(node.args) and isinstance(node.args[0], ast.Call)
+        names = node.args[1:] if linked else node.args
+        if node.keywords or not names:
             raise self._error(node, usage)
-        features = sorted({self._feature(argument) for argument in node.args[linked:]})
-        if order == 1 and len(node.args[linked:]) > 1:
+        if linked and self._operand(node, depth, usage) != Term(linked=True):
+            raise self._error(node, usage)
+        features = sorted(set(map(self._feature, names)))
+        if order == 1 and len(names) > 1:
             raise self._error(node, f"{shape} takes one feature; join shapes by 'and'")
         if len(features) > _MAX_JOINT:
             raise self._error(node, f"{shape} takes at most {_MAX_JOINT} features")
         for axis in features:
             terms = (Term(axes=self._axes(node, *[axis] * order), linked=linked),)
-            if shape == "unimodal" and self._described(axis).levels is not None:
-                raise self._error(node, "unimodal needs numbers; order the levels one by one")
-            if shape == "unimodal":
-                yield Peak(terms, sense, 0.0, self._leaf("feature", self.tree.span(node), axis))
-            else:
+            if shape != "unimodal":
                 yield Claim(terms, sense, 0.0)
+            elif self._is_category(axis):
+                raise self._error(node, "unimodal needs numbers; order the levels one by one")
+            else:
+                yield Peak(terms, sense, 0.0, self._leaf("feature", self.tree.span(node), axis))
         if len(features) > 1:
-            yield Curvature.of(tuple(features), sense, linked)
+            pairs = combinations_with_replacement(features, 2)
+            hessian = tuple(Term(axes=pair, linked=linked) for pair in pairs)
+            yield Curvature(hessian, sense, 0.0, tuple(features))
 
     def _claim(self, left: Sum, sense: Sense, right: Sum, span: Span) -> Claim:
         """Move f to the left and the rest to the right."""
-        if not any(left):
-            left, sense, right = right, MIRRORED[sense], left
+        if any(right) and not any(left):
+            return self._claim(right, MIRRORED[sense], left, span)
         moved = self._add(left, "-", right, span)
         terms = tuple(
-            Term(
-                _field(coefficient),
-                reading.axes,
-                self._location(reading, span),
-                reading.linked,
-                reading.over,
-            )
-            for reading, coefficient in moved.items()
-            if reading and coefficient.constant != 0
+            replace(term, coefficient=folded(coefficient))
+            for term, coefficient in moved.items()
+            if term and coefficient.constant != 0
         )
         if not terms:
             raise self.source.error(span, "this says nothing about f; a condition goes before '=>'")
         target = self._add(right, "-", left, span).get(None)
-        return Claim(terms, sense, 0.0 if target is None else _field(target))
-
-    def _location(self, reading: Reading, span: Span) -> tuple[Expression | float, ...] | None:
-        if not reading.moved:
-            return None
-        own = {k: self._leaf("feature", span, k) for k in range(len(self.names))}
-        return tuple(map(_field, (own | dict(reading.moved)).values()))
-
-
-def _field(expression: Expression) -> Expression | float:
-    return expression if expression.constant is None else expression.constant + 0.0  # never -0.0
+        return Claim(terms, sense, 0.0 if target is None else folded(target))

@@ -18,7 +18,6 @@ MAX_DEPTH = 100
 TOO_DEEP = f"the rule is nested more than {MAX_DEPTH} levels deep; write it more simply"
 
 QUOTE_DATES = 'so write a date in quotes, as in "2024-01-31"; without them it is arithmetic'
-_TERMS_PER_GROUP = 100
 _BARE_DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?(?![\d.])|\d\d?([-/])\d\d?\2\d{4}(?![\d.])")
 _TOKEN = re.compile(
     r"""(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
@@ -125,7 +124,8 @@ def _check_dates(tokens: list[Token], source: Source) -> None:
     if source.saved or not any(token.text in dates for token in tokens):
         return
     for token in tokens:
-        if token.kind == "number" and (found := _BARE_DATE.match(source.text, token.span[0])):
+        found = _BARE_DATE.match(source.text, token.span[0])
+        if token.kind == "number" and found:
             raise source.error(found.span(), f"this rule is about dates, {QUOTE_DATES}")
 
 
@@ -179,7 +179,7 @@ def _group_long_sums(tokens: list[Token]) -> list[Token]:
             sums.pop()
         elif token.operator in ("+", "-") and grouped and grouped[-1].operator in ("", ")"):
             sums[-1] = start, terms + 1
-            if terms == _TERMS_PER_GROUP:
+            if terms == MAX_DEPTH:
                 grouped.insert(start, Token("operator", "(", grouped[start].span))
                 grouped += [Token("operator", text, grouped[-1].span) for text in ")+"]
                 sums[-1] = len(grouped), 0

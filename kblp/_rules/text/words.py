@@ -16,14 +16,18 @@ def unknown(what: str, word: str, known: Sequence[str]) -> str:
     """Say that a word is none of the known ones, and which is nearest."""
     folded = {name.lower()[:_COMPARED]: name for name in known}
     nearest = difflib.get_close_matches(word.lower()[:_COMPARED], folded, 1, 0.0)
-    listed = ", ".join(known[:_LISTED]) + ", …" * (len(known) > _LISTED)
+    listed = ", ".join(known if len(known) <= _LISTED else [*known[:_LISTED], "…"])
     hint = f"; the nearest is {folded[nearest[0]]!r} (of {listed})" if nearest else ""
     return f"unknown {what} {word!r}{hint}"
 
 
-def level_position(feature: Feature, written: str, quoted: bool) -> int:
-    """Return the position of a category's level. Only numbers, True and False need no quotes."""
-    levels, number = feature.levels or (), _as_number(written)
+def level_position(feature: Feature, written: str, quoted: bool, exactly: bool) -> int:
+    """Return the position of a category's level. Only numbers, True and False need no quotes.
+
+    Unless it must match `exactly`, a number may be spelt in another way.
+    """
+    levels = feature.levels or ()
+    number = _as_number(written)
     if not quoted and number is None and written not in ("True", "False"):
         raise InputError(
             f"{feature.name!r} is a category, so this must be one of its levels, in quotes"
@@ -33,7 +37,7 @@ def level_position(feature: Feature, written: str, quoted: bool) -> int:
     same = [
         k for k, level in enumerate(levels) if number is not None and _as_number(level) == number
     ]
-    if len(same) == 1:  # 4 for "4.0"
+    if len(same) == 1 and not exactly:  # 4 for "4.0"
         return same[0]
     raise InputError(f"for {feature.name!r}, {unknown('level', written, levels)}")
 

@@ -117,7 +117,7 @@ def _places(statement: Statement) -> Iterator[tuple[int, float]]:
                 yield from ((old.limit[0], x) for x in np.linspace(old.limit[1], new.limit[1], 3))
     for claim in statement.claims:
         for term in claim.terms:
-            yield from ((j, at) for j, at in enumerate(term.at or ()) if not callable(at))
+            yield from ((j, at) for j, at in term.at if not callable(at))
 
 
 def _pairs(statement: Statement, features: int) -> Iterator[Scope]:

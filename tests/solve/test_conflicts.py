@@ -6,19 +6,12 @@ import pytest
 import kblp
 from kblp._data.mesh import Grid
 from kblp._rules.callables import Knowledge
-from kblp._rules.regions.overlaps import shared_points
-from kblp._rules.regions.region import Region
 from kblp._rules.rule import rule
 from kblp._util.errors import InfeasibleKnowledge
 from tests.builders import bound
 
 NAMES, BOX = ("a", "b"), np.array([[0.0, 1.0]] * 2)
 SOUND = ["increasing(a)", "-100 <= f <= 100", "a + b <= 0.2 => f <= 50 + a"]
-
-
-def regions_of(knowledge):
-    statements = [bound(item, NAMES) for item in knowledge]
-    return statements, {s: Region(s, BOX, NAMES) for s in statements if s.mesh is None}
 
 
 def conflict(knowledge):
@@ -50,7 +43,8 @@ def conflict(knowledge):
     ],
 )
 def test_a_plain_conflict_is_named_with_a_point_of_both_regions(pair):
-    error, statements = conflict([*SOUND, *pair]), regions_of(pair)[0]
+    error = conflict([*SOUND, *pair])
+    statements = [bound(item, NAMES) for item in pair]
     assert error.statements == tuple(statement.name for statement in statements)
     assert all(statement.covers(np.array([error.point])) for statement in statements)
 
@@ -88,13 +82,3 @@ def test_random_ranges_conflict_just_when_a_scan_says_so():
         with pytest.raises(InfeasibleKnowledge) if outcomes[-1] else nullcontext():
             problem.solve()
     assert 5 < sum(outcomes) < 25
-
-
-def test_regions_that_barely_overlap_share_a_point():
-    conditions = ["a <= 0.001", "b >= 0.999", "a + b <= 0.00001", "a >= 0.9 and b <= 0.1"]
-    regions = list(regions_of(f"{where} => f >= 0" for where in conditions)[1].values())
-    shared = shared_points(regions)
-    assert [len(points) for points in shared] == [2, 1, 1, 0]
-    for region, points in zip(regions, shared, strict=True):
-        assert region.contains(points).all()
-    assert sorted(shared[0].tolist()) == sorted(np.vstack(shared[1:]).tolist())

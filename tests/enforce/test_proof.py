@@ -4,14 +4,11 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from kblp._data.columns import default_names
-from kblp._enforce.bounds import Bounder
 from kblp._enforce.proof import can_prove, prove
 from kblp._rules.callables import Knowledge
-from kblp._rules.regions.region import Region
 from kblp._util.errors import InputError
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
-from tests.builders import bound, kernel_basis
+from tests.builders import assert_bounds_hold, claim_in_cube, kernel_basis
 
 
 def function(kernel, centers, alpha, affine=(0.0,), standardize=False):
@@ -26,33 +23,6 @@ def random_function(kernel, d, seed=0, standardize=True, size=1.0):
     rng = np.random.default_rng(seed)
     centers, alpha = rng.uniform(-1, 1, (12, d)), size * rng.normal(size=12)
     return function(kernel, centers, alpha, rng.normal(size=d + 1), standardize)
-
-
-def bind(knowledge, d, box=(-1.0, 1.0)):
-    names = default_names(d)
-    statement = bound(knowledge, names)
-    return statement.claims[0], Region(statement, np.tile(box, (d, 1)), names)
-
-
-def assert_bounds_hold(f, text, d):
-    claim, region = bind(text, d)
-    piece, rng = region.pieces[0], np.random.default_rng(1)
-    bounder = Bounder({(): f.expansion(0)}, claim, piece)
-    axes, middle = bounder.axes, region.sample(150)
-    radius = 10 ** rng.uniform(-6, 0.3, (len(middle), 1)) * rng.uniform(0.2, 1, middle.shape)
-    low, high = (np.clip(middle + s * radius, *piece.box.T)[:, axes] for s in (-1, 1))
-    upper, suspects, _ = bounder(low, high)
-    shares = np.vstack([rng.random((20, len(axes))), rng.integers(2, size=(16, len(axes)))])
-    worst = np.full(len(middle), -np.inf)
-    for inner in [suspects[:, axes], middle[:, axes], *(low + (high - low) * s for s in shares)]:
-        points = middle.copy()
-        points[:, axes] = np.clip(inner, low, high)
-        points = piece.settle(points)
-        inside = region.contains(points)
-        worst[inside] = np.maximum(worst[inside], claim.violation(f, points[inside]))
-    assert (worst <= upper).all()
-    small = radius.max(axis=1) < 1e-4  # a bound of infinity would pass the check above
-    assert np.median((upper - worst)[small]) < 1e-6
 
 
 KERNELS = [Gaussian(2.0), Gaussian(300.0), Laplacian(1.5), Polynomial(3), Polynomial(12), Linear()]
@@ -75,7 +45,7 @@ def test_no_point_beats_its_box_for_any_kernel(kernel, d):
     f = random_function(kernel, d, standardize=d != 2, size=size)
     for text in CLAIMS[:3] if d == 7 else CLAIMS:
         smooth_enough = not isinstance(kernel, Laplacian) or text in WITHOUT_SLOPES
-        assert can_prove(f, *bind(text, d)) == smooth_enough
+        assert can_prove(f, *claim_in_cube(text, d)) == smooth_enough
         if smooth_enough:
             assert_bounds_hold(f, text, d)
 
@@ -107,18 +77,18 @@ def test_no_point_beats_its_box_for_any_expression(text, sense):
 )
 def test_a_bound_is_proved_just_above_the_maximum_and_refuted_just_below(kernel, condition):
     f = random_function(kernel, 2, seed=3)
-    claim, region = bind(f"{condition} f <= -100", 2)
+    claim, region = claim_in_cube(f"{condition} f <= -100", 2)
     top = prove(f, claim, region, 1e-6).worst - 100
-    found = prove(f, *bind(f"{condition} f <= {top - 1e-3}", 2), 1e-7)
+    found = prove(f, *claim_in_cube(f"{condition} f <= {top - 1e-3}", 2), 1e-7)
     top = f(found.points[:1])[0]
-    top = f(prove(f, *bind(f"{condition} f <= {top - 1e-5}", 2), 1e-7).points[:1])[0]
+    top = f(prove(f, *claim_in_cube(f"{condition} f <= {top - 1e-5}", 2), 1e-7).points[:1])[0]
 
     grid = np.array(list(itertools.product(np.linspace(-1, 1, 301), repeat=2)))
     assert not found.holds
     assert region.contains(found.points).all()
-    assert prove(f, *bind(f"{condition} f <= {top}", 2), 1e-6).holds
+    assert prove(f, *claim_in_cube(f"{condition} f <= {top}", 2), 1e-6).holds
     assert f(grid[region.contains(grid)]).max() <= top + 1e-6
-    assert not prove(f, *bind(f"{condition} f <= {top - 2e-6}", 2), 1e-6).holds
+    assert not prove(f, *claim_in_cube(f"{condition} f <= {top - 2e-6}", 2), 1e-6).holds
 
 
 def test_a_fit_that_breaks_a_rule_between_its_mesh_points_is_mended_and_then_proved():
@@ -126,7 +96,7 @@ def test_a_fit_that_breaks_a_rule_between_its_mesh_points_is_mended_and_then_pro
     X = np.linspace(-1, 1, 25)[:, None]
     y = np.maximum(X[:, 0], 0) + 0.05 * rng.normal(size=25)
     basis = kernel_basis(Gaussian(8.0), X, False, np.zeros(1), np.ones(1))
-    claim, region = bind("increasing(x1)", 1)
+    claim, region = claim_in_cube("increasing(x1)", 1)
     mesh, K, eye, one = X[::2], basis.own_columns(X), np.eye(25), np.ones((25, 1))
     verdicts = []
     while True not in verdicts and len(verdicts) < 30:
@@ -150,7 +120,7 @@ def test_a_spike_a_millionth_wide_is_found(d):
     flat = function(Gaussian(1.0), [[0.0] * d], [0.1], [0.5])
     spiked = function(Gaussian(1e12), [[0.3137] * d], [-2.0], [1.0])
     for f, text in (flat, "f >= 2*exp(-((x1 - 0.3137)/1e-6)^2)"), (spiked, "f >= 0"):
-        proof = prove(f, *bind(text, d), 1e-6)
+        proof = prove(f, *claim_in_cube(text, d), 1e-6)
         assert not proof.holds
         assert proof.worst > 0.99
         assert proof.points[0, 0] == pytest.approx(0.3137, abs=1e-7)
@@ -158,29 +128,29 @@ def test_a_spike_a_millionth_wide_is_found(d):
 
 def test_a_single_point_and_a_function_with_no_centres():
     f = function(Gaussian(1.0), np.zeros((0, 2)), [], [1.0, 2.0, 0.0])
-    assert prove(f, *bind("x1 == 0.5 and x2 == 0 => f == 2", 2), 1e-9).holds
-    assert prove(f, *bind("x1 == 0.5 and x2 == 0 => f == 3", 2), 1e-9).worst == 1
-    assert prove(f, *bind("d(f, x1) == 2", 2), 1e-9).holds
+    assert prove(f, *claim_in_cube("x1 == 0.5 and x2 == 0 => f == 2", 2), 1e-9).holds
+    assert prove(f, *claim_in_cube("x1 == 0.5 and x2 == 0 => f == 3", 2), 1e-9).worst == 1
+    assert prove(f, *claim_in_cube("d(f, x1) == 2", 2), 1e-9).holds
 
 
 def test_a_true_claim_is_not_called_proved_when_the_budget_or_the_precision_runs_out():
     f = function(Gaussian(5.0), [[0.5, 0.1], [0.1, 0.5]], [1.0, 1.0])
-    symmetric = bind("f(x1=x2, x2=x1) == f", 2)
+    symmetric = claim_in_cube("f(x1=x2, x2=x1) == f", 2)
     assert prove(f, *symmetric, 1e-3).holds
     assert not prove(f, *symmetric, 1e-3, effort=1e-6).holds
     cancelling = function(Gaussian(1.0), [[0.0], [0.0]], [1e12, -1e12])
-    assert not prove(cancelling, *bind("f >= 0", 1), 1e-6, effort=0.01).holds
+    assert not prove(cancelling, *claim_in_cube("f >= 0", 1), 1e-6, effort=0.01).holds
 
 
 def test_a_target_that_is_undefined_in_the_region_is_an_error():
     with pytest.raises(InputError, match="undefined"):
-        prove(random_function(Gaussian(1.0), 1), *bind("f >= log(x1) - 100", 1), 1e-6)
+        prove(random_function(Gaussian(1.0), 1), *claim_in_cube("f >= log(x1) - 100", 1), 1e-6)
 
 
 def test_callables_are_out_of_reach():
     f = random_function(Gaussian(1.0), 1)
-    assert can_prove(f, *bind(Knowledge(lower=0, derivative=0), 1))
-    assert not can_prove(f, *bind(Knowledge(lower=lambda X: X[:, 0]), 1))
-    assert not can_prove(f, *bind(Knowledge(lower=0, where=lambda X: X[:, 0]), 1))
-    assert not can_prove(random_function(lambda X, Y: X @ Y.T, 1), *bind("f >= 0", 1))
-    assert not can_prove(random_function(Laplacian(1.0), 1), *bind("increasing(x1)", 1))
+    assert can_prove(f, *claim_in_cube(Knowledge(lower=0, derivative=0), 1))
+    assert not can_prove(f, *claim_in_cube(Knowledge(lower=lambda X: X[:, 0]), 1))
+    assert not can_prove(f, *claim_in_cube(Knowledge(lower=0, where=lambda X: X[:, 0]), 1))
+    assert not can_prove(random_function(lambda X, Y: X @ Y.T, 1), *claim_in_cube("f >= 0", 1))
+    assert not can_prove(random_function(Laplacian(1.0), 1), *claim_in_cube("increasing(x1)", 1))

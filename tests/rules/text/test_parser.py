@@ -39,7 +39,7 @@ def bind(text, names=("a", "b"), **options):
         ),
         ("d(f, a) >= d(f, b)", [Claim((Term(axes=(0,)), Term(-1.0, (1,))), ">=", 0.0)]),
         ("d(d(f, b), a) + d(f, a, b) == 0", [Claim((Term(2.0, (0, 1)),), "==", 0.0)]),
-        ("d(f(a=0, b=1), a) == 0", [Claim((Term(1.0, (0,), (0.0, 1.0)),), "==", 0.0)]),
+        ("d(f(a=0, b=1), a) == 0", [Claim((Term(1.0, (0,), ((0, 0.0), (1, 1.0))),), "==", 0.0)]),
     ],
 )
 def test_claims(text, claims):
