@@ -61,7 +61,7 @@ def assert_bounds_hold(f, text, d):
     for inner in [suspects[:, axes], middle[:, axes], *(low + (high - low) * s for s in shares)]:
         points = middle.copy()
         points[:, axes] = np.clip(inner, low, high)
-        points = piece.settle(points)
+        points = piece.on_equalities(points)
         inside = region.contains(points)
         worst[inside] = np.maximum(worst[inside], claim.violation(f, points[inside]))
     assert (worst <= upper).all()

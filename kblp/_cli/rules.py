@@ -7,7 +7,7 @@ from pathlib import Path
 from kblp._cli.names import fold
 from kblp._data.features import Feature
 from kblp._rules.rule import Rule, rule
-from kblp._rules.text.expression import Source
+from kblp._rules.text.expression import RuleText
 from kblp._rules.text.syntax import tokenize
 from kblp._util.errors import InputError
 
@@ -73,7 +73,7 @@ def _price(suffix: str | None) -> dict[str, float]:
 
 
 def _respelt(text: str, features: list[str], target: str) -> str:
-    source, spellings = Source(text), {fold(name): name for name in features}
+    source, spellings = RuleText(text), {fold(name): name for name in features}
     tokens, parts, end = tokenize(source), [], 0
     for token, after in zip(tokens, [*tokens[1:], *tokens[-1:]], strict=True):
         plain = token.kind == "name" and token.text not in ("f", "pi") and after.operator != "("

@@ -16,7 +16,7 @@ from kblp._rules.regions.piece import Piece
 from kblp._rules.statement import Claim, Term
 from kblp._rules.text.condition import Comparison, Condition
 from kblp._rules.text.expression import Expression, Formula
-from kblp._rules.units import Scaled
+from kblp._rules.units import Normalized
 from kblp._util.intervals import EVERYTHING, Interval, exactly
 from kblp._util.numerics import EPS, Array, Indices
 from kblp._util.threads import each_chunk
@@ -24,7 +24,9 @@ from kblp._util.threads import each_chunk
 _Mixture: TypeAlias = list[tuple[float, tuple[int, ...]]]
 """Derivatives of f, each with its constant coefficient."""
 
-_STEP_COST = 100  # of one operation on Taylor models, per axis, in the units of `Expansion.cost`
+_OPERATION_COST = (
+    100  # of one operation on Taylor models, per axis, in the units of `Expansion.cost`
+)
 _BOX_COST = 1000  # of the bookkeeping for one box, in the same units
 
 
@@ -32,8 +34,8 @@ class Bounds(NamedTuple):
     """What is known of each of ℓ boxes."""
 
     upper: Array  # (ℓ,), −∞ where the box misses the piece
-    suspects: Array  # (ℓ, d), where the violation looks largest; perhaps outside the piece
-    blame: Array  # (ℓ, k), each axis's part in the bound's looseness
+    suspects: Array  # (ℓ, d), where the violation seems largest; perhaps outside the piece
+    looseness: Array  # (ℓ, k), how much of the bound's excess comes from each axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +56,11 @@ class Bounder:
         """The work for one box."""
         size = len(self.axes)
         terms = self.claim.terms
-        formulas = self.claim.formulas + [c.gap for c in self._condition.comparisons()]
-        steps = sum(len(formula.steps) for formula in formulas)
-        steps += sum(3 * size**2 for term in terms if term.at or len(self.piece.tied))
+        formulas = self.claim.formulas + [c.g for c in self._condition.comparisons()]
+        operations = sum(len(formula.postfix) for formula in formulas)
+        operations += sum(3 * size**2 for term in terms if term.at or len(self.piece.tied))
         series = sum(self._expansions[term.over].cost(size) for term in terms)
-        return _BOX_COST + series + (steps + 4) * size * _STEP_COST
+        return _BOX_COST + series + (operations + 4) * size * _OPERATION_COST
 
     def __call__(self, low: Array, high: Array) -> Bounds:
         """Bound the violation on each box."""
@@ -67,19 +69,19 @@ class Bounder:
         with np.errstate(all="ignore"):
             features = self._features(middle, radius, Interval(low, high))
             constraints = self._constraints(features)
-            upper, u, blame = self._maximum(features, constraints)
+            upper, u, looseness = self._maximum(features, constraints)
             possible = self._condition.possible(_hull(features))
             for constraint in constraints:
                 possible &= ~(constraint.span.low > 0)
         suspects = np.tile(self.piece.box[:, 0], (len(low), 1))
         suspects[:, self.axes] = np.clip(middle + radius * np.nan_to_num(u), low, high)
         upper[np.isnan(upper)] = np.inf  # an overflow must never pass for a bound
-        return Bounds(np.where(possible, upper, -np.inf), suspects, blame)
+        return Bounds(np.where(possible, upper, -np.inf), suspects, looseness)
 
     def _maximum(self, features: list[Taylor], constraints: list[Taylor]) -> Bounds:
         """Bound the violation where the constraints are ≤ 0. The suspects are values of u."""
         claim = self.claim
-        if isinstance(claim, Scaled) and len(claim.terms) == 1 and claim.target == 0:
+        if isinstance(claim, Normalized) and len(claim.terms) == 1 and claim.target == 0:
             return self._maximum_by_sign(features, constraints)
         shortfall = expand(cast(Formula, claim.target), features)
         for term, mixture in self._groups.items():
@@ -89,7 +91,7 @@ class Bounder:
             shortfall = shortfall - model
         sides = (shortfall if side.sign > 0 else -shortfall for side in claim.sides)
         found = _worst_of([_constrained_maximum(side, constraints) for side in sides])
-        if not isinstance(claim, Scaled):
+        if not isinstance(claim, Normalized):
             return found
         divisors = claim.divisors_on(_hull(features))
         violated = found.upper > 0
@@ -136,14 +138,14 @@ class Bounder:
         count, size = middle.shape
         zeros = np.zeros((count, size))
         origin = Taylor(zeros[:, 0], zeros, np.zeros((count, size, size)), zeros, EVERYTHING)
-        features = [origin.flat(value) for value in self.piece.box[:, 0]]
+        features = [origin.enclosing(value) for value in self.piece.box[:, 0]]
         for k, axis in enumerate(self.axes):
-            slope = radius * np.eye(size)[k]
+            gradient = radius * np.eye(size)[k]
             span = Interval(box.low[:, k], box.high[:, k])
-            features[axis] = replace(origin, value=middle[:, k], slope=slope, span=span)
+            features[axis] = replace(origin, value=middle[:, k], gradient=gradient, span=span)
         for axis, row in zip(self.piece.tied, self.piece.ties, strict=True):
             terms = (features[k].times(row[k]) for k in np.flatnonzero(row[:-1]))
-            features[axis] = sum(terms, start=origin.flat(row[-1]))
+            features[axis] = sum(terms, start=origin.enclosing(row[-1]))
         return features
 
     def _constraints(self, features: list[Taylor]) -> list[Taylor]:
@@ -151,10 +153,10 @@ class Bounder:
         constraints = []
         for part in self._condition.parts:
             if isinstance(part, Comparison):
-                g = expand(part.gap, features)
+                g = expand(part.g, features)
                 constraints += [g, -g] if part.equal else [g]
         for axis in self.piece.tied:
-            low, high = (features[axis].flat(end) for end in self.piece.box[axis])
+            low, high = (features[axis].enclosing(end) for end in self.piece.box[axis])
             constraints += [low - features[axis], features[axis] - high]
         return constraints
 
@@ -166,7 +168,7 @@ class Bounder:
             places[k] = expand(place, features)
         middle = np.column_stack([place.value for place in places])
         if not term.at and not len(self.piece.tied):
-            radius = np.column_stack([feature.slope.sum(axis=1) for feature in features])
+            radius = np.column_stack([feature.gradient.sum(axis=1) for feature in features])
             return _mixture(expansion, mixture, middle, radius, self.axes)
         # Expand f on a box round the places, and substitute their own models.
         radius = (_hull(places) - middle).magnitude
@@ -176,12 +178,16 @@ class Bounder:
         units = []
         for k in axes:
             offset = replace(places[k], value=0 * like.value, span=places[k].span - middle[:, k])
-            units.append(offset * like.flat(exactly(1.0) / np.where(radius[:, k], radius[:, k], 1)))
-        error = sum(taylor.shared(outer.error[:, j], unit.swing) for j, unit in enumerate(units))
-        total = replace(like.flat(outer.value), error=np.asarray(error), span=EVERYTHING)
+            units.append(
+                offset * like.enclosing(exactly(1.0) / np.where(radius[:, k], radius[:, k], 1))
+            )
+        error = sum(
+            taylor.shared(outer.error[:, j], unit.variation) for j, unit in enumerate(units)
+        )
+        total = replace(like.enclosing(outer.value), error=np.asarray(error), span=EVERYTHING)
         for j, unit in enumerate(units):
-            row = (other.times(outer.curve[:, j, k]) for k, other in enumerate(units))
-            total = total + unit * sum(row, start=like.flat(outer.slope[:, j]))
+            row = (other.times(outer.quadratic[:, j, k]) for k, other in enumerate(units))
+            total = total + unit * sum(row, start=like.enclosing(outer.gradient[:, j]))
         return total.tightened(outer.span)
 
 
@@ -218,22 +224,24 @@ def _mixture(
         high[rows] = span.high
 
     each_chunk(fill, len(middle), expansion.cost(len(axes)) // 8)
-    blame = (radius * expansion.rates)[:, axes] ** 2
-    model = _truncate(coefficients, powers, taylor.shared(remainder, blame), Interval(low, high))
-    return model.tightened(blame=blame)
+    looseness = (radius * expansion.rates)[:, axes] ** 2
+    model = _truncate(
+        coefficients, powers, taylor.shared(remainder, looseness), Interval(low, high)
+    )
+    return model.tightened(looseness=looseness)
 
 
 def _truncate(coefficients: Array, powers: Indices, error: Array, span: Interval) -> Taylor:
     """Keep a series' terms up to second order, and count the rest as error."""
     degrees = powers.sum(axis=1)
-    slope = coefficients[:, degrees == 1]
-    count, size = slope.shape
+    gradient = coefficients[:, degrees == 1]
+    count, size = gradient.shape
     half = np.zeros((count, size, size))  # `exponents` lists a lower triangle row by row
     half[:, *np.tril_indices(size)] = coefficients[:, degrees == 2] / 2
     higher = degrees > 2
     rest = np.abs(coefficients[:, higher]) @ (powers[higher] / degrees[higher, None])
     error = (error + rest) * (1 + (len(powers) + 8) * EPS)
-    return Taylor(coefficients[:, 0], slope, half + half.mT, error, span)
+    return Taylor(coefficients[:, 0], gradient, half + half.mT, error, span)
 
 
 def _constrained_maximum(model: Taylor, constraints: list[Taylor]) -> Bounds:
@@ -244,7 +252,7 @@ def _constrained_maximum(model: Taylor, constraints: list[Taylor]) -> Bounds:
     """
     upper, u = model.maximum()
     for g in constraints:
-        multiplier = (model.slope * g.slope).sum(axis=1) / (g.slope**2).sum(axis=1)
+        multiplier = np.vecdot(model.gradient, g.gradient) / np.vecdot(g.gradient, g.gradient)
         cut = (multiplier > 0) & np.isfinite(multiplier) & (g.span.high > 0)
         if cut.any():
             relaxed = model - g.times(np.where(cut, multiplier, 0.0))
@@ -253,15 +261,16 @@ def _constrained_maximum(model: Taylor, constraints: list[Taylor]) -> Bounds:
             model = taylor.choose(better, relaxed, model)
             upper = np.where(better, bound, upper)
             u = np.where(better[:, None], point, u)
-    blame = model.error + model.mixed / 4
-    return Bounds(upper, u, blame_edges(blame, model.swing.sum(axis=1), constraints))
+    mixed = model.quadratic_size - np.abs(np.linalg.diagonal(model.quadratic))
+    looseness = model.error + mixed / 4
+    return Bounds(upper, u, edge_looseness(looseness, model.variation.sum(axis=1), constraints))
 
 
-def blame_edges(blame: Array, variation: Array, constraints: list[Taylor]) -> Array:
-    """Add to the blame of boxes that an edge cuts, whose bound may come from outside the piece."""
+def edge_looseness(looseness: Array, variation: Array, constraints: list[Taylor]) -> Array:
+    """Add looseness where an edge cuts a box, as the bound may come from outside the piece."""
     for g in constraints:
-        blame = blame + (g.span.high > 0)[:, None] * taylor.shared(variation, g.swing)
-    return np.nan_to_num(blame, nan=np.inf)
+        looseness = looseness + (g.span.high > 0)[:, None] * taylor.shared(variation, g.variation)
+    return np.nan_to_num(looseness, nan=np.inf)
 
 
 def _hull(models: list[Taylor]) -> Interval:

@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from kblp._enforce.bounds import Bounder, Bounds, blame_edges
+from kblp._enforce.bounds import Bounder, Bounds, edge_looseness
 from kblp._enforce.taylor import Taylor
 from kblp._rules.shapes import Curvature
 from kblp._util.numerics import EPS
@@ -29,18 +29,20 @@ class CurvatureBounder(Bounder):
             for term in claim.terms
         ]
         value = np.dstack([entry.value[:, None] for entry in entries])  # (ℓ, 1, terms)
-        slope = np.dstack([entry.slope for entry in entries])  # (ℓ, k, terms)
-        loose = np.dstack([entry.bend + entry.error for entry in entries])
-        loose[:, FEW_AXES:] += np.abs(slope[:, FEW_AXES:])  # these axes get no corners
+        gradient = np.dstack([entry.gradient for entry in entries])  # (ℓ, k, terms)
+        loose = np.dstack([entry.quadratic_size + entry.error for entry in entries])
+        loose[:, FEW_AXES:] += np.abs(gradient[:, FEW_AXES:])  # these axes get no corners
         corners = np.array(
             [*product(*([-1.0, 1.0] if k < FEW_AXES else [0.0] for k in range(size)))]
         )
-        linear = value + corners @ slope
+        linear = value + corners @ gradient
         known = np.isfinite(linear).all(axis=(1, 2))
         linear[~known] = 0.0
         lowest = np.linalg.eigvalsh(claim.matrices(linear))[..., 0]
         rest = claim.matrices(loose.sum(axis=1)).sum(axis=2).max(axis=1)
         rounding = 16 * (size + len(entries)) * EPS * sum(entry.size for entry in entries)
         upper = np.where(known, rest + rounding - lowest.min(axis=1), np.inf)
-        blame = blame_edges(loose.sum(axis=2), np.abs(slope).sum(axis=(1, 2)), constraints)
-        return Bounds(upper, corners[lowest.argmin(axis=1)], blame)
+        looseness = edge_looseness(
+            loose.sum(axis=2), np.abs(gradient).sum(axis=(1, 2)), constraints
+        )
+        return Bounds(upper, corners[lowest.argmin(axis=1)], looseness)

@@ -21,8 +21,8 @@ BRIEF = 0.05  # the share of the budget for a search that is not expected to end
 _BUDGET = 3.5e9  # in the units of `Bounder.cost`; about 25 s on one core
 _BATCH = 1024  # boxes that are halved at once: enough to hide Python's overhead
 _ROUND_BOXES = 100  # a round costs at least as much as this many boxes, however few it has
+_ROUNDS_PER_CHECK = 16  # between checks for rounding, each of which costs about a round
 _PRECISION = 1e-3  # to which the worst violation is located, as a share of it
-_MINOR = 0.01  # violations below this share of the worst are not located
 _MAX_POINTS = 100  # that are reported; a fit adds a row for each
 _KEPT_POINTS = 20_000  # from which those are chosen; most crowd round the same few maxima
 _SEPARATION = 0.02  # of the region's box, between points that are reported
@@ -115,18 +115,15 @@ class _Incumbents:
     def worst(self) -> float:
         return float(self.values.max(initial=-np.inf))
 
-    def visit(self, points: Array) -> Array:
-        """Note the violation at each point, and return it; −∞ for a point outside the region."""
+    def visit(self, points: Array) -> None:
+        """Note the violation at those of some points that are in the region."""
         points = points.copy()
         points[:, self.missing] = np.nan
-        inside = self.violations.region.contains(points)
-        values = np.full(len(points), -np.inf)
-        values[inside] = self.violations(points[inside])
-        merged = np.append(self.values, values[inside])
-        kept = np.argsort(-merged, kind="stable")[:_KEPT_POINTS]
-        self.points = np.vstack([self.points, points[inside]])[kept]
-        self.values = merged[kept]
-        return values
+        points = points[self.violations.region.contains(points)]
+        values = np.append(self.values, self.violations(points))
+        kept = np.argsort(-values, kind="stable")[:_KEPT_POINTS]
+        self.points = np.vstack([self.points, points])[kept]
+        self.values = values[kept]
 
     def separated(self) -> Array:
         """Return the worst point, then the worst that is not near it, and so on."""
@@ -138,8 +135,7 @@ class _Boxes(NamedTuple):
     low: Array  # (ℓ, k)
     high: Array
     upper: Array  # (ℓ,), a bound on the violation
-    seen: Array  # (ℓ,), a violation found in or near the box
-    cut: Indices  # (ℓ,), the axis along which to halve it
+    cut: Indices  # (ℓ,), the axis along which to halve it, or −1 if it is too small, as at a pole
     depth: Indices
 
     def select(self, rows: Mask | Indices) -> "_Boxes":
@@ -153,34 +149,37 @@ def _branch_and_bound(bounder: Bounder, found: _Incumbents, budget: float) -> tu
     """
     low, high = bounder.piece.box[bounder.axes].T[:, None]
     boxes = _examine(bounder, found, low, high, np.zeros(1, dtype=np.intp))
-    level = found.tol
     complete = True
     spent = 0.0
     deadline = budget
+    level = found.tol  # a box whose bound is not above this is dropped
+    rounds = 0
     while True:
-        worst = found.worst
-        if worst > found.tol:
+        violated = found.worst > found.tol
+        if violated:
             deadline = min(deadline, spent + BRIEF * budget)
-            level = max(level, _MINOR * worst)
-            located = (boxes.upper <= (1 + _PRECISION) * worst) & (boxes.upper <= 2 * boxes.seen)
-            boxes = boxes.select(~located)
-        boxes = boxes.select(boxes.upper > level)
+            level = max(level, (1 + _PRECISION) * found.worst)
+        undecided = boxes.upper > level
+        complete &= not (undecided & (boxes.cut < 0)).any()
+        boxes = boxes.select(undecided & (boxes.cut >= 0))
         if not len(boxes.upper):
-            return complete and worst <= found.tol, spent
-        hopeless = worst <= found.tol and spent + 2 * len(boxes.upper) * bounder.cost > budget
+            return complete and not violated, spent
+        hopeless = not violated and spent + 2 * len(boxes.upper) * bounder.cost > budget
         if hopeless or spent >= deadline:
             return False, spent
-
+        rounds += 1
+        if rounds % _ROUNDS_PER_CHECK == 0:
+            # If rounding keeps even one point from being proved, look only for what exceeds it.
+            corner = boxes.low[[boxes.upper.argmax()]]
+            (floor,), point, _ = bounder(corner, corner)
+            found.visit(bounder.piece.on_equalities(point))
+            if found.worst <= found.tol and level < floor < np.inf:
+                complete = False
+                level = 2 * floor
         order = np.argpartition(-boxes.upper, min(_BATCH, len(boxes.upper) - 1))
-        parents = boxes.select(order[:_BATCH])
-        rest = boxes.select(order[_BATCH:])
-        stuck = parents.cut < 0
-        if stuck.any():  # too small to halve, as at a pole
-            complete = False
-            boxes = boxes.select(np.delete(order, np.flatnonzero(stuck)))
-            continue
-        children = _examine(bounder, found, *_halve(parents))
+        children = _examine(bounder, found, *_halve(boxes.select(order[:_BATCH])))
         spent += max(len(children.upper), _ROUND_BOXES) * bounder.cost
+        rest = boxes.select(order[_BATCH:])
         boxes = _Boxes._make(map(np.concatenate, zip(rest, children, strict=True)))
 
 
@@ -196,17 +195,15 @@ def _examine(
     bounder: Bounder, found: _Incumbents, low: Array, high: Array, depth: Indices
 ) -> _Boxes:
     """Bound each box, try its most suspect point, and choose where it would be cut."""
-    upper, suspects, blame = bounder(low, high)
-    seen = np.full(len(low), -np.inf)
+    upper, suspects, looseness = bounder(low, high)
     doubtful = upper > min(found.tol, found.worst)
     if doubtful.any():
-        seen[doubtful] = found.visit(bounder.piece.pull(suspects[doubtful])[0])
-    # Blame finds a thin ridge quickly, but is only a guess; so some cuts go by width alone.
+        found.visit(bounder.piece.project(suspects[doubtful])[0])
+    # The loosest axis finds a thin ridge quickly, but is only a guess; so some cuts go by width.
     width = (high - low) / np.ptp(bounder.piece.box[bounder.axes], axis=1).clip(min=1e-300)
-    by_width = (depth % (2 * low.shape[1] + 1) == 0) | ~(blame.max(axis=1) > 0)
+    by_width = (depth % (2 * low.shape[1] + 1) == 0) | ~(looseness.max(axis=1) > 0)
     middle = low / 2 + high / 2
     divisible = (low < middle) & (middle < high)
-    merit = np.where(divisible, np.where(by_width[:, None], width, blame), -1.0)
-    return _Boxes(
-        low, high, upper, seen, np.where(divisible.any(axis=1), merit.argmax(axis=1), -1), depth
-    )
+    merit = np.where(divisible, np.where(by_width[:, None], width, looseness), -1.0)
+    cut = np.where(divisible.any(axis=1), merit.argmax(axis=1), -1)
+    return _Boxes(low, high, upper, cut, depth)

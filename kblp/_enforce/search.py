@@ -18,7 +18,6 @@ _SAME_MAXIMUM = 2e-4  # climbs that end this close would give a fit the same row
 SEARCHED_ROWS = 20_000  # from which searches start; more would add little to their own samples
 _MAX_CLIMB = 30  # steps; a climb that needs more goes on in the next search
 _MAX_RANKED = 8000  # of the best points; in many features their neighbours take quadratic time
-_ROWS_PER_SAMPLE = 4  # training rows that are tried, so that a large table does not slow each round
 _ROUGH = 0.02  # of a maximum's value: enough for a cutting plane
 _CLOSE = 1e-8  # the same, for a value that is reported
 _LENGTHS = np.array([0.4, 1.0, 2.5])  # the multiples of a step that its line search tries
@@ -31,26 +30,23 @@ def local_maxima(
     hints: Array,
     samples: int,
     seed: int = 0,
-    closely: bool = True,
 ) -> tuple[Array, Array]:
     """Return local maxima of the violation, worst first, as points (k, d) and values (k,).
 
     The climbs start from `hints`, which must lie in the region, and from the best of `samples`
-    fresh points, the training rows and f's own narrow places. `closely` finds the highest ones to
+    fresh points, the training rows and f's own narrow places. The highest maxima are found to
     full precision. Points may have gaps.
     """
     violations = Violations(f, claim, region)
     rng = np.random.default_rng(seed)
     fresh = _with_faces(region, region.sample(samples, seed), rng)
-    rows = region.rows[rng.permutation(len(region.rows))[: _ROWS_PER_SAMPLE * samples]]
     spikes = f.spikes[region.contains(f.spikes)]
-    pool = np.concatenate([violations.with_random_gaps(fresh, rng), rows, spikes])
+    pool = np.concatenate([violations.with_random_gaps(fresh, rng), region.rows, spikes])
     top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
     starts = pool[top[_locally_best(_in_box_units(pool[top], region))][: 2 * math.isqrt(samples)]]
     points, values = _climb(violations, np.concatenate([starts, hints]), _ROUGH)
-    if closely:
-        best = np.argsort(-values)[:8]
-        points[best], values[best] = _climb(violations, points[best], _CLOSE)
+    best = np.argsort(-values)[:8]
+    points[best], values[best] = _climb(violations, points[best], _CLOSE)
     order = np.argsort(-values)
     repeats = KDTree(_in_box_units(points[order], region)).query_pairs(
         _SAME_MAXIMUM, output_type="ndarray"
@@ -89,16 +85,16 @@ def _climb(violations: Violations, points: Array, precision: float) -> tuple[Arr
 
 
 def _ascend(violations: Violations, points: Array, gaps: Mask, precision: float) -> Array:
-    """Climb from every point at once, without derivatives and without leaving the region."""
+    """Climb from every point at once by pattern search (Hooke and Jeeves, 1961), in the region."""
     region = violations.region
     axes = np.diag(region.widths)[np.ptp(region.box, axis=1) > 0]
     points = points.copy()
+    earlier = points.copy()
     values = violations(np.where(gaps, np.nan, points))
     radius = np.full(len(points), _FIRST_RADIUS)
-    earlier = points.copy()
-    scale = region.widths
 
     def attempt(climbers: Indices, moves: Array) -> tuple[Array, Array]:
+        """Return where some moves (climbers, k, d) end, and the violations there."""
         rows = np.repeat(climbers, moves.shape[1])
         reached = region.project(points[rows], points[rows] + moves.reshape(len(rows), -1))
         heights = violations(np.where(gaps[rows], np.nan, reached))
@@ -108,40 +104,25 @@ def _ascend(violations: Violations, points: Array, gaps: Mask, precision: float)
     for _ in range(_MAX_CLIMB):
         if not len(active):
             break
-        here = points[active]
-        value = values[active]
-        probes, probed = attempt(active, radius[active, None, None] * np.concatenate([axes, -axes]))
-        step = _parabola_step(probes - here[:, None], probed - value[:, None], scale)
+        here = points[active, None]
+        value = values[active, None]
+        probes, probed = attempt(active, radius[active, None, None] * np.vstack([axes, -axes]))
+        # Add up the moves that gained, in proportion to their gains.
+        gains = probed - value
+        weights = gains.clip(min=0.0)[:, None]
+        step = weights @ (probes - here) / weights.max(axis=2, keepdims=True).clip(min=1e-300)
         # Going on in the direction of the last two steps follows a narrow ridge.
-        directions = np.stack([step, step + here - earlier[active]], axis=1)
-        moves = (directions[:, :, None] * _LENGTHS[:, None]).reshape(len(here), -1, len(scale))
-        leaps, leaped = attempt(active, moves)
-        options = np.concatenate([here[:, None], probes, leaps], axis=1)
-        heights = np.concatenate([value[:, None], probed, leaped], axis=1)
-        best = (np.arange(len(here)), heights.argmax(axis=1))
-        earlier[active] = here
-        points[active] = options[best]
+        directions = np.hstack([step, step + here - earlier[active, None]])
+        leaps, leaped = attempt(active, np.hstack([length * directions for length in _LENGTHS]))
+        heights = np.hstack([value, probed, leaped])
+        earlier[active] = points[active]
+        best = np.arange(len(active)), heights.argmax(axis=1)
+        points[active] = np.hstack([here, probes, leaps])[best]
         values[active] = heights[best]
-        moved = np.abs((points[active] - here) / scale).max(axis=1)
+        moved = np.abs((points - earlier)[active] / region.widths).max(axis=1)
         radius[active] = np.clip(moved / 2, radius[active] / 8, radius[active] * 2)
         # A climb is over when it gains little, and not because its probes overshoot the maximum.
-        relief = np.abs(probed - value[:, None]).max(axis=1)
-        gain = values[active] - value
-        flat = np.maximum(gain, relief / 50) < precision * np.abs(value)
+        change = np.maximum(heights - value, np.abs(gains).max(axis=1, keepdims=True) / 50)
+        flat = change.max(axis=1) < precision * np.abs(values[active])
         active = active[(radius[active] > _LAST_RADIUS) & ~flat]
     return points
-
-
-def _parabola_step(offsets: Array, rises: Array, scale: Array) -> Array:
-    """Sum, over the axes, the moves to the top of the parabola through each pair of probes."""
-    ahead, behind = np.split(offsets, 2, axis=1)
-    up, down = np.split(rises, 2, axis=1)
-    reach_ahead, reach_behind = (np.abs(side / scale).sum(axis=2) for side in (ahead, behind))
-    both_free = np.abs(reach_ahead - reach_behind) < 0.1 * reach_ahead
-    slope = (up - down) / 2
-    bend = -(up + down)
-    top = slope / np.maximum(bend, np.maximum(np.abs(slope) / 4, np.finfo(float).tiny))
-    # Against a boundary, take the better probe if it is an improvement.
-    forward = np.where(both_free, top / 2, (up > 0) & (up >= down))
-    backward = np.where(both_free, -top / 2, (down > 0) & (down > up))
-    return np.asarray((forward[..., None] * ahead + backward[..., None] * behind).sum(axis=1))

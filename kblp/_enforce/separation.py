@@ -11,10 +11,12 @@ from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim
 from kblp._util.numerics import Array
 
-_SAMPLES = 500  # per free feature, up to eight of them
+_SAMPLES = (
+    500  # per free feature, up to eight of them: a search then costs about as much as a solve
+)
 _THOROUGH = 16  # the search that ends the refinement is this many times larger
 _PROOF_DIMENSIONS = 3  # up to which it is followed by a short branch and bound
-_CLOUD_POINTS = 600
+_CLOUD_POINTS = 600  # in all, so that a round's new rows do not swamp the solver
 
 
 def violated_points(
@@ -32,7 +34,7 @@ def violated_points(
     """
     violations = Violations(f, claim, region)
     samples = _SAMPLES * min(max(region.dimension, 1), 8) * (_THOROUGH if thorough else 1)
-    maxima, heights = local_maxima(f, claim, region, binding, samples, seed, closely=thorough)
+    maxima, heights = local_maxima(f, claim, region, binding, samples, seed)
     maxima = maxima[heights > allowed]
     if len(maxima):
         cloud = _clouds(maxima, binding, region, np.random.default_rng(seed))

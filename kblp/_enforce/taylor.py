@@ -1,4 +1,4 @@
-"""Taylor models: a quadratic per box, with a bound on how far the true function strays from it.
+"""Taylor models (Makino and Berz, 1996): a quadratic per box, with a bound on its error.
 
 A box is mapped to the cube −1 ≤ u ≤ 1. Adding models cancels slopes and curvatures, which plain
 intervals cannot, so a bound's excess shrinks with the cube of the box's size. A model says nothing
@@ -10,58 +10,57 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._rules.text.expression import Expression, Formula, Step
+from kblp._rules.text.expression import Expression, Formula, Instruction
 from kblp._util import intervals
 from kblp._util.intervals import EVERYTHING, Interval, exactly
 from kblp._util.numerics import EPS, Array, Mask
 
-_ASCENT_SWEEPS = 3
+_ASCENT_SWEEPS = 3  # of coordinate ascent on a quadratic; the bound is valid after any number
 
 
 @dataclass(frozen=True, eq=False)
 class Taylor:
-    """|F(u) − value − slope·u − uᵀ·curve·u| ≤ Σ error, and F(u) lies in `span`, on ℓ boxes.
+    """|F(u) − value − gradient·u − uᵀ·quadratic·u| ≤ Σ error, and F(u) lies in `span`, on ℓ boxes.
 
     The error is shared among the axes by their part in it, which tells where to cut a box.
     """
 
     value: Array  # (ℓ,)
-    slope: Array  # (ℓ, k)
-    curve: Array  # (ℓ, k, k), symmetric
+    gradient: Array  # (ℓ, k)
+    quadratic: Array  # (ℓ, k, k), symmetric
     error: Array  # (ℓ, k)
     span: Interval  # (ℓ,)
 
     @property
-    def bend(self) -> Array:
+    def quadratic_size(self) -> Array:
         """Each axis's part in the quadratic term's size; shape (ℓ, k)."""
-        return np.asarray(np.abs(self.curve).sum(axis=2))
+        return np.asarray(np.abs(self.quadratic).sum(axis=2))
 
     @property
-    def swing(self) -> Array:
+    def variation(self) -> Array:
         """Each axis's part in how far F strays from `value`; shape (ℓ, k)."""
-        return np.abs(self.slope) + self.bend + self.error
-
-    @property
-    def mixed(self) -> Array:
-        """Each axis's part in the size of the terms that join two axes; shape (ℓ, k)."""
-        return np.asarray(self.bend - np.abs(np.linalg.diagonal(self.curve)))
+        return np.abs(self.gradient) + self.quadratic_size + self.error
 
     @property
     def size(self) -> Array:
         """A bound on |F|; shape (ℓ,)."""
-        return np.asarray(np.abs(self.value) + self.swing.sum(axis=1))
+        return np.asarray(np.abs(self.value) + self.variation.sum(axis=1))
 
     @property
     def rounding(self) -> Array:
         """More than the rounding of one operation on this model's numbers; shape (ℓ,)."""
-        return np.asarray((self.slope.shape[1] + 8) * EPS * self.size)
+        return np.asarray((self.gradient.shape[1] + 8) * EPS * self.size)
 
     def __neg__(self) -> "Taylor":
-        return Taylor(-self.value, -self.slope, -self.curve, self.error, -self.span)
+        return Taylor(-self.value, -self.gradient, -self.quadratic, self.error, -self.span)
 
     def __add__(self, other: "Taylor") -> "Taylor":
         error = self.error + other.error + evenly(self.rounding + other.rounding, self.error)
-        parts = self.value + other.value, self.slope + other.slope, self.curve + other.curve
+        parts = (
+            self.value + other.value,
+            self.gradient + other.gradient,
+            self.quadratic + other.quadratic,
+        )
         return Taylor(*parts, error, self.span + other.span)
 
     def __sub__(self, other: "Taylor") -> "Taylor":
@@ -70,66 +69,71 @@ class Taylor:
     def __mul__(self, other: "Taylor") -> "Taylor":
         a = self.value[:, None]
         b = other.value[:, None]
-        cross = self.slope[:, :, None] * other.slope[:, None]
-        curve = a[..., None] * other.curve + b[..., None] * self.curve + (cross + cross.mT) / 2
+        cross = self.gradient[:, :, None] * other.gradient[:, None]
+        quadratic = (
+            a[..., None] * other.quadratic + b[..., None] * self.quadratic + (cross + cross.mT) / 2
+        )
         error = (
             np.abs(a) * other.error
             + np.abs(b) * self.error
-            + _product(self.bend + self.error, other.swing)
-            + _product(np.abs(self.slope), other.bend + other.error)
+            + _product(self.quadratic_size + self.error, other.variation)
+            + _product(np.abs(self.gradient), other.quadratic_size + other.error)
             + evenly(2 * self.rounding * other.size, self.error)
         )
-        slope = a * other.slope + b * self.slope
-        return Taylor(self.value * other.value, slope, curve, error, self.span * other.span)
+        gradient = a * other.gradient + b * self.gradient
+        return Taylor(self.value * other.value, gradient, quadratic, error, self.span * other.span)
 
     def times(self, factor: Array | float) -> "Taylor":
         """Multiply by a number, or by one per box."""
-        by = np.full(len(self.value), factor)
-        error = np.abs(by)[:, None] * (self.error + evenly(self.rounding, self.error))
-        parts = by * self.value, by[:, None] * self.slope, by[:, None, None] * self.curve
-        return Taylor(*parts, error, self.span * by)
+        return self * self.enclosing(factor)
 
-    def flat(self, span: Interval | Array | float, blame: Array | None = None) -> "Taylor":
+    def enclosing(self, span: Interval | Array | float, looseness: Array | None = None) -> "Taylor":
         """Return, for the same boxes, the model that knows only a range."""
         span = exactly(span)
         low = np.full(len(self.value), span.low)
         high = np.full(len(self.value), span.high)
         middle = np.nan_to_num(low / 2 + high / 2, posinf=0.0, neginf=0.0)
         radius = np.maximum(high - middle, middle - low) * (1 + 4 * EPS)
-        error = evenly(radius, self.error) if blame is None else shared(radius, blame)
-        zeros = np.zeros_like(self.slope), np.zeros_like(self.curve)
+        error = evenly(radius, self.error) if looseness is None else shared(radius, looseness)
+        zeros = np.zeros_like(self.gradient), np.zeros_like(self.quadratic)
         return Taylor(middle, *zeros, error, Interval(low, high))
 
-    def tightened(self, span: Interval = EVERYTHING, blame: Array | None = None) -> "Taylor":
+    def tightened(self, span: Interval = EVERYTHING, looseness: Array | None = None) -> "Taylor":
         """Narrow the range, and keep only the range where the quadratic says less."""
-        reach = self.swing.sum(axis=1) + self.rounding
+        reach = self.variation.sum(axis=1) + self.rounding
         own = Interval(np.fmax(self.value - reach, -np.inf), np.fmin(self.value + reach, np.inf))
         span = span & self.span & own
         useful = np.isfinite(own.high - own.low) & (self.error.sum(axis=1) <= span.high - span.low)
         narrowed = replace(self, span=span)
         if useful.all():
             return narrowed
-        return choose(useful, narrowed, self.flat(span, self.swing if blame is None else blame))
+        return choose(
+            useful,
+            narrowed,
+            self.enclosing(span, self.variation if looseness is None else looseness),
+        )
 
     def maximum(self) -> tuple[Array, Array]:
         """Return an upper bound on F, shape (ℓ,), and a u where F is large, shape (ℓ, k)."""
-        slope = np.nan_to_num(self.slope, posinf=0.0, neginf=0.0)
-        curve = np.nan_to_num(self.curve, posinf=0.0, neginf=0.0)
-        own = np.einsum("bkk->bk", curve)
-        u = _summit(slope, own)
-        mixed = self.bend.sum(axis=1) - np.abs(own).sum(axis=1)
-        by_axes = (slope * u + own * u**2).sum(axis=1) + mixed
+        gradient, quadratic = (
+            np.nan_to_num(x, posinf=0.0, neginf=0.0) for x in (self.gradient, self.quadratic)
+        )
+        own = np.linalg.diagonal(quadratic)
+        u = _vertex(gradient, own)
+        mixed = self.quadratic_size - np.abs(own)
+        by_axes = (gradient * u + own * u**2 + mixed).sum(axis=1)
         for k in list(range(u.shape[1])) * _ASCENT_SWEEPS:
             u[:, k] = 0.0
-            u[:, k] = _summit(slope[:, k] + 2 * (curve[:, k] * u).sum(axis=1), own[:, k])
+            u[:, k] = _vertex(gradient[:, k] + 2 * np.vecdot(quadratic[:, k], u), own[:, k])
         # From any point, a quadratic rises by no more than its tangent and its top eigenvalue give.
-        pull = np.einsum("bjk,bk->bj", curve, u)
-        tangent = slope + 2 * pull
-        top = np.maximum(np.linalg.eigvalsh(curve)[:, -1:], 0.0)
-        rise = np.maximum(*(tangent * (end - u) + top * (end - u) ** 2 for end in (-1, 1)))
-        by_tangent = ((slope + pull) * u + rise).sum(axis=1)
-        slack = self.error.sum(axis=1) + 8 * u.shape[1] * self.rounding
-        bound = self.value + np.minimum(by_axes, by_tangent) + slack
+        half = np.vecdot(quadratic, u[:, None])
+        top = np.linalg.eigvalsh(quadratic)[:, -1:].clip(min=0.0)
+        rise = np.maximum(
+            *((gradient + 2 * half) * step + top * step**2 for step in (-1 - u, 1 - u))
+        )
+        by_tangent = ((gradient + half) * u + rise).sum(axis=1)
+        error = self.error.sum(axis=1) + 8 * u.shape[1] * self.rounding
+        bound = self.value + np.minimum(by_axes, by_tangent) + error
         return np.fmin(bound, self.span.high), u
 
 
@@ -137,8 +141,8 @@ def choose(mask: Mask, yes: Taylor, no: Taylor) -> Taylor:
     """Take each box's model from one or the other."""
     return Taylor(
         np.where(mask, yes.value, no.value),
-        np.where(mask[:, None], yes.slope, no.slope),
-        np.where(mask[:, None, None], yes.curve, no.curve),
+        np.where(mask[:, None], yes.gradient, no.gradient),
+        np.where(mask[:, None, None], yes.quadratic, no.quadratic),
         np.where(mask[:, None], yes.error, no.error),
         intervals.choose(mask, yes.span, no.span),
     )
@@ -149,32 +153,32 @@ def evenly(amount: Array, like: Array) -> Array:
     return np.broadcast_to(amount[:, None] / like.shape[1], like.shape)
 
 
-def shared(amount: Array, blame: Array) -> Array:
-    """Share an error (ℓ,) among the axes, in proportion to `blame`; shape (ℓ, k)."""
-    weights = np.nan_to_num(blame, nan=1e100).clip(1e-100, 1e100)
+def shared(amount: Array, looseness: Array) -> Array:
+    """Share an error (ℓ,) among the axes, in proportion to `looseness`; shape (ℓ, k)."""
+    weights = np.nan_to_num(looseness, nan=1e100).clip(1e-100, 1e100)
     parts = amount[:, None] * (weights / weights.sum(axis=1, keepdims=True))
-    return np.asarray(parts * (1 + (blame.shape[1] + 4) * EPS))
+    return np.asarray(parts * (1 + (looseness.shape[1] + 4) * EPS))
 
 
 def expand(field: Formula, features: Sequence[Taylor]) -> Taylor:
     """Return the model of an expression, given those of the features."""
     if not isinstance(field, Expression):
-        return features[0].flat(field)
+        return features[0].enclosing(field)
 
-    def apply(step: Step, operands: list[Taylor]) -> Taylor:
-        if step.kind == "number":
-            return features[0].flat(step.value)
-        if step.kind == "feature":
-            return features[int(step.value)]
-        return _operate(step, operands).tightened()
+    def apply(instruction: Instruction, operands: list[Taylor]) -> Taylor:
+        if instruction.kind == "number":
+            return features[0].enclosing(instruction.value)
+        if instruction.kind == "feature":
+            return features[int(instruction.value)]
+        return _operate(instruction, operands).tightened()
 
     return field.fold(apply)
 
 
-def _operate(step: Step, operands: list[Taylor]) -> Taylor:
+def _operate(instruction: Instruction, operands: list[Taylor]) -> Taylor:
     a = operands[0]
     b = operands[-1]
-    match step.kind:
+    match instruction.kind:
         case "+":
             return a + b
         case "-":
@@ -193,15 +197,15 @@ def _operate(step: Step, operands: list[Taylor]) -> Taylor:
             return _larger(a, -a).tightened(abs(a.span))
         case "^":
             smooth = _compose("exp", (b * _compose("log", a)).tightened())
-            return choose(a.span.low >= 0, smooth, a.flat(EVERYTHING, a.swing))
+            return choose(a.span.low >= 0, smooth, a.enclosing(EVERYTHING, a.variation))
         case "sqrt":
             return _compose("power", a, 0.5)
-    return _compose(step.kind, a, step.value)
+    return _compose(instruction.kind, a, instruction.value)
 
 
 def _larger(a: Taylor, b: Taylor) -> Taylor:
     lead = (a - b).tightened()
-    kink = a.flat(intervals.maximum(a.span, b.span), a.swing + b.swing)
+    kink = a.enclosing(intervals.maximum(a.span, b.span), a.variation + b.variation)
     return choose(lead.span.low >= 0, a, choose(lead.span.high <= 0, b, kink))
 
 
@@ -212,16 +216,17 @@ def _compose(kind: str, inner: Taylor, exponent: float = 0.0) -> Taylor:
     c0, c1, c2, _ = _derivatives(kind, centre, exponent)
     step = replace(inner, value=np.zeros_like(inner.value), span=inner.span - centre)
     third = _derivatives(kind, path, exponent)[3] * intervals.power(step.span, 3.0) / 6.0
-    model = inner.flat(c0 + third, inner.swing) + step * (
-        inner.flat(c1) + step * inner.flat(c2 / 2.0)
+    model = inner.enclosing(c0 + third, inner.variation) + step * (
+        inner.enclosing(c1) + step * inner.enclosing(c2 / 2.0)
     )
     span = _derivatives(kind, inner.span, exponent)[0]
-    smooth = np.ones(len(inner.value), dtype=bool)
+    # The expansion is valid only where the function is smooth all the way from the centre.
+    smooth = (abs(path).low > 0) | (exponent >= 0)
     if kind == "log" or exponent % 1:
         smooth = path.low > 0
-    elif exponent < 0:
-        smooth = abs(path).low > 0
-    return choose(smooth, model, inner.flat(span, inner.swing)).tightened(span, inner.swing)
+    return choose(smooth, model, inner.enclosing(span, inner.variation)).tightened(
+        span, inner.variation
+    )
 
 
 def _derivatives(kind: str, x: Interval, exponent: float) -> list[Interval]:
@@ -255,6 +260,8 @@ def _product(a: Array, b: Array) -> Array:
     return np.asarray((a * b.sum(axis=1, keepdims=True) + b * a.sum(axis=1, keepdims=True)) / 2)
 
 
-def _summit(slope: Array, curve: Array) -> Array:
-    """Return the u in [−1, 1] at which slope·u + curve·u² is largest."""
-    return np.where(curve < 0, np.clip(slope / (-2 * curve), -1, 1), np.where(slope < 0, -1.0, 1.0))
+def _vertex(gradient: Array, quadratic: Array) -> Array:
+    """Return the u in [−1, 1] at which gradient·u + quadratic·u² is largest."""
+    return np.where(
+        quadratic < 0, np.clip(gradient / (-2 * quadratic), -1, 1), np.copysign(1.0, gradient)
+    )

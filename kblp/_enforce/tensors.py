@@ -96,7 +96,7 @@ def _cover(piece: Piece, region: Region) -> list[Array]:
         halves[0, :, k, 1] = halves[1, :, k, 0] = cut[:, k].mean(axis=1)
         cut = np.unique(np.concatenate(halves), axis=0)
         cells = Interval(*cut.transpose(2, 0, 1))
-        met = [(c.gap.enclose(cells).high <= 0) & (not c.equal) for c in where.comparisons()]
+        met = [(c.g.enclose(cells).high <= 0) & (not c.equal) for c in where.comparisons()]
         whole = np.all(met, axis=0)
         inside.extend(cut[whole])
         cut = cut[where.possible(cells) & ~whole]

@@ -18,7 +18,7 @@ from kblp._rules.relations import is_bound, on_values, shifts_of
 from kblp._rules.statement import Claim, Field, Statement, values_of
 from kblp._rules.text.condition import Condition
 from kblp._rules.text.expression import Expression
-from kblp._rules.units import claim_size, evened
+from kblp._rules.units import claim_size, normalized
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, Indices, Mask, outside
 from kblp._util.saved import Number, Positive
@@ -163,7 +163,7 @@ class Guard:
 
     def _excess(self, claim: Claim, f: Callable[[Array], Array], points: Array) -> Array:
         """Return the violation of a claim on values, as a multiple of what is allowed."""
-        claim = evened(claim, self.spread)
+        claim = normalized(claim, self.spread)
         violation = claim.violation(lambda at, *_: f(at), points)
         return violation / (self.tol * claim_size(claim, points, self.spread))
 
@@ -193,7 +193,7 @@ def _keeps(rule: Statement, claim: Claim, side: float, shape: Shape) -> bool:
     slope *= 1.0 if callable(coefficient) else coefficient
     if shape.order == 2:
         return side == shape.sign and k not in where.features and not np.isnan(slope)
-    edges = [(c.equal, _slope(c.gap, k, size)) for c in where.comparisons()]
+    edges = [(c.equal, _slope(c.g, k, size)) for c in where.comparisons()]
     endless = all(gap == 0 or (not equal and gap * side * shape.sign < 0) for equal, gap in edges)
     return endless and slope * shape.sign >= 0
 

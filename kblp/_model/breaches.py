@@ -12,7 +12,7 @@ from kblp._enforce.tensors import jumps
 from kblp._model.fit import Fit
 from kblp._model.verdict import verify
 from kblp._rules.statement import Claim
-from kblp._rules.units import claim_size, evened
+from kblp._rules.units import claim_size, normalized
 from kblp._util.errors import SolveError
 from kblp._util.numerics import EPS, Array
 
@@ -31,7 +31,7 @@ def require_met_at_rows(fit: Fit, rows: Rows) -> None:
                 points = spoken[rule.covers(spoken)]
                 if not len(points):
                     continue
-                claim = evened(written, f.spread)
+                claim = normalized(written, f.spread)
                 violation = claim.violation(predicted, points)
                 if not violation.max() <= allowed * claim_size(claim, points, f.spread):
                     raise SolveError(

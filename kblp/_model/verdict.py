@@ -20,7 +20,7 @@ from kblp._rules.missing import Violations
 from kblp._rules.regions.region import Region
 from kblp._rules.relations import is_bound
 from kblp._rules.statement import Claim, Statement
-from kblp._rules.units import claim_size, constant_factor, evened
+from kblp._rules.units import claim_size, constant_factor, normalized
 from kblp._solve.report import StatementReport
 from kblp._util.numerics import Array, outside
 
@@ -114,7 +114,7 @@ def _finding(
 ) -> _Finding:
     """Judge one claim. Its violation is given in the units of what `predict` returns."""
     f = fit.function
-    claim = evened(written, f.spread)
+    claim = normalized(written, f.spread)
     unit = fit.y_scale * claim_size(claim, region.box.T, f.spread)
     factor = constant_factor(claim, f.spread)
     allowed = tol * unit if relative else _on_link_scale(fit, claim, tol) * factor

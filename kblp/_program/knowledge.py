@@ -13,7 +13,7 @@ from kblp._program.block import Block, names_of
 from kblp._rules.regions.region import Region
 from kblp._rules.shapes import Curvature
 from kblp._rules.statement import Claim, Statement
-from kblp._rules.units import Scaled, claim_size, evened
+from kblp._rules.units import Normalized, claim_size, normalized
 from kblp._util.errors import InputError
 from kblp._util.limits import require_memory
 from kblp._util.numerics import Array
@@ -40,7 +40,7 @@ def statement_blocks(
     blocks = []
     for written in claims:
         # A soft claim is priced as it is written.
-        claim = evened(written, basis.spread) if statement.hard else written
+        claim = normalized(written, basis.spread) if statement.hard else written
         size = claim_size(claim, points, basis.spread)
         repeats = _DIRECTIONS if isinstance(claim, Curvature) and statement.mesh is not None else 1
         nu = _price(statement, C, len(points)) / repeats / (size if basis.standardize else 1)
@@ -60,8 +60,8 @@ def _by_size(block: Block, claim: Claim, spread: Array) -> list[Block]:
     A block has one tolerance and one cap on its price. Those of its largest rows would let its
     smallest be broken for nothing. Only the first block gains rows.
     """
-    scaled = evened(claim, spread)
-    if scaled is claim or not isinstance(scaled, Scaled):
+    scaled = normalized(claim, spread)
+    if scaled is claim or not isinstance(scaled, Normalized):
         return [block]
     sizes = scaled.divisor(block.points)
     bands = np.floor(np.log(sizes.max() / sizes) / math.log(_BAND))

@@ -81,16 +81,12 @@ class Knowledge:
     def __post_init__(self) -> None:
         if self.lower is None and self.upper is None:
             raise InputError("Knowledge needs lower, upper or both")
-        fixed = [
-            as_number(bound, f"{label}, unless it is a callable,")
-            for label, bound, none in (
-                ("lower", self.lower, -np.inf),
-                ("upper", self.upper, np.inf),
-            )
+        fixed = []
+        for label, bound, none in ("lower", self.lower, -np.inf), ("upper", self.upper, np.inf):
             if not (
                 bound is None or callable(bound) or (isinstance(bound, float) and bound == none)
-            )
-        ]
+            ):
+                fixed.append(as_number(bound, f"{label}, unless it is a callable,"))
         if fixed != sorted(fixed):
             raise InputError(f"lower ({fixed[0]:g}) is above upper ({fixed[1]:g})")
         if self.where is not None and not callable(self.where):
@@ -111,7 +107,7 @@ class Knowledge:
         equal = self.lower == self.upper
         lower = _bound(self.lower, f"lower of {name!r}", whole, "==" if equal else ">=")
         upper = _bound(self.upper, f"upper of {name!r}", whole, "<=")
-        where = None if self.where is None else _Condition(self.where, f"where of {name!r}", whole)
+        where = None if self.where is None else _Where(self.where, f"where of {name!r}", whole)
         claims = []
         if lower is not None:
             claims.append(Claim(terms, "==" if equal else ">=", lower))
@@ -142,41 +138,46 @@ def _bound(
     bound: UserFunction | float | None, label: str, whole: tuple[int, ...], sense: Sense
 ) -> Field | float | None:
     if callable(bound):
-        return _Bound(bound, label, whole, sense)
+        return _Target(bound, label, whole, sense)
     return None if bound is None or bound == NO_BOUND[sense] else float(bound)
 
 
-def _called(function: UserFunction, label: str, points: Array) -> ArrayLike:
-    """Call the user's function. If a point has a gap, it must have an answer there too."""
-    if not np.isnan(points).any():
-        return function(points)
-    refusal = InputError(
-        f"{label} has no value where a feature is missing, as it is in some rows. Let it take NaN "
-        "(an infinite bound, or a `where` above 0, says nothing of such a row), or write the "
-        "statement as a rule"
-    )
-    try:
-        with np.errstate(invalid="ignore"):
-            result = function(points)
-    except (ValueError, IndexError, KeyError) as error:  # as when a level indexes a table
-        raise refusal from error
-    if np.isnan(as_floats(result, label)).any():
-        raise refusal
-    return result
-
-
 @dataclass(frozen=True)
-class _Bound:
-    """The user's h, with its result checked."""
+class _Checked:
+    """A user's function. It gets whole numbers along the features in `whole`."""
 
     function: UserFunction
     label: str
     whole: tuple[int, ...]
+
+    def result(self, points: Array) -> ArrayLike:
+        """Call the function. If a point has a gap, it must have an answer there too."""
+        points = rounded(points, self.whole)
+        if not np.isnan(points).any():
+            return self.function(points)
+        refusal = InputError(
+            f"{self.label} has no value where a feature is missing, as it is in some rows. Let it "
+            "take NaN (an infinite bound, or a `where` above 0, says nothing of such a row), or "
+            "write the statement as a rule"
+        )
+        try:
+            with np.errstate(invalid="ignore"):
+                result = self.function(points)
+        except (ValueError, IndexError, KeyError) as error:  # as when a level indexes a table
+            raise refusal from error
+        if np.isnan(as_floats(result, self.label)).any():
+            raise refusal
+        return result
+
+
+@dataclass(frozen=True)
+class _Target(_Checked):
+    """The user's h, with its result checked."""
+
     sense: Sense
 
     def __call__(self, points: Array) -> Array:
-        result = _called(self.function, self.label, rounded(points, self.whole))
-        values = as_floats(result, self.label)
+        values = as_floats(self.result(points), self.label)
         if values.shape not in ((), (len(points),), (len(points), 1)):
             raise InputError(
                 f"{self.label} must return shape ({len(points)},) for points of shape "
@@ -187,16 +188,11 @@ class _Bound:
         return values
 
 
-@dataclass(frozen=True)
-class _Condition:
+class _Where(_Checked):
     """The user's g, with its result checked and given shape (ℓ, k)."""
 
-    function: UserFunction
-    label: str
-    whole: tuple[int, ...]
-
     def __call__(self, points: Array) -> Array:
-        result = _called(self.function, self.label, rounded(points, self.whole))
+        result = self.result(points)
         if np.asarray(result).dtype == bool:
             raise InputError(
                 f"{self.label} returned booleans, but must return numbers that are ≤ 0 in the "

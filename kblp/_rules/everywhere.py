@@ -13,7 +13,7 @@ import numpy as np
 
 from kblp._rules.clipping import Limits
 from kblp._rules.regions.contraction import hull
-from kblp._rules.regions.splitting import split
+from kblp._rules.regions.splitting import pieces_of
 from kblp._rules.shapes import Curvature
 from kblp._rules.statement import Claim, Statement
 from kblp._rules.text.expression import Expression
@@ -80,7 +80,7 @@ def _ranges_read(statement: Statement) -> Iterator[tuple[int, float, float]]:
         for term in claim.terms:
             yield from term.over
     moves = [move for claim in statement.claims for move in claim.moves]
-    pieces = split(statement.where, statement.box) if moves else ()
+    pieces = pieces_of(statement.where, statement.box) if moves else ()
     for piece in pieces:
         for k, place in moves:
             if isinstance(place, Expression):

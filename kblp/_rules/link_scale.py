@@ -69,7 +69,7 @@ class _Bound:
     def linked(self) -> Field | float | None:
         """Return the bound on the link's scale, or None if every mean meets it."""
         if isinstance(self.target, Expression):
-            return _Formula(self._formula(self.target).steps, self.target.source, self)
+            return _Formula(self._formula(self.target).postfix, self.target.source, self)
         if callable(self.target):
             return self
         mean = self.target / self.factor

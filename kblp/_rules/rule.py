@@ -11,7 +11,7 @@ from kblp._data.features import Feature
 from kblp._data.mesh import Grid, Sobol, mesh_box
 from kblp._rules.regions.steps import require_steps
 from kblp._rules.statement import Statement, bind_mesh, check_options
-from kblp._rules.text.expression import Source
+from kblp._rules.text.expression import RuleText
 from kblp._rules.text.parser import parse
 from kblp._util.errors import InputError
 
@@ -30,7 +30,7 @@ class Rule:
         if not isinstance(self.text, str):
             raise InputError(f"a rule must be text, such as 'f >= 0', not {self.text!r}")
         check_options(self.nu, self.weight, self.name)
-        parse(Source(self.text))
+        parse(RuleText(self.text))
         if self.mesh is not None and not isinstance(self.mesh, Grid | Sobol):
             points = as_points(self.mesh, "mesh")
             if not len(points):
@@ -65,12 +65,12 @@ class Rule:
     ) -> Statement:
         """Return the statement for a problem with these features. Its text is its default name.
 
-        `saved` is as in `Source`.
+        `saved` is as in `RuleText`.
         """
         name = self.name or self.text
         mesh = bind_mesh(self.mesh, name, features)
         sizes = 0.0 if mesh is None else tuple(np.abs(mesh_box(mesh)).max(axis=1).tolist())
-        source = Source(self.text, features, saved)
+        source = RuleText(self.text, features, saved)
         where, claims = parse(source, sizes)
         require_steps(source, where, claims)
         return Statement(name, claims, where, mesh, self.nu, self.weight, text=self.text)

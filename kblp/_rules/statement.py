@@ -58,7 +58,7 @@ class Term:
     def on(self, domain: Array) -> "Term":
         """Return the term with the limits that it takes from the domain (d, 2)."""
         over = tuple(
-            (k, *domain[k].tolist()) if math.isinf(low) else (k, low, high)
+            (k, float(domain[k, 0]), float(domain[k, 1])) if math.isinf(low) else (k, low, high)
             for k, low, high in self.over
         )
         if not all(0 < high - low < math.inf for _, low, high in over):
@@ -76,7 +76,7 @@ class Term:
     @property
     def overridden(self) -> set[int]:
         """The features that are replaced or integrated, so that f does not get x's own."""
-        return {entry[0] for entry in (*self.at, *self.over)}
+        return {*self.moves, *(k for k, _, _ in self.over)}
 
     def location(self, points: Array) -> Array:
         """Return where f is evaluated for each point; shape (ℓ, d)."""

@@ -18,7 +18,7 @@ from kblp._util.numerics import Array
 
 
 @dataclass(frozen=True)
-class Scaled(Claim):
+class Normalized(Claim):
     """A claim that is divided, at each point, by the largest of |coefficient|·factor.
 
     The result is in the units of its plainest term, whose size is `size` when f has size 1.
@@ -29,7 +29,7 @@ class Scaled(Claim):
     size: float
 
     @classmethod
-    def of(cls, claim: Claim, spread: Array) -> "Scaled":
+    def of(cls, claim: Claim, spread: Array) -> "Normalized":
         """Scale a claim, given the spread of each feature."""
         sizes = [_term_size(term, spread) for term in claim.terms]
         orders = [len(term.axes) + len(term.over) for term in claim.terms]
@@ -65,22 +65,22 @@ class Scaled(Claim):
         return combine(self.terms, f, points, self.weights(points))
 
 
-def evened(claim: Claim, spread: Array) -> Claim:
+def normalized(claim: Claim, spread: Array) -> Claim:
     """Return the claim, scaled if its coefficients vary. Those of a peak do so by design."""
     varies = type(claim) is Claim and any(callable(term.coefficient) for term in claim.terms)
-    return Scaled.of(claim, spread) if varies else claim
+    return Normalized.of(claim, spread) if varies else claim
 
 
 def constant_factor(claim: Claim, spread: Array) -> float:
-    """Return what a claim that `evened` left alone must be divided by, to be in f's units."""
+    """Return what a claim that `normalized` left alone must be divided by, to be in f's units."""
     if type(claim) is not Claim:
         return 1.0
-    return float(Scaled.of(claim, spread).divisor(np.zeros((1, len(spread))))[0])
+    return float(Normalized.of(claim, spread).divisor(np.zeros((1, len(spread))))[0])
 
 
 def claim_size(claim: Claim, points: Array, spread: Array) -> float:
     """Return the size of a claim's terms when f has size 1 and varies as the features do."""
-    if isinstance(claim, Scaled):
+    if isinstance(claim, Normalized):
         return claim.size
     some = points[:: 1 + len(points) // 256]
     size = sum(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from kblp._enforce.bounds import Bounder
 from kblp._enforce.proof import can_prove, prove
 from kblp._rules.callables import Knowledge
 from kblp._util.errors import InputError
@@ -154,3 +155,17 @@ def test_callables_are_out_of_reach():
     assert not can_prove(f, *claim_in_cube(Knowledge(lower=0, where=lambda X: X[:, 0]), 1))
     assert not can_prove(random_function(lambda X, Y: X @ Y.T, 1), *claim_in_cube("f >= 0", 1))
     assert not can_prove(random_function(Laplacian(1.0), 1), *claim_in_cube("increasing(x1)", 1))
+
+
+def test_a_proof_that_rounding_rules_out_ends_early(monkeypatch):
+    boxes = []
+    bound = Bounder.__call__
+
+    def counted(self, low, high):
+        boxes.append(len(low))
+        return bound(self, low, high)
+
+    monkeypatch.setattr(Bounder, "__call__", counted)
+    cancelling = function(Gaussian(1.0), [[0.5, 0.1]] * 2, [1e8, -1e8])
+    assert not prove(cancelling, *claim_in_cube("f == 0", 2), 1e-6).holds
+    assert sum(boxes) < 50_000

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import factorial
 
 from kblp._components.series import Series, exponents
 from kblp._util.intervals import EVERYTHING, Interval
@@ -71,7 +72,7 @@ class KernelSeries:
         return np.sqrt(mu) if isinstance(self.kernel, Gaussian) else mu
 
     @cached_property
-    def _noise(self) -> float:
+    def _rounding(self) -> float:
         """Rounding in a sum over the centres, relative to the sum of the terms' sizes."""
         return (len(self.alpha) + 4 * len(self.shift) + _OPERATIONS) * EPS
 
@@ -81,7 +82,7 @@ class KernelSeries:
         blocks = np.array_split(self.centers, 1 + len(self.centers) // 256)
         values = [self.kernel(block, self.centers) @ self.alpha for block in blocks]
         square = float(self.alpha @ np.concatenate(values))
-        return math.sqrt(max(square, 0.0) + 2 * self._noise * np.abs(self.alpha).sum() ** 2)
+        return math.sqrt(max(square, 0.0) + 2 * self._rounding * np.abs(self.alpha).sum() ** 2)
 
     def _gaussian(
         self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices
@@ -93,47 +94,49 @@ class KernelSeries:
         drift = 4 * EPS * np.abs(middle) * rates  # drift: from standardizing
         factors = []
         weights = np.tile(alpha, (len(middle), 1, 1))
-        gap = np.zeros((len(middle), len(alpha)))
+        distance = np.zeros((len(middle), len(alpha)))
         for k, rate in enumerate(rates):
             t = rate * (middle[:, k, None] - self.centers[:, k])
-            gap += np.maximum(np.abs(t) * (1 - 8 * EPS) - (reach + drift)[:, k, None], 0.0) ** 2
+            distance += (
+                np.maximum(np.abs(t) * (1 - 8 * EPS) - (reach + drift)[:, k, None], 0.0) ** 2
+            )
             factor = _hermite(t, reach[:, k], along.count(k), order if k in axes else 0)
             if k in axes:
                 factors.append(factor)
             else:
                 weights *= factor
-        coefficients = _contract(weights, factors, order)
+        coefficients = _sum_of_products(weights, factors, order)
 
         # Any N-th derivative along unit vectors is at most `local`·√(2ᴺ·N!) on the box, by
         # Cramér, and at most norm·√((2N)!/N!) anywhere, by Cauchy and Schwarz.
-        fade = np.exp(-gap / 2)
+        fade = np.exp(-distance / 2)
         local = _CRAMER * (fade @ np.abs(alpha))
 
-        def crude(n: int) -> float:
+        def cramer(n: int) -> float:
             return math.sqrt(2**n * math.factorial(n))
 
         def steepest(n: int) -> Array:
             return np.asarray(
-                np.minimum(local * crude(n), self.norm * math.sqrt(math.perm(2 * n, n)))
+                np.minimum(local * cramer(n), self.norm * math.sqrt(math.perm(2 * n, n)))
             )
 
         q = len(along)
         after = order + 1
-        left_out = (
+        truncation = (
             steepest(after + q) * np.linalg.norm(reach, axis=1) ** after / math.factorial(after)
         )
-        noise = self._noise + 8 * drift.sum(axis=1)
+        rounding = self._rounding + 8 * drift.sum(axis=1)
         extent = reach.sum(axis=1)
-        sizes = local * sum(crude(j + q) * extent**j / math.factorial(j) for j in range(after))
+        sizes = local * sum(cramer(j + q) * extent**j / math.factorial(j) for j in range(after))
         if along:
             low = high = steepest(q)
         else:
             low, high = (fade**2 @ np.maximum(sign * alpha, 0.0) for sign in (-1, 1))
         unit = rates[list(along)].prod()
-        slack = noise * local * crude(q)
-        remainder = unit * (left_out * (1 + self._noise) + noise * sizes)
+        margin = rounding * local * cramer(q)
+        remainder = unit * (truncation * (1 + self._rounding) + rounding * sizes)
         return Series(
-            unit * coefficients, remainder, Interval(-unit * (low + slack), unit * (high + slack))
+            unit * coefficients, remainder, Interval(-unit * (low + margin), unit * (high + margin))
         )
 
     def _polynomial(
@@ -154,24 +157,23 @@ class KernelSeries:
         alpha = alpha * self.centers[:, list(along)].prod(axis=1)
         base = middle @ self.centers.T + kernel.coef0
         reach = radius @ np.abs(self.centers).T
-        factorials = np.cumprod([1.0, *range(1, order + 1)])
         for j in range(min(order, degree) + 1):
             chosen = powers.sum(axis=1) == j
             own = powers[chosen]
             monomials = (self.centers[:, None, axes] ** own).prod(axis=2)
-            scale = (radius[:, None, axes] ** own / factorials[own]).prod(axis=2)
-            coefficients[:, chosen] = (alpha * base ** (degree - j)) @ monomials * scale
-            coefficients[:, chosen] *= float(math.perm(degree, j))
+            scale = (radius[:, None, axes] ** own / factorial(own)).prod(axis=2)
+            derivatives = (alpha * base ** (degree - j)) @ monomials * float(math.perm(degree, j))
+            coefficients[:, chosen] = derivatives * scale
         largest = np.abs(middle) @ np.abs(self.centers).T + abs(kernel.coef0) + reach
-        noise = self._noise + degree * (middle.shape[1] + 8) * EPS
-        each = noise * largest**degree
+        rounding = self._rounding + degree * (middle.shape[1] + 8) * EPS
+        each = rounding * largest**degree
         if degree > order:
             each += (
                 float(math.comb(degree, order + 1))
                 * largest ** (degree - order - 1)
                 * reach ** (order + 1)
             )
-        return Series(coefficients, each @ np.abs(alpha) * (1 + noise), EVERYTHING)
+        return Series(coefficients, each @ np.abs(alpha) * (1 + rounding), EVERYTHING)
 
     def _laplacian(self, mu: float, middle: Array, radius: Array, axes: Indices) -> Series:
         offset = mu * (middle[:, None] - self.centers)
@@ -183,8 +185,8 @@ class KernelSeries:
         bottom = np.exp(-np.linalg.norm(np.abs(offset) + reach, axis=2))
         # Along a line, the distance s has |s′| ≤ 1, |s″| ≤ 1/s and |s‴| ≤ 3/s².
         step = np.linalg.norm(reach, axis=2)
-        left_out = top * (1 + 3 / nearest + 3 / nearest**2) * step**3 / 6
-        smooth = left_out < (top - bottom) / 2  # a centre too near for that gives just its range
+        truncation = top * (1 + 3 / nearest + 3 / nearest**2) * step**3 / 6
+        smooth = truncation < (top - bottom) / 2  # a centre too near for that gives just its range
         weight = np.where(smooth, self.alpha * np.exp(-distance), 0.0)
         inverse = np.where(smooth, 1 / distance, 0.0)
         lean = (offset * reach)[..., axes] * inverse[..., None]
@@ -202,35 +204,27 @@ class KernelSeries:
         coefficients[:, degrees == 1] = slope
         coefficients[:, degrees == 2] = (curve * (2 - identity))[:, *np.tril_indices(len(axes))]
         sizes = top * (1 + step * smooth) ** 2 * (2 + nearest + step * inverse)
-        noise = (self._noise + np.expm1(drift)) * (sizes @ np.abs(self.alpha))
-        remainder = np.where(smooth, left_out, (top - bottom) / 2) @ np.abs(self.alpha)
-        return Series(coefficients, remainder * (1 + self._noise) + noise, EVERYTHING)
+        rounding = (self._rounding + np.expm1(drift)) * (sizes @ np.abs(self.alpha))
+        remainder = np.where(smooth, truncation, (top - bottom) / 2) @ np.abs(self.alpha)
+        return Series(coefficients, remainder * (1 + self._rounding) + rounding, EVERYTHING)
 
 
 def _hermite(t: Array, reach: Array, skip: int, order: int) -> Array:
     """Return the series in u of the skip-th derivative of exp(−(t + reach·u)²); (ℓ, order+1, n)."""
-    rows = np.empty((skip + order + 1, *t.shape))
+    rows = np.zeros((skip + order + 1, *t.shape))
     rows[0] = np.exp(-t * t)
-    slope = -2 * t
-    for j in range(skip + order):
-        np.multiply(slope, rows[j], out=rows[j + 1])
-        if j:
-            rows[j + 1] -= 2 * j * rows[j - 1]
+    for j in range(skip + order):  # Hermite's recurrence
+        rows[j + 1] = -2 * (t * rows[j] + j * rows[j - 1])
     rows[skip + 1 :] *= np.cumprod(reach / np.arange(1, order + 1)[:, None], axis=0)[..., None]
     return rows[skip:].transpose(1, 0, 2)
 
 
-def _contract(weights: Array, factors: list[Array], order: int) -> Array:
+def _sum_of_products(weights: Array, factors: list[Array], order: int) -> Array:
     """Multiply one series per axis, and sum over the centres, in the order of `exponents`."""
     products = weights
     for size, factor in enumerate(factors[:-1]):
         degrees = exponents(size, order).sum(axis=1)
-        longer = np.empty((len(weights), len(exponents(size + 1, order)), weights.shape[2]))
-        start = 0
-        for j in range(order + 1):
-            kept = products[:, : order + 1 - j] if size == 1 else products[:, degrees + j <= order]
-            np.multiply(kept, factor[:, j, None], out=longer[:, start : start + kept.shape[1]])
-            start += kept.shape[1]
-        products = longer
+        rows = (products[:, degrees + j <= order] * factor[:, j, None] for j in range(order + 1))
+        products = np.hstack([*rows])
     degrees = exponents(len(factors) - 1, order).sum(axis=1)
     return (factors[-1] @ products.mT)[:, np.arange(order + 1)[:, None] + degrees <= order]

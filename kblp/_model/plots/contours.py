@@ -71,7 +71,11 @@ def _draw_region(ax: Axes, scene: Scene, layer: Layer, outlines: list[ContourSet
     if (region := layer.region) is None:
         return marks.layer_dot(layer)
     shown = list(scene.shown)
-    thin = [piece for piece in region.pieces if piece.curved or not set(shown) <= set(piece.free)]
+    thin = [
+        piece
+        for piece in region.pieces
+        if piece.nonlinear_equalities or not set(shown) <= set(piece.free)
+    ]
     outlined = None
     with suppress(InputError):  # a condition may be defined on its own mesh alone
         if len(thin) < len(region.pieces):

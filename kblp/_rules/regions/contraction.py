@@ -6,7 +6,7 @@ This is the forward-backward contractor HC4 of Benhamou, Goualard, Granvilliers 
 import numpy as np
 
 from kblp._rules.text.condition import ROUNDING, Comparison, Condition, Either
-from kblp._rules.text.expression import Step, enclose_step
+from kblp._rules.text.expression import Instruction, enclose_instruction
 from kblp._util import intervals
 from kblp._util.intervals import EVERYTHING, Interval, between
 from kblp._util.numerics import EPS, Array, Mask
@@ -14,7 +14,7 @@ from kblp._util.numerics import EPS, Array, Mask
 _SWEEPS = 8  # limits pass along one comparison per sweep; later sweeps gain little
 
 
-def narrow(condition: Condition, box: Array, sweeps: int = _SWEEPS) -> Array | None:
+def contract(condition: Condition, box: Array, sweeps: int = _SWEEPS) -> Array | None:
     """Return a box (d, 2) that holds all that meets the condition, or None if nothing does."""
     for _ in range(sweeps):
         before = box
@@ -30,7 +30,7 @@ def narrow(condition: Condition, box: Array, sweeps: int = _SWEEPS) -> Array | N
 
 def _either(part: Either, box: Array) -> Array | None:
     # One sweep each, or nested `or`s would take exponential time.
-    found = (narrow(option, box, sweeps=1) for option in part.options)
+    found = (contract(option, box, sweeps=1) for option in part.options)
     boxes = [own for own in found if own is not None]
     return hull(np.array(boxes)) if boxes else None
 
@@ -69,36 +69,36 @@ def _propagate(comparison: Comparison, box: Array) -> Array | None:
         size = np.nan_to_num(np.abs(box), posinf=0.0).max(axis=1)
         slack = ROUNDING * np.maximum(size, comparison.sizes)
     bounds = Interval(box[:, 0] - slack, box[:, 1] + slack)
-    visited: list[tuple[Step, list[Interval], Interval]] = []
+    visited: list[tuple[Instruction, list[Interval], Interval]] = []
 
-    def record(step: Step, operands: list[Interval]) -> Interval:
-        visited.append((step, operands, enclose_step(step, operands, bounds)))
+    def record(instruction: Instruction, operands: list[Interval]) -> Interval:
+        visited.append((instruction, operands, enclose_instruction(instruction, operands, bounds)))
         return visited[-1][2]
 
-    comparison.gap.fold(record)
+    comparison.g.fold(record)
     wanted = [between(0.0 if comparison.equal else -np.inf, 0.0)]
     with np.errstate(all="ignore"):
-        for step, operands, value in reversed(visited):
+        for instruction, operands, value in reversed(visited):
             allowed = wanted.pop() & value
-            if step.kind == "feature":
-                axis = int(step.value)
+            if instruction.kind == "feature":
+                axis = int(instruction.value)
                 allowed = between(allowed.low - slack[axis], allowed.high + slack[axis])
                 allowed &= between(*box[axis])
                 box[axis] = allowed.low, allowed.high
             if allowed.empty:
                 return None
-            wanted += _invert(step, operands, allowed)
+            wanted += _invert(instruction, operands, allowed)
     return box
 
 
-def _invert(step: Step, operands: list[Interval], result: Interval) -> list[Interval]:
+def _invert(instruction: Instruction, operands: list[Interval], result: Interval) -> list[Interval]:
     """Bound the operands, given the result.
 
-    Points where the step is undefined are not cut off on that account: they are to be reported.
+    Points where it is undefined are not cut off on that account: they are to be reported.
     """
-    # Wide enough for the step's own rounding, so that what passes in floating point is kept.
+    # Wide enough for the instruction's own rounding, so that what passes in floating point is kept.
     result = result * between(1 - 8 * EPS, 1 + 8 * EPS)
-    match step.kind, operands:
+    match instruction.kind, operands:
         case "+", [a, b]:
             return [result - b, result - a]
         case "-", [a, b]:
@@ -117,8 +117,8 @@ def _invert(step: Step, operands: list[Interval], result: Interval) -> list[Inte
             return [_open_below(intervals.exp(result))]
         case "sqrt", _:
             return [_open_below(intervals.power(result, 2.0))]
-        case "power", [a] if step.value > 0:
-            return [_root(result, step.value, a)]
+        case "power", [a] if instruction.value > 0:
+            return [_root(result, instruction.value, a)]
         case "min", _:
             return [between(result.low, np.inf)] * 2
         case "max", _:

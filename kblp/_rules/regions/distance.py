@@ -17,8 +17,8 @@ def far_from(extent: Array, region: Region, features: Sequence[Feature]) -> str 
     """Return a note if a region lies far beyond the data's range (d, 2) in some feature."""
     box = region.box[: len(extent)]
     width = np.ptp(extent, axis=1)
-    gap = np.maximum(box[:, 0] - extent[:, 1], extent[:, 0] - box[:, 1])
-    for k in np.flatnonzero((gap > _FAR * width) & (width > 0)).tolist():
+    distance = np.maximum(box[:, 0] - extent[:, 1], extent[:, 0] - box[:, 1])
+    for k in np.flatnonzero((distance > _FAR * width) & (width > 0)).tolist():
         nearest = box[k, int(box[k, 0] < extent[k, 0])]
         low, high, at = (features[k].spell(value) for value in (*extent[k], nearest))
         return (

@@ -6,7 +6,7 @@ import numpy as np
 
 from kblp._rules.regions.contraction import intersection
 from kblp._rules.regions.region import Region
-from kblp._rules.regions.splitting import split
+from kblp._rules.regions.splitting import pieces_of
 from kblp._rules.statement import Field
 from kblp._rules.text.condition import Condition, all_of
 from kblp._util.numerics import Array
@@ -41,11 +41,11 @@ def _common_point(one: Region, other: Region) -> Array:
     """Search for a point of both regions; shape (1, d), or (0, d) if none is found or needed."""
     box, _ = intersection(one.box, other.box)
     conditions = [region.statement.where for region in (one, other) if region.statement.where]
-    pieces = split(_joined(conditions), box) if conditions else ()
+    pieces = pieces_of(_joined(conditions), box) if conditions else ()
     for piece in pieces:
         unit = np.random.default_rng(0).random((_STARTS, len(piece.free)))
         unit[0] = 0.5
-        points, arrived = piece.pull(piece.place(unit))
+        points, arrived = piece.project(piece.from_unit_cube(unit))
         points = points[arrived]
         points = points[one.contains(points) & other.contains(points)]
         if len(points):

@@ -46,30 +46,30 @@ class Piece:
     @cached_property
     def width(self) -> Array:
         """The box's width along the free features."""
-        return np.ptp(self.box[self.free], axis=1)
+        return np.asarray(np.ptp(self.box[self.free], axis=1))
 
     @property
-    def curved(self) -> list[Comparison]:
+    def nonlinear_equalities(self) -> list[Comparison]:
         """The equalities that are left among the constraints."""
         if not isinstance(self.constraints, Condition):
             return []
         return [comparison for comparison in self.constraints.comparisons() if comparison.equal]
 
-    def place(self, unit: Array) -> Array:
+    def from_unit_cube(self, unit: Array) -> Array:
         """Map the unit cube of the free features (ℓ, len(free)) to points (ℓ, d)."""
         points = np.tile(self.box[:, 0], (len(unit), 1))
         points[:, self.free] += unit * self.width
-        return self.settle(points)
+        return self.on_equalities(points)
 
-    def settle(self, points: Array) -> Array:
+    def on_equalities(self, points: Array) -> Array:
         """Clip points to the box, then solve for the tied features; shape (ℓ, d)."""
         points = np.clip(points, *self.box.T)
         if len(self.tied):
             points[:, self.tied] = points @ self.ties[:, :-1].T + self.ties[:, -1]
         return points
 
-    def excess(self, points: Array) -> Array:
-        """Return numbers that are all ≤ 0 for the settled points in the piece; shape (ℓ, k)."""
+    def violation(self, points: Array) -> Array:
+        """Return numbers that are all ≤ 0 in the piece, for points on its equalities; (ℓ, k)."""
         if isinstance(self.constraints, Condition):
             values = self.constraints.columns(points)
             values[np.isnan(values)] = np.inf
@@ -79,24 +79,24 @@ class Piece:
         low, high = self.box[self.tied].T
         return np.hstack([values, low - tied, tied - high])
 
-    def admits(self, points: Array) -> Mask:
-        """Tell which settled points are in the piece; shape (ℓ,)."""
+    def feasible(self, points: Array) -> Mask:
+        """Tell which points on the equalities are in the piece; shape (ℓ,)."""
         if self.is_box or not len(points):
             return np.ones(len(points), dtype=bool)
-        return np.asarray((self.excess(points) <= 0).all(axis=1))
+        return np.asarray((self.violation(points) <= 0).all(axis=1))
 
     def contains(self, points: Array) -> Mask:
         """Tell which points are in the piece, with equalities met to rounding; shape (ℓ,)."""
         slack = 1e3 * EPS * np.abs(self.box).max(axis=1)
-        settled = self.settle(points)
-        near: Mask = (np.abs(settled - points) <= slack).all(axis=1)
-        near[near] = self.admits(settled[near])
+        nearest = self.on_equalities(points)
+        near: Mask = (np.abs(nearest - points) <= slack).all(axis=1)
+        near[near] = self.feasible(nearest[near])
         return near
 
-    def pull(self, points: Array) -> tuple[Array, Mask]:
+    def project(self, points: Array) -> tuple[Array, Mask]:
         """Project points onto the piece by Newton's method, and tell which of them arrived."""
-        moved = self.settle(points)
-        arrived = self.admits(moved)
+        moved = self.on_equalities(points)
+        arrived = self.feasible(moved)
         rows = np.flatnonzero(~arrived)
         active = np.zeros((len(rows), 1), dtype=bool)
         held = (moved != points)[rows][:, self.free]  # these slide along a face of the box
@@ -106,18 +106,20 @@ class Piece:
             target = moved[rows]
             step, active = self._newton_step(target, active, held)
             target[:, self.free] -= step
-            moved[rows] = self.settle(target)
+            moved[rows] = self.on_equalities(target)
             held &= step.any(axis=1, keepdims=True)
             held |= (moved[rows] != target)[:, self.free]
-            arrived[rows] = done = self.admits(moved[rows])
-            rows, active, held = (each[~done] for each in (rows, active, held))
+            arrived[rows] = done = self.feasible(moved[rows])
+            rows = rows[~done]
+            active = active[~done]
+            held = held[~done]
         return moved, arrived
 
-    def advance(self, inside: Array, outside: Array) -> Array:
+    def bisect(self, inside: Array, outside: Array) -> Array:
         """Find an edge between points in the piece and points outside it; shape (ℓ, d)."""
         for _ in range(_HALVINGS):
-            middle = self.settle((inside + outside) / 2)
-            good = self.admits(middle)[:, None]
+            middle = self.on_equalities((inside + outside) / 2)
+            good = self.feasible(middle)[:, None]
             inside = np.where(good, middle, inside)
             outside = np.where(good, outside, middle)
         return inside
@@ -134,7 +136,7 @@ class Piece:
         nudge = np.maximum(_DIFFERENCE, 16 * resolution) * inwards
         probes = np.tile(points, (size + 1, 1, 1))
         probes[np.arange(size) + 1, :, self.free] += (nudge * self.width).T
-        values, equal = self._signed(self.settle(probes.reshape(count * (size + 1), -1)))
+        values, equal = self._signed(self.on_equalities(probes.reshape(count * (size + 1), -1)))
         values = values.reshape(size + 1, count, -1)
         broken = (values[0] > 0) | equal
         active = active | broken
@@ -151,12 +153,12 @@ class Piece:
         return np.linalg.solve(gram, normals.mT @ distance[..., None])[..., 0] * self.width, active
 
     def _signed(self, points: Array) -> tuple[Array, Mask]:
-        """Return the excess with the sign of each equality kept, and which columns those are."""
-        values = self.excess(points)
+        """Return the violation with the sign of each equality kept, and which columns those are."""
+        values = self.violation(points)
         equal = np.zeros(values.shape[1], dtype=bool)
         for k, part in enumerate(getattr(self.constraints, "parts", ())):
             if isinstance(part, Comparison) and part.equal:
-                values[:, k] = part.gap.unchecked(points)
+                values[:, k] = part.g.unchecked(points)
                 equal[k] = True
         return values, equal
 
@@ -173,7 +175,7 @@ def make_piece(constraints: Condition | Field, box: Array, present: frozenset[in
     size = np.append(np.abs(box).max(axis=1), 1.0)
     rest: list[Conjunct] = []
     for part in constraints.parts:
-        given = part.gap.affine(len(box)) if isinstance(part, Comparison) and part.equal else None
+        given = part.g.affine(len(box)) if isinstance(part, Comparison) and part.equal else None
         if given is None:
             rest.append(part)
             continue

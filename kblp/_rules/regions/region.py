@@ -8,8 +8,8 @@ from scipy.special import softmax
 
 from kblp._data.mesh import mesh_chunks
 from kblp._rules.regions.contraction import hull
-from kblp._rules.regions.sampling import POPULATION, Footprint, explore
-from kblp._rules.regions.splitting import alternatives, split, unknown_levels
+from kblp._rules.regions.sampling import POPULATION, PieceSampler, locate
+from kblp._rules.regions.splitting import alternatives, pieces_of, unknown_levels
 from kblp._rules.statement import Statement, rounded
 from kblp._rules.text.condition import ROUNDING, Condition
 from kblp._util.errors import InputError
@@ -28,7 +28,7 @@ def statement_box(statement: Statement, domain: Array, fixed: Mask) -> Array:
     if not isinstance(statement.where, Condition):
         return box
     fixed = fixed | np.isin(range(len(box)), unknown_levels(statement.where))
-    named = {step.value for c in statement.where.comparisons() for step in c.gap.steps}
+    named = {step.value for c in statement.where.comparisons() for step in c.g.postfix}
     for limits, _, _ in alternatives(statement.where, np.full_like(box, np.inf) * [-1, 1]):
         for axis, side in np.argwhere(np.isfinite(limits) & ~fixed[:, None]):
             limit = limits[axis, side]
@@ -66,17 +66,19 @@ class Region:
                 f"{feature_names[huge.argmax()]}; give a smaller domain, or smaller limits"
             )
         self.statement = statement
-        self.pieces = split(statement.where, box)
-        curved = [comparison.gap for piece in self.pieces for comparison in piece.curved]
+        self.pieces = pieces_of(statement.where, box)
+        curved = [
+            comparison.g for piece in self.pieces for comparison in piece.nonlinear_equalities
+        ]
         if curved and statement.mesh is None:
             raise curved[0].source.error(
-                curved[0].steps[-1].span,
+                curved[0].span,
                 f"{statement.name!r} has a curved equality in its condition, on which no points "
                 "can be placed automatically; give a mesh of points that meet it",
             )
         # Raise if the condition is undefined somewhere: contraction may have cut that part away.
         statement.covers(np.random.default_rng(0).uniform(*box.T, (256, len(box))))
-        found = not curved and (any(piece.is_box for piece in self.pieces) or self._footprints)
+        found = not curved and (any(piece.is_box for piece in self.pieces) or self._samplers)
         self._listed = np.zeros((0, len(box))) if found else mesh_points(statement, len(box))
         if not self.pieces or not (found or len(self._listed)):
             limits = zip(feature_names, box, strict=True)
@@ -141,10 +143,10 @@ class Region:
             rows = np.arange(len(inside)) if alone else np.flatnonzero(piece.contains(inside))
             if not len(rows):
                 continue
-            moved, arrived = piece.pull(trial[rows])
+            moved, arrived = piece.project(trial[rows])
             if not arrived.all():
                 lost = rows[~arrived]
-                moved[~arrived] = piece.advance(inside[lost], piece.settle(trial[lost]))
+                moved[~arrived] = piece.bisect(inside[lost], piece.on_equalities(trial[lost]))
             away = (((moved - trial[rows]) / self.widths) ** 2).sum(axis=1)
             better = away < distance[rows]
             best[rows[better]] = moved[better]
@@ -153,20 +155,20 @@ class Region:
         return np.where(self.contains(best)[:, None], best, inside)
 
     @cached_property
-    def _footprints(self) -> list[Footprint]:
-        return [footprint for footprint in map(explore, self.pieces) if footprint is not None]
+    def _samplers(self) -> list[PieceSampler]:
+        return [sampler for sampler in map(locate, self.pieces) if sampler is not None]
 
     def _draw(self, counts: Array, seed: int) -> Array:
         """Sample each piece, but not where an earlier piece of its dimension overlaps it."""
         drawn = [
             sampler.sample(max(1, round(count)), seed)
-            for sampler, count in zip(self._footprints, counts, strict=True)
+            for sampler, count in zip(self._samplers, counts, strict=True)
         ]
         points = np.concatenate(drawn)
         owners = np.repeat(range(len(drawn)), [len(own) for own in drawn])
-        dimensions = np.array([len(sampler.piece.free) for sampler in self._footprints])
+        dimensions = np.array([len(sampler.piece.free) for sampler in self._samplers])
         kept = np.ones(len(points), dtype=bool)
-        for k, sampler in enumerate(self._footprints[:-1]):
+        for k, sampler in enumerate(self._samplers[:-1]):
             later = kept & (owners > k) & (dimensions[owners] == dimensions[k])
             kept[later] = ~sampler.piece.contains(points[later])
         return np.asarray(points[kept])
@@ -174,12 +176,12 @@ class Region:
     @cached_property
     def _shares(self) -> Array:
         """How many points to draw from each piece, per point wanted."""
-        if len(self._footprints) == 1:
+        if len(self._samplers) == 1:
             return np.ones(1)
-        pieces = [sampler.piece for sampler in self._footprints]
+        pieces = [sampler.piece for sampler in self._samplers]
         dimensions = np.array([len(piece.free) for piece in pieces])
         logs = np.array([np.log(piece.width / self.widths[piece.free]).sum() for piece in pieces])
-        logs += [sampler.log_share for sampler in self._footprints]
+        logs += [sampler.log_share for sampler in self._samplers]
         shares = softmax(np.where(dimensions == dimensions.max(), logs, -np.inf))
         shares = shares.clip(min=_RESERVED / len(pieces))
         # A pilot sample tells how many points the overlaps lose.

@@ -9,7 +9,6 @@ free features, so it does not depend on their units.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -17,48 +16,50 @@ from kblp._rules.regions.piece import Piece
 from kblp._util.numerics import Array, Mask
 
 POPULATION = 1024  # points; their hits measure a piece's share of its box to within a fifth
-_ENOUGH = 32  # hits among the population, for rejection to be cheaper than a walk
+_RARE = 1 / 32  # with a lower rate of hits, a walk is cheaper than rejection
 _MAX_LEVELS = 250  # each quarters the volume
 _COLLAPSED = 1e-9  # the relative spread, of scores or of a coordinate, that counts as none
 _SCAN = 2**19  # coordinates drawn to pick the first population; enough to hit 0.01% blindly
 
 
 @dataclass(frozen=True, eq=False)
-class Footprint:
-    """What is known of where a piece lies in the unit cube of its free features."""
+class PieceSampler:
+    """Draws points of a piece, given where it lies in the unit cube of its free features."""
 
     piece: Piece
     seeds: Array  # (s, free), inside and evenly spread
     log_share: float  # of the cube that the piece fills
-    window: Array | None = None  # (2, free), corners of a box round the piece that it fills well
-    hit_rate: float = 1.0  # in the window
+    window: Array  # (2, free), the corners of a box round the piece
+    hit_rate: float  # the share of the window that the piece fills
 
     def sample(self, n: int, seed: int) -> Array:
         """Return about n points of the piece; shape (about n, d)."""
         piece = self.piece
         size = len(self.piece.free)
         if not np.ptp(self.seeds, axis=0).any():
-            return piece.place(self.seeds[:1])
-        if self.window is None:
+            return piece.from_unit_cube(self.seeds[:1])
+        if self.hit_rate < _RARE:
             rng = np.random.default_rng(seed)
             start = self.seeds[np.resize(rng.permutation(len(self.seeds)), n)]
-            return piece.place(_walk(start, self.seeds, _inside(piece), 20 + 12 * size, rng))
+            return piece.from_unit_cube(
+                _walk(start, self.seeds, _inside(piece), 20 + 12 * size, rng)
+            )
         low, high = self.window
         draws = n if self.hit_rate == 1 else math.ceil((1.25 * n + 8) / self.hit_rate)
-        points = piece.place(low + (high - low) * _sobol(size, draws, seed))
-        points = points[piece.admits(points)][:n]
-        return points if len(points) else piece.place(self.seeds[:n])
+        points = piece.from_unit_cube(low + (high - low) * _sobol(size, draws, seed))
+        points = points[piece.feasible(points)][:n]
+        return points if len(points) else piece.from_unit_cube(self.seeds[:n])
 
 
-def explore(piece: Piece) -> Footprint | None:
+def locate(piece: Piece) -> PieceSampler | None:
     """Find a piece in its box. None if no point of it turns up."""
     size = len(piece.free)
     inside = _inside(piece)
     unit = _sobol(size, POPULATION, 0) if size else np.zeros((1, 0))
     hits = inside(unit)
-    if hits.all() or hits.sum() >= _ENOUGH:
+    if hits.mean() >= _RARE:
         cube = np.array([np.zeros(size), np.ones(size)])
-        return Footprint(piece, unit[hits], math.log(hits.mean()), cube, float(hits.mean()))
+        return PieceSampler(piece, unit[hits], math.log(hits.mean()), cube, hits.mean())
     if not size:
         return None
     rng = np.random.default_rng(0)
@@ -72,31 +73,29 @@ def explore(piece: Piece) -> Footprint | None:
     seeds = _walk(np.resize(unit[hits], (POPULATION, size)), unit[hits], inside, 10, rng)
     margin = np.ptp(seeds, axis=0) / 4
     low, high = window = np.clip([seeds.min(axis=0) - margin, seeds.max(axis=0) + margin], 0, 1)
-    hits = inside(low + (high - low) * _sobol(size, POPULATION, 0))
-    if hits.sum() < _ENOUGH:
-        return Footprint(piece, seeds, log_share)
-    return Footprint(piece, seeds, log_share, window, float(hits.mean()))
+    hit_rate = inside(low + (high - low) * _sobol(size, POPULATION, 0)).mean()
+    return PieceSampler(piece, seeds, log_share, window, hit_rate)
 
 
 def _inside(piece: Piece) -> Callable[[Array], Mask]:
-    return lambda unit: piece.admits(piece.place(unit))
+    return lambda unit: piece.feasible(piece.from_unit_cube(unit))
 
 
 def _descend(piece: Piece, rng: np.random.Generator) -> tuple[Array, float]:
     """Drive a population towards the piece. Return it, and the log of the share that it covers."""
     unit = _sobol(len(piece.free), max(_SCAN // max(len(piece.free), 2), POPULATION), 0)
-    excess = piece.excess(piece.place(unit))
-    typical = np.median(np.abs(np.nan_to_num(excess[:POPULATION], posinf=0, neginf=0)), axis=0)
+    violation = piece.violation(piece.from_unit_cube(unit))
+    typical = np.median(np.abs(np.nan_to_num(violation[:POPULATION], posinf=0, neginf=0)), axis=0)
     typical[typical == 0] = 1.0
 
     def score(unit: Array) -> Array:
-        return np.asarray((piece.excess(piece.place(unit)) / typical).max(axis=1))
+        return np.asarray((piece.violation(piece.from_unit_cube(unit)) / typical).max(axis=1))
 
     def within(level: float) -> Callable[[Array], Mask]:
         return lambda unit: score(unit) <= level
 
     # All points inside count as equal, so that the first of them stay evenly spread.
-    ranks = np.maximum((excess / typical).max(axis=1), 0.0)
+    ranks = np.maximum((violation / typical).max(axis=1), 0.0)
     log_share = math.log(max(POPULATION, (ranks == 0).sum()) / len(unit))
     unit = unit[np.argsort(ranks, kind="stable")[:POPULATION]]
     for _ in range(_MAX_LEVELS):
@@ -143,15 +142,7 @@ def _walk(
 
 
 def _sobol(size: int, count: int, seed: int) -> Array:
-    """Return Sobol points (count, size). Short draws cost most in scrambling, so they are kept."""
-    draw = _kept_sobol if count <= 4 * POPULATION else _draw_sobol
-    return draw(size, (count - 1).bit_length(), seed)[:count].copy()
-
-
-def _draw_sobol(size: int, doublings: int, seed: int) -> Array:
+    """Return Sobol points (count, size)."""
     from scipy.stats import qmc  # slow to import
 
-    return qmc.Sobol(size, rng=seed).random_base2(doublings)
-
-
-_kept_sobol = lru_cache(maxsize=16)(_draw_sobol)
+    return qmc.Sobol(size, rng=seed).random_base2((count - 1).bit_length())[:count]

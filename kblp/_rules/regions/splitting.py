@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kblp._data.features import UNSEEN
-from kblp._rules.regions.contraction import intersection, narrow
+from kblp._rules.regions.contraction import contract, intersection
 from kblp._rules.regions.piece import Piece, make_piece
 from kblp._rules.statement import Field
 from kblp._rules.text.condition import Comparison, Condition, Conjunct, Either
@@ -28,7 +28,7 @@ class Alternative(NamedTuple):
     present: frozenset[int]
 
 
-def split(where: Field | None, box: Array) -> tuple[Piece, ...]:
+def pieces_of(where: Field | None, box: Array) -> tuple[Piece, ...]:
     """Return pieces that together are the points of the box (d, 2) that meet the condition."""
     if where is None or isinstance(where, Condition):
         ways = alternatives(where or Condition(()), box)
@@ -39,7 +39,7 @@ def split(where: Field | None, box: Array) -> tuple[Piece, ...]:
 
 
 def alternatives(condition: Condition, box: Array) -> list[Alternative]:
-    """Return the ways to meet a condition in a box, each narrowed, but for those that are empty."""
+    """Return the ways to meet a condition in a box, each contracted. Empty ones are left out."""
     categories = unknown_levels(condition)
     wider = box.copy()
     wider[categories, 0] = UNSEEN
@@ -49,15 +49,15 @@ def alternatives(condition: Condition, box: Array) -> list[Alternative]:
         own = way.box.copy()
         known = [k for k in categories if own[k, 1] > UNSEEN]
         own[known, 0] = np.maximum(own[known, 0], box[known, 0].clip(min=0.0))
-        narrowed = narrow(Condition(way.parts), own) if way.parts else own
-        if narrowed is not None:
-            found.append(way._replace(box=narrowed))
+        contracted = contract(Condition(way.parts), own) if way.parts else own
+        if contracted is not None:
+            found.append(way._replace(box=contracted))
     return found
 
 
 def unknown_levels(condition: Condition) -> list[int]:
     """Return the categories in which a condition may hold at an unseen level."""
-    return sorted({k for c in condition.comparisons() if c.unknown for k in c.gap.features})
+    return sorted({k for c in condition.comparisons() if c.unknown for k in c.g.features})
 
 
 def _require_few_eithers(way: Alternative) -> None:
@@ -65,9 +65,9 @@ def _require_few_eithers(way: Alternative) -> None:
     rest = Condition(way.parts)
     eithers = sum(isinstance(part, Either) for part in way.parts)
     if eithers > _MAX_EITHERS or unknown_levels(rest):
-        gap = next(rest.comparisons()).gap
-        raise gap.source.error(
-            (0, len(gap.source.text)),
+        g = next(rest.comparisons()).g
+        raise g.source.error(
+            (0, len(g.source.text)),
             "this condition joins so many 'or's or '!='s by 'and' that its region falls into too "
             "many pieces; write it as a few alternatives joined by 'or', or as several rules",
         )
@@ -75,7 +75,7 @@ def _require_few_eithers(way: Alternative) -> None:
 
 def _multiply_out(condition: Condition, box: Array) -> list[Alternative]:
     comparisons = [part for part in condition.parts if isinstance(part, Comparison)]
-    limited = narrow(Condition(tuple(c for c in comparisons if c.limit)), box, sweeps=1)
+    limited = contract(Condition(tuple(c for c in comparisons if c.limit)), box, sweeps=1)
     if limited is None:
         return []
     others = tuple(c for c in comparisons if not c.limit)

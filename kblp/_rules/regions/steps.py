@@ -7,10 +7,10 @@ import numpy as np
 from kblp._rules.regions.splitting import alternatives
 from kblp._rules.statement import Claim
 from kblp._rules.text.condition import Condition
-from kblp._rules.text.expression import Source
+from kblp._rules.text.expression import RuleText
 
 
-def require_steps(source: Source, where: Condition | None, claims: Sequence[Claim]) -> None:
+def require_steps(source: RuleText, where: Condition | None, claims: Sequence[Claim]) -> None:
     """Refuse a slope along a category where the condition singles out one of its levels."""
     if where is None or source.saved:
         return
@@ -23,7 +23,7 @@ def require_steps(source: Source, where: Condition | None, claims: Sequence[Clai
         if any(way.box[k, 0] >= way.box[k, 1] for way in alternatives(where, everything)):
             name = features[k].name
             raise source.error(
-                next(c.gap.steps[-1].span for c in where.comparisons() if k in c.gap.features),
+                next(c.g.span for c in where.comparisons() if k in c.g.features),
                 f"a slope along {name!r} compares neighbouring levels, but this picks a level by "
                 "itself; pick a range of levels, or compare two, as in "
                 f"f({name}=...) >= f({name}=...)",

@@ -18,7 +18,7 @@ ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Comparison:
-    """gap(x) ≤ 0, or gap(x) = 0 if `equal`.
+    """g(x) ≤ 0, or g(x) = 0 if `equal`.
 
     Where a feature that it reads is missing, it is false.
 
@@ -33,7 +33,7 @@ class Comparison:
         missing: the position of that level.
     """
 
-    gap: Expression
+    g: Expression
     equal: bool = False
     sizes: tuple[float, ...] | float = 0.0
     strict: bool = False
@@ -47,43 +47,39 @@ class Comparison:
     @cached_property
     def present(self) -> frozenset[int]:
         """The features without which this is false."""
-        return frozenset(() if self.unknown else self.gap.features)
+        return frozenset(() if self.unknown else self.g.features)
 
     @cached_property
     def limit(self) -> tuple[int, float, float] | None:
-        """For a bare feature compared with a number: its position, the number, and gap's slope."""
-        match [(step.kind, step.value) for step in self.gap.steps]:
+        """For a bare feature compared with a number: its position, the number, and g's slope."""
+        match [(step.kind, step.value) for step in self.g.postfix]:
             case [("feature", axis), ("number", number), ("-", _)]:
                 return int(axis), number + 0.0, 1.0
             case [("number", number), ("feature", axis), ("-", _)]:
                 return int(axis), number + 0.0, -1.0
         return None
 
-    def excess(self, points: Array) -> Array:
+    def violation(self, points: Array) -> Array:
         """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
-        values = self.gap.unchecked(points)
+        values = self.g.unchecked(points)
         if self.equal:
             nearest = self.least_violation(Interval(points, points))
             values = np.where(np.isfinite(values), nearest, np.abs(values))
-        missing = np.isnan(points[:, sorted(self.gap.features)]).any(axis=1)
+        missing = np.isnan(points[:, sorted(self.g.features)]).any(axis=1)
         values[missing] = -np.inf if self.unknown else np.inf
         return values
 
     def holds(self, points: Array) -> Mask:
         """Tell at which points this reads true; shape (ℓ,)."""
-        excess = self.excess(points)
-        return excess < 0 if self.strict else excess <= 0
-
-    def possible(self, boxes: Interval) -> Mask:
-        """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
-        return self.least_violation(boxes) <= 0
+        violation = self.violation(points)
+        return violation < 0 if self.strict else violation <= 0
 
     def least_violation(self, boxes: Interval) -> Array:
         """Bound the violation from below on boxes (ℓ, d); shape (ℓ,)."""
         if not self.equal:
-            return self.gap.enclose(boxes).low
+            return self.g.enclose(boxes).low
         slack = ROUNDING * np.maximum(boxes.magnitude, self.sizes)
-        return abs(self.gap.enclose(Interval(boxes.low - slack, boxes.high + slack))).low
+        return abs(self.g.enclose(Interval(boxes.low - slack, boxes.high + slack))).low
 
 
 @dataclass(frozen=True)
@@ -97,19 +93,11 @@ class Either:
         """The features without which this is false."""
         return frozenset.intersection(*(option.present for option in self.options))
 
-    def holds(self, points: Array) -> Mask:
-        """Tell at which points this reads true; shape (ℓ,)."""
-        return np.asarray(np.any([option.holds(points) for option in self.options], axis=0))
-
-    def excess(self, points: Array) -> Array:
+    def violation(self, points: Array) -> Array:
         """Return a number that is ≤ 0 where this holds, and NaN where undefined; shape (ℓ,)."""
         values = np.array([option.columns(points).max(axis=1) for option in self.options])
         least = np.fmin.reduce(values)
         return np.asarray(np.where(least <= 0, least, values.min(axis=0)))
-
-    def possible(self, boxes: Interval) -> Mask:
-        """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
-        return np.asarray(np.any([option.possible(boxes) for option in self.options], axis=0))
 
 
 Conjunct: TypeAlias = Comparison | Either
@@ -127,8 +115,8 @@ class Condition:
         undefined = np.isnan(values).any(axis=1)
         if undefined.any():
             point = points[undefined.argmax()]
-            culprit = next(c for c in self.comparisons() if np.isnan(c.excess(point[None])))
-            raise culprit.gap.undefined_at(point)
+            culprit = next(c for c in self.comparisons() if np.isnan(c.violation(point[None])))
+            raise culprit.g.undefined_at(point)
         return np.where(np.isinf(values), np.sign(values), values)
 
     @property
@@ -139,14 +127,21 @@ class Condition:
     @property
     def features(self) -> set[int]:
         """The positions of the features that appear."""
-        return {k for comparison in self.comparisons() for k in comparison.gap.features}
+        return {k for comparison in self.comparisons() for k in comparison.g.features}
 
     def holds(self, points: Array) -> Mask:
         """Tell at which points this reads true, which it does not where undefined; shape (ℓ,)."""
-        holds = np.ones(len(points), dtype=bool)
+        return self.decide(lambda comparison: comparison.holds(points), len(points))
+
+    def decide(self, test: Callable[[Comparison], Mask], count: int) -> Mask:
+        """Join the results of a test of each comparison by `and` and `or`; shape (count,)."""
+        met = np.ones(count, dtype=bool)
         for part in self.parts:
-            holds &= part.holds(points)
-        return holds
+            if isinstance(part, Comparison):
+                met &= test(part)
+            else:
+                met &= np.any([option.decide(test, count) for option in part.options], axis=0)
+        return met
 
     def mapped(self, change: Callable[[Comparison], Comparison]) -> "Condition":
         """Return the condition with each comparison changed, in the order of `comparisons`."""
@@ -159,10 +154,10 @@ class Condition:
         return Condition(tuple(parts))
 
     def columns(self, points: Array) -> Array:
-        """Return each part's excess, NaN where it is undefined and unguarded; shape (ℓ, k)."""
+        """Return each part's violation, NaN where it is undefined and unguarded; shape (ℓ, k)."""
         values = np.empty((len(self.parts), len(points))).T
         for k, part in enumerate(self.parts):
-            values[:, k] = part.excess(points)
+            values[:, k] = part.violation(points)
         undefined = np.isnan(values)
         if undefined.any():
             # A guard protects its own edge too: x > 0 is closed, but x*log(x) has no value at 0.
@@ -173,10 +168,9 @@ class Condition:
 
     def possible(self, boxes: Interval) -> Mask:
         """Tell which boxes (ℓ, d) may hold a point that meets this; shape (ℓ,)."""
-        possible = np.ones(len(boxes.low), dtype=bool)
-        for part in self.parts:
-            possible &= part.possible(boxes)
-        return possible
+        return self.decide(
+            lambda comparison: comparison.least_violation(boxes) <= 0, len(boxes.low)
+        )
 
     def comparisons(self) -> Iterator[Comparison]:
         """Yield every comparison, at any depth."""

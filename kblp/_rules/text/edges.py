@@ -36,7 +36,7 @@ def with_edges(statement: Statement, edges: Sequence[float | None]) -> Statement
 
 def _next_edge(comparison: Comparison, X: Array) -> float | None:
     """Return the nearest value inside the region. With none, mirror the nearest outside it."""
-    values = comparison.excess(X)
+    values = comparison.violation(X)
     if not (values == 0).any():
         return None
     inside = np.flatnonzero(values < 0)
@@ -51,8 +51,10 @@ def _next_edge(comparison: Comparison, X: Array) -> float | None:
 def _moved(comparison: Comparison, edge: float | None) -> Comparison:
     if edge is None:
         return comparison
-    gap = comparison.gap.then("-", edge)
+    g = comparison.g.then("-", edge)
     if comparison.limit:  # it must stay a bare feature and a number
-        steps = (replace(s, value=edge) if s.kind == "number" else s for s in comparison.gap.steps)
-        gap = replace(gap, steps=tuple(steps))
-    return replace(comparison, gap=gap, strict=False)
+        postfix = (
+            replace(s, value=edge) if s.kind == "number" else s for s in comparison.g.postfix
+        )
+        g = replace(g, postfix=tuple(postfix))
+    return replace(comparison, g=g, strict=False)

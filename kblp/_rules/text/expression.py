@@ -49,7 +49,7 @@ _OPERATIONS = FUNCTIONS | {
 
 
 @dataclass(frozen=True)
-class Source:
+class RuleText:
     """A rule's text, and the features once they are known.
 
     Text from a model file is `saved`. It keeps the meaning that it was fitted with, even if it has
@@ -78,7 +78,7 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class Instruction:
     """One instruction of an expression in postfix order.
 
     `kind` is an operation, or one of "number", "feature" and "power". For those three, `value` is
@@ -101,28 +101,30 @@ class Step:
 class Expression:
     """A function of points. The tree is kept in postfix order, so that nothing here recurses."""
 
-    steps: tuple[Step, ...]
-    source: Source = field(compare=False)
+    postfix: tuple[Instruction, ...]
+    source: RuleText = field(compare=False)
 
     @property
     def span(self) -> Span:
         """Its place in the rule's text."""
-        return self.steps[-1].span
+        return self.postfix[-1].span
 
     @property
     def constant(self) -> float | None:
         """The value, if the expression is a number."""
-        return self.steps[-1].value if self.steps[-1].kind == "number" else None
+        return self.postfix[-1].value if self.postfix[-1].kind == "number" else None
 
     @property
     def feature(self) -> int | None:
         """The feature's position, if the expression is a bare feature."""
-        return int(self.steps[-1].value) if self.steps[-1].kind == "feature" else None
+        return int(self.postfix[-1].value) if self.postfix[-1].kind == "feature" else None
 
     @property
     def features(self) -> set[int]:
         """The positions of the features that appear."""
-        return {int(step.value) for step in self.steps if step.kind == "feature"}
+        return {
+            int(instruction.value) for instruction in self.postfix if instruction.kind == "feature"
+        }
 
     def __call__(self, points: Array) -> Array:
         """Evaluate at points (ℓ, d), or say where that is impossible; shape (ℓ,)."""
@@ -137,23 +139,27 @@ class Expression:
         operands = (x if callable(x) else leaf("number", self.span, x, self.source) for x in others)
         return build(kind, self.span, self, *operands)
 
-    def fold(self, apply: Callable[[Step, list[T]], T]) -> T:
-        """Work from the leaves to the root, giving `apply` each step and its operands' results."""
+    def fold(self, apply: Callable[[Instruction, list[T]], T]) -> T:
+        """Work from the leaves to the root, calling `apply` with each operation's operands."""
         stack: list[T] = []
         with np.errstate(all="ignore"):
-            for step in self.steps:
-                first = len(stack) - step.arity
-                stack[first:] = [apply(step, stack[first:])]
+            for instruction in self.postfix:
+                first = len(stack) - instruction.arity
+                stack[first:] = [apply(instruction, stack[first:])]
         return stack[0]
 
     def unchecked(self, points: Array) -> Array:
         """Evaluate, with NaN or infinity where the expression is undefined; shape (ℓ,)."""
-        values: Array = self.fold(lambda step, operands: _evaluate(step, operands, points))
+        values: Array = self.fold(
+            lambda instruction, operands: _evaluate(instruction, operands, points)
+        )
         return np.full(len(points), values)
 
     def enclose(self, boxes: Interval) -> Interval:
         """Bound the values on boxes whose corners have shape (ℓ, d); shape (ℓ,)."""
-        bounds: Interval = self.fold(lambda step, operands: enclose_step(step, operands, boxes))
+        bounds: Interval = self.fold(
+            lambda instruction, operands: enclose_instruction(instruction, operands, boxes)
+        )
         count = len(boxes.low)
         return Interval(np.full(count, bounds.low), np.full(count, bounds.high))
 
@@ -161,10 +167,10 @@ class Expression:
         """Return the error that points at the part with no value at this point."""
 
         def trace(
-            step: Step, operands: list[tuple[Array, Span | None]]
+            instruction: Instruction, operands: list[tuple[Array, Span | None]]
         ) -> tuple[Array, Span | None]:
-            value = _evaluate(step, [value for value, _ in operands], point[None])
-            culprit = next((span for _, span in operands if span), step.span)
+            value = _evaluate(instruction, [value for value, _ in operands], point[None])
+            culprit = next((span for _, span in operands if span), instruction.span)
             return value, None if np.isfinite(value).all() else culprit
 
         return self.source.error(
@@ -182,20 +188,22 @@ class Expression:
         """Return rows (a, c) if the expression is a·x + c, or the "min" or "max" of several."""
         identity = np.eye(features + 1)
 
-        def apply(step: Step, operands: list[Array]) -> Array:
-            if step.kind == "number":
-                return step.value * identity[-1:]
-            if step.kind == "feature":
-                return identity[[int(step.value)]]
-            if step.kind == joined_by:
+        def apply(instruction: Instruction, operands: list[Array]) -> Array:
+            if instruction.kind == "number":
+                return instruction.value * identity[-1:]
+            if instruction.kind == "feature":
+                return identity[[int(instruction.value)]]
+            if instruction.kind == joined_by:
                 return np.vstack(operands)
-            match step.kind, *operands:
-                case ("+" | "-" | "negate", *_) if max(map(len, operands)) == 1:
-                    return _OPERATIONS[step.kind].on_numbers(*operands)
-                case "*" | "/", a, b if len(a) == len(b) == 1 and not b[0, :-1].any():
-                    return _OPERATIONS[step.kind].on_numbers(a, b[0, -1])
-                case "*", a, b if len(a) == len(b) == 1 and not a[0, :-1].any():
-                    return np.multiply(a[0, -1], b)
+            if max(map(len, operands)) == 1:
+                a = operands[0]
+                b = operands[-1]
+                if instruction.kind in ("+", "-", "negate"):
+                    return _OPERATIONS[instruction.kind].on_numbers(*operands)
+                if instruction.kind in ("*", "/") and not b[0, :-1].any():
+                    return _OPERATIONS[instruction.kind].on_numbers(a, b[0, -1])
+                if instruction.kind == "*" and not a[0, :-1].any():
+                    return a[:, -1:] * b
             return np.nan * identity[-1:]
 
         rows = self.fold(apply)
@@ -205,9 +213,9 @@ class Expression:
 Formula: TypeAlias = Expression | float
 
 
-def leaf(kind: str, span: Span, value: float, source: Source) -> Expression:
+def leaf(kind: str, span: Span, value: float, source: RuleText) -> Expression:
     """Return a "number", or a "feature" given its position, as an expression."""
-    return Expression((Step(kind, span, value),), source)
+    return Expression((Instruction(kind, span, value),), source)
 
 
 def build(kind: str, span: Span, *operands: Expression) -> Expression:
@@ -221,29 +229,33 @@ def build(kind: str, span: Span, *operands: Expression) -> Expression:
             raise source.error(span, "this number is undefined or too large")
         return leaf("number", span, value, source)
     if kind == "^" and constants[1] is not None:
-        return Expression((*operands[0].steps, Step("power", span, constants[1])), source)
+        return Expression((*operands[0].postfix, Instruction("power", span, constants[1])), source)
     if kind == "*" and operands[0] == operands[1]:  # as a square, its bounds are never negative
-        return Expression((*operands[0].steps, Step("power", span, 2.0)), source)
-    steps: tuple[Step, ...] = sum((operand.steps for operand in operands), ())
-    return Expression((*steps, Step(kind, span)), source)
+        return Expression((*operands[0].postfix, Instruction("power", span, 2.0)), source)
+    postfix: tuple[Instruction, ...] = sum((operand.postfix for operand in operands), ())
+    return Expression((*postfix, Instruction(kind, span)), source)
 
 
-def _evaluate(step: Step, operands: list[Array], points: Array) -> Array:
-    if step.kind == "number":
-        return np.asarray(step.value)
-    if step.kind == "feature":
-        return points[:, int(step.value)]
-    if step.kind == "power":
-        return operands[0] ** step.value
-    return _OPERATIONS[step.kind].on_numbers(*operands)
+def _evaluate(instruction: Instruction, operands: list[Array], points: Array) -> Array:
+    if instruction.kind == "number":
+        return np.asarray(instruction.value)
+    if instruction.kind == "feature":
+        return points[:, int(instruction.value)]
+    if instruction.kind == "power":
+        return operands[0] ** instruction.value
+    return _OPERATIONS[instruction.kind].on_numbers(*operands)
 
 
-def enclose_step(step: Step, operands: list[Interval], boxes: Interval) -> Interval:
-    """Bound one step's values, given bounds on its operands."""
-    if step.kind == "number":
-        return intervals.exactly(step.value)
-    if step.kind == "feature":
-        return Interval(boxes.low[..., int(step.value)], boxes.high[..., int(step.value)])
-    if step.kind == "power":
-        return intervals.power(operands[0], step.value)
-    return _OPERATIONS[step.kind].on_intervals(*operands)
+def enclose_instruction(
+    instruction: Instruction, operands: list[Interval], boxes: Interval
+) -> Interval:
+    """Bound one instruction's values, given bounds on its operands."""
+    if instruction.kind == "number":
+        return intervals.exactly(instruction.value)
+    if instruction.kind == "feature":
+        return Interval(
+            boxes.low[..., int(instruction.value)], boxes.high[..., int(instruction.value)]
+        )
+    if instruction.kind == "power":
+        return intervals.power(operands[0], instruction.value)
+    return _OPERATIONS[instruction.kind].on_intervals(*operands)

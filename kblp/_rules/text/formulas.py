@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from kblp._data.features import Feature
 from kblp._rules.statement import Sense, Term, derivative_fault
-from kblp._rules.text.expression import FUNCTIONS, Expression, Formula, Source, Span, build, leaf
+from kblp._rules.text.expression import FUNCTIONS, Expression, Formula, RuleText, Span, build, leaf
 from kblp._rules.text.syntax import MAX_DEPTH, MAX_LENGTH, QUOTE_DATES, TOO_DEEP, Tree, tokenize
 from kblp._rules.text.words import as_days, level_position, unknown
 from kblp._util.errors import InputError
@@ -21,7 +21,9 @@ SHAPES: dict[str, tuple[int, Sense]] = {
     "unimodal": (1, ">="),
 }
 """The order of each shape's derivative, and how that compares with zero."""
-_MAX_STEPS = 2 * MAX_LENGTH  # more than any text has, unless a long factor multiplies a long sum
+_MAX_INSTRUCTIONS = (
+    2 * MAX_LENGTH
+)  # more than any text has, unless a long factor multiplies a long sum
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 
 
@@ -34,7 +36,7 @@ class FormulaReader:
     """Reads the formulas on one side of a rule. `names` grows while the features are unknown."""
 
     tree: Tree
-    source: Source
+    source: RuleText
     names: list[str]
 
     def _sum(self, node: ast.expr, depth: int) -> Sum:
@@ -56,7 +58,7 @@ class FormulaReader:
         total = self._sum(node, depth + 1)
         for link in reversed(chain):
             total = self._binary(total, link, self._sum(link.right, depth + 1))
-            if sum(len(value.steps) for value in total.values()) > _MAX_STEPS:
+            if sum(len(value.postfix) for value in total.values()) > _MAX_INSTRUCTIONS:
                 raise self._error(
                     link, "this is too long once multiplied out; write it more simply"
                 )

@@ -10,7 +10,7 @@ from kblp._data.features import UNSEEN
 from kblp._rules.shapes import Curvature, Peak
 from kblp._rules.statement import MIRRORED, Claim, Sense, Term, is_ordered
 from kblp._rules.text.condition import Comparison, Condition, all_of, any_of
-from kblp._rules.text.expression import Source, Span, build
+from kblp._rules.text.expression import RuleText, Span, build
 from kblp._rules.text.formulas import SHAPES, FormulaReader, Sum, folded
 from kblp._rules.text.syntax import parse_sides
 
@@ -27,7 +27,7 @@ _PLACE = "a condition"
 
 
 def parse(
-    source: Source, sizes: tuple[float, ...] | float = 0.0
+    source: RuleText, sizes: tuple[float, ...] | float = 0.0
 ) -> tuple[Condition | None, tuple[Claim, ...]]:
     """Return a rule's condition and claims. If the features are unknown, any name passes for one.
 

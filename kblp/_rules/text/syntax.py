@@ -10,7 +10,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
 
-from kblp._rules.text.expression import Source, Span
+from kblp._rules.text.expression import RuleText, Span
 from kblp._util.errors import InputError
 
 MAX_LENGTH = 10_000
@@ -58,7 +58,7 @@ class Token:
 class Tree:
     """One side of a rule, parsed. Every number and name is an `ast.Name`; see `token`."""
 
-    def __init__(self, tokens: list[Token], source: Source) -> None:
+    def __init__(self, tokens: list[Token], source: RuleText) -> None:
         self._tokens = _group_long_sums(tokens)
         words = [token.operator or "_" for token in self._tokens]
         self._columns = list(accumulate((len(word) + 1 for word in words[:-1]), initial=0))
@@ -82,7 +82,7 @@ class Tree:
         return self._tokens[bisect_right(self._columns, column) - 1]
 
 
-def parse_sides(source: Source) -> tuple[Tree | None, Tree]:
+def parse_sides(source: RuleText) -> tuple[Tree | None, Tree]:
     """Return the condition, if there is one, and the claims."""
     if len(source.text) > MAX_LENGTH:
         raise InputError(
@@ -102,7 +102,7 @@ def parse_sides(source: Source) -> tuple[Tree | None, Tree]:
     return Tree(tokens[: arrows[0]], source), Tree(tokens[arrows[0] + 1 :], source)
 
 
-def tokenize(source: Source) -> list[Token]:
+def tokenize(source: RuleText) -> list[Token]:
     """Split a rule into its names, numbers and operators."""
     tokens = []
     for match in _TOKEN.finditer(source.text):
@@ -118,7 +118,7 @@ def tokenize(source: Source) -> list[Token]:
     return tokens
 
 
-def _check_dates(tokens: list[Token], source: Source) -> None:
+def _check_dates(tokens: list[Token], source: RuleText) -> None:
     """Refuse arithmetic that is spelt like a date, in a rule that names a feature of dates."""
     dates = {feature.name for feature in source.features or () if feature.date}
     if source.saved or not any(token.text in dates for token in tokens):
@@ -129,7 +129,7 @@ def _check_dates(tokens: list[Token], source: Source) -> None:
             raise source.error(found.span(), f"this rule is about dates, {QUOTE_DATES}")
 
 
-def _check_brackets(tokens: list[Token], source: Source) -> None:
+def _check_brackets(tokens: list[Token], source: RuleText) -> None:
     """Check that brackets match, and that '=' and '=>' stand at the right depth."""
     opened: list[int] = []
     for k, token in enumerate(tokens):
@@ -149,7 +149,7 @@ def _check_brackets(tokens: list[Token], source: Source) -> None:
         raise source.error(tokens[opened[-1]].span, "this bracket is never closed")
 
 
-def _check_neighbours(tokens: list[Token], source: Source) -> None:
+def _check_neighbours(tokens: list[Token], source: RuleText) -> None:
     """Check that values and operators alternate, which Python would report less precisely."""
     after_value = False
     for before, token in zip([tokens[0], *tokens], tokens, strict=False):

@@ -6,7 +6,7 @@ from itertools import pairwise
 from kblp._data.features import Feature
 from kblp._rules.callables import Knowledge
 from kblp._rules.rule import Rule
-from kblp._rules.text.expression import Source
+from kblp._rules.text.expression import RuleText
 from kblp._rules.text.syntax import tokenize
 from kblp._util.errors import InputError
 
@@ -38,7 +38,7 @@ def _names_in(item: Knowledge | Rule, features: Sequence[Feature]) -> set[str]:
     if isinstance(item, Knowledge):
         along = item.derivative if isinstance(item.derivative, list | tuple) else [item.derivative]
         return {f.name for j, f in enumerate(features) if j in along or f.name in along}
-    tokens = tokenize(Source(str(item)))
+    tokens = tokenize(RuleText(str(item)))
     called = {token for token, after in pairwise(tokens) if after.operator == "("}
     return {token.text for token in set(tokens) - called if token.kind in ("name", "quoted")}
 

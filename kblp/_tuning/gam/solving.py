@@ -110,7 +110,7 @@ def _unseen_averaged(basis: SplineBasis, statements: Sequence[Statement]) -> Spl
     conditions = [s.where for s in statements if isinstance(s.where, Condition)]
     axes = list(basis.axes)
     for comparison in (c for where in conditions for c in where.comparisons() if c.unknown):
-        (k,) = comparison.gap.features
+        (k,) = comparison.g.features
         shares = np.where(np.arange(axes[k].size) == comparison.other_than, 0.0, axes[k].average)
         if shares.any():
             axes[k] = replace(axes[k], average=shares / shares.sum())

@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from kblp._rules.regions.contraction import narrow
+from kblp._rules.regions.contraction import contract
 from kblp._util.intervals import Interval, exactly
 from tests.builders import bound
 
@@ -41,13 +41,13 @@ def test_an_enclosure_holds_every_defined_value(formula):
 
 @pytest.mark.parametrize("sense", ["<=", ">="])
 @pytest.mark.parametrize("formula", FORMULAS)
-def test_narrowing_cuts_off_no_point_of_the_region(formula, sense):
+def test_contraction_cuts_off_no_point_of_the_region(formula, sense):
     where = bound(f"{formula} {sense} 0.5 => f <= 0", ("a", "b")).where
     low, high, inner = boxes(60)
     for k in range(60):
         values = where.columns(inner[:, k])[:, 0]
         inside = inner[np.isfinite(values) & (values <= 0), k]
-        box = narrow(where, np.column_stack([low[k], high[k]]))
+        box = contract(where, np.column_stack([low[k], high[k]]))
         assert not len(inside) or ((box[:, 0] <= inside) & (inside <= box[:, 1])).all()
 
 

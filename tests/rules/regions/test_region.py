@@ -4,7 +4,7 @@ import pytest
 from kblp._data.columns import default_names
 from kblp._rules.callables import Knowledge
 from kblp._rules.regions.region import Region, statement_box
-from kblp._rules.regions.splitting import split
+from kblp._rules.regions.splitting import pieces_of
 from kblp._rules.rule import rule
 from kblp._util.errors import InputError
 from tests.builders import bound
@@ -130,6 +130,7 @@ def test_projection_keeps_equalities():
     [
         ("0.1 <= x1 < 1/2 and x2 == 1", True),
         ("2*x1 == 1", True),
+        ("x1 + x2 == 1 and 3*x1 == 1", True),
         ("x1 == x2", False),
         ("x1 <= x2", False),
     ],
@@ -152,7 +153,7 @@ def test_the_pieces_of_a_random_condition_are_its_points():
     for depth in [1, 2, 3] * 6:
         statement = bind(condition(depth), 3)
         inside = np.zeros(len(points), dtype=bool)
-        for piece in split(statement.where, np.array([[0.0, 1.0]] * 3)):
+        for piece in pieces_of(statement.where, np.array([[0.0, 1.0]] * 3)):
             inside |= piece.contains(points)
         np.testing.assert_array_equal(inside, statement.covers(points))
 
