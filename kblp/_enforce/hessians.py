@@ -173,9 +173,9 @@ def control_matrices(
             nets[term] = net
         mixed = {s for term, net in nets.items() if len(set(term.axes)) > 1 for s in net.tables}
         groups = [mixed] if mixed else []
-        if _count(net, mixed) > _MAX_MATRICES:
+        if _count(nets[term], mixed) > _MAX_MATRICES:
             groups = [{scope} for scope in sorted(mixed)]
-        if any(_count(net, group) > _MAX_MATRICES for group in groups):
+        if any(_count(nets[term], group) > _MAX_MATRICES for group in groups):
             return None
         found += [_of_group(claim, nets, group, groups, region, box) for group in groups]
     return found

@@ -6,6 +6,7 @@ import numpy as np
 
 from kblp._program.block import names_of
 from kblp._solve.check import Checked
+from kblp._solve.crossing import require_no_crossing
 from kblp._solve.run import OutOfTime, Run
 from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.numerics import format_point
@@ -26,6 +27,7 @@ def refusal(answers: Sequence[Checked], run: Run) -> Exception:
         return OutOfTime()
     proofs = list(filter(_must_pay, answers))
     if proofs:
+        require_no_crossing(proofs[-1].lp, run.tol)  # a cutting plane may have found a plain cause
         return _conflict(proofs[-1])
     return SolveError(
         f"the answer of back end {run.solver.name!r} breaks the hard knowledge "

@@ -22,12 +22,12 @@ def shared_points(regions: Sequence[Region]) -> list[Array]:
     the same point, at which their claims then meet in the first program.
     """
     boxes = np.array([region.box for region in regions])
-    pairs = set()
+    pairs: set[tuple[int, int]] = set()
     for j, region in enumerate(regions):
         common, met = intersection(region.box, boxes)
         met[j] = False
         volumes = (np.ptp(common, axis=2) / region.widths).prod(axis=1)
-        smallest = sorted(np.flatnonzero(met), key=volumes.item)[:_PARTNERS]
+        smallest = sorted(np.flatnonzero(met).tolist(), key=volumes.item)[:_PARTNERS]
         pairs |= {(min(j, k), max(j, k)) for k in smallest}
     shared = [np.zeros((0, len(box))) for box in boxes]
     for j, k in sorted(pairs):

@@ -77,7 +77,7 @@ class Region:
                 "can be placed automatically; give a mesh of points that meet it",
             )
         # Raise if the condition is undefined somewhere: contraction may have cut that part away.
-        statement.covers(np.random.default_rng(0).uniform(*box.T, (256, len(box))))
+        statement.covers(np.random.default_rng(0).uniform(box[:, 0], box[:, 1], (256, len(box))))
         found = not curved and (any(piece.is_box for piece in self.pieces) or self._samplers)
         self._listed = np.zeros((0, len(box))) if found else mesh_points(statement, len(box))
         if not self.pieces or not (found or len(self._listed)):
@@ -118,7 +118,7 @@ class Region:
 
         A missing feature is in the box, unless a mesh covers only a part of its range.
         """
-        inside: Mask = ~outside(points, self.box).any(axis=1)
+        inside = np.asarray(~outside(points, self.box).any(axis=1))
         inside &= ~np.isnan(points[:, sorted(self.statement.confined)]).any(axis=1)
         inside[inside] = self.statement.covers(points[inside])
         return inside
@@ -185,7 +185,7 @@ class Region:
         shares = softmax(np.where(dimensions == dimensions.max(), logs, -np.inf))
         shares = shares.clip(min=_RESERVED / len(pieces))
         # A pilot sample tells how many points the overlaps lose.
-        return shares * POPULATION / len(self._draw(POPULATION * shares, 0))
+        return np.asarray(shares * POPULATION / len(self._draw(POPULATION * shares, 0)))
 
 
 def mesh_points(statement: Statement, features: int) -> Array:
