@@ -5,16 +5,18 @@ from scipy.spatial.distance import cdist
 
 from kblp._components.function import Function
 from kblp._enforce.proof import BRIEF, can_prove, prove
-from kblp._enforce.search import local_maxima, widths
+from kblp._enforce.search import local_maxima
 from kblp._rules.missing import Violations, filled
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim
 from kblp._util.numerics import Array
 
-_SAMPLES = 500  # per free feature, up to eight of them
+_SAMPLES = (
+    500  # per free feature, up to eight of them: a search then costs about as much as a solve
+)
 _THOROUGH = 16  # the search that ends the refinement is this many times larger
 _PROOF_DIMENSIONS = 3  # up to which it is followed by a short branch and bound
-_CLOUD_POINTS = 600
+_CLOUD_POINTS = 600  # in all, so that a round's new rows do not swamp the solver
 
 
 def violated_points(
@@ -32,7 +34,7 @@ def violated_points(
     """
     violations = Violations(f, claim, region)
     samples = _SAMPLES * min(max(region.dimension, 1), 8) * (_THOROUGH if thorough else 1)
-    maxima, heights = local_maxima(f, claim, region, binding, samples, seed, closely=thorough)
+    maxima, heights = local_maxima(f, claim, region, binding, samples, seed)
     maxima = maxima[heights > allowed]
     if len(maxima):
         cloud = _clouds(maxima, binding, region, np.random.default_rng(seed))
@@ -69,7 +71,7 @@ def _clouds(maxima: Array, binding: Array, region: Region, rng: np.random.Genera
     each = min(4 * region.dimension**2, _CLOUD_POINTS // len(maxima) + 1)
     if not len(binding) or not each:
         return maxima[:0]
-    scale = widths(region)
+    scale = region.widths
     origins = filled(maxima, region)
     binding = filled(binding, region)
     nearest = np.argsort(cdist(origins / scale, binding / scale), axis=1)[:, : region.dimension + 1]

@@ -10,7 +10,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
 
-from kblp._rules.text.expression import Source, Span
+from kblp._rules.text.expression import RuleText, Span
 from kblp._util.errors import InputError
 
 MAX_LENGTH = 10_000
@@ -18,7 +18,6 @@ MAX_DEPTH = 100
 TOO_DEEP = f"the rule is nested more than {MAX_DEPTH} levels deep; write it more simply"
 
 QUOTE_DATES = 'so write a date in quotes, as in "2024-01-31"; without them it is arithmetic'
-_TERMS_PER_GROUP = 100
 _BARE_DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?(?![\d.])|\d\d?([-/])\d\d?\2\d{4}(?![\d.])")
 _TOKEN = re.compile(
     r"""(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
@@ -59,7 +58,7 @@ class Token:
 class Tree:
     """One side of a rule, parsed. Every number and name is an `ast.Name`; see `token`."""
 
-    def __init__(self, tokens: list[Token], source: Source) -> None:
+    def __init__(self, tokens: list[Token], source: RuleText) -> None:
         self._tokens = _group_long_sums(tokens)
         words = [token.operator or "_" for token in self._tokens]
         self._columns = list(accumulate((len(word) + 1 for word in words[:-1]), initial=0))
@@ -83,7 +82,7 @@ class Tree:
         return self._tokens[bisect_right(self._columns, column) - 1]
 
 
-def parse_sides(source: Source) -> tuple[Tree | None, Tree]:
+def parse_sides(source: RuleText) -> tuple[Tree | None, Tree]:
     """Return the condition, if there is one, and the claims."""
     if len(source.text) > MAX_LENGTH:
         raise InputError(
@@ -103,7 +102,7 @@ def parse_sides(source: Source) -> tuple[Tree | None, Tree]:
     return Tree(tokens[: arrows[0]], source), Tree(tokens[arrows[0] + 1 :], source)
 
 
-def tokenize(source: Source) -> list[Token]:
+def tokenize(source: RuleText) -> list[Token]:
     """Split a rule into its names, numbers and operators."""
     tokens = []
     for match in _TOKEN.finditer(source.text):
@@ -119,17 +118,18 @@ def tokenize(source: Source) -> list[Token]:
     return tokens
 
 
-def _check_dates(tokens: list[Token], source: Source) -> None:
+def _check_dates(tokens: list[Token], source: RuleText) -> None:
     """Refuse arithmetic that is spelt like a date, in a rule that names a feature of dates."""
     dates = {feature.name for feature in source.features or () if feature.date}
     if source.saved or not any(token.text in dates for token in tokens):
         return
     for token in tokens:
-        if token.kind == "number" and (found := _BARE_DATE.match(source.text, token.span[0])):
+        found = _BARE_DATE.match(source.text, token.span[0])
+        if token.kind == "number" and found:
             raise source.error(found.span(), f"this rule is about dates, {QUOTE_DATES}")
 
 
-def _check_brackets(tokens: list[Token], source: Source) -> None:
+def _check_brackets(tokens: list[Token], source: RuleText) -> None:
     """Check that brackets match, and that '=' and '=>' stand at the right depth."""
     opened: list[int] = []
     for k, token in enumerate(tokens):
@@ -149,7 +149,7 @@ def _check_brackets(tokens: list[Token], source: Source) -> None:
         raise source.error(tokens[opened[-1]].span, "this bracket is never closed")
 
 
-def _check_neighbours(tokens: list[Token], source: Source) -> None:
+def _check_neighbours(tokens: list[Token], source: RuleText) -> None:
     """Check that values and operators alternate, which Python would report less precisely."""
     after_value = False
     for before, token in zip([tokens[0], *tokens], tokens, strict=False):
@@ -179,7 +179,7 @@ def _group_long_sums(tokens: list[Token]) -> list[Token]:
             sums.pop()
         elif token.operator in ("+", "-") and grouped and grouped[-1].operator in ("", ")"):
             sums[-1] = start, terms + 1
-            if terms == _TERMS_PER_GROUP:
+            if terms == MAX_DEPTH:
                 grouped.insert(start, Token("operator", "(", grouped[start].span))
                 grouped += [Token("operator", text, grouped[-1].span) for text in ")+"]
                 sums[-1] = len(grouped), 0

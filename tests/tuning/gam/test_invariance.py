@@ -32,7 +32,7 @@ def answers(table):
     """Return the predictions and their intervals, where the noise is judged on a sample of rows."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("kblp._tuning.gam.variance.RESIDUALS", 100)
-        patch.setattr(assessment, "_MAX_ROWS", 100)
+        patch.setattr(assessment, "RESIDUALS", 100)
         gam = KnowledgeGAM("increasing(a)").fit(table, Y[table.index])
         table = table.sort_index()
         return np.column_stack([gam.predict(table), gam.predict_interval(table)])
