@@ -1,17 +1,26 @@
-"""The commands and their options. Each imports its work when it runs, to keep --help quick."""
+"""The commands. Each imports its work when it runs, to keep --help quick."""
 
+import inspect
 import io
 import sys
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import kblp
-from kblp._cli import options
 from kblp._cli.console import VIOLATED, reporting, say
-from kblp._cli.request import Request
+from kblp._cli.options import FitOptions, PredictOptions, TargetOptions
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, .xlsx or .parquet file.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from 'kblp fit -o'.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg, .pdf or .jpg.")]
+Force = Annotated[
+    bool, Option("--force", help="Write the output even over a file of another kind.")
+]
 
 app = typer.Typer(
     help="Fit a function to data and to what you know about it, by linear programming.",
@@ -45,102 +54,69 @@ def _options(
     """Declare the options that come before a command."""
 
 
+def _with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of a command's dataclass `options` in place of that one parameter."""
+    own = dict(inspect.signature(command).parameters)
+    options_class = own.pop("options").annotation
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        arguments = {name: given.pop(name) for name in own}
+        command(**arguments, options=options_class(**given))
+
+    fields = inspect.signature(options_class).parameters
+    run.__signature__ = inspect.Signature([*own.values(), *fields.values()])  # type: ignore[attr-defined]
+    return run
+
+
 @app.command()
+@_with_options
 @reporting()
 def fit(
-    data: options.Data,
-    target: options.Target,
-    features: options.Features = None,
-    weights: options.Weights = None,
-    rules: options.Rules = None,
-    rule_files: options.RuleFiles = None,
-    domains: options.Domains = None,
+    data: Data,
+    options: FitOptions,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Save the model, as JSON.")
     ] = None,
-    plot: options.Plot = None,
-    force: options.Force = False,
-    model: options.ModelKind = None,
-    quantile: options.Quantiles = None,
-    C: options.Price = None,
-    gamma: options.Gamma = None,
-    kernel: options.Kernel = None,
-    loss: options.Loss = None,
-    penalty: options.Penalty = None,
-    family: options.Family = None,
-    interactions: options.Interactions = None,
-    category: options.Categories = None,
-    backend: options.Backend = "auto",
-    time_limit: options.TimeLimit = None,
-    decimal: options.Decimal = ".",
-    encoding: options.Encoding = "utf-8-sig",
-    drop_missing: options.DropMissing = False,
+    plot: Plot = None,
+    force: Force = False,
 ) -> None:
-    """Fit a column of a CSV file under rules, and verify them.
+    """Fit a column of a table under rules, and verify them.
 
     \b
     kblp fit data.csv --target y --rule "increasing(age)" -o model.json --plot fit.png
     """
-    request = Request(**locals())
     from kblp._cli import fitting
 
-    fitting.fit(request)
+    fitting.fit(data, options, output, plot, force)
 
 
 @app.command()
+@_with_options
 @reporting()
-def predict(
-    model: options.ModelFile,
-    data: options.Data,
-    column: Annotated[str, Option(metavar="NAME", help="The new column's name.")] = "prediction",
-    interval: Annotated[
-        float | None,
-        Option(metavar="LEVEL", help="Add the interval for a new observation, such as 0.9."),
-    ] = None,
-    band: Annotated[
-        float | None, Option(metavar="LEVEL", help="Add the band for the mean, such as 0.9.")
-    ] = None,
-    effects: Annotated[
-        bool, Option("--effects", help="Add a column for each term of a gam.")
-    ] = False,
-    derivative: Annotated[
-        list[str] | None,
-        Option(metavar="A[,B]", help="Add a first or second derivative. Repeatable."),
-    ] = None,
-    decimal: options.Decimal = ".",
-    encoding: options.Encoding = "utf-8-sig",
-    drop_missing: options.DropMissing = False,
-) -> None:
-    """Print a CSV file with a model's predictions added."""
-    from kblp import load
-    from kblp._cli import prediction, table
+def predict(model: ModelFile, data: Data, options: PredictOptions) -> None:
+    """Print a table as CSV, with a model's predictions added."""
+    from kblp._cli import prediction
 
-    wanted = prediction.Wanted(column, interval, band, effects, derivative or ())
-    prediction.predict(load(model), table.CsvFile(data, decimal, encoding, drop_missing), wanted)
+    prediction.predict(kblp.load(model), data, options)
 
 
 @app.command()
+@_with_options
 @reporting()
-def score(
-    model: options.ModelFile,
-    data: options.Data,
-    target: options.OtherTarget = None,
-    weights: options.Weights = None,
-    decimal: options.Decimal = ".",
-    encoding: options.Encoding = "utf-8-sig",
-    drop_missing: options.DropMissing = False,
-) -> None:
-    """Print a model's error on the rows of a CSV file."""
-    from kblp import load
-    from kblp._cli import review, table
+def score(model: ModelFile, data: Data, options: TargetOptions) -> None:
+    """Print a model's error on the rows of a table."""
+    from kblp._cli import review
 
-    review.score(load(model), table.CsvFile(data, decimal, encoding, drop_missing), target, weights)
+    review.score(kblp.load(model), data, options)
 
 
 @app.command()
+@_with_options
 @reporting()
 def plot(
-    model: options.ModelFile,
+    model: ModelFile,
+    options: TargetOptions,
     data: Annotated[Path | None, Argument(metavar="[DATA]", help="Rows to draw too.")] = None,
     output: Annotated[
         Path | None,
@@ -151,7 +127,7 @@ def plot(
             help="A .png, .svg, .pdf or .jpg. Default: MODEL's name with .png.",
         ),
     ] = None,
-    force: options.Force = False,
+    force: Force = False,
     kind: Annotated[
         str | None, Option(metavar="NAME", help="slices, effects or residuals.")
     ] = None,
@@ -162,29 +138,22 @@ def plot(
         list[str] | None,
         Option(metavar="NAME=VALUE", help="Where a slice holds a feature. Repeatable."),
     ] = None,
-    target: options.OtherTarget = None,
-    weights: options.Weights = None,
-    decimal: options.Decimal = ".",
-    encoding: options.Encoding = "utf-8-sig",
-    drop_missing: options.DropMissing = False,
 ) -> None:
     """Draw a model, with data if they are given."""
-    from kblp import load
-    from kblp._cli import outputs, review, table
+    from kblp._cli import outputs, review
 
     picture = output or Path(model.name).with_suffix(".png")
-    outputs.check([(picture, outputs.PICTURE)], [model, data] if data else [model], force)
-    fitted = load(model)
+    outputs.check(picture, outputs.PICTURE, [model, data], force)
+    fitted = kblp.load(model)
     if data:
-        file = table.CsvFile(data, decimal, encoding, drop_missing)
-        fitted = review.with_rows(fitted, file, target, weights)
+        fitted = review.with_rows(fitted, data, options)
     review.plot(fitted, picture, kind, features, at or ())
 
 
 @app.command()
 @reporting()
 def verify(
-    model: options.ModelFile,
+    model: ModelFile,
     tol: Annotated[
         float | None,
         Option(
@@ -195,10 +164,9 @@ def verify(
     ] = None,
 ) -> None:
     """Check a model's rules everywhere; exit 1 if one is violated."""
-    from kblp import load
     from kblp._cli.verdicts import show_verdicts, verdicts_of
 
-    fitted = load(model)
+    fitted = kblp.load(model)
     verdicts = verdicts_of(fitted, tol)
     show_verdicts(fitted, verdicts)
     if any(verdict.status == "violated" for verdict in verdicts):
@@ -206,11 +174,13 @@ def verify(
 
 
 @app.command()
+@_with_options
 @reporting()
 def export(
-    data: Annotated[
-        Path, Argument(metavar="DATA", help="A CSV file; for .c and .onnx, a saved model.")
+    source: Annotated[
+        Path, Argument(metavar="DATA|MODEL", help="A table for MPS; a saved model for C and ONNX.")
     ],
+    options: FitOptions,
     output: Annotated[
         Path,
         Option(
@@ -220,39 +190,17 @@ def export(
             help="A .mps or .mps.gz file for the program; a .c or .onnx file for the function.",
         ),
     ],
-    force: options.Force = False,
-    target: Annotated[str | None, Option(metavar="NAME", help="The column of DATA to fit.")] = None,
-    features: options.Features = None,
-    weights: options.Weights = None,
-    rules: options.Rules = None,
-    rule_files: options.RuleFiles = None,
-    domains: options.Domains = None,
-    model: options.ModelKind = None,
-    quantile: options.Quantiles = None,
-    C: options.Price = None,
-    gamma: options.Gamma = None,
-    kernel: options.Kernel = None,
-    loss: options.Loss = None,
-    penalty: options.Penalty = None,
-    family: options.Family = None,
-    interactions: options.Interactions = None,
-    category: options.Categories = None,
-    backend: options.Backend = "auto",
-    time_limit: options.TimeLimit = None,
-    decimal: options.Decimal = ".",
-    encoding: options.Encoding = "utf-8-sig",
-    drop_missing: options.DropMissing = False,
+    force: Force = False,
 ) -> None:
-    """Write a fit's program as MPS, or its function as C or ONNX.
+    """Write a fit's program as MPS, or a saved model's function as C or ONNX.
 
     \b
     kblp export data.csv --target y --rule "increasing(age)" -o problem.mps
     kblp export model.json -o model.c
     """
-    request = Request(**locals())
     from kblp._cli import exporting
 
-    exporting.export(request)
+    exporting.export(source, options, output, force)
 
 
 @app.command()
@@ -260,8 +208,8 @@ def export(
 def demo(
     name: Annotated[str | None, Argument(metavar="NAME", help="The example.")] = None,
     path: Annotated[Path | None, Argument(metavar="PATH", help="Its data, if any.")] = None,
-    plot: options.Plot = None,
-    force: options.Force = False,
+    plot: Plot = None,
+    force: Force = False,
 ) -> None:
     """Run an example, or list them."""
     from kblp._cli import tour

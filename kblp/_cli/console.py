@@ -10,7 +10,10 @@ from contextlib import contextmanager, redirect_stderr
 
 import typer
 
-VIOLATED, MISTAKE, BUG = 1, 2, 3
+# The exit codes.
+VIOLATED = 1
+MISTAKE = 2
+BUG = 3
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
 

@@ -1,33 +1,32 @@
 """The work of `export`."""
 
-from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import kblp
 from kblp._cli import outputs
-from kblp._cli.console import progress, say, say_table
-from kblp._cli.request import Request
-from kblp._model.model import Model, load
+from kblp._cli.console import progress, say
+from kblp._cli.options import FitOptions
+from kblp._model.model import Model
 from kblp._util.errors import InputError
 
-if TYPE_CHECKING:  # a saved model is exported without pandas
-    from kblp._cli.inputs import Task
-
 _WRITERS = {outputs.C_SOURCE: Model.to_c, outputs.ONNX: Model.to_onnx}
-_ALWAYS_SET = ("data", "output", "force", "backend", "decimal", "encoding")
 
 
-def export(request: Request) -> None:
-    """Write the function as code, or the program of the fit, as the output's name says."""
-    output = request.output
-    assert output is not None
+def export(source: Path, options: FitOptions, output: Path, force: bool) -> None:
+    """Write a saved model as code, or the program of a table's fit, as the output's name says."""
     kind = next((kind for kind in _WRITERS if kind.names(output)), outputs.MPS)
-    outputs.check([(output, kind)], request.inputs, request.force)
+    outputs.check(output, kind, [source, *(options.rule_files or ())], force)
     if kind in _WRITERS:
-        _export_function(request, output, kind)
-    elif kind.names(output) or outputs.is_stream(output) or request.force:
-        _export_program(request, output)
+        if options != FitOptions():
+            raise InputError(
+                f"{kind.noun} is made from a saved model, and takes none of a fit's options; "
+                f"run 'kblp fit ... -o model.json', and then 'kblp export model.json -o {output}'"
+            )
+        _WRITERS[kind](kblp.load(source), output)
+        say(f"wrote {output}")
+    elif kind.names(output) or outputs.is_stream(output) or force:
+        _export_program(source, options, output)
     else:
         raise InputError(
             f"the name {output} does not say what to write; end it in .mps or .mps.gz for the "
@@ -35,55 +34,33 @@ def export(request: Request) -> None:
         )
 
 
-def _export_function(request: Request, output: Path, kind: outputs.Kind) -> None:
-    given = (getattr(request, f.name) for f in fields(request) if f.name not in _ALWAYS_SET)
-    if any(given):
-        raise InputError(
-            f"{kind.noun} is made from a saved model, and takes none of a fit's options; "
-            f"run 'kblp fit ... -o model.json', and then 'kblp export model.json -o {output}'"
-        )
-    _WRITERS[kind](load(request.data), output)
-    say(f"wrote {output}")
-
-
-def _export_program(request: Request, output: Path) -> None:
+def _export_program(data: Path, options: FitOptions, output: Path) -> None:
     """Write the program of the final fit. It takes a solve to place the rules' meshes."""
-    from kblp._cli.estimators import estimator_for, with_model
-    from kblp._cli.fitting import heading
-    from kblp._cli.inputs import read_task
+    from kblp._cli import estimators, fitting  # a saved model is exported without scikit-learn
+    from kblp._cli.inputs import read_inputs
 
-    if request.target is None:
-        raise InputError(
-            "an MPS file needs DATA and --target; for a saved model, -o must end in .c or .onnx"
-        )
-    request = with_model(request, default="kernel")  # a linear program, which any solver reads
-    task = read_task(request)
-    estimator = estimator_for(task, request)
+    options = estimators.with_model(options, default="kernel")  # an LP, which any solver reads
+    inputs = read_inputs(data, options)
+    estimator = estimators.estimator_for(inputs, options)
     with progress("solving"):
-        source, model = _solved(task, estimator)
-    with progress("writing"):
-        lp = source.to_lp()
+        lp = _program(estimator, inputs.X, inputs.y, inputs.weights)
         lp.write_mps(output)
     rows, columns = lp.A.shape
-    say_table(
-        [
-            *heading(task, estimator, request),
-            ("size", f"{rows:,} rows, {columns:,} columns, {lp.A.nnz:,} entries"),
-            ("objective", f"{model.objective:.10g}"),
-            ("status", f"{model.report.status}, gap {model.gap:.1e}"),
-        ]
-    )
+    size = f"{rows:,} rows, {columns:,} columns, {lp.A.nnz:,} entries"
+    fitting.describe(inputs, estimator, options, ("size", size))
     say(f"\nwrote {output}, in free MPS format; a solver should reach the objective above")
 
 
-def _solved(task: "Task", estimator: Any) -> tuple[Any, Model]:
-    """Fit the estimator, and return what holds its program, and its model."""
-    if not isinstance(estimator, kblp.KnowledgeRegressor):
-        estimator.fit(task.X, task.y, sample_weight=task.weights)
-        if not isinstance(estimator, kblp.KnowledgeRegressorCV):
-            return estimator, estimator.model_
-        tuned = estimator.get_params(deep=False) | {"C": estimator.C_, "gamma": estimator.gamma_}
-        estimator = kblp.KnowledgeRegressor()
-        estimator.set_params(**{key: tuned[key] for key in estimator.get_params()})
-    problem, model = estimator._solved(task.X, task.y, task.weights)
-    return problem, model
+def _program(estimator: Any, *data: Any) -> Any:
+    """Fit the estimator to X, y and weights, and return the program that it solved."""
+    if isinstance(estimator, kblp.KnowledgeRegressor):
+        problem, _ = estimator._solved(*data)
+        return problem.to_lp()
+    estimator.fit(*data)
+    if not isinstance(estimator, kblp.KnowledgeRegressorCV):
+        return estimator.to_lp()
+    tuned = estimator.get_params(deep=False) | {"C": estimator.C_, "gamma": estimator.gamma_}
+    final = kblp.KnowledgeRegressor()
+    lp = _program(final.set_params(**{key: tuned[key] for key in final.get_params()}), *data)
+    estimator.model_ = final.model_  # whose objective is the program's
+    return lp

@@ -1,15 +1,21 @@
 """Match the names that users type with columns, whatever their letter case and spaces."""
 
 import csv
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from kblp._util.errors import InputError
 from kblp._util.wording import listed
 
+FORMULA = re.compile(r"\s*[=+@-]\s*\S")
+"""The start of a text that a spreadsheet would run. `predict` guards it with a leading '."""
+
 
 def tidy(name: str) -> str:
-    """Remove surrounding and repeated spaces."""
+    """Remove surrounding and repeated spaces, and the guard of a formula."""
+    if name.startswith("'") and FORMULA.match(name, 1):
+        name = name[1:]
     return " ".join(name.split())
 
 
@@ -18,12 +24,20 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFC", tidy(name).casefold())
 
 
-def find(name: str, known: Sequence[str], failure: str) -> str:
+def find(name: str, known: Iterable[str], failure: str) -> str:
     """Return the known spelling of a name. `failure` leads the message if there is none."""
-    for candidate in known:
+    names = list(known)
+    if name in names:
+        return name
+    for candidate in names:
         if fold(candidate) == fold(name):
             return candidate
-    raise InputError(f"{failure} {name!r}; choose from {listed(known)}")
+    raise InputError(f"{failure} {name!r}; choose from {listed(names)}")
+
+
+def find_features(option: str, lists: Iterable[str] | None, known: Iterable[str]) -> list[str]:
+    """Return the known spelling of each feature that an option lists."""
+    return [find(name, known, f"{option}: there is no feature") for name in items(lists)]
 
 
 def items(lists: Iterable[str] | None) -> list[str]:

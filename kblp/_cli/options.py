@@ -1,100 +1,157 @@
-"""The arguments and options that several commands share."""
+"""The options that several commands share. A field is an option, and None means "left out"."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from kblp._families import FAMILIES
+from kblp._util.errors import InputError
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV file with a header.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from 'kblp fit -o'.")]
-Target = Annotated[str, Option(metavar="NAME", help="The column to fit.")]
-Features = Annotated[
-    list[str] | None,
-    Option(metavar="A,B", help="The columns to fit it from. Default: all the others."),
-]
-Rules = Annotated[
-    list[str] | None,
-    Option(
-        "--rule",
-        metavar="TEXT",
-        help="A rule, such as 'increasing(age)', or if it is soft 'f >= 0; weight=10'. Repeatable.",
-    ),
-]
-RuleFiles = Annotated[
-    list[Path] | None,
-    Option("--rules", metavar="FILE", help="A file with one rule per line and # comments."),
-]
-Domains = Annotated[
-    list[str] | None,
-    Option(
-        "--domain",
-        metavar="NAME=LOW:HIGH",
-        help="The range of a feature in which the rules hold. Repeatable. Default: the data's.",
-    ),
-]
-Price = Annotated[
-    float | None,
-    Option("--C", metavar="NUMBER", help="Larger follows the data more closely. Default: tuned."),
-]
-Gamma = Annotated[
-    str | None,
-    Option(
-        metavar="NUMBER",
-        help="Larger makes the kernel narrower; A,B gives one per feature. Default: tuned.",
-    ),
-]
-Kernel = Annotated[
-    str | None, Option(metavar="NAME", help="rbf (the default), laplacian, poly or linear.")
-]
-Loss = Annotated[
-    str | None,
-    Option(metavar="NAME", help="For a kernel: absolute (the default), squared or huber:DELTA."),
-]
-Penalty = Annotated[
-    str | None, Option(metavar="NAME", help="For a kernel: l1 (the default) or l2.")
-]
-ModelKind = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="gam or kernel. Default: the one that the other options or the back end ask for; "
-        "else gam in fit, and kernel in export.",
-    ),
-]
-Family = Annotated[
-    str | None,
-    Option(metavar="NAME", help=f"For a gam: {', '.join(FAMILIES)}. Default: gaussian."),
-]
-Interactions = Annotated[
-    list[str] | None,
-    Option(metavar="A,B", help="For a gam: auto (the default), none, or a pair. Repeatable."),
-]
-Categories = Annotated[
-    list[str] | None,
-    Option(
-        metavar="NAME[=A,B,C]",
-        help="For a gam: take a column as a category, perhaps in this order. Repeatable.",
-    ),
-]
-Quantiles = Annotated[
-    list[str] | None,
-    Option(metavar="NUMBER", help="The quantile of the target to fit; for a gam, also several."),
-]
-Weights = Annotated[str | None, Option(metavar="NAME", help="A column of row weights.")]
-TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop fitting after this long.")]
-Backend = Annotated[str, Option(metavar="NAME", help="The solver; see 'kblp backends'.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg, .pdf or .jpg.")]
-Force = Annotated[
-    bool, Option("--force", help="Write the output even over a file of another kind.")
-]
-Decimal = Annotated[str, Option(metavar="MARK", help="The decimal mark in DATA: '.' or ','.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="DATA's encoding, such as cp1252 or utf-16.")]
-DropMissing = Annotated[
-    bool, Option("--drop-missing", help="Drop rows that lack a number, and say how many.")
-]
-OtherTarget = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The target's column. Default: the one that was fitted."),
-]
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """How to read a table."""
+
+    decimal: Annotated[
+        Literal[".", ","] | None,
+        Option(metavar="MARK", help="DATA's decimal mark, '.' or ','. Default: the one it shows."),
+    ] = None
+    encoding: Annotated[
+        str, Option(metavar="NAME", help="DATA's encoding, such as cp1252 or utf-16.")
+    ] = "utf-8-sig"
+    drop_missing: Annotated[
+        bool, Option("--drop-missing", help="Drop rows that lack a number, and say how many.")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(FileOptions):
+    """The columns to add to a table. All their names start with `column`."""
+
+    column: Annotated[str, Option(metavar="NAME", help="The new column's name.")] = "prediction"
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add the interval for a new observation, such as 0.9."),
+    ] = None
+    band: Annotated[
+        float | None, Option(metavar="LEVEL", help="Add the band for the mean, such as 0.9.")
+    ] = None
+    effects: Annotated[bool, Option("--effects", help="Add a column for each term of a gam.")] = (
+        False
+    )
+    derivative: Annotated[
+        list[str] | None,
+        Option(metavar="A[,B]", help="Add a first or second derivative. Repeatable."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetOptions(FileOptions):
+    """How to read a table that has a target."""
+
+    targets: Annotated[
+        list[str] | None,
+        Option(
+            "--target",
+            metavar="NAME",
+            help="The target's column. A fit needs it, and a saved model knows its own.",
+        ),
+    ] = None
+    weights: Annotated[str | None, Option(metavar="NAME", help="A column of row weights.")] = None
+
+    @property
+    def target(self) -> str | None:
+        """The one target. The option is a list only so that a second is seen."""
+        target, *others = self.targets or [None]
+        if others:
+            raise InputError("--target is given more than once; a model has one target")
+        return target
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(TargetOptions):
+    """What to fit, under which rules, and with which model."""
+
+    features: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="The columns to fit it from. Default: all the others."),
+    ] = None
+    rules: Annotated[
+        list[str] | None,
+        Option(
+            "--rule",
+            metavar="TEXT",
+            help="A rule, such as 'increasing(age)', or if it is soft 'f >= 0; weight=10'. "
+            "Repeatable.",
+        ),
+    ] = None
+    rule_files: Annotated[
+        list[Path] | None,
+        Option("--rules", metavar="FILE", help="A file with one rule per line and # comments."),
+    ] = None
+    domain: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=LOW:HIGH",
+            help="The range of a feature in which the rules hold. Repeatable. Default: the data's.",
+        ),
+    ] = None
+    model: Annotated[
+        Literal["gam", "kernel"] | None,
+        Option(
+            help="Default: the one that the other options or the back end ask for; else gam in "
+            "fit, and kernel in export."
+        ),
+    ] = None
+    quantile: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NUMBER", help="The quantile of the target to fit; for a gam, also several."
+        ),
+    ] = None
+    C: Annotated[
+        float | None,
+        Option("--C", metavar="NUMBER", help="Larger follows the data closer. Default: tuned."),
+    ] = None
+    gamma: Annotated[
+        str | None,
+        Option(
+            metavar="NUMBER",
+            help="Larger makes the kernel narrower; A,B gives one per feature. Default: tuned.",
+        ),
+    ] = None
+    kernel: Annotated[
+        str | None, Option(metavar="NAME", help="rbf (the default), laplacian, poly or linear.")
+    ] = None
+    loss: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="For a kernel: absolute (the default), squared or huber:DELTA."
+        ),
+    ] = None
+    penalty: Annotated[
+        str | None, Option(metavar="NAME", help="For a kernel: l1 (the default) or l2.")
+    ] = None
+    family: Annotated[
+        str | None,
+        Option(metavar="NAME", help=f"For a gam: {', '.join(FAMILIES)}. Default: the first."),
+    ] = None
+    interactions: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="For a gam: auto (the default), none, or a pair. Repeatable."),
+    ] = None
+    category: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[=A,B,C]",
+            help="For a gam: take a column as a category, perhaps in this order. Repeatable.",
+        ),
+    ] = None
+    backend: Annotated[str, Option(metavar="NAME", help="The solver; see 'kblp backends'.")] = (
+        "auto"
+    )
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop fitting after this long.")
+    ] = None

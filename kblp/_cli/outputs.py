@@ -3,19 +3,15 @@
 import gzip
 import os
 import re
-import tempfile
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kblp._cli.console import progress
 from kblp._util.errors import InputError
 from kblp_backends import write_whole
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _DPI = 110
 _END = 2**16  # bytes read at each end of a file; a PDF's notes stand before its closing index
@@ -51,37 +47,31 @@ PICTURE = Kind("a picture", tuple(_PICTURES), _DRAWN.encode())
 _KINDS = (MODEL, MPS, C_SOURCE, ONNX, PICTURE)
 
 
-def check(outputs: Sequence[tuple[Path | None, Kind]], inputs: Sequence[Path], force: bool) -> None:
-    """Refuse outputs that cannot be written, or that would replace an input or each other.
+def check(path: Path | None, kind: Kind, inputs: Sequence[Path | None], force: bool) -> None:
+    """Refuse an output, if there is one, that cannot be written or would replace an input.
 
     Without `force`, also refuse to replace a file of another kind, or to give a misleading name.
     """
-    named = [(path, kind) for path, kind in outputs if path]
-    if len({os.path.realpath(path) for path, _ in named}) < len(named):
-        raise InputError(f"-o and --plot both name {named[0][0]}; give each its own file")
-    for path, kind in named:
-        if path.is_file() and any(path.samefile(source) for source in inputs):
-            raise InputError(f"{path} is an input, and would be overwritten; choose another name")
-        if problem := _why_unwritable(path):
-            raise InputError(f"cannot write {path}: {problem}")
-        if kind is PICTURE and path.suffix.lower() not in _PICTURES:  # the ending sets the format
-            raise InputError(f"a picture must end in one of {', '.join(_PICTURES)}, unlike {path}")
-        if not force and (doubt := _why_unwise(path, kind)):
-            raise InputError(f"{doubt}; choose another name, or pass --force")
+    if path is None:
+        return
+    if path.is_file() and any(map(path.samefile, filter(None, inputs))):
+        raise InputError(f"{path} is an input, and would be overwritten; choose another name")
+    _require_writable(path)
+    if kind is PICTURE and path.suffix.lower() not in _PICTURES:  # the ending sets the format
+        raise InputError(f"a picture must end in one of {', '.join(kind.endings)}, unlike {path}")
+    if force:
+        return
+    advice = "choose another name, or pass --force"
+    if path.is_file() and path.stat().st_size and not _holds(path, kind):
+        raise InputError(f"{path} is not {kind.noun} from kblp, and would be lost; {advice}")
+    for other in _KINDS:
+        if other is not kind and other.names(path):
+            raise InputError(f"{path} is a name for {other.noun}, not {kind.noun}; {advice}")
 
 
 def is_stream(path: Path) -> bool:
     """Tell whether the path is a pipe or a device, which is written to and not replaced."""
     return path.exists() and not path.is_file() and not path.is_dir()
-
-
-def _why_unwise(path: Path, kind: Kind) -> str | None:
-    if path.is_file() and path.stat().st_size and not _holds(path, kind):
-        return f"{path} is not {kind.noun} from kblp, and would be lost"
-    for other in _KINDS:
-        if other is not kind and other.names(path):
-            return f"{path} is a name for {other.noun}, but this writes {kind.noun}"
-    return None
 
 
 def _holds(path: Path, kind: Kind) -> bool:
@@ -97,30 +87,28 @@ def _holds(path: Path, kind: Kind) -> bool:
     return re.search(kind.mark, ends, re.DOTALL) is not None
 
 
-def _why_unwritable(path: Path) -> str | None:
+def _require_writable(path: Path) -> None:
+    folder = path.resolve().parent
     if path.is_dir():
-        return "it is a folder"
+        raise InputError(f"cannot write {path}: it is a folder")
     if path.exists() and not os.access(path, os.W_OK):
-        return "it is read-only"
-    if is_stream(path):
-        return None
-    folder = Path(os.path.realpath(path)).parent
-    try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except FileNotFoundError:
-        return f"there is no folder {folder}"
-    except OSError as error:
-        return error.strerror
-    return None
+        raise InputError(f"cannot write {path}: it is read-only")
+    # A file is written beside its place, and then moved there.
+    if not (is_stream(path) or os.access(folder, os.W_OK)):
+        raise InputError(f"cannot write {path}: there is no folder {folder} that takes new files")
 
 
-def save_picture(draw: Callable[[], "Figure"], path: Path) -> None:
-    """Draw without a window, and write the file whole or not at all."""
+def save_picture(draw: Callable[[], Any], path: Path) -> None:
+    """Draw without a window, and write the file whole or not at all.
+
+    `draw` returns a figure, or one or more of its axes.
+    """
     with progress("drawing"):
         import matplotlib
+        import numpy as np
 
         matplotlib.use("agg")
-        figure = draw()
+        figure = np.ravel(draw())[0].figure
         ending = path.suffix.lower()
         with write_whole(path) as file:
             figure.savefig(file, format=ending[1:], dpi=_DPI, **_PICTURES[ending])

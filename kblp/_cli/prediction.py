@@ -1,105 +1,102 @@
 """The work of `predict`."""
 
-import csv
 import io
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from kblp._cli.console import note, visible
-from kblp._cli.names import find, fold, items
-from kblp._cli.review import read_rows
-from kblp._cli.table import CsvFile, Table
-from kblp._data.spelling import ANY_NUMBER
-from kblp._data.tables import encode
+from kblp._cli.files import read_table
+from kblp._cli.names import FORMULA, find_features, fold
+from kblp._cli.options import PredictOptions
+from kblp._cli.review import read_features
+from kblp._data.spelling import PLAIN_NUMBER
+from kblp._model.fit import Fit
 from kblp._model.model import Model
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 from kblp._util.wording import counted
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """The columns to add. All their names start with `column`."""
-
-    column: str
-    interval: float | None
-    band: float | None
-    effects: bool
-    derivatives: Sequence[str]
-
-
-def predict(model: Model, file: CsvFile, wanted: Wanted) -> None:
+def predict(model: Model, data: Path, options: PredictOptions) -> None:
     """Print the file's columns as they are, and then the new ones."""
-    table, X = read_rows(model, file)
-    added = {wanted.column + ending: new for ending, new in _added(model, X, wanted).items()}
-    for name in added:
+    table = read_table(data, options, model.feature_names)
+    if model._fit.function.takes_missing or options.drop_missing:
+        X = read_features(model, table)
+        cells = table.cells.loc[X.index]
+    else:  # the empty rows of a one-column file keep their places, with no prediction
+        cells = table.cells
+        X = read_features(model, replace(table, cells=cells[cells.map(str.strip).any(axis=1)]))
+    added = pd.DataFrame(_added(model, X, options), X.index).add_prefix(options.column)
+    for name in added.columns:
         if fold(name) in map(fold, table.names):
             raise InputError(
-                f"{file.path} already has a column {name!r}; name the new one with --column"
+                f"{data} already has a column {name!r}; name the new one with --column"
             )
-    _warn_beyond_rules(model, table, encode(X, model._fit.features))
+    _warn_beyond_rules(model._fit, X)
 
+    header = list(map(_guarded, [*table.header, *added.columns]))
+    cells = cells.map(_guarded)
+    if sys.stdout.isatty():
+        header = list(map(visible, header))
+        cells = cells.map(visible)
     if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes on every system
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
-    writer, terminal = csv.writer(sys.stdout, lineterminator="\n"), sys.stdout.isatty()
-    writer.writerow(_as_text([*table.header, *added], terminal))
-    columns = [_as_text(cells, terminal) for cells in table.cells]
-    writer.writerows(zip(*columns, *(new.tolist() for new in added.values()), strict=True))
+    cells.join(added).to_csv(
+        sys.stdout,
+        sep=table.separator if table.mark == "," else ",",
+        decimal=table.mark,
+        header=header,
+        index=False,
+        lineterminator="\n",
+    )
 
 
-def _added(model: Model, X: pd.DataFrame, wanted: Wanted) -> dict[str, Array]:
+def _added(model: Model, X: pd.DataFrame, options: PredictOptions) -> dict[str, Array]:
     """Return the new columns, by the endings of their names."""
+    outputs = model._fit.outputs
 
-    def by_quantile(ending: str, values: Array) -> dict[str, Array]:
-        if values.ndim == 1:
+    def by_output(ending: str, values: Array) -> dict[str, Array]:
+        if not outputs.several:
             return {ending: values}
-        return {
-            f"_q{q:g}{ending}": v
-            for q, v in zip(model._fit.family.quantiles, values.T, strict=True)
-        }
+        names = (f"_{name.replace('quantile ', 'q')}{ending}" for name in outputs.names)
+        return dict(zip(names, values.T, strict=True))
 
-    added = by_quantile("", model.predict(X))
-    if wanted.interval is not None:
-        added["_low"], added["_high"] = model.predict_interval(X, wanted.interval).T
-    if wanted.band is not None:
-        added["_band_low"], added["_band_high"] = model.predict_interval(X, wanted.band, "mean").T
-    for entry in wanted.derivatives:
-        along = [
-            find(name, model.feature_names, "--derivative: there is no feature")
-            for name in items([entry])
-        ]
-        added |= by_quantile("".join(f"_d_{name}" for name in along), model.derivative(X, *along))
-    if wanted.effects:
+    added = by_output("", model.predict(X))
+    if options.interval is not None:
+        added["_low"], added["_high"] = model.predict_interval(X, options.interval).T
+    if options.band is not None:
+        added["_band_low"], added["_band_high"] = model.predict_interval(X, options.band, "mean").T
+    for entry in options.derivative or ():
+        along = find_features("--derivative", [entry], model.feature_names)
+        added |= by_output("".join(f"_d_{name}" for name in along), model.derivative(X, *along))
+    if options.effects:
         added |= {f"_effect_{term}": part.to_numpy() for term, part in model.effects(X).items()}
     return added
 
 
-def _as_text(cells: Iterable[str], terminal: bool) -> Iterable[str]:
-    """Keep cells from acting as formulas in a spreadsheet, or as commands to a terminal."""
-    guarded = (f"'{cell}" if _is_formula(cell.strip()) else cell for cell in cells)
-    return map(visible, guarded) if terminal else guarded
+def _guarded(cell: str) -> str:
+    """Keep a cell from acting as a formula in a spreadsheet."""
+    return f"'{cell}" if FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
 
 
-def _is_formula(cell: str) -> bool:
-    return len(cell) > 1 and cell[0] in "=+-@" and not ANY_NUMBER.fullmatch(cell)
-
-
-def _warn_beyond_rules(model: Model, table: Table, points: Array) -> None:
-    if (box := model._fit.imposed_box) is None:
+def _warn_beyond_rules(fit: Fit, X: pd.DataFrame) -> None:
+    box = fit.imposed_box
+    if box is None:
         return
+    points = fit.points(X)
     outside = (points < box[:, 0]) | (points > box[:, 1])
-    outside &= [feature.levels is None for feature in model._fit.features]
+    outside &= [feature.levels is None for feature in fit.features]
     if outside.any():
         row, axis = np.argwhere(outside)[0]
-        feature = model._fit.features[axis]
+        feature = fit.features[axis]
         value, low, high = map(feature.spell, (points[row, axis], *box[axis]))
         note(
             f"f is continued beyond its domain in {counted(int(outside.any(axis=1).sum()), 'row')}"
-            f": line {table.lines[row]} has {feature.name} = {value}, outside {low}:{high}. Hard "
+            f": line {X.index[row]} has {feature.name} = {value}, outside {low}:{high}. Hard "
             "rules on values, and hard shapes with no condition, still hold there; for other "
             "rules, fit with a wider --domain",
             "warning",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from kblp._cli.names import fold
 from kblp._data.features import Feature
@@ -39,7 +40,8 @@ def _rules_in(path: Path) -> Iterator[tuple[str, str]]:
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text; save the rules as UTF-8") from None
     for number, line in enumerate(lines, 1):
-        if text := _split(line, "#")[0].strip():
+        text = _split(line, "#")[0].strip()
+        if text:
             yield f"{path}, line {number}", text
 
 
@@ -48,23 +50,18 @@ def _rule(place: str, text: str, features: Sequence[Feature], target: str) -> Ru
     names = [feature.name for feature in features]
     try:
         claim, suffix = _split(text, ";")
-        price = _price(suffix)
-        made = rule(
-            _respelt(claim, names, target),
-            nu=price.get("nu"),
-            weight=price.get("weight"),
-            name=text or None,
-        )
+        made = rule(_respelt(claim, names, target), name=text or None, **_price(suffix))
         made._bind(tuple(features))
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     return made
 
 
-def _price(suffix: str | None) -> dict[str, float]:
+def _price(suffix: str | None) -> dict[str, Any]:
     if suffix is None:
         return {}
-    if not (found := _PRICE.fullmatch(suffix)):
+    found = _PRICE.fullmatch(suffix)
+    if not found:
         raise InputError(
             f"after ';' comes the price of a soft rule, as in '; weight=10' or '; nu=0.5', not "
             f"{suffix.strip()!r}. Join claims by 'and', or give each rule its own line or --rule"
@@ -73,15 +70,17 @@ def _price(suffix: str | None) -> dict[str, float]:
 
 
 def _respelt(text: str, features: list[str], target: str) -> str:
-    source, spellings = Source(text), {fold(name): name for name in features}
-    tokens, parts, end = tokenize(source), [], 0
-    for token, after in zip(tokens, [*tokens[1:], *tokens[-1:]], strict=True):
-        plain = token.kind == "name" and token.text not in ("f", "pi") and after.operator != "("
-        if not (plain or token.kind == "quoted"):
-            continue
-        if fold(token.text) == fold(target):
-            raise source.error(token.span, f"{target!r} is the target, which rules call f")
-        if (name := spellings.get(fold(token.text), token.text)) != token.text:
-            parts += [text[end : token.span[0]], f"`{name}`"]
-            end = token.span[1]
-    return "".join(parts) + text[end:]
+    """Write each feature's name as its column does."""
+    source = Source(text)
+    spellings = {fold(name): name for name in features}
+    for token in reversed(tokenize(source)):  # so that a change moves no earlier token
+        start, end = token.span
+        call = text[end:].lstrip().startswith("(")
+        plain = token.kind == "name" and token.text not in ("f", "pi") and not call
+        if plain or token.kind == "quoted":
+            if fold(token.text) == fold(target):
+                raise source.error(token.span, f"{target!r} is the target, which rules call f")
+            name = spellings.get(fold(token.text), token.text)
+            if name != token.text:
+                text = f"{text[:start]}`{name}`{text[end:]}"
+    return text

@@ -6,7 +6,7 @@ import kblp
 from kblp._cli import outputs
 from kblp._cli.console import progress, say, say_table
 from kblp._cli.names import find
-from kblp._examples import EXAMPLES
+from kblp._examples import EXAMPLES, run_example
 from kblp._util.errors import InputError
 from kblp_backends import describe_backends
 
@@ -16,12 +16,12 @@ def demo(name: str | None, path: Path | None, plot: Path | None, force: bool) ->
     if name is None:
         if plot:
             raise InputError("--plot needs an example, as in: kblp demo tower --plot tower.png")
-        say_table([(key + " PATH" * bool(e.data), e.summary) for key, e in EXAMPLES.items()])
+        say_table([(f"{key} PATH" if e.data else key, e.summary) for key, e in EXAMPLES.items()])
         return
-    name = find(name, list(EXAMPLES), "there is no example")
-    outputs.check([(plot, outputs.PICTURE)], [path] if path else [], force)
+    name = find(name, EXAMPLES, "there is no example")
+    outputs.check(plot, outputs.PICTURE, [path], force)
     with progress(f"running {name}"):
-        result = EXAMPLES[name].run(path)
+        result = run_example(name, path)
     say(result.text)
     if plot:
         outputs.save_picture(result.draw, plot)

@@ -1,11 +1,12 @@
-"""Tell what the columns of a CSV file hold, and turn their cells into values."""
+"""Check the cells of a table, and hand them to the reader as a DataFrame.
 
-import math
+What text spells is decided in `kblp._data.spelling`. This module adds the options, and the lines.
+"""
+
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,159 +18,140 @@ from kblp._data import spelling
 from kblp._data.columns import BOOLEANS
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Mask
 from kblp._util.wording import counted, listed
 
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average):?")
-_SUM_TOLERANCE = 1e-4  # a spreadsheet saves the rounded figures that it shows
-_FEW_LEVELS = 10  # "36 months" and "60 months" are levels, but more such are amounts
-_MICROSECONDS = 86_400e6  # in a day
 
-
-def guess(table: Table, name: str) -> Feature:
-    """Tell a column's kind from most of its cells, so that a stray word does not change it."""
-    counts = Counter(map(tidy, table.cells_of(name)))
-    cells = [cell for cell in counts if cell.lower() not in spelling.MISSING]
-
-    def mostly(test: Callable[[str], object]) -> bool:
-        return 2 * sum(counts[cell] for cell in cells if test(cell)) >= sum(
-            map(counts.__getitem__, cells)
-        )
-
-    if mostly(spelling.ANY_NUMBER.fullmatch):
-        return Feature(name)
-    if mostly(spelling.ANY_DATE.fullmatch):
-        return Feature(name, date=True)
-    if mostly(partial(spelling.number_advice, mark=table.file.decimal)):
-        return Feature(name)
-    if len(cells) > _FEW_LEVELS and mostly(spelling.WITH_UNIT.fullmatch):
-        row = next(k for k, cell in enumerate(table.cells_of(name)) if tidy(cell) == cells[0])
-        advice = "and others like it; remove the units, or name the column with --category"
-        raise table.cell_error(row, name, advice)
-    if mostly(lambda cell: cell.capitalize() in BOOLEANS):
-        return Feature(name, BOOLEANS)
-    return category(table, name)
+def spelt_feature(table: Table, name: str) -> Feature:
+    """Return what a column is, by what most of its cells spell."""
+    cells = table[name]
+    match spelling.spelt_kind(cells):
+        case "text":
+            return category(table, name)
+        case "booleans":
+            return Feature(name, BOOLEANS)
+        case "dates":
+            return Feature(name, date=True)
+        case "amounts":
+            advice = "and others like it; remove the units, or name the column with --category"
+            raise table.cell_error(cells.map(spelling.spells_missing).idxmin(), name, advice)
+    return Feature(name)
 
 
 def category(table: Table, name: str) -> Feature:
     """Take a column's texts as levels. Only an empty cell is missing, since NA may be a level."""
-    levels = sorted(set(map(tidy, table.cells_of(name))) - {""})
+    levels = sorted(set(map(tidy, table[name].unique())) - {""})
     spellings = Counter(map(fold, levels))
-    if alike := [level for level in levels if spellings[fold(level)] > 1]:
+    alike = [level for level in levels if spellings[fold(level)] > 1]
+    if alike:
         note(f"column {name!r} has levels that differ only in case: {listed(alike)}", "warning")
     return Feature(name, tuple(levels))
 
 
-def as_found(table: Table, feature: Feature) -> Feature:
-    """Give a model's category the levels that this file has, so that new ones can be read."""
-    if feature.levels in (None, BOOLEANS):
+def with_new_levels(table: Table, feature: Feature) -> Feature:
+    """Add to a model's category the other levels that this file has, so that they can be read."""
+    if feature.levels in (None, BOOLEANS) and not feature.identifier:
         return feature
-    known = {tidy(level): level for level in feature.levels or ()}
-    found = {cell for cell in map(tidy, table.cells_of(feature.name)) if cell not in known}
-    new = sorted(cell for cell in found if cell.lower() not in spelling.MISSING)
-    return replace(feature, levels=(*(feature.levels or ()), *new))
+    known = feature.levels or ()
+    new = set(map(tidy, table[feature.name].unique())).difference(map(tidy, known))
+    return replace(feature, levels=(*known, *(x for x in new if not spelling.spells_missing(x))))
 
 
 def read_values(
     table: Table, columns: Sequence[Feature], optional: Collection[Feature] = ()
-) -> tuple[Table, pd.DataFrame]:
-    """Return the rows that can be read, and their values. `optional` columns may have gaps."""
-    values = np.column_stack([_coded(table, column) for column in columns])
-    bad = ~np.isfinite(values)
-    for k, column in enumerate(columns):
-        if column in optional and not table.file.drop_missing:
-            bad[:, k] &= ~_gaps(table, column.name, bad[:, k])
-    dropped = np.asarray(bad.any(axis=1))
-    if dropped.any():
-        if not table.file.drop_missing:
-            row, k = np.argwhere(bad)[0]
-            advice = (
-                f"correct it, or use --drop-missing to drop {counted(int(dropped.sum()), 'row')}"
-            )
-            if columns[k] in optional and columns[k].levels is None:
-                advice += "; if the column is a category, name it with --category"
-            raise table.cell_error(row, columns[k].name, f"where {_needed(columns[k])}; {advice}")
-        table = table.without(dropped.tolist(), "with a missing or non-numeric cell")
-        if dropped.all():
-            raise InputError(f"{table.file.path} has no row with all the numbers needed")
-    typed = {column.name: _typed(values[~dropped, k], column) for k, column in enumerate(columns)}
-    return table, pd.DataFrame(typed)
+) -> pd.DataFrame:
+    """Return the rows that can be read, indexed by line. `optional` columns may have gaps."""
+    frame = pd.DataFrame({column.name: _values(table, column) for column in columns})
+    unread = frame.isna()
+    for column in optional:
+        cells = table[column.name][unread[column.name]]
+        gaps = [line for line, cell in cells.items() if spelling.spells_missing(cell)]
+        if gaps and not table.options.drop_missing:
+            note(f"column {column.name!r} has {counted(len(gaps), 'missing value')}")
+            unread.loc[gaps, column.name] = False
+    lines = frame.index[unread.any(axis=1)].tolist()
+    if lines:
+        column = columns[unread.loc[lines[0]].argmax()]
+        needed = "a date" if column.date else "a number"
+        if column.levels is not None:
+            needed = f"one of {listed(column.levels)}"
+        problem = f"{table.spell_cell(lines[0], column.name)}, where {needed} is needed"
+        if column in optional and column.levels is None:
+            problem += " (if the column is a category, name it with --category)"
+        table = table.without(lines, "with a missing or unreadable cell", problem)
+    return frame.loc[table.cells.index]
 
 
-def without_total(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
-    """Refuse or drop a last row that sums up the rest. Both are from `read_values`."""
-    values = frame.select_dtypes("number").to_numpy()
-    last, total = values[-1], np.nansum(values[:-1], axis=0)
-    # In fewer rows, such as 1, 2, 3, a sum is too often chance.
-    sums = len(values) > 4 and last.size and last.all()
-    sums = sums and np.allclose(last, total, _SUM_TOLERANCE, 0)
-    labelled = any(
-        _TOTAL.fullmatch(fold(cells[-1])) and cells.count(cells[-1]) == 1 for cells in table.cells
-    )
-    if not (sums or labelled):
-        return frame
-    if not table.file.drop_missing:
-        raise table.file.error(
-            table.lines[-1],
-            "this looks like a row of totals; remove it or use --drop-missing. "
-            "If it is data, move it up",
-        )
-    note(f"dropped 1 row of totals (line {table.lines[-1]})")
-    return frame.iloc[:-1]
-
-
-def weights_in(table: Table, frame: pd.DataFrame, name: str) -> Array:
-    """Return a column of weights. The first two arguments are from `read_values`."""
-    weights = frame[name].to_numpy(dtype=float)
-    if (weights < 0).any():
-        raise table.cell_error(int((weights < 0).argmax()), name, "but no weight can be negative")
+def weights_in(table: Table, frame: pd.DataFrame, name: str | None) -> "pd.Series[float] | None":
+    """Return a column of weights from what `read_values` gave, if one is named."""
+    if name is None:
+        return None
+    weights = frame[name]
+    if weights.min() < 0:
+        raise table.cell_error(weights.idxmin(), name, "but no weight can be negative")
     if not weights.any():
         raise InputError(f"the weights in column {name!r} are all zero")
     return weights
 
 
-def _coded(table: Table, column: Feature) -> Array:
-    """Convert one column to floats, with NaN for each cell that is not of its kind."""
-    cells, mark = table.cells_of(column.name), table.file.decimal
+def _values(table: Table, column: Feature) -> "pd.Series[float] | pd.Series[str]":
+    """Return a column, with a gap for each cell that is not of its kind. Dates stay text."""
+    cells = table[column.name]
     if column.levels is not None:
-        spelt = fold if column.levels == BOOLEANS else tidy
-        position = {spelt(level): float(k) for k, level in enumerate(column.levels)}
-        return np.array([position.get(spelt(cell), math.nan) for cell in cells])
-    read = spelling.read_date if column.date else spelling.number_reader(mark)
-    values = np.array([read(cell) for cell in cells])
-    # These are numbers or dates to their reader. Dropping them would bias the rest.
-    advise = spelling.date_advice if column.date else partial(spelling.number_advice, mark=mark)
-    for row in np.flatnonzero(np.isnan(values)).tolist():
-        if advice := advise(cells[row]):
-            raise table.cell_error(row, column.name, advice)
-    blank = all(cell.strip().lower() in spelling.MISSING for cell in cells)
-    if len(cells) > 1 and np.isnan(values).all() and not (blank or column.date):
-        raise table.cell_error(
-            0,
+        key = fold if column.levels == BOOLEANS else tidy
+        alike = {key(level): level for level in column.levels}
+        levels = {cell: alike.get(key(cell)) for cell in cells.unique()}
+        levels |= {level: level for level in column.levels}  # an exact match comes first
+        return cells.map(levels).astype(pd.CategoricalDtype(column.levels, column.ordered))
+    if column.date:
+        valid = cells.map(spelling.read_date).notna()
+        _refuse_any(
+            table,
             column.name,
+            ~valid,
+            spelling.ANY_DATE,
+            "which is no valid date of the form year-month-day; other orders can be read in two "
+            "ways, so write dates as 2024-12-31, or 2024-12-31 23:59",
+        )
+        return cells.where(valid)
+    return _numbers(table, column.name)
+
+
+def _numbers(table: Table, name: str) -> "pd.Series[float]":
+    cells = table[name]
+    numbers = cells.apply(spelling.read_number, mark=table.mark)
+    _refuse_any(
+        table,
+        name,
+        numbers.isna(),
+        spelling.ANY_NUMBER,
+        f"but the decimal mark is taken to be {table.mark!r}. Choose it with --decimal , or "
+        "--decimal . and write no thousands separators, and a leading minus for a negative number",
+    )
+    if len(cells) > 1 and numbers.isna().all() and not all(map(spelling.spells_missing, cells)):
+        raise table.cell_error(
+            cells.index[0],
+            name,
             "and no number in any row; in a fit, name the numeric columns with --features, "
             "or use --model gam, which takes text and dates",
         )
-    return values
+    # Where semicolons or decimal commas are the custom, 1.000 is as likely to be a thousand.
+    continental = table.mark == "," or (table.separator == ";" and len(table.header) > 1)
+    if continental and table.options.decimal is None:
+        marked = cells[numbers.notna() & cells.str.contains(table.mark, regex=False)]
+        if len(marked) and all(map(spelling.GROUPED.fullmatch, marked)):
+            raise table.cell_error(
+                marked.index[0],
+                name,
+                f"which is ambiguous. If {table.mark!r} is the decimal mark, give --decimal "
+                f"{table.mark}; if it separates thousands, save the file without it",
+            )
+    return numbers.where(np.isfinite(numbers))
 
 
-def _gaps(table: Table, name: str, unread: Mask) -> Mask:
-    """Find the unread cells that stand for a missing value, and say how many there are."""
-    cells, gaps = table.cells_of(name), unread.copy()
-    gaps[unread] = [cells[k].strip().lower() in spelling.MISSING for k in np.flatnonzero(unread)]
-    if gaps.any():
-        note(f"column {name!r} has {counted(int(gaps.sum()), 'missing value')}")
-    return gaps
-
-
-def _needed(column: Feature) -> str:
-    if column.levels is not None:
-        return f"one of {listed(column.levels)} is needed"
-    return f"a {'date' if column.date else 'number'} is needed"
-
-
-def _typed(codes: Array, column: Feature) -> object:
-    if column.levels is not None:
-        positions = np.nan_to_num(codes, nan=-1).astype(int)
-        return pd.Categorical.from_codes(positions, pd.Index(column.levels), column.ordered)
-    return np.round(codes * _MICROSECONDS).astype("datetime64[us]") if column.date else codes
+def _refuse_any(
+    table: Table, name: str, unread: "pd.Series[bool]", notation: re.Pattern[str], advice: str
+) -> None:
+    """Refuse an unread cell that is a value in another notation. To drop it would bias the rest."""
+    for line, cell in table[name][unread].items():
+        if notation.fullmatch(cell):
+            raise table.cell_error(line, name, advice)

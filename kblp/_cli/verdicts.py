@@ -46,18 +46,17 @@ def show_verdicts(model: Model, verdicts: Sequence[Verdict]) -> None:
         say("\n'sampled' means that a search found no violation, but there is no proof")
 
 
-def show_checks(model: Model, gam: Any) -> None:
-    """Print each rule's shadow price and, given its GAM, whether the data contradict it."""
-    reports, features = model.report.statements, model._fit.features
+def show_checks(model: Model, estimator: Any) -> None:
+    """Print each rule's shadow price and, if the estimator can tell, whether the data doubt it."""
     rows: list[tuple[str, ...]] = [("rule", "shadow price")]
-    rows += [(report.name, shadow_price(report)) for report in reports]
-    if gam is not None:
+    rows += [(report.name, shadow_price(report)) for report in model.report.statements]
+    if hasattr(estimator, "check_rules"):
         with progress("checking the rules against the data"):
-            checks = gam.check_rules()
+            checks = estimator.check_rules()
         rows[0] += ("binds", "p-value", "")
-        del rows[1 + len(checks) :]  # that quantiles never cross is no claim about the data
+        del rows[1 + len(checks) :]  # that outputs never cross is no claim about the data
         for k, check in enumerate(checks, 1):
-            doubt = f"the data contradict it, most at {spell_point(check.at, features)}"
-            binds, doubtful = "yes" if check.binds else "no", check.p_value < _DOUBTFUL
-            rows[k] += (binds, f"{check.p_value:.2g}", doubt * bool(doubtful))
+            doubt = f"the data contradict it, most at {spell_point(check.at, model._fit.features)}"
+            binds = "yes" if check.binds else "no"
+            rows[k] += (binds, f"{check.p_value:.2g}", doubt if check.p_value < _DOUBTFUL else "")
     say_table(rows)

@@ -7,14 +7,13 @@ import numpy as np
 
 from kblp._data.columns import Column, Kind, sorted_levels
 from kblp._data.features import Feature
-from kblp._data.spelling import ANY_DATE, ANY_NUMBER, MISSING
+from kblp._data.spelling import ANY_NUMBER, FEW_LEVELS, spelt_kind
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 from kblp._util.wording import listed
 
 MAX_LEVELS = 500  # each level is a coefficient, and a fit takes time near the cube of their number
 _IDENTIFYING = 0.8  # levels per row; names reach this even if every fifth row repeats one
-_FEW_LEVELS = 12  # a table of totals, as by month, has a row per level and identifies nobody
 _STANDARDIZED = 1e-4  # above the rounding of single precision, and far below what chance gives
 _CONVERT = "convert it to numbers, with NaN for a missing value, or else to a category"
 
@@ -94,38 +93,26 @@ class Census:
         if found.levels is None:
             return replace(found, standardized=self.number().standardized)
         label = f"column {found.name!r} of X"
-        identifier = not found.ordered and self.distinct > max(
-            _FEW_LEVELS, _IDENTIFYING * self.rows
-        )
+        identifier = not found.ordered and self.distinct > max(FEW_LEVELS, _IDENTIFYING * self.rows)
         too_many = self.distinct > MAX_LEVELS
-        if self.kind == "text":
-            spelt = _spelt_quantity(found, label, crowded=too_many or identifier)
-            if spelt is not None:
-                return spelt
-        if too_many and (not identifier or all(map(ANY_NUMBER.fullmatch, found.levels))):
+        spelt = spelt_kind(found.levels) if self.kind == "text" else None
+        if spelt == "dates":
+            return Feature(found.name, date=True)
+        if spelt == "numbers":
+            numbers = list(filter(ANY_NUMBER.fullmatch, found.levels))
+            if not all(number.strip("+- ").isdigit() for number in numbers):
+                return Feature(found.name)
+            # Turning whole numbers into text is how people mark codes as labels.
+            words = [level for level in found.levels if level not in numbers]
+            doubt = f"{label} is text, but spells whole numbers"
+            if words:
+                doubt += f" apart from {listed(words)}"
+            if too_many or identifier:
+                raise InputError(f"{doubt}; {_CONVERT}")
+            warnings.warn(f"{doubt}. It is taken as a category; {_CONVERT}.", stacklevel=3)
+        if too_many and not identifier:
             raise InputError(
                 f"{label} has over {MAX_LEVELS} levels, which is the limit. If it identifies rows, "
                 "leave it out. If it spells numbers, convert it. Otherwise merge its rare levels."
             )
         return Feature(found.name, identifier=True) if identifier else found
-
-
-def _spelt_quantity(text: Feature, label: str, crowded: bool) -> Feature | None:
-    """Return a column of text as dates or numbers, if most of its levels spell such.
-
-    Whole numbers stay levels, since turning them into text is how people mark codes as labels.
-    A `crowded` column has too many levels to be a category.
-    """
-    levels = [level for level in text.levels or () if level.strip().lower() not in MISSING]
-    if 2 * sum(bool(ANY_DATE.fullmatch(level.strip())) for level in levels) > len(levels):
-        return Feature(text.name, date=True)
-    words = [level for level in text.levels or () if not ANY_NUMBER.fullmatch(level)]
-    spelt = set(levels).difference(words)
-    if 2 * len(spelt) > len(levels) and not all(x.strip("+- ").isdigit() for x in spelt):
-        return Feature(text.name)
-    if words and 2 * len(words) < len(spelt):
-        strays = f"{label} is text, but spells numbers apart from {listed(words)}"
-        if crowded:
-            raise InputError(f"{strays}; {_CONVERT}")
-        warnings.warn(f"{strays}. It is taken as a category; {_CONVERT}.", stacklevel=4)
-    return None

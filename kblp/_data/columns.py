@@ -14,7 +14,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from kblp._data.spelling import MISSING, number_reader, read_date
+from kblp._data.spelling import read_date, read_number, spells_missing
 from kblp._data.zones import days_of, zone_name
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, Mask
@@ -70,20 +70,20 @@ class Column:
             return self.values
         holds: str = self.kind
         if self.levels is not None:
-            read = partial(read_date, zone=zone) if dates else number_reader(".")
+            read = partial(read_date, zone=zone) if dates else read_number
             codes = {level: read(level) for level in self.levels}
             strays = [
                 level
                 for level, code in codes.items()
-                if np.isnan(code) and level.strip().lower() not in MISSING
+                if np.isnan(code) and not spells_missing(level)
             ]
             if not strays:
                 return self.recoded(codes.values())
             holds = f"{self.kind} such as {strays[0]!r:.60}"
         raise InputError(
             f"{label} holds {holds}, where {'dates' if dates else 'real numbers'} are needed. "
-            "After a fit, give it the type that it had then. For a fit, encode it as numbers, or "
-            "use KnowledgeGAM, which takes categories and dates as they are"
+            "After a fit, give it the type that it had then. For a fit, write numbers as 1234.5 "
+            "and dates as 2024-12-31, or make it a category and use KnowledgeGAM"
         )
 
 
@@ -158,10 +158,9 @@ def level_text(value: object) -> str:
 
 def sorted_levels(distinct: Iterable[object]) -> tuple[str, ...]:
     """Put levels that spell numbers first, by value, and then the others by their text."""
-    read = number_reader(".")
 
     def key(level: str) -> tuple[float, str]:
-        return min(np.inf, read(level)), level  # a word reads as NaN, which min passes over
+        return min(np.inf, read_number(level)), level  # a word reads as NaN, which min passes over
 
     return tuple(sorted(set(map(level_text, distinct)), key=key))
 

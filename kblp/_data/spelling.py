@@ -3,42 +3,71 @@
 import datetime
 import math
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 
 from kblp._data.zones import days_of
 
-_NUMBER = r"\s*[-+−]?(?:[0-9]+(?:[{0}][0-9]*)?|[{0}][0-9]+)(?:[eE][-+]?[0-9]+)?\s*"
-ANY_NUMBER = re.compile(_NUMBER.format(".,"))
-WITH_UNIT = re.compile(rf"[-+−]?[$€£¥]?{ANY_NUMBER.pattern}[^\s0-9]*")  # $5, 12%, 3 kg
-_GROUPED = re.compile(r"\s*[-+−]?[0-9]+(?:[.,'’\s][0-9]{2,3})+(?:[.,][0-9]+)?\s*")
-_NEGATIVE = re.compile(r"\s*(?:\([0-9][0-9.,]*\)|[0-9][0-9.,]*-)\s*")  # as accountants write it
+# So few values are levels, even if they are "36 months" and "60 months", or one to a row as in a
+# table of totals by month.
+FEW_LEVELS = 12
+
+PLAIN_NUMBER = re.compile(r"\s*[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
+"""A number with either decimal mark."""
+
+GROUPED = re.compile(
+    r"\s*[-+−]?[1-9][0-9]{0,2}(?:[.,'’\s][0-9]{2})*(?:[.,'’\s][0-9]{3})+(?:[.,][0-9]+)?\s*"
+)
+"""A number that may have thousands separators."""
+
+NEGATIVE = re.compile(r"\s*(?:\([0-9][0-9.,]*\)|[0-9][0-9.,]*-)\s*")
+"""A negative number as accountants write it."""
+
+ANY_NUMBER = re.compile(f"{PLAIN_NUMBER.pattern}|{GROUPED.pattern}|{NEGATIVE.pattern}")
 
 _YEAR_FIRST = re.compile(r"([0-9]{4})([-/.])([0-9]{1,2})\2([0-9]{1,2})([T ].+)?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 ANY_DATE = re.compile(
-    rf"(?:[0-9]{{1,4}}([-/.])[0-9]{{1,2}}\1[0-9]{{1,4}}"
+    rf"\s*(?:[0-9]{{1,4}}([-/.])[0-9]{{1,2}}\1[0-9]{{1,4}}"
     rf"|[0-9]{{1,2}}[-/. ]+{_MONTH}[-/, ]+[0-9]{{2,4}}"
-    rf"|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}})(?:[T, ].+)?",
+    rf"|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}})(?:[T, ].+)?\s*",
     re.IGNORECASE,
 )
 
-MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "."))
-"""What stands for a missing number, date or boolean, in lower case."""
+_PATTERNS = {
+    "numbers": ANY_NUMBER,
+    "dates": ANY_DATE,
+    "booleans": re.compile(r"\s*(?:true|false)\s*", re.IGNORECASE),
+    "amounts": re.compile(rf"\s*[-+−]?[$€£¥]?{PLAIN_NUMBER.pattern}[^\s0-9]*\s*"),  # $5, 12%, 3 kg
+}
+_MISSING = re.compile(r"\s*(?:na|#?n/a|<na>|nan|nat|null|none|[-?.]|)\s*", re.IGNORECASE)
 
 
-def number_reader(mark: str) -> Callable[[str], float]:
-    """Return a function from a cell with this decimal mark to its number, or else to NaN."""
-    is_number = re.compile(_NUMBER.format(mark)).fullmatch
+def spells_missing(cell: str) -> bool:
+    """Tell whether a cell stands for a missing number, date or boolean."""
+    return bool(_MISSING.fullmatch(cell))
 
-    def read(cell: str) -> float:
-        return (
-            float(cell.strip().replace(mark, ".").replace("−", "-"))
-            if is_number(cell)
-            else math.nan
-        )
 
-    return read
+def spelt_kind(cells: Iterable[str]) -> str:
+    """Tell what most cells spell: "numbers", "dates", "booleans", "amounts" with units, or "text".
+
+    The majority decides, so that a stray word is refused and does not make a category of numbers.
+    """
+    counts = {cell: n for cell, n in Counter(cells).items() if not spells_missing(cell)}
+    for kind, pattern in _PATTERNS.items():
+        matches = sum(n for cell, n in counts.items() if pattern.fullmatch(cell))
+        if 2 * matches > sum(counts.values()):
+            return "text" if kind == "amounts" and len(counts) <= FEW_LEVELS else kind
+    return "text"
+
+
+def read_number(cell: str, mark: str = ".") -> float:
+    """Return the number in a cell with this decimal mark, or else NaN."""
+    other_mark = "," if mark == "." else "."
+    if other_mark in cell or not PLAIN_NUMBER.fullmatch(cell):
+        return math.nan
+    return float(cell.strip().replace(mark, ".").replace("−", "-"))
 
 
 def read_date(cell: str, zone: str | None = None) -> float:
@@ -53,26 +82,3 @@ def read_date(cell: str, zone: str | None = None) -> float:
             moment = datetime.datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}{time}")
             return days_of(moment, zone)
     return math.nan
-
-
-def number_advice(cell: str, mark: str) -> str | None:
-    """Say what to do about a number that is written in another notation."""
-    if _NEGATIVE.fullmatch(cell):
-        return "which may be a negative number; write those with a leading minus"
-    other = "," if mark == "." else "."
-    advice = []
-    if ANY_NUMBER.fullmatch(cell):
-        advice.append(f"if {other!r} is the decimal mark, use --decimal {other}")
-    if _GROUPED.fullmatch(cell) and re.search(r"[0-9][^0-9][0-9]{3}(?![0-9])", cell):
-        advice.append("if it has thousands separators, save the file without them")
-    return f"but --decimal is {mark!r}; {'; '.join(advice)}" if advice else None
-
-
-def date_advice(cell: str) -> str | None:
-    """Say what to do about a date that `read_date` did not take."""
-    if not ANY_DATE.fullmatch(cell.strip()):
-        return None
-    return (
-        "which is no valid date of the form year-month-day; other orders can be read in two "
-        "ways, so write dates as 2024-12-31, or 2024-12-31 23:59"
-    )

@@ -17,7 +17,7 @@ from kblp._data.columns import (
     read_column,
 )
 from kblp._data.features import UNSEEN, Feature
-from kblp._data.spelling import ANY_NUMBER
+from kblp._data.spelling import PLAIN_NUMBER
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 from kblp._util.wording import counted, listed
@@ -134,7 +134,7 @@ def _positions(column: Column, levels: tuple[str, ...], label: str) -> Array:
     own = column.levels or ()
     if column.kind == "numbers" and levels == BOOLEANS and {"0", "1"}.issuperset(own):
         levels = "0", "1"
-    if not own or (column.kind == "numbers" and not any(map(ANY_NUMBER.fullmatch, levels))):
+    if not own or (column.kind == "numbers" and not any(map(PLAIN_NUMBER.fullmatch, levels))):
         raise InputError(
             f"{label} holds {column.kind}, but held the levels {listed(levels)} in the fit; "
             "give it the type that it had then"

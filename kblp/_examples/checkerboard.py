@@ -6,8 +6,7 @@ import numpy as np
 
 import kblp
 from kblp._examples.figures import classes
-from kblp._examples.result import Result
-from kblp._examples.text import page
+from kblp._examples.report import Result, accuracies, page
 from kblp._util.numerics import Array, Mask
 
 BOX = [(0, 4), (0, 4)]
@@ -26,6 +25,7 @@ def run() -> Result:
     X = kblp.Grid([(0, 3), (0, 3)], 4).points() + rng.uniform(size=(16, 2))
     # Sums of Gaussians repeat only nearly, so the relations have a price.
     steps = [kblp.rule(text, mesh=kblp.Grid(BOX, 21), weight=len(X)) for text in STEPS]
+    y = dark(X)
     classifier = partial(
         kblp.KnowledgeClassifier,
         gamma=4,
@@ -35,16 +35,15 @@ def run() -> Result:
         centers=kblp.Grid(BOX, 13).points(),
     )
     fitted = {
-        "without knowledge": classifier().fit(X, dark(X)),
-        "with knowledge": classifier([CORNER, *steps]).fit(X, dark(X)),
+        "without knowledge": classifier().fit(X, y),
+        "with knowledge": classifier([CORNER, *steps]).fit(X, y),
     }
     test = rng.uniform(0, 4, size=(10_000, 2))
-    scores = {name: each.score(test, dark(test)) for name, each in fitted.items()}
+    scores, shown = accuracies(fitted, test, dark(test))
     text = page(
         "A 4 x 4 checkerboard, from one random point in each square. The knowledge is that the "
         "first square is dark, and that a step of one square changes the colour:",
         [(rule,) for rule in (CORNER, *STEPS)],
-        [("", "accuracy"), *((name, f"{score:.1%}") for name, score in scores.items())],
+        scores,
     )
-    shown = {f"{name}: {scores[name]:.0%} right": each.predict for name, each in fitted.items()}
-    return Result(text, partial(classes, {"the checkerboard": dark, **shown}, BOX, (X, dark(X))))
+    return Result(text, partial(classes, {"the checkerboard": dark, **shown}, BOX, (X, y)))

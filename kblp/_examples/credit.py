@@ -2,53 +2,47 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import kblp
 from kblp._examples.figures import panels
-from kblp._examples.reading import read_columns
-from kblp._examples.result import Result
-from kblp._examples.text import page
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from kblp._examples.reading import read_columns, train_and_test
+from kblp._examples.report import Result, page, row, verdicts
 
 RULE = "increasing(balance)"
 BELIEF = 'f(student="Yes") >= f(student="No")'
-_COLUMNS = {"default": str, "student": str, "balance": float, "income": float}
-_FEATURES = ["balance", "income", "student"]
+_COLUMNS = {"balance": float, "income": float, "student": str, "default": str}
 
 
 def run(path: Path) -> Result:
     """Fit under a true rule, and then ask the data about a plausible false one."""
-    table = read_columns(path, "default.csv", _COLUMNS)
-    test = table.sample(frac=0.2, random_state=0)
-    train = table.drop(test.index)
-    X, y = train[_FEATURES], train["default"]
+    X, test = train_and_test(read_columns(path, "default.csv", _COLUMNS))
+    y = X.pop("default")
     gam = kblp.KnowledgeGAMClassifier(RULE).fit(X, y)
-    line = LogisticRegression(C=1e12, solver="newton-cholesky").fit(_numeric(train), y)
+    line = LogisticRegression(C=1e12, solver="newton-cholesky").fit(_numeric(X), y)
+    defaults = y == "Yes"
     chances = {
-        "with the rule": gam.predict_proba(test[_FEATURES])[:, 1],
-        "logistic regression": line.predict_proba(_numeric(test))[:, 1],
-        "a constant": np.full(len(test), (y == "Yes").mean()),
+        "with the rule": gam.predict_proba(test),
+        "logistic regression": line.predict_proba(_numeric(test)),
+        "a constant": np.full(len(test), defaults.mean()),
     }
-    rates = (y == "Yes").groupby(X["student"]).mean()
+    rates = defaults.groupby(X["student"]).mean()
     checks = kblp.KnowledgeGAMClassifier([RULE, BELIEF]).fit(X, y).check_rules()
     text = page(
-        f"The chance of default, fitted to {len(train):,} customers and tested on {len(test):,}.",
-        [(verdict.name, verdict.status) for verdict in gam.model_.verify()],
+        f"The chance of default, fitted to {len(X):,} customers and tested on {len(test):,}.",
+        verdicts(gam.model_),
         [
             ("", "log loss"),
-            *((name, f"{log_loss(test['default'], p):.4f}") for name, p in chances.items()),
+            *(row(name, log_loss(test["default"], p), ".4f") for name, p in chances.items()),
         ],
         f"{rates['Yes']:.1%} of students default, and {rates['No']:.1%} of the others, which "
         "suggests a second rule. A small p-value says that the data contradict a rule:",
-        [("rule", "p-value"), *((check.name, f"{check.p_value:.2g}") for check in checks)],
+        [("rule", "p-value"), *(row(check.name, check.p_value, ".2g") for check in checks)],
     )
     return Result(text, partial(_draw, gam.model_))
 
@@ -58,7 +52,7 @@ def _numeric(table: pd.DataFrame) -> pd.DataFrame:
     return (table[["balance", "income"]] / 1000).assign(student=table["student"] == "Yes")
 
 
-def _draw(model: kblp.Model) -> "Figure":
-    figure, axes = panels([""] * len(_FEATURES))
+def _draw(model: kblp.Model) -> Figure:
+    figure, axes = panels([""] * len(model.feature_names))
     model.plot(axes)
     return figure

@@ -2,18 +2,13 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
+from matplotlib.figure import Figure
 
 import kblp
 from kblp._examples.figures import panels
-from kblp._examples.reading import read_columns
-from kblp._examples.result import Result
-from kblp._examples.text import page
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from kblp._examples.reading import read_columns, train_and_test
+from kblp._examples.report import Result, page, row, verdicts
 
 LEVELS = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 _AGES = (0.5, 2, 10, 18)
@@ -23,28 +18,23 @@ _INFANCY = 2  # years
 def run(path: Path) -> Result:
     """Fit seven quantiles to four fifths of the boys, and count the others below each."""
     table = read_columns(path, "head_circumference.csv", {"age": float, "head": float})
-    test = table.sample(frac=0.2, random_state=0)
-    train = table.drop(test.index)
-    gam = kblp.KnowledgeGAM("increasing(age)", quantile=list(LEVELS))
+    train, test = train_and_test(table)
+    gam = kblp.KnowledgeGAM("increasing(age)", quantile=LEVELS)
     model = gam.fit(train[["age"]], train["head"]).model_
-    below = (test[["head"]].to_numpy() <= model.predict(test[["age"]])).mean(axis=0)
-    chart = model.predict(np.array(_AGES))
+    below = test[["head"]].to_numpy() <= model.predict(test)
     text = page(
         f"Head circumference in cm, fitted to {len(train):,} boys and tested on {len(test):,}.",
-        [(verdict.name, verdict.status) for verdict in model.verify()],
+        verdicts(model),
         [
-            ("quantile", *(f"{level:g}" for level in LEVELS)),
-            ("share of test rows below", *(f"{share:.3f}" for share in below)),
-            *(
-                (f"at age {age:g}", *(f"{cm:.1f}" for cm in row))
-                for age, row in zip(_AGES, chart, strict=True)
-            ),
+            row("quantile", LEVELS, "g"),
+            row("share of test rows below", below.mean(axis=0), ".3f"),
+            *(row(f"at age {age:g}", model.predict([age]), ".1f") for age in _AGES),
         ],
     )
     return Result(text, partial(_draw, model))
 
 
-def _draw(model: kblp.Model) -> "Figure":
+def _draw(model: kblp.Model) -> Figure:
     figure, (infancy, whole) = panels([f"the first {_INFANCY} years", "all ages"])
     for ax in (infancy, whole):
         model.plot(ax)

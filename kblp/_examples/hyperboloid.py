@@ -5,9 +5,8 @@ from functools import partial
 import numpy as np
 
 import kblp
-from kblp._examples.figures import lattice, surfaces
-from kblp._examples.result import Result
-from kblp._examples.text import page
+from kblp._examples.figures import Functions, lattice, surfaces
+from kblp._examples.report import Result, page
 from kblp._util.numerics import Array
 
 BOX = [(-5, 5), (-5, 5)]
@@ -15,11 +14,12 @@ RULE = "x1*x2 <= 1 => f <= x1*x2"
 STEPS = np.arange(-5.0, 6.0)
 X = np.column_stack([STEPS, STEPS])
 MESH = np.column_stack([STEPS, -STEPS])
+_PUBLISHED = {"without knowledge": "4.8351", "with knowledge": "0.2023"}
 
 
 def saddle(points: Array) -> Array:
     """Return x1·x2."""
-    return points[:, 0] * points[:, 1]
+    return np.prod(points, axis=1)
 
 
 def fits() -> dict[str, kblp.Model]:
@@ -38,22 +38,20 @@ def fits() -> dict[str, kblp.Model]:
 
 def run() -> Result:
     """Compare the fits with each other and with the published ones."""
-    models, points = fits(), kblp.Grid(BOX, 50).points()
-    errors = {name: np.abs(m.predict(points) - saddle(points)).mean() for name, m in models.items()}
-    published = ("4.8351", "0.2023", "")
+    points = kblp.Grid(BOX, 50).points()
+    rows = [("", "mean absolute error", "published", "objective")]
+    shown: Functions = {"x1·x2": saddle}
+    for name, model in fits().items():
+        error = np.abs(model.predict(points) - saddle(points)).mean()
+        rows.append((name, f"{error:.3g}", _PUBLISHED.get(name, ""), f"{model.objective:.9g}"))
+        if name in _PUBLISHED:
+            shown[f"{name}: error {error:.2f}"] = model.predict
     text = page(
         "The saddle x1*x2, from 11 points on the line x2 = x1. The knowledge is imposed at 11 "
         "points on the line x2 = -x1:",
         [(RULE,)],
-        [
-            ("", "mean absolute error", "published", "objective"),
-            *(
-                (name, f"{errors[name]:.3g}", figure, f"{model.objective:.9g}")
-                for (name, model), figure in zip(models.items(), published, strict=True)
-            ),
-        ],
+        rows,
         "The paper shows pictures alone. The published errors are those of Mangasarian, Shavlik "
         "and Wild (2004), whose knowledge was linear. Each row has its own kernel and C.",
     )
-    shown = {f"{name}: error {errors[name]:.2f}": models[name].predict for name in [*models][:2]}
-    return Result(text, partial(surfaces, {"x1·x2": saddle, **shown}, lattice(BOX), (X, saddle(X))))
+    return Result(text, partial(surfaces, shown, lattice(BOX), (X, saddle(X))))

@@ -5,10 +5,8 @@ from functools import partial
 import numpy as np
 
 import kblp
-from kblp._examples.figures import surfaces
-from kblp._examples.result import Result
-from kblp._examples.scores import rmse
-from kblp._examples.text import page
+from kblp._examples.figures import Functions, surfaces
+from kblp._examples.report import Result, page, rmse
 from kblp._util.numerics import Array
 
 BOX = [(-4, 4), (-4, 4)]
@@ -37,27 +35,24 @@ def fit(nu: float | None) -> kblp.Model:
 
 def run() -> Result:
     """Compare the fits with and without knowledge."""
-    plain, knowing = fit(None), fit(1e20)
-    models = {"without knowledge": plain, "with knowledge": knowing}
     points = kblp.Grid(BOX, 101).points()
-    errors = {name: rmse(model.predict(points) - tower(points)) for name, model in models.items()}
+    rows = [("", "RMSE", "height at the centre", "status")]
+    shown: Functions = {"the tower": tower}
+    for name, nu in (("without knowledge", None), ("with knowledge", 1e20)):
+        model = fit(nu)
+        error = rmse(model.predict(points) - tower(points))
+        rows.append((name, f"{error:.3f}", f"{model([0, 0]):.2f}", model.report.status))
+        shown[f"{name}: RMSE {error:.2f}"] = model.predict
     text = page(
         "A tower of height 4, from 400 points that cut it off at 2 (mu = 4, C = 10). The "
         "knowledge is imposed at 2,500 points, at the paper's nu = 1e20:",
         [(rule,) for rule in RULES],
-        [
-            ("", "RMSE", "height at the centre", "status"),
-            *(
-                (name, f"{errors[name]:.3f}", f"{m.predict([[0, 0]])[0]:.2f}", m.report.status)
-                for name, m in models.items()
-            ),
-        ],
+        rows,
         "Smooth bumps cannot make steps, so the knowledge is missed by a total of "
-        f"{sum(s.violation for s in knowing.report.statements):.2f} over the mesh. The paper shows "
+        f"{sum(s.violation for s in model.report.statements):.2f} over the mesh. The paper shows "
         "this experiment in pictures alone, and does not give its mu.",
     )
-    fits = {f"{name}: RMSE {errors[name]:.2f}": model.predict for name, model in models.items()}
-    return Result(text, partial(surfaces, {"the tower": tower, **fits}, _rings()))
+    return Result(text, partial(surfaces, shown, _rings()))
 
 
 def _rings() -> Array:

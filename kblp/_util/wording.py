@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 
-def listed(names: Sequence[str], most: int = 15) -> str:
+def listed(names: Sequence[object], most: int = 15) -> str:
     """Quote the first few names."""
     shown = ", ".join(f"{name!r:.60}" for name in names[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
