@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 import kblp
 from kblp._cli.console import VIOLATED, reporting, say
-from kblp._cli.options import FitOptions, PredictOptions, TargetOptions
+from kblp._cli.options import FitOptions, PredictOptions, Repeated, TargetOptions
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, .xlsx or .parquet file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from 'kblp fit -o'.")]
@@ -39,19 +39,13 @@ def main() -> None:
     app(prog_name="kblp")
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+@app.callback(invoke_without_command=True)
+def _version(
+    version: Annotated[bool, Option("--version", help="Show the version.")] = False,
+) -> None:
+    if version:
         say(f"kblp {kblp.__version__}")
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Declare the options that come before a command."""
 
 
 def _with_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -132,10 +126,10 @@ def plot(
         str | None, Option(metavar="NAME", help="slices, effects or residuals.")
     ] = None,
     features: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The features to draw. Default: all.")
+        Repeated, Option(metavar="A,B", help="The features to draw. Default: all.")
     ] = None,
     at: Annotated[
-        list[str] | None,
+        Repeated,
         Option(metavar="NAME=VALUE", help="Where a slice holds a feature. Repeatable."),
     ] = None,
 ) -> None:

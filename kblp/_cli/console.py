@@ -83,20 +83,10 @@ def _plain_warnings() -> Iterator[None]:
 def progress(stage: str) -> Iterator[None]:
     """At a terminal, show one moving line: the stage, or the library's latest line of progress."""
     from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.text import Text
 
-    line = Progress(
-        SpinnerColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-        console=Console(file=sys.stderr),
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-        disable=not sys.stderr.isatty(),
-    )
-    task = line.add_task(stage, total=None)
-    with line, redirect_stderr(_Lines(lambda text: line.update(task, description=text))):
+    status = Console(file=sys.stderr).status(Text(stage))
+    with status, redirect_stderr(_Lines(lambda line: status.update(Text(line)))):
         yield
 
 

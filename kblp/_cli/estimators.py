@@ -14,7 +14,6 @@ from kblp._data.spelling import read_number
 from kblp._families.registry import likelihood_named
 from kblp._tuning.kernel.defaults import has_width
 from kblp._util.errors import InputError
-from kblp._util.numerics import as_positive
 
 ModelName = Literal["gam", "kernel"]
 
@@ -49,7 +48,7 @@ def estimator_for(inputs: Inputs, options: FitOptions) -> Any:
         domain=inputs.domain,
         quantile=_quantile(options),
         backend=options.backend,
-        time_limit=_positive(options.time_limit, "--time-limit"),
+        time_limit=options.time_limit,
     )
     return (_gam if options.model == "gam" else _kernel)(inputs, options, shared)
 
@@ -70,7 +69,7 @@ def settings_of(estimator: Any, options: FitOptions) -> str:
 
 def _gam(inputs: Inputs, options: FitOptions, arguments: dict[str, Any]) -> Any:
     arguments |= _given(interactions=_interactions(inputs, options), progress=True)
-    if not inputs.classes:
+    if inputs.y.dtype != "category":
         return kblp.KnowledgeGAM(**arguments, **_given(family=options.family))
     # A family of probabilities is the classifier's own, and `settings_of` names it.
     if options.quantile or (options.family and likelihood_named(options.family).link.high != 1):
@@ -91,26 +90,21 @@ def _interactions(inputs: Inputs, options: FitOptions) -> str | list[list[str]]:
 
 def _kernel(inputs: Inputs, options: FitOptions, arguments: dict[str, Any]) -> Any:
     arguments |= _given(kernel=options.kernel, loss=_loss(options.loss), penalty=options.penalty)
-    C = _positive(options.C, "--C")
     gamma = None if options.gamma is None else _numbers(items([options.gamma]), "--gamma")
-    fixed = kblp.KnowledgeRegressor(**arguments, **_given(C=C, gamma=gamma))
+    fixed = kblp.KnowledgeRegressor(**arguments, **_given(C=options.C, gamma=gamma))
     if gamma and not has_width(fixed.kernel):
         raise InputError(f"the {fixed.kernel} kernel has no width; leave out --gamma")
-    if C and (gamma or not has_width(fixed.kernel)):
+    if options.C and (gamma or not has_width(fixed.kernel)):
         return fixed
     if len(inputs.y) < 2:
         raise InputError("one row is too few to tune on; give --C and --gamma")
     gammas: Any = gamma and [gamma]
-    return kblp.KnowledgeRegressorCV(Cs=C, gammas=gammas, progress=True, **arguments)
+    return kblp.KnowledgeRegressorCV(Cs=options.C, gammas=gammas, progress=True, **arguments)
 
 
 def _given(**arguments: Any) -> dict[str, Any]:
     """Leave out what the user did not give, so that the defaults are the estimator's."""
     return {name: value for name, value in arguments.items() if value is not None}
-
-
-def _positive(value: float | None, option: str) -> float | None:
-    return None if value is None else as_positive(value, option)
 
 
 def _numbers(texts: list[str], option: str) -> float | list[float]:

@@ -14,6 +14,7 @@ from kblp._cli.margins import without_margins
 from kblp._cli.names import find, fold, tidy
 from kblp._cli.options import FileOptions
 from kblp._cli.table import Table, line_error, spell_lines
+from kblp._data.features import Feature
 from kblp._data.spelling import PLAIN_NUMBER
 from kblp._util.errors import InputError
 
@@ -32,8 +33,9 @@ class _Row(NamedTuple):
     filled: int
 
 
-def read_table(path: Path, options: FileOptions, expected: Sequence[str]) -> Table:
-    """Read a file whose header should have the `expected` names, which help to find it."""
+def read_table(path: Path, options: FileOptions, columns: Sequence[Feature]) -> Table:
+    """Read a file that should have these columns. Their names help to find its header."""
+    expected = [column.name for column in columns]
     lines = _as_csv(path) if path.suffix.lower() in _PACKAGES else _read_lines(path, options)
     csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
     separator, start = _find_header(path, lines, expected)
@@ -46,19 +48,20 @@ def read_table(path: Path, options: FileOptions, expected: Sequence[str]) -> Tab
     if not rows:
         raise InputError(f"{path} has no rows below its header on line {start}")
     short = _short_lines(path, head, rows)
-    beyond = [row.line for row in rows if row.filled > head.filled]
-    if beyond:
-        note(f"there are cells beyond the last named column ({spell_lines(beyond)})")
     width = max(row.filled for row in [head, *rows])
     if width == 1:  # here an empty line is a missing value, unless it ends the file
         rows = [row for row in body if row.cells or row.line < rows[-1].line]
-    cells = pd.DataFrame([row.cells for row in rows], [row.line for row in rows], dtype=object)
-    cells = cells.reindex(columns=range(width)).fillna("")
+    padding = [""] * width
+    padded = [(row.cells + padding)[:width] for row in rows]
+    cells = pd.DataFrame(padded, [row.line for row in rows], dtype=object)
+    for number in range(width):
+        if number not in names.values() and any(map(str.strip, cells[number])):
+            note(f"column {number + 1} has no name, so it is not a feature")
     mark = options.decimal or ("." if separator == "," else _commoner_mark(cells))
     table = Table(path, options, cells, head.cells[:width], names, separator, mark)
     if short:
         table = table.without(short, "with too few cells", "this row is shorter than the header")
-    return without_margins(table)
+    return without_margins(table, {level for each in columns for level in each.levels or ()})
 
 
 def _read_lines(path: Path, options: FileOptions) -> list[str]:
@@ -77,7 +80,7 @@ def _read_lines(path: Path, options: FileOptions) -> list[str]:
 
 
 def _as_csv(path: Path) -> list[str]:
-    """Return a Parquet file, or a workbook's first sheet, as CSV with one string for each row."""
+    """Return a Parquet file, or a workbook's first sheet, as CSV with one line for each row."""
     ending = path.suffix.lower()
     workbook = ending == ".xlsx"
     with path.open("rb") as file:
@@ -92,8 +95,9 @@ def _as_csv(path: Path) -> list[str]:
             raise InputError(f"to read {path}, run: pip install {_PACKAGES[ending]}") from None
         except Exception as error:  # a damaged file raises errors of many kinds
             raise InputError(f"{path} cannot be read as {ending}: {error}") from None
-    # A cell may hold a line break, but no zero byte, so the rows keep their numbers.
-    return frame.to_csv(header=not workbook, index=False, lineterminator="\n\0").split("\0")
+    # A line break in a cell becomes a space, so that the rows keep their numbers.
+    rows = frame.to_csv(header=not workbook, index=False, lineterminator="\0").split("\0")
+    return [" ".join(row.splitlines()) for row in rows]
 
 
 def _records(

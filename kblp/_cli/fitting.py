@@ -1,6 +1,5 @@
 """The work of `fit`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ from kblp._cli.inputs import Inputs, read_inputs
 from kblp._cli.options import FitOptions
 from kblp._cli.verdicts import require_hard_rules_met, show_checks, show_verdicts, verdicts_of
 from kblp._model import summary
-from kblp._model.model import Model
 from kblp._solve.report import solver_of
 from kblp._util.errors import InputError
 from kblp._util.wording import counted
@@ -19,14 +17,18 @@ from kblp._util.wording import counted
 
 def describe(inputs: Inputs, estimator: Any, options: FitOptions, *facts: tuple[str, str]) -> None:
     """Print the data, the settings, some other facts, and how the solve ended."""
-    target = f"{inputs.y.name} = {inputs.classes[1]!r}" if inputs.classes else inputs.y.name
-    report = estimator.model_.report
+    fit = estimator.model_._fit
+    target = f"{fit.target_name} = {fit.classes[1]!r}" if fit.classes else fit.target_name
+    report = fit.report
     say_table(
         [
-            ("data", f"{target} from {', '.join(inputs.X)}; {counted(len(inputs.y), 'row')}"),
+            (
+                "data",
+                f"{target} from {', '.join(fit.feature_names)}; {counted(len(inputs.y), 'row')}",
+            ),
             ("settings", settings_of(estimator, options)),
             *facts,
-            ("objective", f"{estimator.model_.objective:.10g}"),
+            ("objective", f"{report.objective:.10g}"),
             ("status", f"{report.status}, gap {report.gap:.1e}, back end {solver_of(report)}"),
         ]
     )
@@ -46,20 +48,19 @@ def fit(
     estimator = estimator_for(inputs, options)
     with progress("fitting"):
         estimator.fit(inputs.X, inputs.y, sample_weight=inputs.weights)
-    fitted = replace(estimator.model_._fit, classes=inputs.classes)
-    model = Model(fitted)
-    verdicts = verdicts_of(model, None)
+    model = estimator.model_
+    verdicts = verdicts_of(model)
     require_hard_rules_met(model, verdicts)
     if output:
         model.save(output)
-    errors = ", ".join(f"{name} {error:.4g}" for name, error in fitted.scores().items())
+    errors = ", ".join(f"{name} {error:.4g}" for name, error in model._fit.scores().items())
     describe(
         inputs,
         estimator,
         options,
         ("training error", errors),
-        ("unseen error", summary.unseen_error(fitted)),
-        ("form", summary.form_of(fitted)),
+        ("unseen error", summary.unseen_error(model._fit)),
+        ("form", summary.form_of(model._fit)),
     )
     for text in model.report.notes:
         note(text)

@@ -1,22 +1,21 @@
 """What `fit` and `export` are asked to fit: the columns, the rules and the domain."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from kblp._cli import values
-from kblp._cli.console import note
 from kblp._cli.files import read_table
 from kblp._cli.names import find, fold, items
 from kblp._cli.options import FitOptions
 from kblp._cli.rules import read_rules
 from kblp._cli.table import Table
-from kblp._data.features import Feature
+from kblp._data.features import Feature, plain_features
 from kblp._data.spelling import read_date, read_number, spells_missing
 from kblp._rules.rule import Rule
 from kblp._util.errors import InputError
@@ -27,17 +26,13 @@ _DATE_RANGE = re.compile(r":(?=\s*[0-9]{4}-)")  # a time of day has colons too
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The data and the knowledge, with every name spelt as the file spells it.
-
-    If the target has two `classes`, y is 1 for the second and 0 for the first.
-    """
+    """The data and the knowledge, with every name spelt as the file spells it."""
 
     X: pd.DataFrame
-    y: "pd.Series[float]"
-    classes: tuple[str, ...]
+    y: "pd.Series[Any]"
     weights: "pd.Series[float] | None"
     rules: list[Rule]
-    domain: dict[str, tuple[float, float]]
+    domain: dict[str, list[float]]
 
 
 def read_inputs(path: Path, options: FitOptions) -> Inputs:
@@ -45,44 +40,28 @@ def read_inputs(path: Path, options: FitOptions) -> Inputs:
     if options.target is None:
         raise InputError("a fit needs --target. To export a saved model, end -o in .c or .onnx")
     chosen = items(options.features)
-    if options.features and not chosen:
-        raise InputError("--features names no column; leave it out to use all but the target")
-    table = read_table(path, options, [options.target, *chosen])
+    table = read_table(path, options, plain_features([options.target, *chosen]))
     target = table.column(options.target)
-    weights = table.column(options.weights) if options.weights else None
-    names = list(map(table.column, chosen)) or _other_columns(table, target, weights)
-    if weights == target or target in names:
-        raise InputError(f"{target!r} is the target, so it cannot be a feature or the weights")
-    if weights in names:
-        raise InputError(f"{weights!r} is the --weights, so it cannot be among --features")
-    if len(set(names)) < len(names):
-        raise InputError(f"--features names {max(names, key=names.count)!r} twice")
-
-    features = list(map(Feature, names))
-    outcome = Feature(target)
-    optional = []
-    if options.model == "gam":  # which takes categories, dates and gaps
-        features = optional = _features(table, names, options.category or ())
-        outcome = _outcome(table, target)
+    weights = options.weights and table.column(options.weights)
+    others = [name for name in table.names if name not in (target, weights)]
+    names = list(map(table.column, chosen)) if options.features else others
+    if not names:
+        raise InputError(f"there is no feature to fit {target!r} from; see --features")
+    features = _features(table, names, options.category or ())
+    outcome = _outcome(table, target)
+    gam = options.model == "gam"
+    for column in (*features, outcome):
+        if not gam and (column.levels or column.date):
+            raise InputError(
+                f"column {column.name!r} holds text or dates, which a kernel cannot take; name the "
+                "numeric columns with --features, or use --model gam"
+            )
     rules = read_rules(options.rules or (), options.rule_files or (), features, target)
     domain = _domain(options.domain or (), features)
     if not chosen and len(names) > 1:
         _refuse_row_counter(table, names, rules, options)
-    columns = [*features, outcome, Feature(weights)] if weights else [*features, outcome]
-    frame = values.read_values(table, columns, optional)
-    y = frame[target].cat.codes.rename(target) if outcome.levels else frame[target]
-    row_weights = values.weights_in(table, frame, weights)
-    return Inputs(frame[names], y, outcome.levels or (), row_weights, rules, domain)
-
-
-def _other_columns(table: Table, target: str, weights: str | None) -> list[str]:
-    for number, cells in table.cells.drop(columns=table.names.values()).items():
-        if any(map(str.strip, cells)):
-            note(f"column {number + 1} has no name, so it is not a feature")
-    names = [name for name in table.names if name not in (target, weights)]
-    if not names:
-        raise InputError(f"{table.path} has no column but {target!r} to use as a feature")
-    return names
+    X, y, row_weights = values.read_rows(table, features, outcome, weights, gaps=gam)
+    return Inputs(X, y, row_weights, rules, domain)
 
 
 def _refuse_row_counter(
@@ -124,7 +103,7 @@ def _outcome(table: Table, name: str) -> Feature:
     return target
 
 
-def _domain(entries: Sequence[str], features: list[Feature]) -> dict[str, tuple[float, float]]:
+def _domain(entries: Sequence[str], features: list[Feature]) -> dict[str, list[float]]:
     dates = {feature.name: feature.date for feature in features}
     domain = {}
     for entry in entries:
@@ -134,12 +113,12 @@ def _domain(entries: Sequence[str], features: list[Feature]) -> dict[str, tuple[
             ends = list(map(read_date, _DATE_RANGE.split(limits)))
         else:
             ends = list(map(read_number, limits.split(":")))
-        if len(ends) != 2 or not -math.inf < ends[0] <= ends[1] < math.inf:
+        if len(ends) != 2 or not ends[0] <= ends[1]:
             raise InputError(
-                "--domain must be NAME=LOW:HIGH with finite LOW <= HIGH, as in age=0:100 or "
+                "--domain must be NAME=LOW:HIGH with LOW <= HIGH, as in age=0:100 or "
                 f"day=2024-01-01:2024-12-31, not {entry!r}"
             )
         if name in domain:
             raise InputError(f"--domain gives {name!r} twice")
-        domain[name] = ends[0], ends[1]
+        domain[name] = ends
     return domain

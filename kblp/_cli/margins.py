@@ -7,20 +7,24 @@ import pandas as pd
 
 from kblp._cli.names import fold
 from kblp._cli.table import Table
+from kblp._data.census import SUM_TOLERANCE
 from kblp._data.spelling import ANY_DATE, ANY_NUMBER, read_number, spells_missing, spelt_kind
 
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average):?")
-_SUM_TOLERANCE = 1e-4  # a spreadsheet saves the rounded figures that it shows
 
 
-def without_margins(table: Table) -> Table:
-    """Refuse or drop a first row of units and a last row of totals."""
-    if _starts_with_units(table.cells):
+def without_margins(table: Table, levels: set[str]) -> Table:
+    """Refuse or drop a first row of units and a last row of totals.
+
+    A row that holds one of a model's `levels`, which may be "average" or "kg", is no row of units,
+    and that level is no label of totals.
+    """
+    if levels.isdisjoint(table.cells.iloc[0]) and _starts_with_units(table.cells):
         problem = "this looks like a row of units, since it has words above columns of numbers"
-        table = table.without([table.cells.index[0]], "of units", problem)
-    if _ends_in_totals(table.cells, table.mark):
+        table = table.without(table.cells.index[:1], "of units", problem)
+    if _ends_in_totals(table.cells, table.mark, levels):
         problem = "this looks like a row of totals (if it is data, move it up)"
-        table = table.without([table.cells.index[-1]], "of totals", problem)
+        table = table.without(table.cells.index[-1:], "of totals", problem)
     return table
 
 
@@ -31,16 +35,16 @@ def _starts_with_units(cells: pd.DataFrame) -> bool:
     return any(spelt_kind(cells[k].iloc[1:]) == "numbers" for k in first)
 
 
-def _ends_in_totals(cells: pd.DataFrame, mark: str) -> bool:
+def _ends_in_totals(cells: pd.DataFrame, mark: str, levels: set[str]) -> bool:
     """Tell whether the last row is labelled as totals, or most of its numbers are such."""
     sums = []
     for _, column in cells.items():
         *above, last = column
-        if _TOTAL.fullmatch(fold(last)) and last not in above:
+        if _TOTAL.fullmatch(fold(last)) and last not in levels.union(above):
             return True
         number = read_number(last, mark)
         if math.isfinite(number):
             total = column.iloc[:-1].apply(read_number, mark=mark).sum()
-            sums.append(number != 0 and math.isclose(number, total, rel_tol=_SUM_TOLERANCE))
+            sums.append(number != 0 and math.isclose(number, total, rel_tol=SUM_TOLERANCE))
     # In fewer rows, such as 1, 2, 3, or in a lone column, a sum is too often chance.
     return len(cells) > 4 and cells.shape[1] > 1 and 2 * sum(sums) > len(sums)

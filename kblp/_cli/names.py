@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from kblp._util.errors import InputError
 from kblp._util.wording import listed
@@ -24,18 +24,17 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFC", tidy(name).casefold())
 
 
-def find(name: str, known: Iterable[str], failure: str) -> str:
+def find(name: str, known: Collection[str], failure: str) -> str:
     """Return the known spelling of a name. `failure` leads the message if there is none."""
-    names = list(known)
-    if name in names:
+    if name in known:
         return name
-    for candidate in names:
+    for candidate in known:
         if fold(candidate) == fold(name):
             return candidate
-    raise InputError(f"{failure} {name!r}; choose from {listed(names)}")
+    raise InputError(f"{failure} {name!r}; choose from {listed(list(known))}")
 
 
-def find_features(option: str, lists: Iterable[str] | None, known: Iterable[str]) -> list[str]:
+def find_features(option: str, lists: Iterable[str] | None, known: Collection[str]) -> list[str]:
     """Return the known spelling of each feature that an option lists."""
     return [find(name, known, f"{option}: there is no feature") for name in items(lists)]
 

@@ -4,10 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import BadParameter, Option
 
 from kblp._families import FAMILIES
-from kblp._util.errors import InputError
+
+Repeated = list[str] | None
+"""The type of an option that may be given several times."""
+
+
+def _once(values: Repeated) -> Repeated:
+    if values and len(values) > 1:
+        raise BadParameter("it is given more than once, but a model has one target")
+    return values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +50,7 @@ class PredictOptions(FileOptions):
         False
     )
     derivative: Annotated[
-        list[str] | None,
+        Repeated,
         Option(metavar="A[,B]", help="Add a first or second derivative. Repeatable."),
     ] = None
 
@@ -52,9 +60,10 @@ class TargetOptions(FileOptions):
     """How to read a table that has a target."""
 
     targets: Annotated[
-        list[str] | None,
+        Repeated,
         Option(
             "--target",
+            callback=_once,
             metavar="NAME",
             help="The target's column. A fit needs it, and a saved model knows its own.",
         ),
@@ -64,10 +73,7 @@ class TargetOptions(FileOptions):
     @property
     def target(self) -> str | None:
         """The one target. The option is a list only so that a second is seen."""
-        target, *others = self.targets or [None]
-        if others:
-            raise InputError("--target is given more than once; a model has one target")
-        return target
+        return self.targets[0] if self.targets else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,11 +81,11 @@ class FitOptions(TargetOptions):
     """What to fit, under which rules, and with which model."""
 
     features: Annotated[
-        list[str] | None,
+        Repeated,
         Option(metavar="A,B", help="The columns to fit it from. Default: all the others."),
     ] = None
     rules: Annotated[
-        list[str] | None,
+        Repeated,
         Option(
             "--rule",
             metavar="TEXT",
@@ -92,7 +98,7 @@ class FitOptions(TargetOptions):
         Option("--rules", metavar="FILE", help="A file with one rule per line and # comments."),
     ] = None
     domain: Annotated[
-        list[str] | None,
+        Repeated,
         Option(
             metavar="NAME=LOW:HIGH",
             help="The range of a feature in which the rules hold. Repeatable. Default: the data's.",
@@ -106,7 +112,7 @@ class FitOptions(TargetOptions):
         ),
     ] = None
     quantile: Annotated[
-        list[str] | None,
+        Repeated,
         Option(
             metavar="NUMBER", help="The quantile of the target to fit; for a gam, also several."
         ),
@@ -139,11 +145,11 @@ class FitOptions(TargetOptions):
         Option(metavar="NAME", help=f"For a gam: {', '.join(FAMILIES)}. Default: the first."),
     ] = None
     interactions: Annotated[
-        list[str] | None,
+        Repeated,
         Option(metavar="A,B", help="For a gam: auto (the default), none, or a pair. Repeatable."),
     ] = None
     category: Annotated[
-        list[str] | None,
+        Repeated,
         Option(
             metavar="NAME[=A,B,C]",
             help="For a gam: take a column as a category, perhaps in this order. Repeatable.",

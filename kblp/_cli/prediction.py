@@ -3,6 +3,7 @@
 import io
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from kblp._cli.console import note, visible
 from kblp._cli.files import read_table
 from kblp._cli.names import FORMULA, find_features, fold
 from kblp._cli.options import PredictOptions
-from kblp._cli.review import read_features
+from kblp._cli.values import read_values, with_new_levels
 from kblp._data.spelling import PLAIN_NUMBER
 from kblp._model.fit import Fit
 from kblp._model.model import Model
@@ -23,13 +24,15 @@ from kblp._util.wording import counted
 
 def predict(model: Model, data: Path, options: PredictOptions) -> None:
     """Print the file's columns as they are, and then the new ones."""
-    table = read_table(data, options, model.feature_names)
-    if model._fit.function.takes_missing or options.drop_missing:
-        X = read_features(model, table)
-        cells = table.cells.loc[X.index]
-    else:  # the empty rows of a one-column file keep their places, with no prediction
-        cells = table.cells
-        X = read_features(model, replace(table, cells=cells[cells.map(str.strip).any(axis=1)]))
+    table = read_table(data, options, model._fit.features)
+    features = [with_new_levels(table, feature) for feature in model._fit.features]
+    optional = features if model._fit.function.takes_missing else ()
+    cells = table.cells
+    if not optional:  # the empty rows of a one-column file keep their places, with no prediction
+        table = replace(table, cells=cells[cells.map(str.strip).any(axis=1)])
+    X = read_values(table, features, optional)
+    if options.drop_missing:
+        cells = cells.loc[X.index]
     added = pd.DataFrame(_added(model, X, options), X.index).add_prefix(options.column)
     for name in added.columns:
         if fold(name) in map(fold, table.names):
@@ -38,18 +41,14 @@ def predict(model: Model, data: Path, options: PredictOptions) -> None:
             )
     _warn_beyond_rules(model._fit, X)
 
-    header = list(map(_guarded, [*table.header, *added.columns]))
-    cells = cells.map(_guarded)
-    if sys.stdout.isatty():
-        header = list(map(visible, header))
-        cells = cells.map(visible)
+    shown = partial(_guarded, terminal=sys.stdout.isatty())
     if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes on every system
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
-    cells.join(added).to_csv(
+    cells.map(shown).join(added).to_csv(
         sys.stdout,
         sep=table.separator if table.mark == "," else ",",
         decimal=table.mark,
-        header=header,
+        header=list(map(shown, [*table.header, *added.columns])),
         index=False,
         lineterminator="\n",
     )
@@ -78,9 +77,11 @@ def _added(model: Model, X: pd.DataFrame, options: PredictOptions) -> dict[str, 
     return added
 
 
-def _guarded(cell: str) -> str:
-    """Keep a cell from acting as a formula in a spreadsheet."""
-    return f"'{cell}" if FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
+def _guarded(cell: str, terminal: bool) -> str:
+    """Keep a cell from acting as a formula in a spreadsheet, or as a command to a terminal."""
+    if FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell):
+        cell = f"'{cell}"
+    return visible(cell) if terminal else cell
 
 
 def _warn_beyond_rules(fit: Fit, X: pd.DataFrame) -> None:

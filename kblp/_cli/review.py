@@ -4,47 +4,31 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
 from kblp._cli import values
 from kblp._cli.console import say, say_table
 from kblp._cli.files import read_table
-from kblp._cli.names import find, find_features, fold
+from kblp._cli.names import find, find_features
 from kblp._cli.options import TargetOptions
 from kblp._cli.outputs import save_picture
-from kblp._cli.table import Table
 from kblp._data.features import Feature
 from kblp._model.model import Model
 from kblp._util.errors import InputError
-from kblp._util.wording import counted, listed
-
-
-def read_features(model: Model, table: Table, *others: Feature) -> pd.DataFrame:
-    """Read a model's features, and other columns that may have no gaps."""
-    features = [values.with_new_levels(table, feature) for feature in model._fit.features]
-    columns = [*features, *others]
-    if len({table.column(column.name) for column in columns}) < len(columns):
-        raise InputError(
-            "the model's features, the target and the weights must each have a column of their "
-            "own, with names that differ in more than case and spaces"
-        )
-    return values.read_values(table, columns, features if model._fit.function.takes_missing else ())
+from kblp._util.wording import counted
 
 
 def with_rows(model: Model, data: Path, options: TargetOptions) -> Model:
     """Return the model with a file's rows as its data."""
     fit = model._fit
-    target = options.target or fit.target_name
-    table = read_table(data, options, [*fit.feature_names, target])
-    weights = [Feature(options.weights)] if options.weights else []
-    frame = read_features(model, table, Feature(target, fit.classes or None), *weights)
-    y = frame[target]
-    invalid = [] if fit.classes else y.index[~fit.family.allows(y.to_numpy())].tolist()
-    if invalid:
-        raise table.cell_error(
-            invalid[0], target, f"but the model's family needs {fit.family.needs}"
-        )
-    return Model(fit.with_rows(frame, y, values.weights_in(table, frame, options.weights)))
+    target = Feature(options.target or fit.target_name, fit.classes or None)
+    table = read_table(data, options, [*fit.features, target])
+    features = [values.with_new_levels(table, feature) for feature in fit.features]
+    X, y, weights = values.read_rows(
+        table, features, target, options.weights, gaps=fit.function.takes_missing
+    )
+    if not (fit.classes or fit.family.allows(y).all()):
+        line = y.index[fit.family.allows(y).argmin()]
+        raise table.cell_error(line, y.name, f"but the model's family needs {fit.family.needs}")
+    return Model(fit.with_rows(X, y, weights))
 
 
 def score(model: Model, data: Path, options: TargetOptions) -> None:
@@ -68,14 +52,10 @@ def plot(
 
 
 def _placed(entry: str, model: Model) -> tuple[str, str]:
-    """Read NAME=VALUE. Both may hold a '=' too, so the name is found by trying each."""
-    for end in (k for k, character in enumerate(entry) if character == "="):
-        value = entry[end + 1 :]
-        for feature in model._fit.features:
-            if fold(feature.name) == fold(entry[:end]):
-                if feature.levels:
-                    value = find(value, feature.levels, f"--at: {feature.name} has no level")
-                return feature.name, value
-    raise InputError(
-        f"--at must be NAME=VALUE with a NAME from {listed(model.feature_names)}, not {entry!r}"
-    )
+    """Read NAME=VALUE."""
+    name, _, value = entry.partition("=")
+    name = find(name, model.feature_names, "--at must be NAME=VALUE, and there is no feature")
+    levels = model._fit.features[model.feature_names.index(name)].levels
+    if not value:
+        raise InputError(f"--at must be NAME=VALUE, not {entry!r}")
+    return name, find(value, levels, f"--at: {name} has no level") if levels else value

@@ -12,8 +12,10 @@ from kblp._rules.text.expression import Source
 from kblp._rules.text.syntax import tokenize
 from kblp._util.errors import InputError
 
-_QUOTED_OR_MARK = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|(?P<mark>[#;])""")
-_PRICE = re.compile(r"\s*(weight|nu)\s*=\s*([0-9]*\.?[0-9]+\.?(?:[eE][-+]?[0-9]+)?)\s*")
+# Each takes the text before the first mark that is in no quoted name or level.
+_BEFORE_COMMENT = re.compile(r"""(?:`[^`]*`|"[^"]*"|'[^']*'|[^#])*""")
+_BEFORE_PRICE = re.compile(r"""(?:`[^`]*`|"[^"]*"|'[^']*'|[^;])*""")
+_PRICE = re.compile(r";\s*(weight|nu)\s*=\s*([0-9]*\.?[0-9]+\.?(?:[eE][-+]?[0-9]+)?)\s*")
 
 
 def read_rules(
@@ -25,14 +27,6 @@ def read_rules(
     return [_rule(place, text, features, target) for place, text in placed]
 
 
-def _split(text: str, mark: str) -> tuple[str, str | None]:
-    """Split at the first mark that is in no quoted name or level."""
-    for found in _QUOTED_OR_MARK.finditer(text):
-        if found["mark"] == mark:
-            return text[: found.start()], text[found.end() :]
-    return text, None
-
-
 def _rules_in(path: Path) -> Iterator[tuple[str, str]]:
     """Yield the place and the text of each rule in a file."""
     try:
@@ -40,39 +34,39 @@ def _rules_in(path: Path) -> Iterator[tuple[str, str]]:
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text; save the rules as UTF-8") from None
     for number, line in enumerate(lines, 1):
-        text = _split(line, "#")[0].strip()
+        text = _BEFORE_COMMENT.findall(line)[0].strip()
         if text:
             yield f"{path}, line {number}", text
 
 
 def _rule(place: str, text: str, features: Sequence[Feature], target: str) -> Rule:
     """Return a rule that is called by the user's words, and check it while its place is known."""
-    names = [feature.name for feature in features]
     try:
-        claim, suffix = _split(text, ";")
-        made = rule(_respelt(claim, names, target), name=text or None, **_price(suffix))
+        claim = _BEFORE_PRICE.findall(text)[0]
+        price = _price(text.removeprefix(claim))
+        made = rule(_respelt(claim, features, target), name=text or None, **price)
         made._bind(tuple(features))
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     return made
 
 
-def _price(suffix: str | None) -> dict[str, Any]:
-    if suffix is None:
+def _price(suffix: str) -> dict[str, Any]:
+    if not suffix:
         return {}
     found = _PRICE.fullmatch(suffix)
     if not found:
         raise InputError(
-            f"after ';' comes the price of a soft rule, as in '; weight=10' or '; nu=0.5', not "
-            f"{suffix.strip()!r}. Join claims by 'and', or give each rule its own line or --rule"
+            f"';' starts the price of a soft rule, as in '; weight=10' or '; nu=0.5', not "
+            f"{suffix!r}. Join claims by 'and', or give each rule its own line or --rule"
         )
     return {found[1]: float(found[2])}
 
 
-def _respelt(text: str, features: list[str], target: str) -> str:
+def _respelt(text: str, features: Sequence[Feature], target: str) -> str:
     """Write each feature's name as its column does."""
     source = Source(text)
-    spellings = {fold(name): name for name in features}
+    spellings = {fold(feature.name): feature.name for feature in features}
     for token in reversed(tokenize(source)):  # so that a change moves no earlier token
         start, end = token.span
         call = text[end:].lstrip().startswith("(")

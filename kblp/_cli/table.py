@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -37,14 +38,14 @@ class Table:
     separator: str
     mark: str
 
-    def __getitem__(self, name: str) -> "pd.Series[str]":
+    def __getitem__(self, name: str) -> Any:
         return self.cells[self.names[self.column(name)]]
 
     def column(self, name: str) -> str:
         """Return the file's spelling of a column's name."""
         return find(name, self.names, f"{self.path} has no column")
 
-    def without(self, lines: Sequence[int], kind: str, problem: str) -> "Table":
+    def without(self, lines: Any, kind: str, problem: str) -> "Table":
         """Drop rows of some `kind` under --drop-missing, or else refuse the first for `problem`."""
         rows = f"{counted(len(lines), 'row')} {kind}"
         if not self.options.drop_missing:
@@ -55,12 +56,12 @@ class Table:
             raise InputError(f"{self.path} has no row left")
         return replace(self, cells=self.cells.drop(lines))
 
-    def spell_cell(self, line: int, name: str) -> str:
+    def spell_cell(self, line: Any, name: str) -> str:
         """Say what a cell holds."""
         cell = self[name][line].strip()
         return f"column {self.column(name)!r} has {listed([cell]) if cell else 'an empty cell'}"
 
-    def cell_error(self, line: int, name: str, problem: str) -> InputError:
+    def cell_error(self, line: Any, name: str, problem: str) -> InputError:
         """Return an error that shows a cell, with its line and its column."""
         return line_error(self.path, line, f"{self.spell_cell(line, name)}, {problem}")
 
@@ -72,4 +73,4 @@ def line_error(path: Path, line: int, problem: str) -> InputError:
 
 def spell_lines(lines: Sequence[int]) -> str:
     """Write "line 3", or "lines 3, 5"."""
-    return f"{'line' if len(lines) == 1 else 'lines'} {listed(lines)}"
+    return f"{'line' if len(lines) == 1 else 'lines'} {listed(list(lines))}"

@@ -5,8 +5,9 @@ What text spells is decided in `kblp._data.spelling`. This module adds the optio
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ def spelt_feature(table: Table, name: str) -> Feature:
     """Return what a column is, by what most of its cells spell."""
     cells = table[name]
     match spelling.spelt_kind(cells):
-        case "text":
+        case "text" if not all(map(spelling.spells_missing, cells)):
             return category(table, name)
         case "booleans":
             return Feature(name, BOOLEANS)
@@ -57,9 +58,15 @@ def with_new_levels(table: Table, feature: Feature) -> Feature:
 
 
 def read_values(
-    table: Table, columns: Sequence[Feature], optional: Collection[Feature] = ()
+    table: Table, columns: Sequence[Feature], optional: Sequence[Feature]
 ) -> pd.DataFrame:
     """Return the rows that can be read, indexed by line. `optional` columns may have gaps."""
+    for name, count in Counter(table.column(column.name) for column in columns).items():
+        if count > 1:
+            raise InputError(
+                f"column {name!r} is used twice, but each is the target, the weights or one "
+                "feature. Names that differ only in case or spaces are the same here"
+            )
     frame = pd.DataFrame({column.name: _values(table, column) for column in columns})
     unread = frame.isna()
     for column in optional:
@@ -68,8 +75,8 @@ def read_values(
         if gaps and not table.options.drop_missing:
             note(f"column {column.name!r} has {counted(len(gaps), 'missing value')}")
             unread.loc[gaps, column.name] = False
-    lines = frame.index[unread.any(axis=1)].tolist()
-    if lines:
+    lines = frame.index[unread.any(axis=1)]
+    if len(lines):
         column = columns[unread.loc[lines[0]].argmax()]
         needed = "a date" if column.date else "a number"
         if column.levels is not None:
@@ -81,19 +88,20 @@ def read_values(
     return frame.loc[table.cells.index]
 
 
-def weights_in(table: Table, frame: pd.DataFrame, name: str | None) -> "pd.Series[float] | None":
-    """Return a column of weights from what `read_values` gave, if one is named."""
-    if name is None:
-        return None
-    weights = frame[name]
-    if weights.min() < 0:
-        raise table.cell_error(weights.idxmin(), name, "but no weight can be negative")
-    if not weights.any():
-        raise InputError(f"the weights in column {name!r} are all zero")
-    return weights
+def read_rows(
+    table: Table, features: list[Feature], target: Feature, weights: str | None, gaps: bool
+) -> tuple[pd.DataFrame, Any, Any]:
+    """Return X, y and the weights, if a column is named for them. With `gaps`, X may have such."""
+    others = [target, Feature(weights)] if weights else [target]
+    X = read_values(table, features + others, features if gaps else ())
+    if weights and X[weights].min() < 0:
+        raise table.cell_error(X[weights].idxmin(), weights, "but no weight can be negative")
+    y = X.pop(target.name)
+    row_weights = X.pop(weights) if weights else None
+    return X, y, row_weights
 
 
-def _values(table: Table, column: Feature) -> "pd.Series[float] | pd.Series[str]":
+def _values(table: Table, column: Feature) -> Any:
     """Return a column, with a gap for each cell that is not of its kind. Dates stay text."""
     cells = table[column.name]
     if column.levels is not None:
@@ -101,7 +109,7 @@ def _values(table: Table, column: Feature) -> "pd.Series[float] | pd.Series[str]
         alike = {key(level): level for level in column.levels}
         levels = {cell: alike.get(key(cell)) for cell in cells.unique()}
         levels |= {level: level for level in column.levels}  # an exact match comes first
-        return cells.map(levels).astype(pd.CategoricalDtype(column.levels, column.ordered))
+        return cells.map(levels).astype(pd.CategoricalDtype(list(column.levels), column.ordered))
     if column.date:
         valid = cells.map(spelling.read_date).notna()
         _refuse_any(
@@ -116,7 +124,7 @@ def _values(table: Table, column: Feature) -> "pd.Series[float] | pd.Series[str]
     return _numbers(table, column.name)
 
 
-def _numbers(table: Table, name: str) -> "pd.Series[float]":
+def _numbers(table: Table, name: str) -> Any:
     cells = table[name]
     numbers = cells.apply(spelling.read_number, mark=table.mark)
     _refuse_any(
@@ -127,13 +135,6 @@ def _numbers(table: Table, name: str) -> "pd.Series[float]":
         f"but the decimal mark is taken to be {table.mark!r}. Choose it with --decimal , or "
         "--decimal . and write no thousands separators, and a leading minus for a negative number",
     )
-    if len(cells) > 1 and numbers.isna().all() and not all(map(spelling.spells_missing, cells)):
-        raise table.cell_error(
-            cells.index[0],
-            name,
-            "and no number in any row; in a fit, name the numeric columns with --features, "
-            "or use --model gam, which takes text and dates",
-        )
     # Where semicolons or decimal commas are the custom, 1.000 is as likely to be a thousand.
     continental = table.mark == "," or (table.separator == ";" and len(table.header) > 1)
     if continental and table.options.decimal is None:

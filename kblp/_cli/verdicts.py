@@ -9,15 +9,14 @@ from kblp._model.model import Model
 from kblp._model.summary import shadow_price
 from kblp._model.verdict import Verdict
 from kblp._util.errors import SolveError
-from kblp._util.numerics import as_positive
 
 _DOUBTFUL = 0.05  # a p-value
 
 
-def verdicts_of(model: Model, tol: float | None) -> list[Verdict]:
+def verdicts_of(model: Model, tol: float | None = None) -> list[Verdict]:
     """Verify the model's rules. `tol` is absolute."""
     with progress("verifying the rules"):
-        return model.verify(None if tol is None else as_positive(tol, "--tol"))
+        return model.verify(tol)
 
 
 def require_hard_rules_met(model: Model, verdicts: Sequence[Verdict]) -> None:

@@ -1,33 +1,27 @@
 """Turn arguments that must be numbers into checked arrays, or say what is wrong with them."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
-import narwhals as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_into_series
 
-from kblp._data.columns import frame_of, read_column
+from kblp._data.columns import raw_columns, read_column
 from kblp._data.features import plain_features
 from kblp._data.tables import encode
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, require_finite
 
 
-def as_floats(value: object, name: str) -> Array:
-    """Convert to float64, refusing text, dates and complex numbers."""
-    frame = frame_of(value, name)
-    if frame is not None:
-        labels = {f"column {raw.name!r} of {name}": raw for raw in frame.iter_columns()}
-        columns = [read_column(raw, label).quantities(label) for label, raw in labels.items()]
-        return np.column_stack(columns) if columns else np.empty(frame.shape)
+def as_floats(value: Any, name: str) -> Array:
+    """Convert to float64, refusing words, dates and complex numbers."""
+    if isinstance(value, np.ma.MaskedArray) or is_into_series(value) or is_into_dataframe(value):
+        columns = [read_column(raw, name).quantities(name) for raw in raw_columns(value, name)]
+        return np.transpose(columns).reshape(getattr(value, "shape", -1)).copy()
     try:
         raw = np.asarray(value)
         if raw.dtype.kind in "cmMSU":
             raise TypeError(f"it holds values of type {raw.dtype}")
-        if raw.dtype.kind == "O" and nw.dependencies.is_pandas_like_series(value):
-            raw = cast(Any, value).to_numpy(na_value=np.nan)  # pandas' own missing value
-        if isinstance(value, np.ma.MaskedArray):
-            raw = np.ma.filled(value.astype(np.float64), np.nan)
         return np.asarray(raw, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a dense array of real numbers: {error}") from None

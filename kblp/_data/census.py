@@ -2,10 +2,11 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from kblp._data.columns import Column, Kind, sorted_levels
+from kblp._data.columns import Kind, read_column, sorted_levels
 from kblp._data.features import Feature
 from kblp._data.spelling import ANY_NUMBER, FEW_LEVELS, spelt_kind
 from kblp._util.errors import InputError
@@ -14,7 +15,9 @@ from kblp._util.wording import listed
 
 MAX_LEVELS = 500  # each level is a coefficient, and a fit takes time near the cube of their number
 _IDENTIFYING = 0.8  # levels per row; names reach this even if every fifth row repeats one
-_STANDARDIZED = 1e-4  # above the rounding of single precision, and far below what chance gives
+# The relative error in a sum over a column. It is above the rounding of single precision, or of the
+# figures that a spreadsheet shows and saves, and far below what chance gives.
+SUM_TOLERANCE = 1e-4
 _CONVERT = "convert it to numbers, with NaN for a missing value, or else to a category"
 
 
@@ -41,8 +44,9 @@ class Census:
     sums: Array
 
     @classmethod
-    def of(cls, name: str, column: Column, weights: Array) -> "Census":
-        """Count a column whose rows have these weights."""
+    def of(cls, name: str, raw: Any, weights: Array) -> "Census":
+        """Count one of `raw_columns`, whose rows have these weights."""
+        column = read_column(raw, f"column {name!r} of X")
         kept = column.only(weights > 0)
         levels = kept.levels or ()
         found = Feature(
@@ -81,10 +85,10 @@ class Census:
     def number(self) -> Feature:
         """Return the column as a number, for a fit that takes nothing else."""
         count, total, squares = self.sums.T
-        centred = np.abs(total) < _STANDARDIZED * count
+        centred = np.abs(total) < SUM_TOLERANCE * count
         # scikit-learn divides the squares by n, and pandas by n − 1.
         error = np.minimum(np.abs(squares - count), np.abs(squares - (count - 1)))
-        standardized = centred & (error < _STANDARDIZED * squares)
+        standardized = centred & (error < SUM_TOLERANCE * squares)
         return Feature(self.found.name, standardized=bool(standardized.any()))
 
     def feature(self) -> Feature:

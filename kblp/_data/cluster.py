@@ -3,14 +3,13 @@
 import numbers
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from dask.delayed import delayed
+from numpy.typing import NDArray
 
-from kblp._data.census import Census
-from kblp._data.features import Feature
-from kblp._data.pairing import is_dask_table, partitions_of, require_same_index
+from kblp._data.pairing import is_dask_table, partitions_of, same_rows
 from kblp._data.reader import Targets, encode_rows, features_of, survey
 from kblp._data.rows import Rows
 from kblp._util.errors import InputError
@@ -23,26 +22,29 @@ def parts_of(X: Any, y: Any, sample_weight: Any) -> list[Any]:
     weights = [sample_weight] * X.npartitions
     if not (sample_weight is None or isinstance(sample_weight, numbers.Real)):
         weights = _beside(X, sample_weight, "sample_weight")
-    return list(map(delayed(_paired), partitions_of(X), _beside(X, y, "y"), weights))
+    parts = zip(partitions_of(X), _beside(X, y, "y"), weights, strict=True)
+    return [delayed(same_rows)(X=X, y=y, sample_weight=weight) for X, y, weight in parts]
 
 
 def read(X: Any, y: Any, sample_weight: Any, targets: Targets) -> list[Any]:
     """Return delayed `Rows`, one for each partition. Finding the features takes a pass."""
     parts = parts_of(X, y, sample_weight)
-    features = features_of(total(_survey, parts, _added_by_column))
-    return list(map(delayed(partial(_rows, features, targets)), parts))
+    features = features_of(list(total(_survey, parts)))
+
+    def rows_of(part: Any) -> Rows:
+        X, y, sample_weight = part
+        return encode_rows(X, y, sample_weight, features, targets).with_weight()
+
+    return list(map(delayed(rows_of), parts))
 
 
-def total(
-    measure: Callable[[Any], T], parts: Sequence[Any], add: Callable[[T, T], T] = operator.add
-) -> T:
+def total(measure: Callable[[Any], T], parts: Sequence[Any]) -> T:
     """Measure each delayed part, and add up the results in a tree."""
-    level = [delayed(measure)(part) for part in parts]
+    level = list(map(delayed(measure), parts))
     while len(level) > 1:
-        sums = map(delayed(add), level[::2], level[1::2])
+        sums = map(operator.add, level[::2], level[1::2])
         level = [*sums, *level[len(level) // 2 * 2 :]]
-    result: T = level[0].compute()
-    return result
+    return cast(T, level[0].compute())
 
 
 def _beside(X: Any, series: Any, name: str) -> list[Any]:
@@ -54,19 +56,7 @@ def _beside(X: Any, series: Any, name: str) -> list[Any]:
     return partitions_of(series)
 
 
-def _paired(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
-    require_same_index(X=X, y=y, sample_weight=sample_weight)
-    return X, y, sample_weight
-
-
-def _survey(part: tuple[Any, Any, Any]) -> list[Census]:
+def _survey(part: Any) -> NDArray[Any]:
+    """Return a `Census` for each column, in an array so that parts add up column by column."""
     X, _, sample_weight = part
-    return survey(X, sample_weight)
-
-
-def _added_by_column(first: list[Census], second: list[Census]) -> list[Census]:
-    return list(map(operator.add, first, second))
-
-
-def _rows(features: tuple[Feature, ...], targets: Targets, part: tuple[Any, Any, Any]) -> Rows:
-    return encode_rows(*part, features, targets).with_weight()
+    return np.array(survey(X, sample_weight))

@@ -1,6 +1,7 @@
 """Read the columns of a DataFrame of any library, an array or a list, and tell what each holds."""
 
 import datetime
+import math
 import numbers
 from collections.abc import Iterable
 from contextlib import suppress
@@ -160,7 +161,8 @@ def sorted_levels(distinct: Iterable[object]) -> tuple[str, ...]:
     """Put levels that spell numbers first, by value, and then the others by their text."""
 
     def key(level: str) -> tuple[float, str]:
-        return min(np.inf, read_number(level)), level  # a word reads as NaN, which min passes over
+        number = read_number(level)
+        return math.inf if math.isnan(number) else number, level
 
     return tuple(sorted(set(map(level_text, distinct)), key=key))
 
@@ -235,19 +237,21 @@ def _from_objects(cells: list[Any], label: str, as_levels: bool = False) -> Colu
 def _kind_of(cells: list[Any], label: str) -> Kind:
     """Return the one kind of all the cells that are not missing."""
     by_type = {type(cell): cell for cell in cells if not _is_missing(cell)}
-    examples: dict[Kind, Any] = {}
-    for cell in by_type.values():
-        kind = next((kind for base, kind in _KINDS if isinstance(cell, base)), None)
-        if kind is None:
-            raise CellTypeError(  # scikit-learn's checks look for the last words
-                f"{label} holds {cell!r:.60}, a {type(cell).__name__}; each cell of this "
-                "argument must be a date, a boolean, a string or a real number"
-            )
-        examples[kind] = cell
+    examples = {_kind_of_cell(cell, label): cell for cell in by_type.values()}
     if len(examples) > 1:
         mixed = " and ".join(f"{kind} such as {cell!r:.40}" for kind, cell in examples.items())
         raise InputError(f"{label} mixes {mixed}; give it one type, with None for a missing value")
     return next(iter(examples), "numbers")
+
+
+def _kind_of_cell(cell: Any, label: str) -> Kind:
+    for base, kind in _KINDS:
+        if isinstance(cell, base):
+            return kind
+    raise CellTypeError(  # scikit-learn's checks look for the last words
+        f"{label} holds {cell!r:.60}, a {type(cell).__name__}; each cell of this "
+        "argument must be a date, a boolean, a string or a real number"
+    )
 
 
 def _is_missing(cell: Any) -> bool:

@@ -22,17 +22,17 @@ class _BoxMesh:
     n: int
 
     def __init__(self, bounds: ArrayLike, n: int) -> None:
-        pairs = tuple((float(low), float(high)) for low, high in as_box(bounds, "bounds"))
-        object.__setattr__(self, "bounds", pairs)
+        object.__setattr__(self, "bounds", tuple(map(tuple, as_box(bounds, "bounds").tolist())))
         object.__setattr__(self, "n", as_count(n, "n"))
-        if (size := self._size()) > MAX_POINTS:
+        size = self.__len__()  # which may be more than len() can return
+        if size > MAX_POINTS:
             raise InputError(
                 f"this {type(self).__name__} has about 10^{math.log10(size):.0f} points; the limit "
                 f"is {MAX_POINTS:,}. Lower n, or in many features use Sobol, whose n is the total."
             )
 
     def __len__(self) -> int:
-        return self._size()
+        return self.n
 
     def __array__(self, dtype: object = None, copy: bool | None = None) -> Array:
         return self.points()
@@ -44,9 +44,6 @@ class _BoxMesh:
     def chunks(self) -> Iterator[Array]:
         """Yield the points in order, a few tens of thousands at a time."""
         raise NotImplementedError
-
-    def _size(self) -> int:
-        return self.n
 
 
 class Grid(_BoxMesh):
@@ -64,7 +61,8 @@ class Grid(_BoxMesh):
         """Yield the points in order, a few tens of thousands at a time."""
         axes = self._axes()
         for start in range(0, len(self), _CHUNK):
-            rest, columns = np.arange(start, min(start + _CHUNK, len(self))), []
+            rest = np.arange(start, min(start + _CHUNK, len(self)))
+            columns = []
             for axis in reversed(axes):  # np.unravel_index stops at 64 features
                 rest, index = np.divmod(rest, len(axis))
                 columns.append(axis[index])
@@ -73,7 +71,7 @@ class Grid(_BoxMesh):
     def _axes(self) -> list[Array]:
         return [np.linspace(low, high, self.n if low < high else 1) for low, high in self.bounds]
 
-    def _size(self) -> int:
+    def __len__(self) -> int:
         return int(self.n ** sum(low < high for low, high in self.bounds))
 
 

@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from kblp._data.sampling import Distinct
+from kblp._data.spelling import FEW_LEVELS
 from kblp._util.numerics import Array, Mask
 
 FEW = 0.75  # distinct values per distinct row, below which a column takes few values
 RECURRING = 0.25  # of the rows must share their point with another, for chance to explain repeats
 POINT_MASS = 20  # times the rows that a usual value of y has. A bootstrap's copies stay below 10
-FEWEST_MEASURED = 10  # values. Fewer may be the levels of a design, however they are spaced
 ROUNDING = 1e-6  # relative: single precision is coarser than double, and must still look whole
 
 
@@ -81,7 +81,7 @@ def _is_replicated(rows: Distinct) -> bool:
     A bootstrap, or oversampling one class, leaves most rows single.
     """
     measurements = sum(map(_measurements, rows.X.T))
-    return bool(np.median(rows.copies) > 1 and measurements < FEWEST_MEASURED)
+    return bool(np.median(rows.copies) > 1 and measurements <= FEW_LEVELS)
 
 
 def _measurements(column: Array) -> int:

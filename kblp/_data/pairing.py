@@ -3,7 +3,7 @@
 from itertools import combinations
 from typing import Any
 
-import narwhals as nw
+from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 
 from kblp._util.errors import InputError
 
@@ -17,32 +17,27 @@ def paired(**arguments: Any) -> tuple[Any, ...]:
 
         (computed,) = dask.compute({name: partitions_of(table) for name, table in lazy.items()})  # type: ignore[attr-defined, no-untyped-call]
         whole = {name: pd.concat(parts) for name, parts in computed.items()}
-        require_same_index(**whole)
+        same_rows(**whole)
         arguments |= whole
-    _require_in_step(**arguments)
-    return tuple(arguments.values())
-
-
-def _require_in_step(**arguments: Any) -> None:
-    """Refuse two pandas objects whose indexes hold the same labels in another order."""
-    for (first, index), (second, other) in combinations(_indexes(arguments), 2):
-        alike = len(index) == len(other) and index.nlevels == other.nlevels
-        if alike and not index.equals(other) and _same_labels(index, other):
+    for first, second in _differing_indexes(arguments):
+        if _same_labels(arguments[first].index, arguments[second].index):
             raise InputError(
                 f"the rows of {first} and {second} are out of step: their indexes hold the same "
                 f"labels in another order. To pair them by label, pass {second}.loc[{first}.index]"
                 f"; to pair them by position, pass {second}.to_numpy()"
             )
+    return tuple(arguments.values())
 
 
-def require_same_index(**arguments: Any) -> None:
-    """Refuse parts of Dask tables that do not hold the same rows in the same order."""
-    for (first, index), (second, other) in combinations(_indexes(arguments), 2):
-        if not index.equals(other):
-            raise InputError(
-                f"the rows of {first} and {second} are out of step: their Dask partitions have "
-                "different indexes. Take both from one DataFrame, after any sort, merge or filter"
-            )
+def same_rows(**arguments: Any) -> tuple[Any, ...]:
+    """Return parts of Dask tables, or refuse two that differ in their rows or their order."""
+    differing = _differing_indexes(arguments)
+    if differing:
+        raise InputError(
+            f"the rows of {' and '.join(differing[0])} are out of step: their Dask partitions have "
+            "different indexes. Take both from one DataFrame, after any sort, merge or filter"
+        )
+    return tuple(arguments.values())
 
 
 def is_dask_table(value: object) -> bool:
@@ -59,10 +54,16 @@ def partitions_of(table: Any) -> list[Any]:
     return list(table.to_delayed(optimize_graph=False))
 
 
-def _indexes(arguments: dict[str, Any]) -> list[tuple[str, Any]]:
-    kinds = nw.dependencies.is_pandas_like_dataframe, nw.dependencies.is_pandas_like_series
-    return [(name, x.index) for name, x in arguments.items() if any(kind(x) for kind in kinds)]
+def _differing_indexes(arguments: dict[str, Any]) -> list[tuple[str, str]]:
+    """List the pairs of pandas objects whose indexes differ."""
+    indexes = {
+        name: value.index
+        for name, value in arguments.items()
+        if is_pandas_like_dataframe(value) or is_pandas_like_series(value)
+    }
+    return [(a, b) for a, b in combinations(indexes, 2) if not indexes[a].equals(indexes[b])]
 
 
 def _same_labels(index: Any, other: Any) -> bool:
-    return bool(index.isin(other).all() and other.isin(index).all())
+    alike = len(index) == len(other) and index.nlevels == other.nlevels
+    return bool(alike and index.isin(other).all() and other.isin(index).all())

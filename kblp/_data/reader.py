@@ -8,11 +8,11 @@ import numpy as np
 
 from kblp._data.arrays import as_floats, as_vector, as_weights
 from kblp._data.census import Census
-from kblp._data.columns import level_text
+from kblp._data.columns import column_names, default_names, level_text, raw_columns
 from kblp._data.features import Feature, require_unicode
 from kblp._data.pairing import paired
 from kblp._data.rows import Rows
-from kblp._data.tables import census_of, encode
+from kblp._data.tables import encode
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, require_finite
 
@@ -41,7 +41,14 @@ def read_rows(
 
 def survey(X: Any, sample_weight: Any) -> list[Census]:
     """Count the columns of a table, or of a part of one."""
-    return census_of(X, partial(as_weights, sample_weight))
+    columns = raw_columns(X)
+    if not columns:
+        raise InputError(  # scikit-learn's checks look for these words
+            f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
+        )
+    names = column_names(X) or default_names(len(columns))
+    weights = as_weights(sample_weight, len(columns[0]))
+    return [Census.of(name, raw, weights) for name, raw in zip(names, columns, strict=True)]
 
 
 def features_of(columns: Sequence[Census]) -> tuple[Feature, ...]:

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from kblp._data.zones import days_of
 
-# So few values are levels, even if they are "36 months" and "60 months", or one to a row as in a
-# table of totals by month.
+# So few values are levels, even if they are "36 months" and "60 months", the uneven doses of a
+# design, or one to a row as in a table of totals by month.
 FEW_LEVELS = 12
 
 PLAIN_NUMBER = re.compile(r"\s*[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?\s*")

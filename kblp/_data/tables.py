@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from kblp._data.census import Census
 from kblp._data.columns import (
     BOOLEANS,
     Column,
@@ -21,21 +20,6 @@ from kblp._data.spelling import PLAIN_NUMBER
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 from kblp._util.wording import counted, listed
-
-
-def census_of(X: Any, weights_for: Callable[[int], Array] = np.ones) -> list[Census]:
-    """Count each column. `weights_for` gives the weights of a table with so many rows."""
-    columns = raw_columns(X)
-    if not columns:
-        raise InputError(  # scikit-learn's checks look for these words
-            f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
-        )
-    names = column_names(X) or default_names(len(columns))
-    weights = weights_for(len(columns[0]))
-    return [
-        Census.of(name, read_column(raw, f"column {name!r} of X"), weights)
-        for name, raw in zip(names, columns, strict=True)
-    ]
 
 
 def encode(

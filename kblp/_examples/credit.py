@@ -24,11 +24,13 @@ def run(path: Path) -> Result:
     X, test = train_and_test(read_columns(path, "default.csv", _COLUMNS))
     y = X.pop("default")
     gam = kblp.KnowledgeGAMClassifier(RULE).fit(X, y)
-    line = LogisticRegression(C=1e12, solver="newton-cholesky").fit(_numeric(X), y)
+    line = LogisticRegression(C=1e12, solver="newton-cholesky").fit(
+        pd.get_dummies(X, drop_first=True), y
+    )
     defaults = y == "Yes"
     chances = {
         "with the rule": gam.predict_proba(test),
-        "logistic regression": line.predict_proba(_numeric(test)),
+        "logistic regression": line.predict_proba(pd.get_dummies(test)[line.feature_names_in_]),
         "a constant": np.full(len(test), defaults.mean()),
     }
     rates = defaults.groupby(X["student"]).mean()
@@ -45,11 +47,6 @@ def run(path: Path) -> Result:
         [("rule", "p-value"), *(row(check.name, check.p_value, ".2g") for check in checks)],
     )
     return Result(text, partial(_draw, gam.model_))
-
-
-def _numeric(table: pd.DataFrame) -> pd.DataFrame:
-    """Give logistic regression numbers of like sizes."""
-    return (table[["balance", "income"]] / 1000).assign(student=table["student"] == "Yes")
 
 
 def _draw(model: kblp.Model) -> Figure:

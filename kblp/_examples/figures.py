@@ -87,7 +87,10 @@ def classes(
     grid = lattice(box, _CLASS_POINTS)
     for ax, classify in zip(axes, classifiers.values(), strict=True):
         ax.contourf(
-            *grid.T, _over(grid, classify).T, [-0.5, 0.5, 1.5], colors=["#fdebd8", "#b9d5ec"]
+            *grid.transpose(2, 0, 1),
+            _over(grid, classify),
+            [-0.5, 0.5, 1.5],
+            colors=["#fdebd8", "#b9d5ec"],
         )
         for dots, size, edge in ((test, 2, "none"), (data, 30, "black")):
             if dots is not None:

@@ -69,7 +69,7 @@ def run(path: Path) -> Result:
 def _draw(model: kblp.Model) -> Figure:
     figure, (left, right) = panels(["the share with antibodies", "the force of infection"])
     model.plot(left)
-    ages = np.linspace(*model._fit.domain[0], 400)
+    ages = kblp.Grid(model._fit.domain, 400).points()
     right.plot(ages, force_of_infection(model, ages), color="#0b5394", lw=2)
     right.set(xlabel="age", ylabel="f′ / (1 − f), per year", ylim=(0, None))
     return figure

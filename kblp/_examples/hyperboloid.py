@@ -5,21 +5,22 @@ from functools import partial
 import numpy as np
 
 import kblp
+from kblp._data.mesh import mesh_box
 from kblp._examples.figures import Functions, lattice, surfaces
 from kblp._examples.report import Result, page
 from kblp._util.numerics import Array
 
-BOX = [(-5, 5), (-5, 5)]
 RULE = "x1*x2 <= 1 => f <= x1*x2"
 STEPS = np.arange(-5.0, 6.0)
 X = np.column_stack([STEPS, STEPS])
 MESH = np.column_stack([STEPS, -STEPS])
+BOX = mesh_box(X)
 _PUBLISHED = {"without knowledge": "4.8351", "with knowledge": "0.2023"}
 
 
 def saddle(points: Array) -> Array:
     """Return x1·x2."""
-    return np.prod(points, axis=1)
+    return points[:, 0] * points[:, 1]
 
 
 def fits() -> dict[str, kblp.Model]:

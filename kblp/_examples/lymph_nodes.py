@@ -1,6 +1,6 @@
 """The paper's third experiment: metastasised lymph nodes from tumour size, on real patients.
 
-A random fifth of the patients is the past. A function f₁ fitted to them takes the place of a surgeon's
+A random fifth of the patients is the past. A function f₁ fitted to them serves as a surgeon's
 advice: where their tumour sizes are dense, f ≥ f₁ − 0.01. The rest is scored by leaving one out.
 All this is done with the paper's absolute loss, and again with the squared loss.
 """

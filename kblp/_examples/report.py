@@ -10,8 +10,6 @@ from kblp._model.model import Model
 from kblp._util.numerics import Array, Mask
 from kblp._util.wording import aligned
 
-_WIDTH = 88
-
 
 class Result(NamedTuple):
     """The text to print, and a function that returns a matplotlib figure without using pyplot."""
@@ -23,7 +21,7 @@ class Result(NamedTuple):
 def page(*parts: str | Sequence[Sequence[str]]) -> str:
     """Join paragraphs, which are wrapped, and tables, which are aligned and indented."""
     return "\n\n".join(
-        textwrap.fill(part, _WIDTH)
+        textwrap.fill(part)
         if isinstance(part, str)
         else textwrap.indent("\n".join(aligned(part)), "  ")
         for part in parts

@@ -160,7 +160,7 @@ def test_a_closed_pipe_is_quiet():
         ("--features age,AGE", "twice"),
         ("--features y", "is the target"),
         ("--gamma wide", "--gamma"),
-        ("--C nan", "--C"),
+        ("--C nan", "C must be"),
         ("--kernel cubic", "kernel must be"),
         ("--backend gurobi", "backend must be"),
         ("--quantile 0.1,0.9", "--model gam"),

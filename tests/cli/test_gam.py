@@ -143,8 +143,9 @@ def test_an_outside_solver_reaches_the_exported_objective(run):
     ("options", "message"),
     [
         ("--C 1", "--C goes with --model kernel"),
-        ("--model forest", "kernel or gam"),
-        ("--family gamma", "family"),
+        ("--model forest", "'gam', 'kernel'"),
+        ("--family cauchy", "family"),
+        ("--target sick --family poisson", "two classes"),
         ("--interactions age,size", "a pair such as"),
         ("--target grade", "two classes"),
         ("--target day", "holds dates"),
@@ -156,8 +157,9 @@ def test_an_outside_solver_reaches_the_exported_objective(run):
         ("--rule 'f >= 0; f <= 9'", "weight=10"),
         ("--rule 'f >= 0; weight=0'", "--rule: weight"),
         ("--domain day=0:9", "2024-01-01:2024-12-31"),
-        ("--time-limit 0", "--time-limit"),
+        ("--time-limit 0", "time_limit"),
     ],
 )
 def test_mistakes(run, options, message):
-    assert message in run("fit", *GAM, "--target", "y", *shlex.split(options), code=2).stderr
+    target = () if "--target" in options else ("--target", "y")
+    assert message in run("fit", *GAM, *target, *shlex.split(options), code=2).stderr

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from kblp import InputError
-from kblp._cli.table import CsvFile, read_table
-from kblp._cli.values import guess, read_values, without_total
-from kblp._data.features import Feature
+from kblp._cli.files import read_table
+from kblp._cli.options import FileOptions
+from kblp._cli.values import read_values, spelt_feature
+from kblp._data.features import Feature, plain_features
 from kblp._data.tables import encode
 from tests.builders import features_in
 
@@ -16,16 +17,17 @@ CLEAN = "leaf age,y\n1,2.5\n-3,4\n"
 
 def read(text, names=("leaf age", "y"), **options):
     Path("t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    table = read_table(CsvFile(Path("t.csv"), **options), names)
-    return without_total(*read_values(table, list(map(Feature, names)))).to_numpy().tolist()
+    columns = plain_features(names)
+    table = read_table(Path("t.csv"), FileOptions(**options), columns)
+    return read_values(table, columns, optional=()).to_numpy().tolist()
 
 
-def read_column(*cells, **options):
+def read_column(*cells):
     """Read one column as the GAM does."""
-    Path("t.csv").write_text("x;y\n" + "".join(f"{cell};1\n" for cell in cells))
-    table = read_table(CsvFile(Path("t.csv"), **options), ["y"])
-    columns = [guess(table, "x")]
-    frame = read_values(table, columns, optional=columns)[1]
+    Path("t.csv").write_text("x,y\n" + "".join(f'"{cell}",1\n' for cell in cells))
+    table = read_table(Path("t.csv"), FileOptions(), [Feature("y")])
+    columns = [spelt_feature(table, "x")]
+    frame = read_values(table, columns, optional=columns)
     (feature,) = features_in(frame)
     return feature, encode(frame, [feature])[:, 0]
 
@@ -47,6 +49,10 @@ def read_column(*cells, **options):
         ('"Best" leaves; 2020, by hand, twice\ny\n\n' + CLEAN, {}),
         (' Y ,"LEAF\n Age"\n2.5,1\n4,−3', {}),
         ("leaf age;y\n1;2,5\n-3;4\n", {"decimal": ","}),
+        ("leaf age;y\n1;2,5\n-3;4\n", {}),
+        ("leaf age\ty\n1\t2,5\n-3\t4\n", {}),
+        ("leaf age;y\n1.000;2.500\n-3;4\n", {"decimal": "."}),
+        ("leaf age,y\n1.000,2.500\n-3,4\n", {}),
         ('leaf age,y\n1,"2,5"\n-3,4\n', {"decimal": ","}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
     ],
@@ -65,10 +71,13 @@ def test_files_as_people_save_them(text, options):
         (CLEAN + '"1,234",5\n', "line 4.*--decimal ,.*thousands"),
         (CLEAN + "(1.5),5\n", "line 4.*leading minus"),
         (CLEAN + "1 234.5,5\n", "line 4.*thousands"),
-        ("leaf age;y\n1;2\n3;4,5\n", "line 3: column 'y'.*--decimal ,"),
+        ("leaf age;y\n1.5;2\n3;4,5\n", "line 3: column 'y'.*--decimal ,"),
+        ("leaf age;y\n10;1\n500;2\n1.000;3\n2.500;4\n", "line 4.*'1.000'.*ambiguous.*--decimal"),
+        ("leaf age;y\n10;0.1\n1.000;0.3\n", "line 3.*ambiguous"),
+        ("leaf age;y\n10;0,1\n1.000;0,3\n", "line 3.*thousands"),
+        ("leaf age\ty\n10\t1\n1,000\t3\n", "line 3.*ambiguous"),
         (CLEAN + '5,"6\n7,8\n', "line 4.*quotes"),
         ("leaf age,y,Y \n1,2,3\n", "2 columns are called 'y'"),
-        ("leaf age,y\nold,1\nnew,2\n", "'leaf age' has 'old'.*--features"),
         ("leaf age;z\n1;2\n", "no column 'y'; choose from 'leaf age', 'z'"),
         ("leaf age,y\n", "no rows"),
         ("", "no header"),
@@ -100,8 +109,9 @@ def test_totals_without_a_label():
 
 
 def test_one_column(capsys):
-    assert read("y\n1,5\n\n2\n", ["y"], decimal=",") == [[1.5], [2]]
-    assert "dropped 1 row without a value (line 3)" in capsys.readouterr().err
+    assert read("y\n1,5\n\n2\n\n", ["y"], drop_missing=True) == [[1.5], [2]]
+    assert "dropped 1 row with a missing or unreadable cell (line 3)" in capsys.readouterr().err
+    assert read("y\n1.500\n", ["y"]) == [[1.5]]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -112,11 +122,9 @@ def test_written_tables_come_back_exactly(seed):
     with Path("t.csv").open("w", newline="") as file:
         writer = csv.writer(file, delimiter=",;\t"[seed % 3])
         writer.writerows([["note", "x", "y"], *zip(notes, *values.T.tolist(), strict=True)])
-    table = read_table(CsvFile(Path("t.csv")), ["x"])
-    assert (
-        read_values(table, [Feature("x"), Feature("y")])[1].to_numpy().tolist() == values.tolist()
-    )
-    assert table.cells[0] == notes
+    table = read_table(Path("t.csv"), FileOptions(decimal="."), [Feature("x")])
+    assert read_values(table, plain_features("xy"), ()).to_numpy().tolist() == values.tolist()
+    assert table["note"].tolist() == notes
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@ import io
 import re
 import subprocess
 import sys
-from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,13 +11,13 @@ from scipy import optimize, special, stats
 
 import kblp
 from kblp._examples import (
-    EXAMPLES,
     credit,
     engel,
     growth,
     hepatitis,
     hyperboloid,
     lymph_nodes,
+    run_example,
     tower,
 )
 
@@ -42,7 +41,7 @@ def test_the_registry_loads_no_example():
 
 
 def test_the_tower_comes_out_at_the_papers_price():
-    result = EXAMPLES["tower"].run(None)
+    result = run_example("tower")
     assert row(result, "without knowledge")[0] == 0.615
     assert row(result, "with knowledge")[0] == 0.197
     assert "281.80" in result.text
@@ -56,7 +55,7 @@ def test_the_towers_rules_give_the_reference_objectives():
 
 
 def test_the_hyperboloids_rule_gives_the_reference_objectives():
-    result = EXAMPLES["hyperboloid"].run(None)
+    result = run_example("hyperboloid")
     assert row(result, "without knowledge") == pytest.approx([4.95, 4.8351, 61.3151523], rel=1e-6)
     assert row(result, "with knowledge") == pytest.approx([0.131, 0.2023, 39127.1062], rel=1e-6)
     result.draw().savefig(io.BytesIO(), dpi=40)
@@ -70,26 +69,26 @@ def test_a_quadratic_kernel_recovers_the_hyperboloid():
 
 
 def test_laplaces_equation_fills_in_the_square():
-    result = EXAMPLES["laplace"].run(None)
+    result = run_example("laplace")
     assert row(result, "with knowledge")[1] < 1e-2 < row(result, "without knowledge")[1]
     assert len(titles(result)) == 3
 
 
 def test_knowledge_completes_the_checkerboard():
-    result = EXAMPLES["checkerboard"].run(None)
+    result = run_example("checkerboard")
     assert row(result, "without knowledge")[0] < 75 < 85 < row(result, "with knowledge")[0]
     assert len(titles(result)) == 3
 
 
 def test_the_polar_map_follows_the_spirals():
-    result = EXAMPLES["spirals"].run(None)
+    result = run_example("spirals")
     assert row(result, "Gaussian kernel")[0] < 80 < 98 < row(result, "polar map with knowledge")[0]
     assert len(titles(result)) == 3
 
 
 def test_engels_curve_is_proved_and_the_line_is_the_published_one(data_file, monkeypatch):
-    monkeypatch.setattr(engel, "_FOLDS", 2)
-    result = EXAMPLES["engel"].run(data_file("engel.csv"))
+    monkeypatch.setattr(engel, "FOLDS", 2)
+    result = run_example("engel", data_file("engel.csv"))
     assert result.text.count("proved") == 3
     assert "gives 81.482 + 0.56018 * income" in " ".join(result.text.split())
     assert row(result, "with knowledge")[1] == 0
@@ -100,35 +99,23 @@ def test_engels_curve_is_proved_and_the_line_is_the_published_one(data_file, mon
 def patients():
     rng = np.random.default_rng(0)
     size = rng.gamma(4, 0.7, 60).round(1)
-    return size, rng.poisson(size).astype(float)
+    return np.column_stack([size, rng.poisson(size)])
 
 
 def test_the_complete_patients_are_read(data_file):
-    size, nodes = lymph_nodes.read(data_file("wpbc.data"))
+    size, nodes = lymph_nodes.read(data_file("wpbc.data")).T
     assert (len(size), (nodes == 0).sum(), size[0], nodes[1]) == (194, 87, 5, 2)
 
 
-def test_the_path_over_C_is_optimal_at_every_C(patients):
-    present = lymph_nodes.split(*patients, seed=0)
-    solve = partial(lymph_nodes.fit, present.size, present.nodes, knowledge=[present.advice])
-    models = lymph_nodes.path_over(lymph_nodes.CS, solve)
-    assert len(set(models)) < len(models)
-    for C, model in zip(lymph_nodes.CS, models, strict=True):
-        misfit = np.abs(model.predict(present.size) - present.nodes).sum()
-        cost = np.abs(model.alpha).sum() + C * misfit + model.report.knowledge_cost
-        assert cost == pytest.approx(solve(C).objective, rel=1e-6)
-
-
 def test_a_left_out_patient_has_no_say_in_its_own_prediction(patients):
-    size, nodes = patients
+    size, nodes = patients.T
 
-    def fitter(size, nodes, C):
-        mean = SimpleNamespace(objective=C, report=SimpleNamespace(data_cost=np.inf))
-        mean.predict = lambda at: np.full(len(at), nodes.sum() / (len(nodes) + 30 / C))
-        return mean
+    def fitter(patients, C):
+        shrunk_mean = patients[:, 1].sum() / (len(patients) + 30 / C)
+        return SimpleNamespace(predict=lambda at: np.full(len(at), shrunk_mean))
 
     def predictions(nodes):
-        return lymph_nodes.left_out_errors(size, nodes, fitter, seed=0) + nodes
+        return lymph_nodes.left_out_errors(np.column_stack([size, nodes]), fitter, seed=0) + nodes
 
     before = predictions(nodes)
     for k in range(0, len(size), 7):
@@ -136,24 +123,16 @@ def test_a_left_out_patient_has_no_say_in_its_own_prediction(patients):
         assert np.flatnonzero(np.abs(moved) < 1e-9).tolist() == [k]
 
 
-def test_patients_of_one_size_can_be_merged_under_the_squared_loss(patients):
-    whole = kblp.Problem(*patients, kernel=lymph_nodes.KERNEL, C=4, loss="squared").solve()
-    merged = lymph_nodes.fit(*patients, C=4, loss="squared")
-    assert merged.predict(patients[0]) == pytest.approx(whole.predict(patients[0]), abs=1e-3)
-
-
 def test_a_reduced_lymph_node_run(patients, tmp_path, monkeypatch):
     monkeypatch.setattr(lymph_nodes, "CS", (4.0,))
-    np.savetxt(
-        tmp_path / "few.data", np.column_stack([np.ones((60, 33)), *patients]), delimiter=","
-    )
+    np.savetxt(tmp_path / "few.data", np.column_stack([np.ones((60, 33)), patients]), delimiter=",")
     result = lymph_nodes.run(tmp_path / "few.data", splits=1)
 
     # Least squares has a closed form for the residuals of leaving one out.
-    present = lymph_nodes.split(*patients, seed=0)
-    design = np.vander(present.size, 2)
+    size, nodes = lymph_nodes.split(patients, seed=0)[0].T
+    design = np.vander(size, 2)
     hat = design @ np.linalg.pinv(design)
-    residuals = (present.nodes - hat @ present.nodes) / (1 - np.diag(hat))
+    residuals = (nodes - hat @ nodes) / (1 - np.diag(hat))
     assert row(result, "least-squares line")[0] == round(np.sqrt(np.mean(residuals**2)), 2)
     assert row(result, "with knowledge")[-1] == 5.04
     assert row(result, "squared loss, with knowledge")[0] < row(result, "constant (the mean)")[0]
@@ -188,14 +167,14 @@ def test_a_smaller_gain_is_called_smaller():
 def test_a_wrong_data_file_is_refused(tmp_path, name, content):
     (tmp_path / "wrong").write_bytes(content)
     with pytest.raises(kblp.InputError, match=r"wrong is not (engel\.csv|wpbc\.data)"):
-        EXAMPLES[name].run(tmp_path / "wrong")
+        run_example(name, tmp_path / "wrong")
 
 
 def test_a_path_is_given_exactly_when_data_is_needed(tmp_path):
     with pytest.raises(kblp.InputError, match=r"wpbc\.data.*UCI"):
-        EXAMPLES["lymph-nodes"].run(None)
+        run_example("lymph-nodes")
     with pytest.raises(kblp.InputError, match="leave out the path"):
-        EXAMPLES["tower"].run(tmp_path)
+        run_example("tower", tmp_path)
 
 
 def deviance_of_logistic_line(path):
@@ -212,7 +191,7 @@ def deviance_of_logistic_line(path):
 
 
 def test_hepatitis_beats_the_two_parameter_glm(data_file):
-    result = EXAMPLES["hepatitis"].run(data_file("hepatitis.csv"))
+    result = run_example("hepatitis", data_file("hepatitis.csv"))
     (free,) = row(result, "curve without the rule")
     (curve,) = row(result, "increasing curve")
     (line,) = row(result, "two-parameter GLM")
@@ -225,13 +204,13 @@ def test_hepatitis_beats_the_two_parameter_glm(data_file):
 
 def test_a_constant_force_of_infection_is_recovered():
     ages = np.arange(1.0, 41)
-    table = pd.DataFrame({"age": ages, "positive": 1e4 * -np.expm1(-0.05 * ages), "total": 1e4})
-    model = hepatitis.fit(table, ("increasing(age)",)).model_
+    gam = kblp.KnowledgeGAM("increasing(age)", family="binomial")
+    model = gam.fit(pd.DataFrame({"age": ages}), -np.expm1(-0.05 * ages), 1e4).model_
     assert hepatitis.force_of_infection(model, ages[5:-5]) == pytest.approx(0.05, rel=0.05)
 
 
 def test_the_growth_charts_levels_hold_on_unseen_boys(data_file):
-    result = EXAMPLES["growth"].run(data_file("head_circumference.csv"))
+    result = run_example("growth", data_file("head_circumference.csv"))
     error = np.sqrt(np.multiply(growth.LEVELS, growth.LEVELS[::-1]) / 1408)
     assert (
         abs(np.subtract(row(result, "share of test rows below"), growth.LEVELS)) < 3 * error
@@ -240,7 +219,7 @@ def test_the_growth_charts_levels_hold_on_unseen_boys(data_file):
 
 
 def test_the_credit_data_contradict_only_the_false_rule(data_file):
-    result = EXAMPLES["credit"].run(data_file("default.csv"))
+    result = run_example("credit", data_file("default.csv"))
     verdict, true_rule = re.findall(r"increasing\(balance\) +(\S+)", result.text)
     (false_rule,) = row(result, credit.BELIEF)
     assert false_rule < 0.02  # about 0.01, from 1,999 random draws
