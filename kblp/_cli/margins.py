@@ -3,6 +3,7 @@
 import math
 import re
 
+import numpy as np
 import pandas as pd
 
 from kblp._cli.names import fold
@@ -39,12 +40,12 @@ def _ends_in_totals(cells: pd.DataFrame, mark: str, levels: set[str]) -> bool:
     """Tell whether the last row is labelled as totals, or most of its numbers are such."""
     sums = []
     for _, column in cells.items():
-        *above, last = column
+        *above, last = column.tolist()
         if _TOTAL.fullmatch(fold(last)) and last not in levels.union(above):
             return True
         number = read_number(last, mark)
         if math.isfinite(number):
-            total = column.iloc[:-1].apply(read_number, mark=mark).sum()
+            total = np.nansum(pd.to_numeric([cell.replace(mark, ".") for cell in above], "coerce"))
             sums.append(number != 0 and math.isclose(number, total, rel_tol=SUM_TOLERANCE))
     # In fewer rows, such as 1, 2, 3, or in a lone column, a sum is too often chance.
     return len(cells) > 4 and cells.shape[1] > 1 and 2 * sum(sums) > len(sums)

@@ -3,7 +3,6 @@
 import io
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +27,9 @@ def predict(model: Model, data: Path, options: PredictOptions) -> None:
     features = [with_new_levels(table, feature) for feature in model._fit.features]
     optional = features if model._fit.function.takes_missing else ()
     cells = table.cells
-    if not optional:  # the empty rows of a one-column file keep their places, with no prediction
-        table = replace(table, cells=cells[cells.map(str.strip).any(axis=1)])
+    if len(table.header) == 1 and not (optional or options.drop_missing):
+        # An empty row keeps its place, with no prediction.
+        table = replace(table, cells=cells[cells[0].str.strip() != ""])
     X = read_values(table, features, optional)
     if options.drop_missing:
         cells = cells.loc[X.index]
@@ -41,7 +41,7 @@ def predict(model: Model, data: Path, options: PredictOptions) -> None:
             )
     _warn_beyond_rules(model._fit, X)
 
-    shown = partial(_guarded, terminal=sys.stdout.isatty())
+    shown = (lambda cell: visible(_guarded(cell))) if sys.stdout.isatty() else _guarded
     if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes on every system
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     cells.map(shown).join(added).to_csv(
@@ -77,11 +77,9 @@ def _added(model: Model, X: pd.DataFrame, options: PredictOptions) -> dict[str, 
     return added
 
 
-def _guarded(cell: str, terminal: bool) -> str:
-    """Keep a cell from acting as a formula in a spreadsheet, or as a command to a terminal."""
-    if FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell):
-        cell = f"'{cell}"
-    return visible(cell) if terminal else cell
+def _guarded(cell: str) -> str:
+    """Keep a cell from acting as a formula in a spreadsheet."""
+    return f"'{cell}" if FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
 
 
 def _warn_beyond_rules(fit: Fit, X: pd.DataFrame) -> None:

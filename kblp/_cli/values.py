@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,7 @@ def _values(table: Table, column: Feature) -> Any:
         levels |= {level: level for level in column.levels}  # an exact match comes first
         return cells.map(levels).astype(pd.CategoricalDtype(list(column.levels), column.ordered))
     if column.date:
-        valid = cells.map(spelling.read_date).notna()
+        valid = cells.map(cache(spelling.read_date)).notna()
         _refuse_any(
             table,
             column.name,

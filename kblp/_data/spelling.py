@@ -13,15 +13,15 @@ from kblp._data.zones import days_of
 # design, or one to a row as in a table of totals by month.
 FEW_LEVELS = 12
 
-PLAIN_NUMBER = re.compile(r"\s*[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
+PLAIN_NUMBER = re.compile(r"\s*+[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?\s*+")
 """A number with either decimal mark."""
 
 GROUPED = re.compile(
-    r"\s*[-+−]?[1-9][0-9]{0,2}(?:[.,'’\s][0-9]{2})*(?:[.,'’\s][0-9]{3})+(?:[.,][0-9]+)?\s*"
+    r"\s*+[-+−]?[1-9][0-9]{0,2}(?:[.,'’\s][0-9]{2})*(?:[.,'’\s][0-9]{3})+(?:[.,][0-9]+)?\s*+"
 )
 """A number that may have thousands separators."""
 
-NEGATIVE = re.compile(r"\s*(?:\([0-9][0-9.,]*\)|[0-9][0-9.,]*-)\s*")
+NEGATIVE = re.compile(r"\s*+(?:\([0-9][0-9.,]*\)|[0-9][0-9.,]*-)\s*+")
 """A negative number as accountants write it."""
 
 ANY_NUMBER = re.compile(f"{PLAIN_NUMBER.pattern}|{GROUPED.pattern}|{NEGATIVE.pattern}")
@@ -29,19 +29,21 @@ ANY_NUMBER = re.compile(f"{PLAIN_NUMBER.pattern}|{GROUPED.pattern}|{NEGATIVE.pat
 _YEAR_FIRST = re.compile(r"([0-9]{4})([-/.])([0-9]{1,2})\2([0-9]{1,2})([T ].+)?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 ANY_DATE = re.compile(
-    rf"\s*(?:[0-9]{{1,4}}([-/.])[0-9]{{1,2}}\1[0-9]{{1,4}}"
+    rf"\s*+(?:[0-9]{{1,4}}([-/.])[0-9]{{1,2}}\1[0-9]{{1,4}}"
     rf"|[0-9]{{1,2}}[-/. ]+{_MONTH}[-/, ]+[0-9]{{2,4}}"
-    rf"|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}})(?:[T, ].+)?\s*",
+    rf"|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}})(?:[T, ].+)?\s*+",
     re.IGNORECASE,
 )
 
 _PATTERNS = {
     "numbers": ANY_NUMBER,
     "dates": ANY_DATE,
-    "booleans": re.compile(r"\s*(?:true|false)\s*", re.IGNORECASE),
-    "amounts": re.compile(rf"\s*[-+−]?[$€£¥]?{PLAIN_NUMBER.pattern}[^\s0-9]*\s*"),  # $5, 12%, 3 kg
+    "booleans": re.compile(r"\s*+(?:true|false)\s*+", re.IGNORECASE),
+    "amounts": re.compile(
+        rf"\s*+[-+−]?[$€£¥]?{PLAIN_NUMBER.pattern}[^\s0-9]*\s*+"
+    ),  # $5, 12%, 3 kg
 }
-_MISSING = re.compile(r"\s*(?:na|#?n/a|<na>|nan|nat|null|none|[-?.]|)\s*", re.IGNORECASE)
+_MISSING = re.compile(r"\s*+(?:na|#?n/a|<na>|nan|nat|null|none|[-?.]|)\s*+", re.IGNORECASE)
 
 
 def spells_missing(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """What an example hands back, and the parts that its text is made of."""
 
+import shutil
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ class Result(NamedTuple):
 def page(*parts: str | Sequence[Sequence[str]]) -> str:
     """Join paragraphs, which are wrapped, and tables, which are aligned and indented."""
     return "\n\n".join(
-        textwrap.fill(part)
+        textwrap.fill(part, shutil.get_terminal_size().columns)
         if isinstance(part, str)
         else textwrap.indent("\n".join(aligned(part)), "  ")
         for part in parts
