@@ -45,9 +45,10 @@ def reporting() -> Iterator[None]:
     from kblp._util.errors import KblpError
 
     try:
-        with _plain_warnings():
+        # Warnings are held back until the progress line has gone, and each is shown once.
+        with warnings.catch_warnings(record=True) as caught:
             yield
-            sys.stdout.flush()
+        sys.stdout.flush()
         return
     except typer.Exit:
         raise
@@ -64,19 +65,11 @@ def reporting() -> Iterator[None]:
     except Exception:  # left alone, it would exit with the code of a violated rule
         say(f"{traceback.format_exc()}error: this is a bug in kblp", err=True)
         raise typer.Exit(BUG) from None
+    finally:
+        for text in dict.fromkeys(str(warning.message) for warning in caught):
+            note(text, "warning")
     say(f"error: {message}", err=True)
     raise typer.Exit(MISTAKE)
-
-
-@contextmanager
-def _plain_warnings() -> Iterator[None]:
-    """Hold warnings back until the progress line has gone, and show each once."""
-    with warnings.catch_warnings(record=True) as caught:
-        try:
-            yield
-        finally:
-            for message in dict.fromkeys(str(warning.message) for warning in caught):
-                note(message, "warning")
 
 
 @contextmanager

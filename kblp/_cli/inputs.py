@@ -60,7 +60,7 @@ def read_inputs(path: Path, options: FitOptions) -> Inputs:
     domain = _domain(options.domain or (), features)
     if not chosen and len(names) > 1:
         _refuse_row_counter(table, names, rules, options)
-    X, y, row_weights = values.read_rows(table, features, outcome, weights, gaps=gam)
+    X, y, row_weights = values.read_data(table, features, outcome, weights, gaps=gam)
     return Inputs(X, y, row_weights, rules, domain)
 
 

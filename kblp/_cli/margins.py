@@ -21,7 +21,7 @@ def without_margins(table: Table, levels: set[str]) -> Table:
     and that level is no label of totals.
     """
     if levels.isdisjoint(table.cells.iloc[0]) and _starts_with_units(table.cells):
-        problem = "this looks like a row of units, since it has words above columns of numbers"
+        problem = "this looks like a row of units (if it is data, move it down)"
         table = table.without(table.cells.index[:1], "of units", problem)
     if _ends_in_totals(table.cells, table.mark, levels):
         problem = "this looks like a row of totals (if it is data, move it up)"
@@ -31,6 +31,8 @@ def without_margins(table: Table, levels: set[str]) -> Table:
 
 def _starts_with_units(cells: pd.DataFrame) -> bool:
     first = {k: cell for k, cell in cells.iloc[0].items() if not spells_missing(cell)}
+    if not first:  # a dash stands for "no unit"
+        return cells.shape[1] > 1 and "-" in cells.iloc[0].tolist()
     if any(ANY_NUMBER.fullmatch(cell) or ANY_DATE.fullmatch(cell) for cell in first.values()):
         return False
     return any(spelt_kind(cells[k].iloc[1:]) == "numbers" for k in first)

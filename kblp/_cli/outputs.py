@@ -27,7 +27,7 @@ _PICTURES: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class Kind:
+class FileKind:
     """A kind of file that kblp writes. Its `mark` is a pattern that tells it from any other."""
 
     noun: str
@@ -39,15 +39,17 @@ class Kind:
         return path.name.lower().endswith(self.endings)
 
 
-MODEL = Kind("a saved model", (".json",), rb'\A\s*\{\s*"format":\s*"kblp-model"')
-MPS = Kind("an MPS file", (".mps", ".mps.gz"), rb"\ANAME kblp ")
-C_SOURCE = Kind("a C file", (".c",), rb"\A/\*\s+\* A model of [^\n]*written by kblp")
-ONNX = Kind("an ONNX file", (".onnx",), rb"\A\x08.\x12\x04kblp")  # the version, then the producer
-PICTURE = Kind("a picture", tuple(_PICTURES), _DRAWN.encode())
+MODEL = FileKind("a saved model", (".json",), rb'\A\s*\{\s*"format":\s*"kblp-model"')
+MPS = FileKind("an MPS file", (".mps", ".mps.gz"), rb"\ANAME kblp ")
+C_SOURCE = FileKind("a C file", (".c",), rb"\A/\*\s+\* A model of [^\n]*written by kblp")
+ONNX = FileKind(
+    "an ONNX file", (".onnx",), rb"\A\x08.\x12\x04kblp"
+)  # the version, then the producer
+PICTURE = FileKind("a picture", tuple(_PICTURES), _DRAWN.encode())
 _KINDS = (MODEL, MPS, C_SOURCE, ONNX, PICTURE)
 
 
-def check(path: Path | None, kind: Kind, inputs: Sequence[Path | None], force: bool) -> None:
+def check(path: Path | None, kind: FileKind, inputs: Sequence[Path | None], force: bool) -> None:
     """Refuse an output, if there is one, that cannot be written or would replace an input.
 
     Without `force`, also refuse to replace a file of another kind, or to give a misleading name.
@@ -74,7 +76,7 @@ def is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
-def _holds(path: Path, kind: Kind) -> bool:
+def _holds(path: Path, kind: FileKind) -> bool:
     """Tell whether a file has the kind's mark near its start or its end."""
     with path.open("rb") as file:
         try:

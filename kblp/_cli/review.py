@@ -22,7 +22,7 @@ def with_rows(model: Model, data: Path, options: TargetOptions) -> Model:
     target = Feature(options.target or fit.target_name, fit.classes or None)
     table = read_table(data, options, [*fit.features, target])
     features = [values.with_new_levels(table, feature) for feature in fit.features]
-    X, y, weights = values.read_rows(
+    X, y, weights = values.read_data(
         table, features, target, options.weights, gaps=fit.function.takes_missing
     )
     if not (fit.classes or fit.family.allows(y).all()):

@@ -89,7 +89,7 @@ def read_values(
     return frame.loc[table.cells.index]
 
 
-def read_rows(
+def read_data(
     table: Table, features: list[Feature], target: Feature, weights: str | None, gaps: bool
 ) -> tuple[pd.DataFrame, Any, Any]:
     """Return X, y and the weights, if a column is named for them. With `gaps`, X may have such."""

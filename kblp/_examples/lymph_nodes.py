@@ -25,7 +25,7 @@ from kblp._examples.reading import FOLDS, expecting
 from kblp._examples.report import Result, page, rmse
 from kblp._util.numerics import Array, Indices, require_finite
 
-Fitter: TypeAlias = Callable[[Array, float], kblp.Model]
+FitAtC: TypeAlias = Callable[[Array, float], kblp.Model]
 """Fits some patients at a given C. A patient is a row of two numbers: tumour size, and nodes."""
 
 CS = 2.0 ** np.arange(-7, 8)
@@ -61,7 +61,7 @@ def errors_of(model: kblp.Model, patients: Array) -> Array:
     return np.asarray(model.predict(size) - nodes)
 
 
-def tuning_errors(patients: Array, fitter: Fitter, held: Indices) -> Array:
+def tuning_errors(patients: Array, fitter: FitAtC, held: Indices) -> Array:
     """Fit all but the held patients at every C, and return their errors; shape (len(CS), held)."""
     others = np.delete(patients, held, axis=0)
     return np.array([errors_of(fitter(others, C), patients[held]) for C in CS])
@@ -73,13 +73,13 @@ def best_C(errors: Array) -> float:
     return float(CS[np.argmax(scores <= scores.min() + _SAME_ERROR)])
 
 
-def tuned_fit(patients: Array, fitter: Fitter, seed: int) -> kblp.Model:
+def tuned_fit(patients: Array, fitter: FitAtC, seed: int) -> kblp.Model:
     """Choose C on ten random patients, and fit all the patients with it."""
     held = np.random.default_rng((seed, 0)).permutation(len(patients))[:_TUNING_POINTS]
     return fitter(patients, best_C(tuning_errors(patients, fitter, held)))
 
 
-def left_out_errors(patients: Array, fitter: Fitter, seed: int) -> Array:
+def left_out_errors(patients: Array, fitter: FitAtC, seed: int) -> Array:
     """Predict each patient from the others, with C chosen on ten of those; shape (m,).
 
     The patients are dealt into groups of eleven, and each is tuned on the other ten of its group.

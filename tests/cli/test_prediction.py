@@ -55,6 +55,7 @@ def test_semicolons_and_decimal_commas_are_written_back(predict, model):
     ("rows", "line", "kind"),
     [
         ("-,,mg/l\n{}", 2, "units"),
+        ("-,,-\n{}", 2, "units"),
         ("{}12,Total,\n", 6, "totals"),
         ("{}12,,26\n", 6, "totals"),
         ("{},,26\n", 6, "totals"),
