@@ -10,7 +10,10 @@ from contextlib import contextmanager, redirect_stderr
 
 import typer
 
-VIOLATED, MISTAKE, BUG = 1, 2, 3
+# The exit codes.
+VIOLATED = 1
+MISTAKE = 2
+BUG = 3
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
 
@@ -42,9 +45,10 @@ def reporting() -> Iterator[None]:
     from kblp._util.errors import KblpError
 
     try:
-        with _plain_warnings():
+        # Warnings are held back until the progress line has gone, and each is shown once.
+        with warnings.catch_warnings(record=True) as caught:
             yield
-            sys.stdout.flush()
+        sys.stdout.flush()
         return
     except typer.Exit:
         raise
@@ -61,39 +65,21 @@ def reporting() -> Iterator[None]:
     except Exception:  # left alone, it would exit with the code of a violated rule
         say(f"{traceback.format_exc()}error: this is a bug in kblp", err=True)
         raise typer.Exit(BUG) from None
+    finally:
+        for text in dict.fromkeys(str(warning.message) for warning in caught):
+            note(text, "warning")
     say(f"error: {message}", err=True)
     raise typer.Exit(MISTAKE)
-
-
-@contextmanager
-def _plain_warnings() -> Iterator[None]:
-    """Hold warnings back until the progress line has gone, and show each once."""
-    with warnings.catch_warnings(record=True) as caught:
-        try:
-            yield
-        finally:
-            for message in dict.fromkeys(str(warning.message) for warning in caught):
-                note(message, "warning")
 
 
 @contextmanager
 def progress(stage: str) -> Iterator[None]:
     """At a terminal, show one moving line: the stage, or the library's latest line of progress."""
     from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.text import Text
 
-    line = Progress(
-        SpinnerColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-        console=Console(file=sys.stderr),
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-        disable=not sys.stderr.isatty(),
-    )
-    task = line.add_task(stage, total=None)
-    with line, redirect_stderr(_Lines(lambda text: line.update(task, description=text))):
+    status = Console(file=sys.stderr).status(Text(stage))
+    with status, redirect_stderr(_Lines(lambda line: status.update(Text(line)))):
         yield
 
 

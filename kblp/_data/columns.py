@@ -1,6 +1,7 @@
 """Read the columns of a DataFrame of any library, an array or a list, and tell what each holds."""
 
 import datetime
+import math
 import numbers
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,7 +15,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from kblp._data.spelling import MISSING, number_reader, read_date
+from kblp._data.spelling import read_date, read_number, spells_missing
 from kblp._data.zones import days_of, zone_name
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, Mask
@@ -70,20 +71,20 @@ class Column:
             return self.values
         holds: str = self.kind
         if self.levels is not None:
-            read = partial(read_date, zone=zone) if dates else number_reader(".")
+            read = partial(read_date, zone=zone) if dates else read_number
             codes = {level: read(level) for level in self.levels}
             strays = [
                 level
                 for level, code in codes.items()
-                if np.isnan(code) and level.strip().lower() not in MISSING
+                if np.isnan(code) and not spells_missing(level)
             ]
             if not strays:
                 return self.recoded(codes.values())
             holds = f"{self.kind} such as {strays[0]!r:.60}"
         raise InputError(
             f"{label} holds {holds}, where {'dates' if dates else 'real numbers'} are needed. "
-            "After a fit, give it the type that it had then. For a fit, encode it as numbers, or "
-            "use KnowledgeGAM, which takes categories and dates as they are"
+            "After a fit, give it the type that it had then. For a fit, write numbers as 1234.5 "
+            "and dates as 2024-12-31, or make it a category and use KnowledgeGAM"
         )
 
 
@@ -158,10 +159,10 @@ def level_text(value: object) -> str:
 
 def sorted_levels(distinct: Iterable[object]) -> tuple[str, ...]:
     """Put levels that spell numbers first, by value, and then the others by their text."""
-    read = number_reader(".")
 
     def key(level: str) -> tuple[float, str]:
-        return min(np.inf, read(level)), level  # a word reads as NaN, which min passes over
+        number = read_number(level)
+        return math.inf if math.isnan(number) else number, level
 
     return tuple(sorted(set(map(level_text, distinct)), key=key))
 
@@ -236,19 +237,21 @@ def _from_objects(cells: list[Any], label: str, as_levels: bool = False) -> Colu
 def _kind_of(cells: list[Any], label: str) -> Kind:
     """Return the one kind of all the cells that are not missing."""
     by_type = {type(cell): cell for cell in cells if not _is_missing(cell)}
-    examples: dict[Kind, Any] = {}
-    for cell in by_type.values():
-        kind = next((kind for base, kind in _KINDS if isinstance(cell, base)), None)
-        if kind is None:
-            raise CellTypeError(  # scikit-learn's checks look for the last words
-                f"{label} holds {cell!r:.60}, a {type(cell).__name__}; each cell of this "
-                "argument must be a date, a boolean, a string or a real number"
-            )
-        examples[kind] = cell
+    examples = {_kind_of_cell(cell, label): cell for cell in by_type.values()}
     if len(examples) > 1:
         mixed = " and ".join(f"{kind} such as {cell!r:.40}" for kind, cell in examples.items())
         raise InputError(f"{label} mixes {mixed}; give it one type, with None for a missing value")
     return next(iter(examples), "numbers")
+
+
+def _kind_of_cell(cell: Any, label: str) -> Kind:
+    for base, kind in _KINDS:
+        if isinstance(cell, base):
+            return kind
+    raise CellTypeError(  # scikit-learn's checks look for the last words
+        f"{label} holds {cell!r:.60}, a {type(cell).__name__}; each cell of this "
+        "argument must be a date, a boolean, a string or a real number"
+    )
 
 
 def _is_missing(cell: Any) -> bool:
