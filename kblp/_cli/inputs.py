@@ -60,7 +60,7 @@ def read_inputs(path: Path, options: FitOptions) -> Inputs:
     domain = _domain(options.domain or (), features)
     if not chosen and len(names) > 1:
         _refuse_row_counter(table, names, rules, options)
-    X, y, row_weights = values.read_data(table, features, outcome, weights, gaps=gam)
+    X, y, row_weights = values.read_data(table, features, outcome, weights, may_be_missing=gam)
     return Inputs(X, y, row_weights, rules, domain)
 
 
@@ -95,7 +95,7 @@ def _features(table: Table, names: list[str], categories: Sequence[str]) -> list
 
 def _outcome(table: Table, name: str) -> Feature:
     target = values.spelt_feature(table, name)
-    if target.levels and len(target.levels) > 2:  # among classes, NA is a gap
+    if target.levels and len(target.levels) > 2:  # among classes, NA is missing
         target = replace(target, levels=tuple(x for x in target.levels if not spells_missing(x)))
     if target.date or (target.levels is not None and len(target.levels) != 2):
         holds = "dates" if target.date else f"the levels {listed(target.levels or ())}"

@@ -23,7 +23,7 @@ def with_rows(model: Model, data: Path, options: TargetOptions) -> Model:
     table = read_table(data, options, [*fit.features, target])
     features = [values.with_new_levels(table, feature) for feature in fit.features]
     X, y, weights = values.read_data(
-        table, features, target, options.weights, gaps=fit.function.takes_missing
+        table, features, target, options.weights, may_be_missing=fit.function.takes_missing
     )
     if not (fit.classes or fit.family.allows(y).all()):
         line = y.index[fit.family.allows(y).argmin()]

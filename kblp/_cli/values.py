@@ -61,7 +61,7 @@ def with_new_levels(table: Table, feature: Feature) -> Feature:
 def read_values(
     table: Table, columns: Sequence[Feature], optional: Sequence[Feature]
 ) -> pd.DataFrame:
-    """Return the rows that can be read, indexed by line. `optional` columns may have gaps."""
+    """Return the rows that can be read, indexed by line. `optional` columns may lack values."""
     for name, count in Counter(table.column(column.name) for column in columns).items():
         if count > 1:
             raise InputError(
@@ -72,10 +72,10 @@ def read_values(
     unread = frame.isna()
     for column in optional:
         cells = table[column.name][unread[column.name]]
-        gaps = [line for line, cell in cells.items() if spelling.spells_missing(cell)]
-        if gaps and not table.options.drop_missing:
-            note(f"column {column.name!r} has {counted(len(gaps), 'missing value')}")
-            unread.loc[gaps, column.name] = False
+        empty = [line for line, cell in cells.items() if spelling.spells_missing(cell)]
+        if empty and not table.options.drop_missing:
+            note(f"column {column.name!r} has {counted(len(empty), 'missing value')}")
+            unread.loc[empty, column.name] = False
     lines = frame.index[unread.any(axis=1)]
     if len(lines):
         column = columns[unread.loc[lines[0]].argmax()]
@@ -90,11 +90,15 @@ def read_values(
 
 
 def read_data(
-    table: Table, features: list[Feature], target: Feature, weights: str | None, gaps: bool
+    table: Table,
+    features: list[Feature],
+    target: Feature,
+    weights: str | None,
+    may_be_missing: bool,
 ) -> tuple[pd.DataFrame, Any, Any]:
-    """Return X, y and the weights, if a column is named for them. With `gaps`, X may have such."""
+    """Return X, y and the weights, if a column is named for them."""
     others = [target, Feature(weights)] if weights else [target]
-    X = read_values(table, features + others, features if gaps else ())
+    X = read_values(table, features + others, features if may_be_missing else ())
     if weights and X[weights].min() < 0:
         raise table.cell_error(X[weights].idxmin(), weights, "but no weight can be negative")
     y = X.pop(target.name)
@@ -103,7 +107,7 @@ def read_data(
 
 
 def _values(table: Table, column: Feature) -> Any:
-    """Return a column, with a gap for each cell that is not of its kind. Dates stay text."""
+    """Return a column, in which a cell of another kind is missing. Dates stay text."""
     cells = table[column.name]
     if column.levels is not None:
         key = fold if column.levels == BOOLEANS else tidy

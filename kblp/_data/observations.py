@@ -87,8 +87,8 @@ def _is_replicated(rows: Distinct) -> bool:
 def _measurements(column: Array) -> int:
     """Count a feature's values, if it has one for nearly every row and they are on no even grid."""
     values = np.unique(column[~np.isnan(column)])
-    gaps = np.diff(values)
-    even = np.allclose(gaps[1:], gaps[:-1], rtol=ROUNDING, atol=0)
+    steps = np.diff(values)
+    even = np.allclose(steps[1:], steps[:-1], rtol=ROUNDING, atol=0)
     return 0 if even or len(values) < FEW * len(column) else len(values)
 
 

@@ -11,8 +11,8 @@ from kblp._data.features import Feature
 from kblp._util.numerics import EPS, Array, Indices, Mask
 
 # A value of y is wild if it lies this many times as far from the median as every ordinary one.
-# The tail of skewed data has no such gap, and a slip or a code for "missing" has.
-_WILD_GAP = 10
+# The tail of skewed data has no such jump, and a slip or a code for "missing" has.
+_WILD_RATIO = 10
 _WILD_SHARE = 0.1  # of the distinct values; any more are a part of the data
 _FINEST = 1e-8  # of y's magnitude: at the usual tolerance, a finer scale would be rounding
 
@@ -62,8 +62,8 @@ class Rows:
         median = np.median(distinct)
         most = math.ceil(_WILD_SHARE * len(distinct)) if len(distinct) > 4 else 0
         distances = np.sort(np.abs(distinct - median))[::-1][: most + 1]
-        before_gap = distances[1:][distances[:-1] / _WILD_GAP > distances[1:]]
-        reach = _WILD_GAP * before_gap.min(initial=np.inf)
+        before_jump = distances[1:][distances[:-1] / _WILD_RATIO > distances[1:]]
+        reach = _WILD_RATIO * before_jump.min(initial=np.inf)
         return float(median - reach), float(median + reach)
 
     @property

@@ -217,8 +217,10 @@ def _by_cell(operator: TensorOperator, features: tuple[int, ...], box: Array) ->
         for j, own in enumerate(operator.factors)
     )
     joint = np.isin(np.arange(len(box)), features)[:, None]
-    gaps = operator.may_be_missing - set(features)
-    return TensorOperator(tuple(factors), np.where(joint, box, operator.box), operator.floor, gaps)
+    absent = operator.may_be_missing - set(features)
+    return TensorOperator(
+        tuple(factors), np.where(joint, box, operator.box), operator.floor, absent
+    )
 
 
 def _surely_positive(matrices: Array) -> Mask:

@@ -8,7 +8,7 @@ import numpy as np
 from kblp._components.function import Function
 from kblp._enforce.bounds import Bounder, expansions_of
 from kblp._enforce.curvature import FEW_AXES, CurvatureBounder
-from kblp._rules.missing import FEW_GAPS, Violations, gaps_to_try, patterns_of
+from kblp._rules.missing import FEW_MISSING, Violations, missing_to_try, patterns_of
 from kblp._rules.regions.piece import Piece
 from kblp._rules.regions.region import Region
 from kblp._rules.shapes import Curvature
@@ -76,7 +76,7 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
 
 
 def _cases(f: Function, claim: Claim, region: Region) -> tuple[list[tuple[Piece, list[int]]], bool]:
-    """Return each piece with each pattern of gaps, and whether those cover the whole region.
+    """Return each piece with each set of missing features, and whether those cover the region.
 
     The small ones come first: what they leave of their share of the budget goes to the others.
     """
@@ -84,12 +84,12 @@ def _cases(f: Function, claim: Claim, region: Region) -> tuple[list[tuple[Piece,
     complete = True
     moved = {k for term in claim.terms for k in term.overridden}
     for piece in region.pieces:
-        gaps = gaps_to_try(f, claim, region.statement, piece)
+        absent = missing_to_try(f, claim, region.statement, piece)
         # A claim that sets a missing feature in one term reads two functions, which no series has.
-        if len(gaps) > FEW_GAPS or moved & set(gaps):
-            gaps = []
+        if len(absent) > FEW_MISSING or moved & set(absent):
+            absent = []
             complete = False
-        cases += [(_flattened(piece, missing), missing) for missing in patterns_of(gaps)]
+        cases += [(_flattened(piece, missing), missing) for missing in patterns_of(absent)]
     return sorted(cases, key=lambda case: len(case[0].free)), complete
 
 

@@ -35,13 +35,13 @@ def local_maxima(
 
     The climbs start from `hints`, which must lie in the region, and from the best of `samples`
     fresh points, the training rows and f's own narrow places. The highest maxima are found to
-    full precision. Points may have gaps.
+    full precision. Points may have missing values.
     """
     violations = Violations(f, claim, region)
     rng = np.random.default_rng(seed)
     fresh = _with_faces(region, region.sample(samples, seed), rng)
     spikes = f.spikes[region.contains(f.spikes)]
-    pool = np.concatenate([violations.with_random_gaps(fresh, rng), region.rows, spikes])
+    pool = np.concatenate([violations.with_random_missing(fresh, rng), region.rows, spikes])
     top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
     starts = pool[top[_locally_best(_in_box_units(pool[top], region))][: 2 * math.isqrt(samples)]]
     points, values = _climb(violations, np.concatenate([starts, hints]), _ROUGH)
@@ -56,7 +56,7 @@ def local_maxima(
 
 
 def _in_box_units(points: Array, region: Region) -> Array:
-    """Return points in the units of the box. A gap lies a whole box away from any value."""
+    """Return points in the units of the box. A missing value lies a whole box from any other."""
     return np.where(np.isnan(points), -1.0, (points - region.box[:, 0]) / region.widths)
 
 
@@ -76,28 +76,28 @@ def _locally_best(ranked: Array) -> Mask:
 
 
 def _climb(violations: Violations, points: Array, precision: float) -> tuple[Array, Array]:
-    """Climb from every point, with the gaps that are worst before the climb and after it."""
+    """Climb from every point. Before and after, choose the worst features to be missing."""
     whole = filled(points, violations.region)
-    gaps = violations.with_worst_gaps(whole, np.isnan(points))
-    whole = _ascend(violations, whole, gaps, precision)
-    points = np.where(violations.with_worst_gaps(whole, gaps), np.nan, whole)
+    absent = violations.worst_missing(whole, np.isnan(points))
+    whole = _ascend(violations, whole, absent, precision)
+    points = np.where(violations.worst_missing(whole, absent), np.nan, whole)
     return points, violations(points)
 
 
-def _ascend(violations: Violations, points: Array, gaps: Mask, precision: float) -> Array:
+def _ascend(violations: Violations, points: Array, absent: Mask, precision: float) -> Array:
     """Climb from every point at once by pattern search (Hooke and Jeeves, 1961), in the region."""
     region = violations.region
     axes = np.diag(region.widths)[np.ptp(region.box, axis=1) > 0]
     points = points.copy()
     earlier = points.copy()
-    values = violations(np.where(gaps, np.nan, points))
+    values = violations(np.where(absent, np.nan, points))
     radius = np.full(len(points), _FIRST_RADIUS)
 
     def attempt(climbers: Indices, moves: Array) -> tuple[Array, Array]:
         """Return where some moves (climbers, k, d) end, and the violations there."""
         rows = np.repeat(climbers, moves.shape[1])
         reached = region.project(points[rows], points[rows] + moves.reshape(len(rows), -1))
-        heights = violations(np.where(gaps[rows], np.nan, reached))
+        heights = violations(np.where(absent[rows], np.nan, reached))
         return reached.reshape(moves.shape), heights.reshape(moves.shape[:2])
 
     active = np.arange(len(points) if len(axes) else 0)

@@ -46,20 +46,22 @@ def violated_points(
     return maxima, float(heights[0])
 
 
-def violated_gaps(violations: Violations, mesh: Array, allowed: float) -> tuple[Array, float]:
-    """Return points with gaps that break a claim, and the worst violation.
+def violated_where_missing(
+    violations: Violations, mesh: Array, allowed: float
+) -> tuple[Array, float]:
+    """Return points with missing values that break a claim, and the worst violation.
 
-    A user's mesh holds no gap. So its points are tried with gaps, and for an inequality so are the
+    A user's mesh holds no NaN. So its points are tried with some, and for an inequality so are the
     training rows that have some.
     """
     whole = mesh[~np.isnan(mesh).any(axis=1)]
-    gaps = violations.with_worst_gaps(whole, np.zeros(whole.shape, dtype=bool))
-    gapped = np.where(gaps, np.nan, whole)[gaps.any(axis=1)]
+    absent = violations.worst_missing(whole, np.zeros(whole.shape, dtype=bool))
+    incomplete = np.where(absent, np.nan, whole)[absent.any(axis=1)]
     if not any(claim.sense == "==" for claim in violations.region.statement.claims):
         rows = violations.region.rows
-        gapped = np.vstack([gapped, rows[np.isnan(rows).any(axis=1)]])
-    heights = violations(gapped)
-    return gapped[heights > allowed], float(heights.max(initial=-np.inf))
+        incomplete = np.vstack([incomplete, rows[np.isnan(rows).any(axis=1)]])
+    heights = violations(incomplete)
+    return incomplete[heights > allowed], float(heights.max(initial=-np.inf))
 
 
 def _clouds(maxima: Array, binding: Array, region: Region, rng: np.random.Generator) -> Array:

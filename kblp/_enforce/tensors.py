@@ -60,8 +60,8 @@ def operators_by_piece(
     found = []
     for piece in region.pieces:
         box = np.where(unbounded[:, None], (-np.inf, np.inf), piece.box)
-        gaps = may_be_missing(claim, region.statement, piece)
-        found.append([TensorOperator(factors, box, floor, gaps) for floor in floors])
+        absent = may_be_missing(claim, region.statement, piece)
+        found.append([TensorOperator(factors, box, floor, absent) for floor in floors])
     return found
 
 

@@ -1,5 +1,6 @@
 """What all the estimators share: scikit-learn's conventions for columns, classes and scores."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import narwhals as nw
@@ -25,15 +26,17 @@ from kblp._util.numerics import Array
 from kblp_backends import Backend
 
 
+@dataclass(eq=False, repr=False)
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    """The base of the estimators. Each subclass documents and stores its own arguments."""
+    """The base of the estimators. Their fields are their arguments, which they only store."""
 
-    knowledge: KnowledgeList
-    domain: Domain
-    backend: str | Backend
-    tol: float
-    time_limit: float | None
-    model_: Model
+    knowledge: KnowledgeList = ()
+    _: KW_ONLY
+    domain: Domain = None
+    backend: str | Backend = "auto"
+    tol: float = 1e-6
+    time_limit: float | None = None
+    model_: Model = field(init=False)
 
     def _arguments(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         """Record X's columns, and pair the arguments of `fit`. A series keeps its name."""
@@ -105,7 +108,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         X, y, weights = _weighted_rows(X, y, sample_weight)
         predicted = self.predict(X)
         with input_errors():
-            labels = np.asarray(np.asarray(y).tolist())  # a gap had made its column one of objects
+            labels = np.asarray(
+                np.asarray(y).tolist()
+            )  # a missing value had made its column one of objects
             return float(accuracy_score(labels, predicted, sample_weight=weights))
 
     def _find_classes(self, X: Any, y: Any, sample_weight: Any) -> tuple[str, ...]:

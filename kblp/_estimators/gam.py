@@ -2,7 +2,7 @@
 
 import warnings
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -41,11 +41,12 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GAMEstimator(Estimator):
-    """The base of the two. Each documents and stores the arguments."""
+    """The base of the two. Each documents the arguments."""
 
-    interactions: Interactions
-    progress: bool | str
+    interactions: Interactions = "auto"
+    progress: bool | str = "auto"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,10 +8,7 @@ from scipy.special import expit
 from kblp._estimators.base import Classifier
 from kblp._estimators.gam import GAMEstimator
 from kblp._families.binomial import Binomial
-from kblp._rules.binding import Domain, KnowledgeList
-from kblp._tuning.gam.plan import Interactions
 from kblp._util.numerics import Array
-from kblp_backends import Backend
 
 
 class KnowledgeGAMClassifier(Classifier, GAMEstimator):
@@ -40,25 +37,6 @@ class KnowledgeGAMClassifier(Classifier, GAMEstimator):
     >>> KnowledgeGAMClassifier("increasing(x1)").fit(X, y).predict([[1], [4]]).tolist()
     ['no', 'yes']
     """
-
-    def __init__(
-        self,
-        knowledge: KnowledgeList = (),
-        *,
-        interactions: Interactions = "auto",
-        domain: Domain = None,
-        backend: str | Backend = "auto",
-        tol: float = 1e-6,
-        time_limit: float | None = None,
-        progress: bool | str = "auto",
-    ) -> None:
-        self.knowledge = knowledge
-        self.interactions = interactions
-        self.domain = domain
-        self.backend = backend
-        self.tol = tol
-        self.time_limit = time_limit
-        self.progress = progress
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Tune the splines, and fit them to the rows and the knowledge.

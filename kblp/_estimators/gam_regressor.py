@@ -1,6 +1,7 @@
 """Means, proportions, counts and quantiles, as a sum of curves and interactions."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,15 +13,13 @@ from kblp._estimators.gam import GAMEstimator
 from kblp._families.family import Likelihood
 from kblp._families.quantiles import Quantiles
 from kblp._families.registry import likelihood_named
-from kblp._rules.binding import Domain, KnowledgeList
-from kblp._tuning.gam.plan import Interactions
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
-from kblp_backends import Backend
 
 MAX_LEVELS = 99  # every row is repeated for each level
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KnowledgeGAM(Regressor, GAMEstimator):
     """A sum of spline curves, pairs and triples that obeys what you know, and tunes itself.
 
@@ -70,28 +69,8 @@ class KnowledgeGAM(Regressor, GAMEstimator):
     ['proved']
     """
 
-    def __init__(
-        self,
-        knowledge: KnowledgeList = (),
-        *,
-        family: str = "gaussian",
-        interactions: Interactions = "auto",
-        quantile: float | Sequence[float] | None = None,
-        domain: Domain = None,
-        backend: str | Backend = "auto",
-        tol: float = 1e-6,
-        time_limit: float | None = None,
-        progress: bool | str = "auto",
-    ) -> None:
-        self.knowledge = knowledge
-        self.family = family
-        self.interactions = interactions
-        self.quantile = quantile
-        self.domain = domain
-        self.backend = backend
-        self.tol = tol
-        self.time_limit = time_limit
-        self.progress = progress
+    family: str = "gaussian"
+    quantile: float | Sequence[float] | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()

@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,14 +25,15 @@ from kblp._util.numerics import Array, as_positive, outside
 from kblp.kernels import Kernel
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KernelEstimator(Estimator):
-    """The base of the three. Each documents and stores the arguments."""
+    """The base of the three. Each documents the arguments."""
 
-    kernel: str | Kernel
-    linear: bool
-    centers: str | ArrayLike
-    max_centers: int
-    margin: str | float
+    kernel: str | Kernel = "rbf"
+    linear: bool = True
+    centers: str | ArrayLike = "auto"
+    max_centers: int = 1000
+    margin: str | float = "auto"
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Read the training rows, and record the features that they have."""

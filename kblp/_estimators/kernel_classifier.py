@@ -1,6 +1,6 @@
 """Two classes: the same LP, with hinge rows for the data."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -11,13 +11,11 @@ from kblp._estimators.base import Classifier
 from kblp._estimators.kernel import KernelEstimator
 from kblp._families.hinge import Hinge
 from kblp._model.model import Model
-from kblp._rules.binding import Domain, KnowledgeList
 from kblp._tuning.kernel.objective import Objective
 from kblp._util.numerics import Array
-from kblp.kernels import Kernel
-from kblp_backends import Backend
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KnowledgeClassifier(Classifier, KernelEstimator):
     """A 1-norm support vector machine for two classes that obeys what you know.
 
@@ -49,34 +47,8 @@ class KnowledgeClassifier(Classifier, KernelEstimator):
     (['high', 'low'], ['high', 'low'])
     """
 
-    def __init__(
-        self,
-        knowledge: KnowledgeList = (),
-        *,
-        kernel: str | Kernel = "rbf",
-        gamma: str | ArrayLike = "scale",
-        C: str | float = "auto",
-        linear: bool = True,
-        domain: Domain = None,
-        centers: str | ArrayLike = "auto",
-        max_centers: int = 1000,
-        backend: str | Backend = "auto",
-        tol: float = 1e-6,
-        margin: str | float = "auto",
-        time_limit: float | None = None,
-    ) -> None:
-        self.knowledge = knowledge
-        self.kernel = kernel
-        self.gamma = gamma
-        self.C = C
-        self.linear = linear
-        self.domain = domain
-        self.centers = centers
-        self.max_centers = max_centers
-        self.backend = backend
-        self.tol = tol
-        self.margin = margin
-        self.time_limit = time_limit
+    gamma: str | ArrayLike = "scale"
+    C: str | float = "auto"
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve the LP.

@@ -1,6 +1,7 @@
 """Regression with knowledge, at given settings."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Self
 
 from numpy.typing import ArrayLike
@@ -11,22 +12,20 @@ from kblp._estimators.kernel import KernelEstimator
 from kblp._families.losses import Huber
 from kblp._fitting.problem import Problem
 from kblp._model.model import Model
-from kblp._rules.binding import Domain, KnowledgeList
 from kblp._tuning.kernel.advice import advice
 from kblp._tuning.kernel.canonical import merged
 from kblp._tuning.kernel.objective import Objective
 from kblp._tuning.kernel.recipe import Recipe
 from kblp._util.numerics import Array
-from kblp.kernels import Kernel
-from kblp_backends import Backend
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KernelRegressor(Regressor, KernelEstimator):
     """An estimator whose prediction is f itself."""
 
-    loss: str | Huber
-    penalty: str
-    quantile: float
+    loss: str | Huber = "absolute"
+    penalty: str = "l1"
+    quantile: float = 0.5
 
     def predict(self, X: ArrayLike) -> Array:
         """Evaluate f. The first point outside the domain of the knowledge gives a warning.
@@ -50,6 +49,7 @@ class KernelRegressor(Regressor, KernelEstimator):
             warnings.warn(text, stacklevel=3)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KnowledgeRegressor(KernelRegressor):
     """Kernel regression that obeys what you know.
 
@@ -117,40 +117,8 @@ class KnowledgeRegressor(KernelRegressor):
     array([2.5])
     """
 
-    def __init__(
-        self,
-        knowledge: KnowledgeList = (),
-        *,
-        kernel: str | Kernel = "rbf",
-        gamma: str | ArrayLike = "scale",
-        C: str | float = "auto",
-        loss: str | Huber = "absolute",
-        penalty: str = "l1",
-        quantile: float = 0.5,
-        linear: bool = True,
-        domain: Domain = None,
-        centers: str | ArrayLike = "auto",
-        max_centers: int = 1000,
-        backend: str | Backend = "auto",
-        tol: float = 1e-6,
-        margin: str | float = "auto",
-        time_limit: float | None = None,
-    ) -> None:
-        self.knowledge = knowledge
-        self.kernel = kernel
-        self.gamma = gamma
-        self.C = C
-        self.loss = loss
-        self.penalty = penalty
-        self.quantile = quantile
-        self.linear = linear
-        self.domain = domain
-        self.centers = centers
-        self.max_centers = max_centers
-        self.backend = backend
-        self.tol = tol
-        self.margin = margin
-        self.time_limit = time_limit
+    gamma: str | ArrayLike = "scale"
+    C: str | float = "auto"
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit f.

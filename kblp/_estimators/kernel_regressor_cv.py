@@ -4,7 +4,7 @@ import math
 import sys
 import time
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -16,10 +16,8 @@ from scipy.stats import rankdata
 from kblp._data.pairing import paired
 from kblp._data.rows import Rows
 from kblp._estimators.kernel_regressor import KernelRegressor
-from kblp._families.losses import Huber
 from kblp._model.fit import Assessment, HeldOut
 from kblp._model.model import Model
-from kblp._rules.binding import Domain, KnowledgeList
 from kblp._solve.settings import COMPARING_TOL
 from kblp._tuning.kernel.canonical import merged, size_of_y
 from kblp._tuning.kernel.folds import folds_of
@@ -29,10 +27,9 @@ from kblp._tuning.kernel.search import Search
 from kblp._util.errors import InfeasibleKnowledge
 from kblp._util.lazy import Lazy
 from kblp._util.wording import counted
-from kblp.kernels import Kernel
-from kblp_backends import Backend
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KnowledgeRegressorCV(KernelRegressor):
     """A `KnowledgeRegressor` that chooses C and the kernel's widths by cross-validation.
 
@@ -89,46 +86,11 @@ class KnowledgeRegressorCV(KernelRegressor):
 
     __metadata_request__fit: ClassVar = {"groups": True}  # as scikit-learn's group splitters ask
 
-    def __init__(
-        self,
-        knowledge: KnowledgeList = (),
-        *,
-        Cs: ArrayLike | None = None,
-        gammas: ArrayLike | None = None,
-        cv: object = 5,
-        n_jobs: int | None = None,
-        progress: bool = False,
-        kernel: str | Kernel = "rbf",
-        loss: str | Huber = "absolute",
-        penalty: str = "l1",
-        quantile: float = 0.5,
-        linear: bool = True,
-        domain: Domain = None,
-        centers: str | ArrayLike = "auto",
-        max_centers: int = 1000,
-        backend: str | Backend = "auto",
-        tol: float = 1e-6,
-        margin: str | float = "auto",
-        time_limit: float | None = None,
-    ) -> None:
-        self.knowledge = knowledge
-        self.Cs = Cs
-        self.gammas = gammas
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.progress = progress
-        self.kernel = kernel
-        self.loss = loss
-        self.penalty = penalty
-        self.quantile = quantile
-        self.linear = linear
-        self.domain = domain
-        self.centers = centers
-        self.max_centers = max_centers
-        self.backend = backend
-        self.tol = tol
-        self.margin = margin
-        self.time_limit = time_limit
+    Cs: ArrayLike | None = None
+    gammas: ArrayLike | None = None
+    cv: object = 5
+    n_jobs: int | None = None
+    progress: bool = False
 
     def fit(
         self,

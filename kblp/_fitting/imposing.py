@@ -9,7 +9,7 @@ from kblp._data.rows import Rows
 from kblp._program.block import Block
 from kblp._program.knowledge import statement_blocks
 from kblp._program.matrix_blocks import ControlBlock
-from kblp._rules.missing import with_gaps_like
+from kblp._rules.missing import with_missing_like
 from kblp._rules.regions.overlaps import shared_points
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Statement
@@ -44,12 +44,12 @@ def on_every_face(region: Region, count: int) -> Array:
 def regions_of(
     statements: Sequence[Statement], rows: Rows, basis: Basis
 ) -> dict[Statement, Region]:
-    """Return the regions of the statements whose points kblp chooses, or gives gaps to."""
-    has_gaps = bool(basis.zero.missing_differs())
+    """Return the regions of the statements whose points kblp chooses, or tries with NaN."""
+    has_missing = bool(basis.zero.missing_differs())
     return {
         s: Region(s, s.box, rows.names, rows.X)
         for s in statements
-        if s.claims and (s.mesh is None or (has_gaps and s.hard and s.restrict))
+        if s.claims and (s.mesh is None or (has_missing and s.hard and s.restrict))
     }
 
 
@@ -79,8 +79,10 @@ def first_blocks(
     for s, claims in meshed.items():
         mesh = first_mesh(regions[s]) if s.mesh is None else s.mesh
         mesh = np.vstack([mesh, shared[s]]) if s in shared else mesh
-        if basis.zero.missing_differs() and not s.hard:  # a search finds a hard statement's gaps
-            mesh = _with_gaps(np.asarray(mesh), s, X)
+        if (
+            basis.zero.missing_differs() and not s.hard
+        ):  # a search finds a hard statement's missing values
+            mesh = _with_missing(np.asarray(mesh), s, X)
         # A statement with a weight gains no rows, so that its strength cannot drift.
         growing = regions.get(s) if s.weight is None else None
         blocks[s] += statement_blocks(s, claims, mesh, basis, C, growing)
@@ -105,9 +107,9 @@ def scale_of_constant(blocks: Sequence[Block], basis: Basis, y: float) -> float:
     return float(max([0.0, *misses]) or abs(y) or 1.0)
 
 
-def _with_gaps(mesh: Array, statement: Statement, X: Array) -> Array:
-    """Give a soft statement's mesh the gaps of the rows. The user's own points all stay."""
-    gapped = with_gaps_like(X, mesh, statement)
+def _with_missing(mesh: Array, statement: Statement, X: Array) -> Array:
+    """Give a soft statement's mesh the rows' missing values. The user's own points all stay."""
+    incomplete = with_missing_like(X, mesh, statement)
     if statement.mesh is None:
-        return gapped
-    return np.vstack([mesh, gapped[np.isnan(gapped).any(axis=1)]])
+        return incomplete
+    return np.vstack([mesh, incomplete[np.isnan(incomplete).any(axis=1)]])

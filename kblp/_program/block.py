@@ -11,7 +11,7 @@ from kblp._components.basis import Basis
 from kblp._components.component import Estimate
 from kblp._components.function import Function
 from kblp._components.grid import GridPoints
-from kblp._enforce.separation import violated_gaps, violated_points
+from kblp._enforce.separation import violated_points, violated_where_missing
 from kblp._families.cost import Cost
 from kblp._rules.missing import Violations
 from kblp._rules.regions.region import Region
@@ -166,7 +166,9 @@ class Block:
         if self.region.statement.mesh is None:
             points, worst = violated_points(f, claim, self.region, binding, allowed, seed, thorough)
         else:
-            points, worst = violated_gaps(Violations(f, claim, self.region), self.points, allowed)
+            points, worst = violated_where_missing(
+                Violations(f, claim, self.region), self.points, allowed
+            )
         return self.with_points(points, f) if len(points) else self, worst
 
     def values(

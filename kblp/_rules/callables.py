@@ -151,7 +151,7 @@ class _Checked:
     whole: tuple[int, ...]
 
     def result(self, points: Array) -> ArrayLike:
-        """Call the function. If a point has a gap, it must have an answer there too."""
+        """Call the function. If a point has a missing value, it must have an answer there too."""
         points = rounded(points, self.whole)
         if not np.isnan(points).any():
             return self.function(points)

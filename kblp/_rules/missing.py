@@ -1,6 +1,6 @@
 """A rule holds also where features are missing, if it can be read without them.
 
-A point's *gaps* are its missing features, which hold NaN.
+A missing value is NaN.
 """
 
 from itertools import combinations
@@ -17,8 +17,8 @@ from kblp._util.numerics import Array, Mask
 NOWHERE = -1e100
 """The violation where a claim says nothing: below any other, yet safe to subtract."""
 
-FEW_GAPS = 5
-"""Up to this many features that may be missing, each of their 2⁵ patterns of gaps is tried."""
+FEW_MISSING = 5
+"""Up to this many features that may be missing, each of their 2⁵ subsets is tried."""
 
 
 def may_be_missing(claim: Claim, statement: Statement, piece: Piece) -> frozenset[int]:
@@ -27,10 +27,10 @@ def may_be_missing(claim: Claim, statement: Statement, piece: Piece) -> frozense
     return frozenset(range(len(piece.box))) - needed
 
 
-def gaps_to_try(f: Function, claim: Claim, statement: Statement, piece: Piece) -> list[int]:
+def missing_to_try(f: Function, claim: Claim, statement: Statement, piece: Piece) -> list[int]:
     """Return those of them whose absence can break a claim that holds on the piece."""
     unread = set.intersection(*(term.overridden for term in claim.terms))
-    # A callable is asked about gaps only in the features that had some in the training rows.
+    # A callable is asked about NaN only in the features that had some in the training rows.
     opaque = claim.opaque or not isinstance(statement.where, Condition | None)
     distinct = f.missing_differs(None if opaque else piece.box)
     return sorted(may_be_missing(claim, statement, piece) & distinct - unread)
@@ -42,22 +42,22 @@ def patterns_of(features: list[int]) -> list[list[int]]:
 
 
 def filled(points: Array, region: Region) -> Array:
-    """Fill the gaps of a region's points, which leaves them in the region."""
+    """Fill the missing values of a region's points, which leaves them in the region."""
     return np.where(np.isnan(points), region.box[:, 0], points)
 
 
 class Violations:
-    """By how much f breaks a claim, at points of a region that may have gaps."""
+    """By how much f breaks a claim, at points of a region that may have missing values."""
 
     def __init__(self, f: Function, claim: Claim, region: Region) -> None:
         self.f = f
         self.claim = claim
         self.region = region
-        tried = (gaps_to_try(f, claim, region.statement, piece) for piece in region.pieces)
+        tried = (missing_to_try(f, claim, region.statement, piece) for piece in region.pieces)
         self.features = sorted({k for own in tried for k in own})
 
     def __call__(self, points: Array) -> Array:
-        """Return the violation, or NOWHERE at a point whose gaps silence the rule; shape (ℓ,)."""
+        """Return the violation, or NOWHERE at a point that lacks what the rule needs; (ℓ,)."""
         speaks = np.asarray(~np.isnan(points).any(axis=1))
         if speaks.all():
             return np.maximum(self.claim.violation(self.f, points), NOWHERE)
@@ -67,52 +67,52 @@ class Violations:
         values[speaks] = self.claim.violation(self.f, points[speaks])
         return values.clip(min=NOWHERE)
 
-    def with_random_gaps(self, points: Array, rng: np.random.Generator) -> Array:
+    def with_random_missing(self, points: Array, rng: np.random.Generator) -> Array:
         """Return the points, and copies of them in which few or many features are missing."""
         if not self.features:
             return points
-        gaps = np.zeros(points.shape, dtype=bool)
+        absent = np.zeros(points.shape, dtype=bool)
         draws = rng.random((len(points), len(self.features)))
-        gaps[:, self.features] = draws < rng.random((len(points), 1))
-        return np.concatenate([points, np.where(gaps, np.nan, points)[gaps.any(axis=1)]])
+        absent[:, self.features] = draws < rng.random((len(points), 1))
+        return np.concatenate([points, np.where(absent, np.nan, points)[absent.any(axis=1)]])
 
-    def with_worst_gaps(self, whole: Array, gaps: Mask) -> Mask:
-        """Return each point's gaps that break the claim most. The search starts at `gaps`."""
+    def worst_missing(self, whole: Array, absent: Mask) -> Mask:
+        """Mark the features whose absence breaks the claim most, searching from `absent`."""
         if not self.features:
-            return gaps
-        gaps = gaps.copy()
-        values = self(np.where(gaps, np.nan, whole))
+            return absent
+        absent = absent.copy()
+        values = self(np.where(absent, np.nan, whole))
 
         def improved_by(trial: Mask) -> bool:
             found = self(np.where(trial, np.nan, whole))
             better = found > values
-            gaps[better] = trial[better]
+            absent[better] = trial[better]
             values[better] = found[better]
             return bool(better.any())
 
         columns = np.arange(whole.shape[1])
-        if len(self.features) <= FEW_GAPS:
+        if len(self.features) <= FEW_MISSING:
             for pattern in patterns_of(self.features):
-                improved_by(np.broadcast_to(np.isin(columns, pattern), gaps.shape))
-            return gaps
+                improved_by(np.broadcast_to(np.isin(columns, pattern), absent.shape))
+            return absent
         improved = True
         while improved:  # coordinate ascent; for a sum of curves, one sweep finds the worst
-            changes = [improved_by(gaps ^ (columns == k)) for k in self.features]
+            changes = [improved_by(absent ^ (columns == k)) for k in self.features]
             improved = any(changes)
-        return gaps
+        return absent
 
 
-def with_gaps_like(X: Array, mesh: Array, statement: Statement) -> Array:
-    """Return a mesh whose points have the gaps of random rows of X, where the statement allows.
+def with_missing_like(X: Array, mesh: Array, statement: Statement) -> Array:
+    """Return a mesh whose points lack what random rows of X lack, where the statement allows.
 
     The first point stays whole, for reports to take places from.
     """
     rows = X[np.random.default_rng(0).integers(len(X), size=len(mesh))]
-    gaps = np.isnan(rows)
-    gaps[:1] = False
+    absent = np.isnan(rows)
+    absent[:1] = False
     needed = statement.confined.union(*(claim.present for claim in statement.claims))
     if isinstance(statement.where, Condition):
         needed |= statement.where.present
-    gaps[:, sorted(needed)] = False
-    gapped = np.where(gaps, np.nan, mesh)
-    return np.where(statement.covers(gapped)[:, None], gapped, mesh)
+    absent[:, sorted(needed)] = False
+    incomplete = np.where(absent, np.nan, mesh)
+    return np.where(statement.covers(incomplete)[:, None], incomplete, mesh)

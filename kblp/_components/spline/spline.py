@@ -125,7 +125,7 @@ class Spline(Component):
         return self.axes[feature].knots
 
     def missing_differs(self, box: Array | None) -> set[int]:
-        """Return the features that had gaps in training, or of which a box has only a part."""
+        """Return the features that some training rows lacked, or of which a box has only a part."""
         if box is None:
             return {j for j, axis in enumerate(self.axes) if axis.has_missing}
         return {j for scope in self.scopes for j in scope if self.axes[j].missing_differs(*box[j])}

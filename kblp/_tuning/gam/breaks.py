@@ -60,9 +60,9 @@ def best_break(
         np.cumsum(each, axis=-1)[..., :-1] for each in (gradient, curvature, known)
     )
     steps = gains(score, size, overlap)
-    gaps = np.diff(x) / (x[-1] - x[0])
-    kink_size = np.cumsum((2 * np.cumsum(size * gaps) - size * gaps) * gaps)
-    kinks = gains(np.cumsum(score * gaps), kink_size, np.cumsum(overlap * gaps, axis=1))
+    spacings = np.diff(x) / (x[-1] - x[0])
+    kink_size = np.cumsum((2 * np.cumsum(size * spacings) - size * spacings) * spacings)
+    kinks = gains(np.cumsum(score * spacings), kink_size, np.cumsum(overlap * spacings, axis=1))
     step = steps.argmax()
     kink = kinks.argmax()
     if steps[step] > kinks[kink] + KINK_BONUS:

@@ -82,7 +82,7 @@ def _points(rule: Statement, rows: Rows) -> Array:
 
 
 def _spread_out(x: Array, rng: np.random.Generator) -> Array:
-    """Move values into the gaps beside them: data tell a slope's mean there, not its value at x."""
+    """Move values towards their neighbours: data tell a slope's mean there, not its value at x."""
     distinct = np.unique(x[~np.isnan(x)])
     if len(distinct) < 2:
         return x

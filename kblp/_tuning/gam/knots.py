@@ -7,8 +7,8 @@ import numpy as np
 from kblp._util.numerics import Array
 
 RANK_SHARE = 0.7  # of the knots follow the rows; the others are spread evenly, to cover the tails
-WIDEST_GAP = 0.25  # of the scale: an empty stretch, as before a wild value, counts for no more
-LEAST_GAP = 1e-30  # between knots: over less, a curvature's square could overflow
+WIDEST_SPACING = 0.25  # of the scale: an empty stretch, as before a wild value, counts for no more
+LEAST_SPACING = 1e-30  # between knots: over less, a curvature's square could overflow
 LEAST_GAIN = 0.03  # the log likelihood that a warp must gain per row
 WARP_COST = 1.5  # and in all
 
@@ -24,9 +24,9 @@ class Warp:
         return np.asarray(np.arcsinh((x - self.centre) / self.width))
 
 
-def least_gap(span: float) -> float:
+def least_spacing(span: float) -> float:
     """Return how close two knots may be, in a feature with this range."""
-    return LEAST_GAP * min(span, 1.0)
+    return LEAST_SPACING * min(span, 1.0)
 
 
 def warp_of(x: Array) -> Warp | None:
@@ -39,7 +39,7 @@ def warp_of(x: Array) -> Warp | None:
     centres = sample[[0, len(sample) // 2, -1], None]
     # Narrower than the nearest few values, a warp would only single out its centre.
     nearest = np.sort(np.abs(sample - centres))[:, 1 + len(sample) // 25]
-    widths = np.geomspace(np.maximum(nearest, least_gap(span)), span, 12, axis=1)[:, :, None]
+    widths = np.geomspace(np.maximum(nearest, least_spacing(span)), span, 12, axis=1)[:, :, None]
     offsets = (sample - centres)[:, None]
     deviations = np.arcsinh(offsets / widths).std(axis=2)
     likelihoods = -np.log(np.hypot(offsets, widths) / span).mean(axis=2) - np.log(deviations)
@@ -51,13 +51,13 @@ def warp_of(x: Array) -> Warp | None:
 
 def positions(points: Array, warp: Warp | None) -> Array:
     """Return where sorted points lie on the warped scale, from 0 to 1."""
-    gaps = np.diff(warp(points) if warp else points)
-    if not gaps.any():
+    spacings = np.diff(warp(points) if warp else points)
+    if not spacings.any():
         return np.linspace(0, 1, len(points))
-    gaps = gaps / gaps.sum()
-    if len(gaps) > 2 / WIDEST_GAP:
-        gaps = np.minimum(gaps, WIDEST_GAP * np.sort(gaps)[:-2].sum() * 2)
-    return np.concatenate([[0.0], np.cumsum(gaps) / gaps.sum()])
+    spacings = spacings / spacings.sum()
+    if len(spacings) > 2 / WIDEST_SPACING:
+        spacings = np.minimum(spacings, WIDEST_SPACING * np.sort(spacings)[:-2].sum() * 2)
+    return np.concatenate([[0.0], np.cumsum(spacings) / spacings.sum()])
 
 
 def place_knots(x: Array, edges: Array, warp: Warp | None, count: int) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from kblp._components.spline.axis import sites
 from kblp._data.features import Feature
 from kblp._tuning.gam.breaks import Break
-from kblp._tuning.gam.knots import Warp, least_gap, place_knots, warp_of, with_knots
+from kblp._tuning.gam.knots import Warp, least_spacing, place_knots, warp_of, with_knots
 from kblp._tuning.gam.modes import Modes, category_modes, numeric_modes
 from kblp._util.numerics import Array
 
@@ -55,7 +55,9 @@ class Numbers:
         knots = place_knots(present, self.edges, self.warp, self.count)
         wanted = np.concatenate([self.edges, *(each.knots(knots) for each in self.breaks)])
         knots = with_knots(knots, wanted) if self.fixed is None else self.fixed
-        apart = np.diff(knots) > np.maximum(FINEST * np.abs(knots[1:]), least_gap(np.ptp(knots)))
+        apart = np.diff(knots) > np.maximum(
+            FINEST * np.abs(knots[1:]), least_spacing(np.ptp(knots))
+        )
         knots = np.append(knots[:-1][apart], knots[-1])
         shapes = {f"break {k}": each.shape(sites(knots)) for k, each in enumerate(self.breaks)}
         return numeric_modes(self.x, knots, self.warp, shapes)

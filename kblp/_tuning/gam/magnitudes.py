@@ -28,10 +28,10 @@ def scale_of(y: Array, family: Likelihood) -> float:
 
 def require_moderate(feature: Feature, x: Array, shaped: bool) -> None:
     """Refuse a feature whose slopes would overflow or vanish. A few wild values do no harm."""
-    gaps = np.diff(np.unique(x[~np.isnan(x)]))
+    spacings = np.diff(np.unique(x[~np.isnan(x)]))
     limit = CUBED if shaped else SQUARED**2  # a rule on its shape reads higher powers
-    if len(gaps) and (gaps.max() < 1 / limit or gaps.min() > limit):
-        raise _beyond_range(f"column {feature.name!r} of X", float(gaps.max()))
+    if len(spacings) and (spacings.max() < 1 / limit or spacings.min() > limit):
+        raise _beyond_range(f"column {feature.name!r} of X", float(spacings.max()))
 
 
 def _beyond_range(name: str, size: float) -> InputError:

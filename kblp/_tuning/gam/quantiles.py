@@ -18,7 +18,7 @@ from kblp._tuning.gam.variance import RESIDUALS, residuals, variance_function_of
 from kblp._util.numerics import Array
 
 FENCE = 1.0  # of the range of the middle nine tenths: the first fit sees no y further outside it
-ROUNDING = 0.15  # of the gap between neighbouring quantiles of the residuals
+ROUNDING = 0.15  # of the spacing between neighbouring quantiles of the residuals
 MAX_TIED = 20  # features whose effect may differ between levels, when no search chooses them
 
 
@@ -70,10 +70,12 @@ def _shape(errors: Array, weights: Array, levels: Array, count: float) -> tuple[
     tails = np.minimum(levels, 1 - levels)
     window = np.minimum(0.8 * tails, np.sqrt(tails) * len(errors) ** (-1 / 3))
     normal = ndtri(levels + window) - ndtri(levels - window)
-    # Ties could make the gap zero, and a few rows could make it anything.
-    gap = np.clip(quantiles(levels + window) - quantiles(levels - window), normal / 4, 4 * normal)
-    widths = ROUNDING * gap * (len(errors) / count) ** (1 / 3)
-    return quantiles(levels), 2 * window / gap, widths
+    # Ties could make the spacing zero, and a few rows could make it anything.
+    spacing = np.clip(
+        quantiles(levels + window) - quantiles(levels - window), normal / 4, 4 * normal
+    )
+    widths = ROUNDING * spacing * (len(errors) / count) ** (1 / 3)
+    return quantiles(levels), 2 * window / spacing, widths
 
 
 def _overlap(levels: Array) -> float:
