@@ -110,7 +110,7 @@ def _has_common_y(rows: Distinct) -> Mask:
     _, value = np.unique(rows.y, return_inverse=True)
     frequencies = np.bincount(value, rows.copies)
     point_mass = frequencies[value] > POINT_MASS * np.median(frequencies)
-    return np.asarray(point_mass | _takes_few_values(rows.y))
+    return point_mass | _takes_few_values(rows.y)
 
 
 def _are_tallies(rows: Distinct) -> bool:

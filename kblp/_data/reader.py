@@ -89,7 +89,7 @@ def class_values(classes: Sequence[str], values: Sequence[float], y: Any) -> Arr
     codes, distinct = pd.factorize(np.asarray(y).ravel())
     value = dict(zip(classes, values, strict=False))
     known = [value.get(level_text(label), value.get(str(label), np.nan)) for label in distinct]
-    return np.asarray(np.array([*known, np.nan])[codes])
+    return np.array([*known, np.nan])[codes]
 
 
 def _name_of(y: object) -> str:

@@ -46,7 +46,7 @@ class Distinct(Rows):
     @property
     def unit_weights(self) -> Array:
         """The weight of one row of the table, or of one observation where weights are tallies."""
-        return np.asarray(self.weights / np.maximum(self.copies, self.counts))
+        return self.weights / np.maximum(self.copies, self.counts)
 
     def first(self, count: int) -> "Distinct":
         """Return a fair sample of `count` rows. Those that came by priority lose some copies."""

@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 from scipy.special import expit
 
 from kblp._estimators.base import Classifier
@@ -65,4 +64,4 @@ class KnowledgeGAMClassifier(Classifier, GAMEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class at each row of X; shape (m, 2)."""
-        return np.asarray(expit(self.decision_function(X)[:, None] * [-1, 1]))
+        return expit(self.decision_function(X)[:, None] * [-1, 1])

@@ -53,12 +53,12 @@ class Binomial(Counts):
 
         trials = np.maximum(np.round(trials), 1)
         successes = stats.betabinom.ppf(shares, trials.astype(int), *_beta_shapes(f, excess))
-        return np.asarray(successes / trials)
+        return successes / trials
 
     def mixture_log_likelihoods(self, y: Array, f: Array, excess: Array, trials: Array) -> Array:
         """Return the beta-binomial's log likelihoods."""
         a, b = _beta_shapes(f, excess)
-        return np.asarray(betaln(a + y * trials, b + (1 - y) * trials) - betaln(a, b))
+        return betaln(a + y * trials, b + (1 - y) * trials) - betaln(a, b)
 
 
 def _beta_shapes(f: Array, excess: Array) -> tuple[Array, Array]:

@@ -53,4 +53,4 @@ LOG = Link("log", 0.0, math.inf, np.log, np.exp, _exponential)
 
 def finite_exp(f: Array) -> Array:
     """Return exp(f). A trial step may go far, and its cost must then be huge, but not infinite."""
-    return np.asarray(np.exp(np.clip(f, -_LARGEST_LOG, _LARGEST_LOG)))
+    return np.exp(np.clip(f, -_LARGEST_LOG, _LARGEST_LOG))

@@ -37,7 +37,7 @@ class Poisson(Counts):
         chance = np.minimum(size / (size + np.minimum(mean, _LARGEST_MEAN)), 1 - EPS / 2)
         counts = stats.nbinom.ppf(shares, size, chance)
         counts *= np.where(counts > 0, np.maximum(mean / _LARGEST_MEAN, 1), 1)
-        return np.asarray(counts / trials)
+        return counts / trials
 
     def mixture_log_likelihoods(self, y: Array, f: Array, excess: Array, trials: Array) -> Array:
         """Return the negative binomial's log likelihoods."""

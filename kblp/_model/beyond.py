@@ -159,7 +159,7 @@ class Guard:
         repeating = {k for k, _, _ in self.continuation.cycles}
         chained = sorted(shifts_of(claim, points.shape[1]).keys() - repeating)
         too_far = outside(points, self.continuation.box)[:, chained].any(axis=1)
-        return np.asarray(too_far | ~(self._excess(claim, f, points) <= 1))
+        return too_far | ~(self._excess(claim, f, points) <= 1)
 
     def _excess(self, claim: Claim, f: Callable[[Array], Array], points: Array) -> Array:
         """Return the violation of a claim on values, as a multiple of what is allowed."""

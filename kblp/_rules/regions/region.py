@@ -171,7 +171,7 @@ class Region:
         for k, sampler in enumerate(self._samplers[:-1]):
             later = kept & (owners > k) & (dimensions[owners] == dimensions[k])
             kept[later] = ~sampler.piece.contains(points[later])
-        return np.asarray(points[kept])
+        return points[kept]
 
     @cached_property
     def _shares(self) -> Array:

@@ -163,7 +163,7 @@ class Projection(WorkingSet):
 
     def _gradient(self, w: Array) -> Array:
         """Return the gradient of the data's cost and the penalty."""
-        return np.asarray(self.lp.columns.penalised * w - self._data_duals(w) @ self._data)
+        return self.lp.columns.penalised * w - self._data_duals(w) @ self._data
 
     def _data_duals(self, w: Array) -> Array:
         return (self.lp.data.target - self._data @ w) / self.lp.data.cost.q

@@ -82,7 +82,7 @@ def _blocked_directions(record: Record) -> Array:
     ]
     rows = np.vstack([record.root[:0], *binding]) @ record.root
     rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-300)
-    return np.asarray(orth(rows.T, 1e-6))
+    return orth(rows.T, 1e-6)
 
 
 def _held_out(record: Record, left_out: LeftOut) -> HeldOut:

@@ -64,7 +64,7 @@ class FreeFit:
         """Return the share of each of the first `count` rows in its own fitted value."""
         design = _products([modes.values[:, :count] for modes in self.prior.modes], self.columns)
         variances = self.posterior.variances(design - self.means[:, None])
-        return np.asarray(self.costs.information[:count] * (variances + 1 / self.information))
+        return self.costs.information[:count] * (variances + 1 / self.information)
 
 
 def fit_freely(

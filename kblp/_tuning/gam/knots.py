@@ -21,7 +21,7 @@ class Warp:
     width: float
 
     def __call__(self, x: Array) -> Array:
-        return np.asarray(np.arcsinh((x - self.centre) / self.width))
+        return np.arcsinh((x - self.centre) / self.width)
 
 
 def least_spacing(span: float) -> float:

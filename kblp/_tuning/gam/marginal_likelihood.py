@@ -123,4 +123,4 @@ def _step(posterior: Posterior, design: Array, values: Array) -> Array:
     else:  # the same by Woodbury's identity, for many features and few rows
         inner = information @ (design @ design.T) + 4 * np.eye(len(mean))
         step = gradient - np.linalg.solve(inner, information @ (design @ gradient)) @ design
-    return np.asarray(step / max(1.0, np.abs(design @ step).max(initial=0) / LONGEST_STEP))
+    return step / max(1.0, np.abs(design @ step).max(initial=0) / LONGEST_STEP)

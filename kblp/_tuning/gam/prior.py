@@ -70,7 +70,7 @@ class Prior:
 
     def table(self, term: Scope) -> Array:
         """Return the log variance of every product of the term's modes."""
-        return np.asarray(reduce(np.add.outer, self._profiles(term)))
+        return reduce(np.add.outer, self._profiles(term))
 
     def log_variances(self, columns: Picks) -> Array:
         """Return the log variance of each column."""

@@ -65,7 +65,7 @@ def _shape(errors: Array, weights: Array, levels: Array, count: float) -> tuple[
     weights = weights / weights.max()  # equal weights then sum exactly, whatever their size
 
     def quantiles(at: Array) -> Array:
-        return np.asarray(np.quantile(errors, at, weights=weights, method="inverted_cdf"))
+        return np.quantile(errors, at, weights=weights, method="inverted_cdf")
 
     tails = np.minimum(levels, 1 - levels)
     window = np.minimum(0.8 * tails, np.sqrt(tails) * len(errors) ** (-1 / 3))

@@ -154,7 +154,7 @@ def _centers_in(place: Place) -> Array:
     mesh = region.statement.mesh
     if isinstance(mesh, np.ndarray):
         listed = mesh[region.statement.covers(mesh)]
-        return np.asarray(listed[at_most(count, len(listed))])
+        return listed[at_most(count, len(listed))]
     return place.restored(region.sample(count))
 
 
@@ -163,7 +163,7 @@ def _apart_from_rows(points: Array, table: Rows) -> Array:
     rows = set(map(tuple, table.X[np.isin(table.X[:, 0], points[:, 0])].tolist()))
     distinct = np.unique(points, axis=0)
     apart = distinct[[tuple(point) not in rows for point in distinct.tolist()]]
-    return np.asarray(apart[np.lexsort(apart.T[column_order(table)[::-1]])])
+    return apart[np.lexsort(apart.T[column_order(table)[::-1]])]
 
 
 def _among_rows(table: Rows, most: int, per_row: float) -> Array:
