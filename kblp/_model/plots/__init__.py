@@ -1,4 +1,4 @@
-"""Pictures of a fit. Importing this loads matplotlib."""
+"""Pictures of a fit: which kind to draw, and on which panels. Importing this loads matplotlib."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,14 +11,14 @@ from kblp._model.fit import Fit
 from kblp._model.plots.contours import draw_contours
 from kblp._model.plots.curves import draw_curves
 from kblp._model.plots.effects import draw_effects, strongest_terms
-from kblp._model.plots.labels import Keys, add_legend
+from kblp._model.plots.labels import add_legend
 from kblp._model.plots.residuals import draw_residuals
 from kblp._model.plots.scene import Scene
 from kblp._util.errors import InputError
 
 KINDS = ("slices", "effects", "residuals")
 _PANELS_PER_ROW = 4
-_WIDTH, _MAP_WIDTH, _HEIGHT = 3.5, 4.4, 3.0  # of a panel, in inches
+_PANEL_INCHES = 3.5  # the width and height of a panel with its labels. A lone one gets twice that.
 
 
 def plot(
@@ -29,28 +29,36 @@ def plot(
     kind: str | None = None,
 ) -> Axes | NDArray[np.object_]:
     """Draw what `Model.plot` describes."""
-    scene, kind = Scene.of(fit, features, at), _kind(fit, kind, at)
+    scene = Scene(fit, features, at)
+    kind = _kind(fit, kind, at)
     if kind == "effects":
         curves, pairs = strongest_terms(scene, every=features is not None or ax is not None)
-        axes = _new_axes(len(curves), len(pairs)) if ax is None else _given_axes(ax, len(curves))
-        keys = draw_effects(axes, scene, [*curves, *pairs][: len(axes)])
+        axes = _panels(ax, len(curves), len(pairs))
+        draw_effects(axes, scene, curves, pairs)
     elif kind == "residuals":
         against = [None] if features is None else scene.shown
-        keys = draw_residuals(axes := _axes(ax, len(against)), scene, against)
-    elif len(scene.shown) == 2 and not any(fit.features[j].levels for j in scene.shown):
-        keys = draw_contours((axes := _axes(ax, 1))[0], scene)
+        axes = _panels(ax, len(against))
+        draw_residuals(axes, scene, against)
+    elif len(scene.shown) == 2 and not any(map(scene.levels, scene.shown)):
+        axes = _panels(ax, 1)
+        draw_contours(axes[0], scene)
     else:
-        keys = draw_curves(axes := _axes(ax, len(scene.shown)), scene)
-    _explain(axes, keys, own_figure=ax is None)
+        axes = _panels(ax, len(scene.shown))
+        draw_curves(axes, scene)
+    if ax is None:
+        add_legend(axes[0].figure, scene.legend, loc="outside lower center", ncols=2, frameon=False)
+    else:  # the rest of that figure is the caller's
+        add_legend(axes[-1], scene.legend)
     return np.array(axes, dtype=object) if len(axes) > 1 else axes[0]
 
 
 def _kind(fit: Fit, kind: str | None, at: object) -> str:
     """Choose the kind of picture, or check the user's choice."""
     if kind is None:
-        f = fit.function
-        several = len(fit.features) > 1 and not fit.outputs.several
-        return "effects" if f.has_terms and not f.unsplit and several and at is None else "slices"
+        terms_tell_all = fit.function.has_terms and not (
+            fit.function.unsplit or fit.outputs.several
+        )
+        return "effects" if terms_tell_all and len(fit.features) > 1 and at is None else "slices"
     if kind not in KINDS:
         raise InputError(f"kind must be one of {', '.join(map(repr, KINDS))}, not {kind!r}")
     if kind == "residuals" and fit.rows is None:
@@ -63,43 +71,31 @@ def _kind(fit: Fit, kind: str | None, at: object) -> str:
     return kind
 
 
-def _explain(axes: list[Axes], keys: Keys, own_figure: bool) -> None:
-    if not own_figure:  # the rest of that figure is the caller's
-        add_legend(axes[-1], keys, loc="best")
-    elif len(axes) > 1:
-        add_legend(axes[0].figure, keys, loc="outside lower center", ncols=2, frameon=False)
-    else:
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.12)}
-        add_legend(axes[0], keys, **below, ncols=2, frameon=False)
+def _panels(ax: Axes | Iterable[Axes] | None, count: int, maps: int = 0) -> list[Axes]:
+    """Return the user's `count` axes, or new ones with `maps` more."""
+    if ax is None:
+        return _new_panels(count, maps)
+    axes = list(np.ravel(np.array(list(ax) if isinstance(ax, Iterable) else ax, dtype=object)))
+    if len(axes) != count or not all(isinstance(panel, Axes) for panel in axes):
+        raise InputError(
+            f"ax must be {count} matplotlib Axes, one per panel; leave it out to get a new figure"
+        )
+    return axes
 
 
-def _axes(ax: Axes | Iterable[Axes] | None, count: int) -> list[Axes]:
-    return _new_axes(count) if ax is None else _given_axes(ax, count)
-
-
-def _new_axes(count: int, maps: int = 0) -> list[Axes]:
-    """Make panels in rows. Maps get a row of their own, since their labels take more room."""
+def _new_panels(count: int, maps: int) -> list[Axes]:
+    """Make panels in rows. Maps get a row of their own, since their colour bars widen them."""
     from matplotlib import pyplot  # only a figure of pyplot's shows in a window or a notebook
 
     rows = math.ceil(count / _PANELS_PER_ROW)
     columns = math.ceil(count / rows)
-    heights = [_HEIGHT * rows] + [_HEIGHT] * bool(maps)
-    size = max(_WIDTH * columns, _MAP_WIDTH * maps), sum(heights) + 0.8
-    figure = pyplot.figure(figsize=(7.0, 5.5) if count == 1 else size, layout="constrained")
-    parts = figure.add_gridspec(len(heights), 1, height_ratios=heights)
+    heights = [rows, 1] if maps else [rows]
+    size = (2, 1.7) if count == 1 else (max(columns, 1.25 * maps), sum(heights) + 0.1)
+    figure = pyplot.figure(figsize=np.multiply(size, _PANEL_INCHES).tolist(), layout="constrained")
+    parts = figure.add_gridspec(len(heights), height_ratios=heights)
     grid = parts[0].subgridspec(rows, columns)
     cells = [grid[k] for k in range(count)]
     if maps:
         row = parts[1].subgridspec(1, max(maps, 2))
         cells += [row[k] for k in range(maps)]
-    return [figure.add_subplot(cell) for cell in cells]
-
-
-def _given_axes(ax: Axes | Iterable[Axes], count: int) -> list[Axes]:
-    axes = list(np.array(list(ax) if isinstance(ax, Iterable) else [ax], dtype=object).flat)
-    if len(axes) != count or not all(isinstance(panel, Axes) for panel in axes):
-        wanted = (
-            "one matplotlib Axes" if count == 1 else f"{count} matplotlib Axes, one per feature"
-        )
-        raise InputError(f"ax must be {wanted}; leave it out to get a new figure")
-    return axes
+    return list(map(figure.add_subplot, cells))

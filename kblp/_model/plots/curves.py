@@ -8,63 +8,68 @@ from matplotlib.axes import Axes
 
 from kblp._model.answers import interval
 from kblp._model.plots import marks
-from kblp._model.plots.labels import Keys, set_plain
 from kblp._model.plots.scene import Scene
-from kblp._model.plots.zones import draw_zones, height_range, zones_of
-from kblp._util.numerics import Array
-
-_POINTS = 600
+from kblp._model.plots.zones import Zones
 
 
-def draw_curves(axes: Sequence[Axes], scene: Scene) -> Keys:
+def draw_curves(axes: Sequence[Axes], scene: Scene) -> None:
     """Draw f along each feature that is shown, all on one scale."""
-    fit, rows, whole = scene.fit, scene.data, len(scene.base) == 1
-    keys: Keys = {}
-    heights = [rows.y] if rows else []
+    fit = scene.fit
+    rows = scene.data
+    heights = list(rows.y) if rows else []
+    zones = []
     for ax, j in zip(axes, scene.shown, strict=True):
-        keys |= _draw_fit(ax, scene, j, heights)
+        panel = marks.Panel(ax, scene, j, fit.target_name)
+        _draw_fit(panel)
         if rows:
-            x = marks.jittered(scene, j, rows.X[:, j])
-            keys |= marks.draw_dots(ax, x, rows.y, rows.weights, "data", whole)
-        ax.margins(x=0.02)
-        marks.label_axis(ax, scene, j)
-        set_plain(ax.yaxis.label, fit.target_name)
-    zones = [zones_of(scene, j) for j in scene.shown]
-    limits = height_range(np.concatenate(heights), zones)
-    for ax, panel in zip(axes, zones, strict=True):
-        ax.set(xlim=ax.get_xlim(), ylim=limits)
-        keys |= draw_zones(ax, panel, limits)
-    if whole:  # otherwise the binding points lie off the slices
-        for layer in scene.layers:
-            keys.setdefault(layer, (marks.layer_dot(layer), layer.name))
-        for layer in scene.layers if not fit.outputs.several else ():
-            keys |= marks.mark_binding(
-                axes[0], layer, layer.binding[:, 0], scene.predict(layer.binding)
+            marks.draw_dots(
+                ax, scene, marks.jittered(scene, j, rows.X), rows.y, rows.weights, "data"
             )
-    return keys
+        heights += panel.heights
+        zones.append(Zones(ax, scene, j))
+    limits = _limits(np.nanmin(heights), np.nanmax(heights), zones)
+    for each in zones:
+        each.draw(limits)
+    if len(fit.features) > 1:  # the binding points lie off the slices
+        return
+    for layer in scene.layers:
+        marks.explain_as_dot(scene, layer)
+    if not fit.outputs.several:  # the report does not say which output a point holds
+        for layer in scene.layers:
+            y = scene.predict(layer.binding)
+            marks.mark_binding(axes[0], scene, layer, layer.binding[:, 0], y)
 
 
-def _draw_fit(ax: Axes, scene: Scene, j: int, heights: list[Array]) -> Keys:
-    """Draw f with its band, or each quantile, and add to the `heights` that must show."""
-    fit, x, whole = scene.fit, scene.along(j, _POINTS), len(scene.base) == 1
-    if whole:  # draw even a narrow spike to its tip
+def _draw_fit(panel: marks.Panel) -> None:
+    """Draw f with its band, or each of several outputs."""
+    scene = panel.scene
+    fit = scene.fit
+    x = scene.along(panel.feature)
+    if len(fit.features) == 1:  # draw even a narrow spike to its tip
         x = np.union1d(x, np.clip(scene.function.spikes, *scene.view[0]))
-    points = scene.points([j], x)
-    keys: Keys = {}
+    points = scene.points([panel.feature], x)
     if fit.outputs.several:
-        for level, f in reversed(list(zip(fit.family.quantiles, fit.functions, strict=True))):
-            heights.append(y := fit.drawn(f, points))
-            style = {
-                "color": colormaps["viridis"](0.85 * level),
-                "lw": 2 if f is scene.function else 1.3,
-            }
-            keys[level] = marks.draw_curve(ax, scene, j, x, y, **style), f"quantile {level:g}"
-        return keys
-    heights.append(y := scene.predict(points))
-    label = "f" if whole else f"f, with {marks.slice_label(scene)}"
-    keys["f"] = marks.draw_curve(ax, scene, j, x, y), label
+        colors = colormaps["viridis"](np.linspace(0.08, 0.77, len(fit.outputs)))
+        outputs = list(zip(fit.functions, fit.outputs.names, colors, strict=True))
+        for f, name, color in reversed(outputs):  # so that the legend has the highest on top
+            panel.curve(x, fit.drawn(f, points), name, color, 2 if f is scene.function else 1.3)
+        return
+    label = "f" if len(fit.features) == 1 else f"f, with {scene.slice_label()}"
+    panel.curve(x, scene.predict(points), label)
     if fit.assessment().uncertainty:
-        low, high = interval(fit, points, marks.LEVEL, "mean", None).T
-        heights.append(np.array([np.quantile(low, 0.1), np.quantile(high, 0.9)]))
-        keys |= marks.draw_band(ax, scene, j, x, low, high)
-    return keys
+        panel.band(x, *interval(fit, points, marks.COVERAGE, "mean", None).T)
+
+
+def _limits(low: float, high: float, zones: list[Zones]) -> tuple[float, float]:
+    """Frame some heights, the nearest part of each bound unless that is far off, and the signs."""
+    reach = high - low or abs(high) or 1.0
+    shown = [low, high]
+    for panel in zones:
+        for bound in panel.bounds:
+            distance = np.nan_to_num(np.abs(bound.y - bound.y.clip(low, high)), nan=np.inf)
+            if distance.min() <= reach:
+                shown.append(bound.y[distance.argmin()])
+    margin = 0.08 * max(np.ptp(shown), marks.FLAT * abs(high)) or 0.5
+    top = max(shown) + margin
+    foot = max(panel.foot for panel in zones)
+    return top - (top - min(shown) + margin) / (1 - foot), top

@@ -11,19 +11,20 @@ from matplotlib.text import Text
 
 from kblp._util.wording import one_line
 
-Keys: TypeAlias = dict[Hashable, tuple[Artist, str]]
+Legend: TypeAlias = dict[Hashable, tuple[Artist, str]]
 """A legend's samples and their labels, by what they stand for, so that panels can share them."""
 
+# Beyond these, a legend would crowd out the picture.
 _MAX_CHARACTERS = 48
 _MAX_KEYS = 14
 
 
-def set_plain(text: Text, words: str, most: int = _MAX_CHARACTERS) -> None:
+def set_plain(text: Text, words: str) -> None:
     """Make `text` show `words` literally."""
-    text.set(text=one_line(words, most), parse_math=False, usetex=False)
+    text.set(text=one_line(words, _MAX_CHARACTERS), parse_math=False, usetex=False)
 
 
-def add_legend(owner: Axes | Figure | SubFigure, keys: Keys, **placement: Any) -> None:
+def add_legend(owner: Axes | Figure | SubFigure, keys: Legend, **placement: Any) -> None:
     """Add a legend, unless there is nothing to explain."""
     shown = list(keys.values())
     if len(shown) > _MAX_KEYS:

@@ -4,23 +4,25 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
-from kblp._components.function import Function
 from kblp._data.features import positions_of
-from kblp._data.rows import Rows, at_most
 from kblp._data.tables import code_of
 from kblp._model.fit import Fit
+from kblp._model.plots.labels import Legend
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Statement
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 
+# Samples along a line and along each side of a map: about one for every pixel, and every fourth.
+LINE_POINTS = 500
+MAP_POINTS = 120
 # Colours that stand out from the curve, the data and the contours, also without colour vision.
 _COLORS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b3294", "#8c510a", "#56b4e9")
-MAX_BINDING = 200
-_MAX_DATA = 5000
+_MAX_DATA = 5000  # more dots would only cover each other
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,68 +35,70 @@ class Layer:
     binding: Array  # (k, d)
 
 
-@dataclass(frozen=True, eq=False)
 class Scene:
-    """A fit, and the part of it to draw.
+    """A fit, and the part of it to draw. The arguments are those of `Model.plot`.
 
     Attributes
     ----------
+    function
+        f on the link's scale; of several outputs, the main one.
     view
         A box (d, 2) round the data and the knowledge.
-    shown
-        The features to draw along.
     base, chosen
         The point (d,) that slices pass through, and the features of it that the user set.
+    shown
+        The features to draw along.
     data
-        Few enough rows to draw.
+        Few enough rows to draw, if there are any.
+    legend
+        Filled in by whatever draws.
     """
 
-    fit: Fit
-    view: Array
-    shown: tuple[int, ...]
-    base: Array
-    chosen: tuple[int, ...]
-    data: Rows | None
-    layers: tuple[Layer, ...]
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         fit: Fit,
         features: Sequence[str | int] | str | int | None,
         at: Mapping[str, object] | None,
-    ) -> "Scene":
-        """Collect what there is to draw."""
-        rows, names = fit.rows, fit.feature_names
-        corners = np.hstack(
-            [fit.domain, *(each.box for each in fit.statements), *([rows.X.T] if rows else [])]
-        )
-        view = np.column_stack([np.nanmin(corners, axis=1), np.nanmax(corners, axis=1)])
-        constant = view[:, 0] == view[:, 1]
-        view[constant] += np.outer(np.abs(view[constant, 0]) / 10 + 0.5, (-1, 1))
-        if not isinstance(at := {} if at is None else at, Mapping):
+    ) -> None:
+        self.fit = fit
+        self.function = fit.main_function
+        self.view = _view(fit)
+        self.layers = _layers(fit)
+        self.legend: Legend = {}
+        names = fit.feature_names
+
+        at = {} if at is None else at
+        if not isinstance(at, Mapping):
             raise InputError(f"at must map features to values, as in {{{names[0]!r}: 1}}")
-        typical = fit.main_function.typical
-        base = fit.domain.mean(axis=1) if typical is None else typical.copy()
-        chosen = positions_of(at, names)
-        for j, value in zip(chosen, at.values(), strict=True):
-            base[j] = code_of(value, fit.features[j])
-        if np.isnan(base).any() and not fit.function.takes_missing:
-            raise InputError("at holds a missing value, which a kernel model cannot take")
+        typical = self.function.typical
+        self.base = fit.domain.mean(axis=1) if typical is None else typical.copy()
+        self.chosen = positions_of(at, names)
+        for j, value in zip(self.chosen, at.values(), strict=True):
+            self.base[j] = code_of(value, fit.features[j])
+        if np.isnan(self.base).any() and not self.function.takes_missing:
+            raise InputError("at holds a missing value, which this model cannot take")
+
         if features is None:
-            used = [j for j, feature in enumerate(fit.features) if not feature.identifier]
-            features = [j for j in used if j not in chosen] or chosen
-        shown = positions_of([features] if isinstance(features, str | int) else features, names)
-        if not shown or len(set(shown)) < len(shown):
+            used = (j for j, feature in enumerate(fit.features) if not feature.identifier)
+            features = [j for j in used if j not in self.chosen] or self.chosen
+        self.shown = positions_of(
+            [features] if isinstance(features, str | int) else features, names
+        )
+        if not self.shown or len(set(self.shown)) < len(self.shown):
             raise InputError(
                 f"features must name one or more features, each once, not {features!r}"
             )
-        held = [j for j in chosen if fit.features[j].levels and j not in shown]
+
+        rows = fit.rows
+        held = [j for j in self.chosen if self.levels(j) and j not in self.shown]
         if rows and held:  # other levels' rows say nothing of this slice
-            kept = np.asarray((rows.X[:, held] == base[held]).all(axis=1))
+            kept = np.all(rows.X[:, held] == self.base[held], axis=1)
             rows = rows[kept] if kept.any() else None
-        layers = tuple(_layer(fit, k) for k in range(len(fit.statements)))
-        return cls(fit, view, shown, base, chosen, rows and rows.at_most(_MAX_DATA), layers)
+        self.data = rows and rows.at_most(_MAX_DATA)
+
+    def levels(self, feature: int) -> Sequence[str]:
+        """Return a category's levels. A number has none."""
+        return self.fit.features[feature].levels
 
     def points(self, features: Sequence[int], *values: Array) -> Array:
         """Return every combination of some features' values, the first fastest, on the slice."""
@@ -103,42 +107,57 @@ class Scene:
             points[:, j] = grid.ravel()
         return points
 
-    def along(self, feature: int, n: int) -> Array:
-        """Return a category's levels, or about n values that also resolve a spline's pieces."""
-        if levels := self.fit.features[feature].levels:
-            return np.arange(len(levels), dtype=float)
+    def along(self, feature: int, n: int = LINE_POINTS) -> Array:
+        """Return a category's levels, or about n values that also resolve f's pieces."""
+        if self.levels(feature):
+            return np.arange(len(self.levels(feature)), dtype=float)
         low, high = self.view[feature]
         x: Array = np.linspace(low, high, n)
         knots = self.function.knots(feature)
         if len(knots):
-            pieces = np.interp(np.linspace(0, len(knots) - 1, n // 2), range(len(knots)), knots)
-            x = np.union1d(x, np.clip(pieces, low, high))
+            pieces = np.quantile(knots, np.linspace(0, 1, n // 2))
+            x = np.union1d(x, pieces.clip(low, high))
         return x
 
-    @property
-    def function(self) -> Function:
-        """f on the link's scale; for several quantiles, the middle one."""
-        return self.fit.main_function
-
     def predict(self, points: Array) -> Array:
-        """Return the fit on the scale of y; for several quantiles, the middle one."""
+        """Return `function` on the scale of y."""
         return self.fit.drawn(self.function, points)
 
+    def slice_label(self) -> str:
+        """Say where the features that are not drawn stand."""
+        features = self.fit.features
+        places = [f"{features[j].name} = {features[j].spell(self.base[j])}" for j in self.chosen]
+        drawn = len(self.shown) if len(self.shown) < 3 else 1  # in one panel
+        if not places:
+            return "the other features typical"
+        if len(features) > len(places) + drawn:
+            places.append("others typical")
+        return ", ".join(places)
 
-def ticks(region: Region, feature: int, n: int) -> Array:
-    """Return about n sorted values of a feature, which resolve even the region's small pieces."""
+
+def across(region: Region, feature: int) -> Array:
+    """Return sorted values of a feature, which resolve even the region's small pieces."""
     boxes = (region.box, *region.boxes)
-    each = max(math.ceil(n / len(boxes)), 3)
-    return np.unique([np.linspace(box[feature, 0], box[feature, 1], each) for box in boxes])
+    each = max(LINE_POINTS // len(boxes), 3)
+    return np.unique([np.linspace(*box[feature], each) for box in boxes])
 
 
-def _layer(fit: Fit, index: int) -> Layer:
-    statement = fit.statements[index]
-    report = fit.report.statements[index]
-    region = None
-    if isinstance(statement, Statement):
-        with suppress(InputError):  # a condition may be defined on its own mesh alone
-            region = Region(statement, statement.box, fit.feature_names)
-    binding = np.unique(report.binding, axis=0)
-    color = _COLORS[index % len(_COLORS)]
-    return Layer(report.name, color, region, binding[at_most(MAX_BINDING, len(binding))])
+def _view(fit: Fit) -> Array:
+    corners = np.hstack([fit.domain, *(each.box for each in fit.statements)])
+    if fit.rows:
+        corners = np.hstack([corners, fit.rows.X.T])
+    low = np.nanmin(corners, axis=1)
+    high = np.nanmax(corners, axis=1)
+    margin = np.where(low == high, np.abs(low) / 10 + 0.5, 0.0)
+    return np.column_stack([low - margin, high + margin])
+
+
+def _layers(fit: Fit) -> list[Layer]:
+    layers = []
+    for statement, report, color in zip(fit.statements, fit.report.statements, cycle(_COLORS)):
+        region = None
+        if isinstance(statement, Statement):
+            with suppress(InputError):  # a condition may be defined on its own mesh alone
+                region = Region(statement, statement.box, fit.feature_names)
+        layers.append(Layer(report.name, color, region, np.unique(report.binding, axis=0)))
+    return layers

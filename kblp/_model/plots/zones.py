@@ -1,200 +1,142 @@
 """The knowledge along one feature: the zones that it forbids, and where its shapes apply."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
-from kblp._model.plots.labels import Keys
-from kblp._model.plots.scene import Layer, Scene, ticks
+from kblp._model.plots.scene import Layer, Scene, across
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim, values_of
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Mask
+from kblp._util.numerics import Array
 
-_POINTS = 600
-_SHADE = 0.18
-_ROW = 0.045  # the height of one row of signs, as a share of the axes
-_MAX_ROWS = 6
-_SIGN_GAP = 0.07  # between signs in a row, as a share of the axes
+_SHADE = 0.18  # the opacity of a forbidden zone, through which the data still show
+_SIGN_CELL = 0.055  # the height and width that one sign takes, as a share of the axes
+_MAX_ROWS = 6  # of signs; further ones share these
 # By a derivative's order and its sign. A line along the foot would read as a bound on f.
 _SIGNS = {(1, 1): r"$\nearrow$", (1, -1): r"$\searrow$", (2, 1): r"$\cup$", (2, -1): r"$\cap$"}
 _OTHER_SIGN = r"$\sim$"
+_FORBIDS = {"<=": 1, ">=": -1, "==": 0}
 _CUT = Layer("bounds on f", "0.45", None, np.zeros((0, 0)))
 
 
-@dataclass(frozen=True, eq=False)
-class Zone:
-    """One claim along the slice. `bound` is NaN where it is silent, and None if it is no bound."""
+class _Bound(NamedTuple):
+    """A bound on f's value. `y` is NaN where it is silent."""
 
     layer: Layer
     x: Array
-    applies: Mask
-    sign: str
-    bound: Array | None = None
-    forbids: Array | None = None  # +1 above the bound, −1 below, and 0 for an equality
+    y: Array
+    forbids: Array  # +1 above the bound, −1 below, and 0 for an equality
 
 
-def zones_of(scene: Scene, feature: int) -> list[Zone]:
-    """Return the claims along one feature of the slice, and the bounds at which f is cut off."""
-    zones = [zone for layer in scene.layers for zone in _zones(scene, layer, feature)]
-    x = scene.along(feature, 2)
-    ones = np.ones(len(x))
-    for side, limit in zip((-1, 1), scene.fit.limits, strict=True):
-        if np.isfinite(limit):
-            zones.append(
-                Zone(
-                    _CUT, x, ones > 0, "", scene.fit.family.link.inverse(limit * ones), side * ones
-                )
-            )
-    return list(map(_across_levels, zones)) if scene.fit.features[feature].levels else zones
+class Zones:
+    """The claims along one feature of the slice, and the bounds at which f is cut off."""
 
+    def __init__(self, ax: Axes, scene: Scene, feature: int) -> None:
+        self._ax = ax
+        self._scene = scene
+        self._feature = feature
+        self.bounds: list[_Bound] = []
+        self._signs: dict[tuple[Layer, str], list[float]] = {}  # where each row of signs applies
+        for layer in scene.layers:
+            if layer.region is not None:
+                with suppress(InputError):  # a statement may be defined on its own mesh alone
+                    self._add_claims(layer, layer.region)
+        x = scene.along(feature, 2)
+        for side, limit in zip((-1, 1), scene.fit.limits, strict=True):
+            if np.isfinite(limit):
+                self._add_bound(_CUT, x, np.full(len(x), limit), np.full(len(x), side))
 
-def _across_levels(zone: Zone) -> Zone:
-    """Widen a bound from the levels' positions to their columns."""
-    if zone.bound is None or zone.forbids is None:
-        return zone
-    x = (zone.x[:, None] + (-0.5, 0.5)).ravel()
-    applies, bound, forbids = zone.applies.repeat(2), zone.bound.repeat(2), zone.forbids.repeat(2)
-    return Zone(zone.layer, x, applies, zone.sign, bound, forbids)
+    @property
+    def foot(self) -> float:
+        """The share of the panel's height that its rows of signs take."""
+        return min(len(self._signs), _MAX_ROWS) * _SIGN_CELL
 
+    def draw(self, limits: tuple[float, float]) -> None:
+        """Draw them, with y between `limits`."""
+        legend = self._scene.legend
+        self._ax.set(xlim=self._ax.get_xlim(), ylim=limits)
+        for bound in self.bounds:
+            legend[bound.layer] = _draw_bound(self._ax, bound, limits), bound.layer.name
+        for row, ((layer, sign), x) in enumerate(self._signs.items()):
+            signs = _draw_signs(self._ax, np.unique(x), row % _MAX_ROWS, sign, layer.color)
+            legend.setdefault(layer, (signs, layer.name))
 
-def _zones(scene: Scene, layer: Layer, feature: int) -> list[Zone]:
-    if (region := layer.region) is None:
-        return []
-    x = np.union1d(ticks(region, feature, _POINTS), region.sample(32)[:, feature])
-    if scene.fit.features[feature].levels:
-        x = scene.along(feature, _POINTS)
-    points, zones = scene.points([feature], x), []
-    with suppress(InputError):  # a statement may be defined on its own mesh alone
-        inside = region.contains(points)
-        for claim in _claims_along(region, feature) if inside.any() else ():
-            bound, forbids = _bound(claim, points, inside)
-            if bound is not None:
-                zones.append(
-                    Zone(layer, x, inside, "", scene.fit.family.link.inverse(bound), forbids)
-                )
-            else:
-                signs = _signs(claim, points, inside)
-                zones += [
-                    Zone(layer, x, signs == s, s) for s in dict.fromkeys(signs[inside].tolist())
-                ]
-    return zones
-
-
-def draw_zones(ax: Axes, zones: list[Zone], limits: tuple[float, float]) -> Keys:
-    """Draw the claims of one panel, whose y runs between `limits`."""
-    keys: Keys = {}
-    rows = _rows(zones)
-    for zone in zones:
-        if zone.bound is None:
-            row = rows.index((zone.layer, zone.sign)) % _MAX_ROWS
-            keys.setdefault(zone.layer, (_draw_signs(ax, zone, row), zone.layer.name))
+    def _add_claims(self, layer: Layer, region: Region) -> None:
+        feature = self._feature
+        if self._scene.levels(feature):
+            x = self._scene.along(feature)
         else:
-            keys[zone.layer] = _draw_bound(ax, zone, limits), zone.layer.name
-    return keys
+            x = np.union1d(across(region, feature), region.sample(32)[:, feature])
+        points = self._scene.points([feature], x)
+        inside = region.contains(points)
+        if not inside.any():
+            return
+        for claim in region.statement.claims:
+            if all(term.axes and feature not in term.axes for term in claim.terms):
+                continue  # it is about slopes along other features
+            term, *others = claim.terms
+            if others or term.axes or term.over or term.at is not None:
+                for place, sign in zip(x[inside], _signs(claim, points[inside]), strict=True):
+                    self._signs.setdefault((layer, sign), []).append(place)
+                continue
+            coefficient, target = np.zeros((2, len(x)))
+            coefficient[inside] = values_of(term.coefficient, points[inside])
+            target[inside] = values_of(claim.target, points[inside])
+            bound = target / np.where(coefficient == 0, np.nan, coefficient)
+            self._add_bound(layer, x, bound, np.sign(coefficient) * _FORBIDS[claim.sense])
+
+    def _add_bound(self, layer: Layer, x: Array, linked: Array, forbids: Array) -> None:
+        y = self._scene.fit.family.link.inverse(linked)
+        if self._scene.levels(
+            self._feature
+        ):  # widen it from the levels' positions to their columns
+            x = np.add.outer(x, (-0.5, 0.5)).ravel()
+            y = y.repeat(2)
+            forbids = forbids.repeat(2)
+        self.bounds.append(_Bound(layer, x, y, forbids))
 
 
-def _rows(zones: list[Zone]) -> list[tuple[Layer, str]]:
-    return list(dict.fromkeys((zone.layer, zone.sign) for zone in zones if zone.bound is None))
-
-
-def _claims_along(region: Region, feature: int) -> list[Claim]:
-    """Leave out the claims about slopes along other features."""
-    return [
-        claim
-        for claim in region.statement.claims
-        if any(feature in term.axes or not term.axes for term in claim.terms)
-    ]
-
-
-def _bound(claim: Claim, points: Array, inside: Mask) -> tuple[Array, Array] | tuple[None, None]:
-    """Solve a claim for f, if it speaks of f's value alone."""
-    term, *others = claim.terms
-    if others or term.axes or term.over or term.at is not None:
-        return None, None
-    coefficient, target = np.zeros((2, len(points)))
-    coefficient[inside] = values_of(term.coefficient, points[inside])
-    target[inside] = values_of(claim.target, points[inside])
-    bound = target / np.where(coefficient == 0, np.nan, coefficient)
-    return bound, np.sign(coefficient) * {"<=": 1, ">=": -1, "==": 0}[claim.sense]
-
-
-def _signs(claim: Claim, points: Array, inside: Mask) -> NDArray[np.object_]:
+def _signs(claim: Claim, points: Array) -> list[str]:
     """Choose for each point the sign that says which way a claim makes f slope or bend."""
-    signs = np.where(inside, _OTHER_SIGN, "").astype(object)
     term, *others = claim.terms
-    if others or term.over or len(set(term.axes)) != 1 or claim.sense == "==":
-        return signs
-    sense = 1 if claim.sense == ">=" else -1
-    ways = np.sign(sense * values_of(term.coefficient, points[inside]))
-    ways[sense * values_of(claim.target, points[inside]) < 0] = 0  # a limit on steepness
-    signs[inside] = [_SIGNS.get((len(term.axes), way), _OTHER_SIGN) for way in ways.tolist()]
-    return signs
+    if others or term.over or len(set(term.axes)) != 1:
+        return [_OTHER_SIGN] * len(points)
+    sense = -_FORBIDS[claim.sense]
+    ways = np.sign(sense * values_of(term.coefficient, points))
+    ways[sense * values_of(claim.target, points) < 0] = 0  # a limit on steepness
+    return [_SIGNS.get((len(term.axes), way), _OTHER_SIGN) for way in ways]
 
 
-def height_range(heights: Array, zones: list[list[Zone]]) -> tuple[float, float]:
-    """Frame the curve, the data and the nearest part of each bound, unless that is far off."""
-    low, high = heights.min(), heights.max()
-    reach = high - low or abs(high) or 1.0
-    shown = [low, high]
-    for bound in (zone.bound for panel in zones for zone in panel if zone.bound is not None):
-        distance = np.nan_to_num(np.abs(bound - np.clip(bound, low, high)), nan=np.inf)
-        if distance.min() <= reach:
-            shown.append(bound[distance.argmin()])
-    # A flat fit would otherwise be magnified until its rounding errors show.
-    margin = 0.08 * max(np.ptp(shown), 1e-6 * abs(high)) or 0.5
-    bottom, top = min(shown) - margin, max(shown) + margin
-    rows = min(max(len(_rows(panel)) for panel in zones), _MAX_ROWS)
-    return top - (top - bottom) / (1 - rows * _ROW), top
-
-
-def _draw_bound(ax: Axes, zone: Zone, limits: tuple[float, float]) -> Artist:
-    assert zone.bound is not None
-    assert zone.forbids is not None
-    color, lone = zone.layer.color, _isolated(zone.applies)
-    if not zone.forbids.any():
-        marker = {"marker": "D", "markevery": lone.tolist()} if lone.any() else {}
-        style = "" if lone.sum() == zone.applies.sum() else "--"
-        return ax.plot(
-            zone.x, zone.bound, color=color, ls=style, zorder=4.5, gid="bound", **marker
-        )[0]
-    shade = to_rgba(color, _SHADE)
+def _draw_bound(ax: Axes, bound: _Bound, limits: tuple[float, float]) -> Artist:
+    """Shade what a bound forbids, or dash an equality. Return its sample for the legend."""
+    layer, x, y, forbids = bound
+    applies = np.pad(~np.isnan(y), 1)
+    lone = applies[1:-1] & ~applies[:-2] & ~applies[2:]  # anchors, which no line would show
+    if not forbids.any():
+        line = "--" if applies.sum() > lone.sum() else ""
+        style = line + "D" if lone.any() else line
+        return ax.plot(x, y, style, color=layer.color, markevery=lone, zorder=4.5, gid="bound")[0]
+    shade = to_rgba(layer.color, _SHADE)
     for side, edge in zip((-1, 1), limits, strict=True):
-        here = (zone.forbids == side) & (side * zone.bound < side * edge)
+        here = (forbids == side) & (side * y < side * edge)
         if here.any():
-            ax.fill_between(zone.x, zone.bound, edge, here, color=shade, lw=0, gid="forbidden")
-            ax.vlines(zone.x[here & lone], zone.bound[here & lone], edge, color, lw=3, alpha=0.5)
-    ax.plot(zone.x, zone.bound, color=color, linewidth=1, gid="bound")
-    return Patch(facecolor=shade, edgecolor=color)
+            ax.fill_between(x, y, edge, here, color=shade, lw=0, gid="forbidden")
+            ax.vlines(x[here & lone], y[here & lone], edge, layer.color, lw=3, alpha=0.5)
+    ax.plot(x, y, color=layer.color, linewidth=1, gid="bound")
+    return Patch(facecolor=shade, edgecolor=layer.color)
 
 
-def _draw_signs(ax: Axes, zone: Zone, row: int) -> Artist:
-    """Put a row of signs under the range in which a claim about slopes, or points, applies."""
-    heights = np.where(zone.applies, (row + 0.7) * _ROW, np.nan)
-    style: dict[str, Any] = {
-        "color": zone.layer.color,
-        "ls": "",
-        "marker": zone.sign,
-        "ms": 8,
-        "mew": 0.4,
-    }
-    across = (ax.transData + ax.transAxes.inverted()).transform(np.column_stack([zone.x, zone.x]))
-    # The first point that applies in each stretch of the axis, so that no short range is lost.
-    places = across[zone.applies, 0]
-    stretches = np.unique((places - places[0]) // _SIGN_GAP, return_index=True)[1]
-    marked = np.flatnonzero(zone.applies)[stretches].tolist()
-    frame = ax.get_xaxis_transform()
-    return ax.plot(zone.x, heights, markevery=marked, transform=frame, gid="applies", **style)[0]
-
-
-def _isolated(applies: Mask) -> Mask:
-    """Find the anchors, which no line would show."""
-    padded = np.pad(applies, 1)
-    return np.asarray(applies & ~padded[:-2] & ~padded[2:])
+def _draw_signs(ax: Axes, x: Array, row: int, sign: str, color: str) -> Artist:
+    """Put a row of signs under the places x: at the first in each cell, so that no range is lost."""
+    places = (ax.transScale + ax.transLimits).transform(np.column_stack([x, x]))[:, 0]
+    _, first = np.unique((places - places[0]) // _SIGN_CELL, return_index=True)
+    heights = np.full(len(x), (row + 0.6) * _SIGN_CELL)
+    (line,) = ax.plot(x, heights, transform=ax.get_xaxis_transform(), gid="applies")
+    line.set(color=color, ls="", marker=sign, ms=8, mew=0.4, markevery=first)
+    return line

@@ -35,7 +35,7 @@ def covered(ax, gid, point):
 
 
 def legend(ax):
-    return [text.get_text() for text in ax.get_legend().get_texts()]
+    return [text.get_text() for text in (ax.get_legend() or ax.figure.legends[0]).get_texts()]
 
 
 def test_a_curve_shows_f_the_data_and_the_binding_points():
