@@ -31,7 +31,7 @@ __all__ = [
 
 Kernel: TypeAlias = Callable[[Array, Array], ArrayLike]
 
-_MAX_EXPLICIT_ENTRIES = 10**8
+_MAX_EXPLICIT_ENTRIES = 10**8  # of an explicit feature map: 0.8 GB
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,11 @@ class Gaussian:
         # Differences, not x² − 2xy + y²: that is a little faster, but cancels for narrow kernels.
         X, Y = _pair(X, Y)
         if isinstance(self.mu, tuple):
-            exponent, factor = cdist(X, Y, "sqeuclidean", w=self._per_feature(X.shape[1])), -1.0
+            exponent = cdist(X, Y, "sqeuclidean", w=self._per_feature(X.shape[1]))
+            exponent *= -1.0
         else:
-            exponent, factor = cdist(X, Y, "sqeuclidean"), -self.mu
-        exponent *= factor
+            exponent = cdist(X, Y, "sqeuclidean")
+            exponent *= -self.mu
         return np.asarray(np.exp(exponent, out=exponent))
 
     def derivative(self, X: Array, Y: Array, axes: tuple[int, ...]) -> Array:

@@ -1,7 +1,6 @@
 """COIN-OR's ``cbc``."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from kblp_backends._command_line import CommandLineBackend, flags
 from kblp_backends._process import Workspace, program_version
-from kblp_backends.backend import DUAL_TOLERANCE, Timed
+from kblp_backends.backend import DUAL_TOLERANCE, Options, Stopwatch
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram
 from kblp_backends.solution import Solution, Status
@@ -37,34 +36,34 @@ class Cbc(CommandLineBackend):
     def version(self) -> str | None:
         return program_version("cbc", "-quit")
 
-    def _solve(self, lp: LinearProgram, deadline: float, options: Mapping[str, object]) -> Timed:
-        found, seconds = super()._solve(lp, deadline, options)
+    def _solve(self, lp: LinearProgram, watch: Stopwatch, options: Options) -> Solution:
+        found = super()._solve(lp, watch, options)
         if found.status is Status.INFEASIBLE and abs(lp.c).max() > LARGEST_SAFE_COST:
             doubt = f"{found.message}, which is unreliable with costs above {LARGEST_SAFE_COST:g}"
             found = Solution(Status.FAILED, message=doubt)
-        return found, seconds
+        return found
 
-    def _run(
-        self, space: Workspace, file: Path, deadline: float, options: Mapping[str, object]
-    ) -> Timed:
+    def _run(self, space: Workspace, file: Path, watch: Stopwatch, options: Options) -> Solution:
         # CBC obeys its words in order, and a bare flag is an action such as primalSimplex.
         actions = {name: value for name, value in options.items() if value is True}
         values = {name: value for name, value in options.items() if value is not True}
-        text, binary = space.folder / "answer", space.folder / "answer.bin"
+        text = space.folder / "answer"
+        binary = space.folder / "answer.bin"
         outputs = {"solution": text.name, "saveSolution": binary.name}
         steps = (actions or {"dualSimplex": True}) | {"solve": True}
         words = flags({**SETTINGS, **values, **steps, **outputs}, "-")
-        finished = space.run(["cbc", file.name, *words], deadline)
-        if complaint := COMPLAINT.search(finished.log):
+        finished = space.run(["cbc", file.name, *words], watch)
+        complaint = COMPLAINT.search(finished.log)
+        if complaint:
             raise InputError(f"options: CBC refuses {dict(options)}: {complaint[0]}")
         if finished.code != 0 or not binary.exists():
-            return finished.without_answer()
+            return finished.failure
 
         status, message = cbc_status(text.read_text().partition("\n")[0])
         if status is not Status.OPTIMAL:
-            return Solution(status, message=message), finished.seconds
+            return Solution(status, message=message)
         # The text has eight digits. The binary file has two counts, then exact doubles:
         # the objective, the rows' values and duals, the columns' values and reduced costs.
         m, n = np.fromfile(binary, np.intc, count=2)
         _, duals, x, _ = np.split(np.fromfile(binary, offset=8), 1 + np.cumsum([m, m, n]))
-        return Solution(status, x, duals, message), finished.seconds
+        return Solution(status, x, duals, message)

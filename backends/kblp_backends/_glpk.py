@@ -1,6 +1,5 @@
 """GLPK's ``glpsol``."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from math import frexp
 from pathlib import Path
@@ -10,10 +9,10 @@ import numpy as np
 
 from kblp_backends._command_line import CommandLineBackend, flags
 from kblp_backends._process import Workspace, program_version
-from kblp_backends.backend import Timed
+from kblp_backends.backend import Options, Stopwatch
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram
-from kblp_backends.solution import Status
+from kblp_backends.solution import Solution, Status
 from kblp_backends.solution_files import parse_glpk
 
 # With presolve or scaling, GLPK calls wrong answers optimal when entries span many decades.
@@ -37,25 +36,23 @@ class Glpk(CommandLineBackend):
     def version(self) -> str | None:
         return program_version("glpsol", "--version")
 
-    def _solve(self, lp: LinearProgram, deadline: float, options: Mapping[str, object]) -> Timed:
+    def _solve(self, lp: LinearProgram, watch: Stopwatch, options: Options) -> Solution:
         shift = max(COST_EXPONENT - frexp(abs(lp.c).max())[1], 0)
-        found, seconds = super()._solve(replace(lp, c=np.ldexp(lp.c, shift)), deadline, options)
+        found = super()._solve(replace(lp, c=np.ldexp(lp.c, shift)), watch, options)
         if found.duals is not None:
             found = replace(found, duals=np.ldexp(found.duals, -shift))
-        return found, seconds
+        return found
 
-    def _run(
-        self, space: Workspace, file: Path, deadline: float, options: Mapping[str, object]
-    ) -> Timed:
+    def _run(self, space: Workspace, file: Path, watch: Stopwatch, options: Options) -> Solution:
         answer = space.folder / "answer"
         files = [FORMATS[file.suffix], file.name, "-w", answer.name]
-        finished = space.run(["glpsol", *files, *flags({**SETTINGS, **options}, "--")], deadline)
+        finished = space.run(["glpsol", *files, *flags({**SETTINGS, **options}, "--")], watch)
         # glpsol prints its banner only once it has accepted the command line.
         if finished.code == 1 and "GLPK LP/MIP Solver" not in finished.log:
-            raise InputError(f"options: GLPK refuses {dict(options)}: {finished.last_words()}")
+            raise InputError(f"options: GLPK refuses {dict(options)}: {finished.failure.message}")
         if finished.code != 0 or not answer.exists():
-            return finished.without_answer()
+            return finished.failure
         found = parse_glpk(answer.read_text().splitlines()).solution
         if found.status is Status.FAILED and "TIME LIMIT EXCEEDED" in finished.log:
             found = replace(found, status=Status.TIME_LIMIT, message="TIME LIMIT EXCEEDED")
-        return found, finished.seconds
+        return found

@@ -12,9 +12,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
-from kblp_backends.backend import OUT_OF_TIME, POLL, Timed
+from kblp_backends.backend import OUT_OF_TIME, POLL, Stopwatch
 from kblp_backends.solution import Solution, Status
 
 # A process that is killed cannot clean up, but the system closes its pipes. This shell waits for
@@ -34,16 +33,14 @@ class Finished:
 
     code: int | None
     log: str
-    seconds: float
 
-    def last_words(self) -> str:
-        """Describe the end, for when it left no answer."""
-        return f"{' / '.join(self.log.strip().splitlines()[-3:])} (exit code {self.code})"
-
-    def without_answer(self) -> Timed:
-        """Return the outcome of a solver that wrote no answer."""
-        failed = Solution(Status.FAILED, message=self.last_words())
-        return OUT_OF_TIME if self.code is None else failed, self.seconds
+    @property
+    def failure(self) -> Solution:
+        """What to report if it wrote no answer."""
+        if self.code is None:
+            return OUT_OF_TIME
+        last_words = " / ".join(self.log.strip().splitlines()[-3:])
+        return Solution(Status.FAILED, message=f"{last_words} (exit code {self.code})")
 
 
 @dataclass(frozen=True)
@@ -53,27 +50,30 @@ class Workspace:
     folder: Path
     group: int | None
 
-    def run(self, command: Sequence[str], deadline: float) -> Finished:
-        """Run `command` until it ends, or until `perf_counter` reaches `deadline`."""
-        start = perf_counter()
-        with subprocess.Popen(
-            command,
-            cwd=self.folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            process_group=self.group,
-        ) as child:
+    def run(self, command: Sequence[str], watch: Stopwatch) -> Finished:
+        """Run a solver until it ends, or until no time remains."""
+        with (
+            watch.solving(),
+            subprocess.Popen(
+                command,
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                process_group=self.group,
+                text=True,
+                errors="replace",
+            ) as child,
+        ):
             try:
-                while (remaining := deadline - perf_counter()) > 0:
+                while watch.remaining:
                     with suppress(subprocess.TimeoutExpired):
-                        log = child.communicate(None, min(remaining, POLL))[0]
-                        text = log.decode(errors="replace")
-                        return Finished(child.returncode, text, perf_counter() - start)
+                        log, _ = child.communicate(None, min(watch.remaining, POLL))
+                        return Finished(child.returncode, log)
             finally:
                 child.kill()
                 child.wait()
-        return Finished(None, "", perf_counter() - start)
+        return Finished(None, "")
 
 
 @contextmanager
@@ -93,16 +93,16 @@ def workspace() -> Iterator[Workspace]:
                 dog.wait()
 
 
-def solve_in_child(solve: Callable[[], Timed], deadline: float) -> Timed:
+def solve_in_child(solve: Callable[[], Solution], watch: Stopwatch) -> Solution:
     """Call `solve`, which must pickle, in a new Python, which unlike a thread can be killed."""
     paths = [str(Path(entry).absolute()) for entry in sys.path]
     with workspace() as space:
         (space.folder / "task").write_bytes(pickle.dumps(solve))
-        finished = space.run([sys.executable, "-P", "-c", PYTHON_CHILD, *paths], deadline)
+        finished = space.run([sys.executable, "-P", "-c", PYTHON_CHILD, *paths], watch)
         if finished.code != 0:
-            return finished.without_answer()
+            return finished.failure
         print(finished.log, end="")  # empty, unless an option has asked for the solver's log
-        answer: Timed = pickle.loads((space.folder / "answer").read_bytes())
+        answer: Solution = pickle.loads((space.folder / "answer").read_bytes())
     return answer
 
 

@@ -56,7 +56,7 @@ def _model(lp: LinearProgram) -> Any:
             # Pyomo would write a ranged row twice and an empty one not at all.
             model.rows.add(row - variable(lower, upper) == 0)
 
-    # The LP format needs a cost and a row. Pyomo's own stand-ins would upset the numbering.
+    # The LP format needs a cost and a row. Pyomo's own placeholders would upset the numbering.
     zero = variable(0, 0)
     model.rows.add(zero == 0)
     model.cost = pyo.Objective(expr=total(np.append(lp.c, 1.0), [*x, zero]))

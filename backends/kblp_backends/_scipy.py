@@ -1,39 +1,23 @@
 """SciPy's ``linprog``."""
 
 import warnings
-from collections.abc import Mapping
 from functools import partial
 from threading import Lock
-from time import perf_counter
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy
 from scipy import sparse
 
+from kblp_backends._highs_settings import FALLBACK_TOLERANCE, HIGHS_SETTINGS
 from kblp_backends._process import solve_in_child
-from kblp_backends.backend import (
-    DUAL_TOLERANCE,
-    FALLBACK_TOLERANCE,
-    BuiltInBackend,
-    Timed,
-    seconds_until,
-)
+from kblp_backends.backend import BuiltInBackend, Options, Stopwatch
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, split_rows
 from kblp_backends.solution import Solution, Status
 
-SETTINGS = {
-    "method": "highs-ipm",
-    "presolve": False,
-    "dual_feasibility_tolerance": DUAL_TOLERANCE,
-    # linprog does not document the rest. It passes them on to HiGHS, with a warning.
-    # The back end "highs" sets the same ones, and says why.
-    "simplex_scale_strategy": 0,
-    "small_matrix_value": 1e-12,
-    "infinite_cost": np.inf,
-    "infinite_bound": np.inf,
-}
+SETTINGS = {"method": "highs-ipm", "presolve": False, **HIGHS_SETTINGS}
+# linprog does not document all of those. It passes them on to HiGHS, with this warning.
 PASSED_ON = "Unrecognized options.*passed to HiGHS"
 METHODS = ("highs", "highs-ds", "highs-ipm")
 # Nothing can interrupt linprog, so a program whose rows times entries exceed this is solved in a
@@ -53,33 +37,32 @@ class Scipy(BuiltInBackend):
     def version(self) -> str:
         return scipy.__version__
 
-    def _solve(self, lp: LinearProgram, deadline: float, options: Mapping[str, object]) -> Timed:
-        settings = {**SETTINGS, "time_limit": seconds_until(deadline), **options}
+    def _solve(self, lp: LinearProgram, watch: Stopwatch, options: Options) -> Solution:
+        settings = {**SETTINGS, "time_limit": watch.remaining, **options}
         if options:
             _check(settings)
-        solve = partial(_solve_here, lp, settings)
-        small = lp.A.shape[0] * lp.A.nnz <= IN_PROCESS_WORK
-        return solve() if small else solve_in_child(solve, deadline)
+        if lp.A.shape[0] * lp.A.nnz > IN_PROCESS_WORK:
+            return solve_in_child(partial(_solve_here, lp, settings), watch)
+        with watch.solving():
+            return _solve_here(lp, settings)
 
 
-def _solve_here(lp: LinearProgram, settings: dict[str, Any]) -> Timed:
+def _solve_here(lp: LinearProgram, settings: dict[str, Any]) -> Solution:
     unranged = _without_ranges(lp)
-    result, seconds = _linprog(unranged.to_linprog(), settings)
+    result = _linprog(unranged.to_linprog(), settings)
     status = _status(result)
     if status is not Status.OPTIMAL:
-        return Solution(status, message=result.message), seconds
+        return Solution(status, message=result.message)
     equal, capped, floored = split_rows(unranged)
     duals = np.zeros(lp.A.shape[0])
     duals[equal] = result.eqlin.marginals
     duals[capped] = result.ineqlin.marginals[: len(capped)]
     duals[floored] = -result.ineqlin.marginals[len(capped) :]
-    return Solution(status, result.x[: len(lp.c)], duals, result.message), seconds
+    return Solution(status, result.x[: len(lp.c)], duals, result.message)
 
 
-def _linprog(
-    arguments: dict[str, Any], settings: dict[str, Any], strict: bool = False
-) -> tuple[Any, float]:
-    """Return linprog's result and its seconds. If `strict`, its warnings are raised."""
+def _linprog(arguments: dict[str, Any], settings: dict[str, Any], strict: bool = False) -> Any:
+    """Call linprog. If `strict`, its warnings are raised."""
     # Slow to import, and not needed to list the back ends.
     from scipy.optimize import OptimizeWarning, linprog
 
@@ -89,8 +72,7 @@ def _linprog(
         if strict:
             warnings.simplefilter("error", OptimizeWarning)
         warnings.filterwarnings("ignore", PASSED_ON, OptimizeWarning)
-        start = perf_counter()
-        return linprog(**arguments, method=method, options=options), perf_counter() - start
+        return linprog(**arguments, method=method, options=options)
 
 
 def _check(settings: dict[str, Any]) -> None:
@@ -105,18 +87,15 @@ def _check(settings: dict[str, Any]) -> None:
 
 def _without_ranges(lp: LinearProgram) -> LinearProgram:
     """Make each ranged row an equation with a bounded slack; linprog would need it twice."""
-    _, capped, floored = split_rows(lp)
-    ranged = np.intersect1d(capped, floored)
-    slacks = sparse.eye_array(lp.A.shape[0], format="csr")[:, ranged]
-    row_lower, row_upper = lp.row_lower.copy(), lp.row_upper.copy()
-    row_lower[ranged] = row_upper[ranged] = 0
+    ranged = np.isfinite(lp.row_lower) & np.isfinite(lp.row_upper) & (lp.row_lower < lp.row_upper)
+    slacks = sparse.eye_array(len(ranged), format="csr")[:, ranged]
     return LinearProgram(
-        c=np.pad(lp.c, (0, len(ranged))),
+        c=np.pad(lp.c, (0, ranged.sum())),
         A=sparse.hstack([lp.A, -slacks], format="csr"),
-        row_lower=row_lower,
-        row_upper=row_upper,
-        col_lower=np.concatenate([lp.col_lower, lp.row_lower[ranged]]),
-        col_upper=np.concatenate([lp.col_upper, lp.row_upper[ranged]]),
+        row_lower=np.where(ranged, 0.0, lp.row_lower),
+        row_upper=np.where(ranged, 0.0, lp.row_upper),
+        col_lower=np.append(lp.col_lower, lp.row_lower[ranged]),
+        col_upper=np.append(lp.col_upper, lp.row_upper[ranged]),
     )
 
 

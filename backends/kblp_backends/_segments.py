@@ -10,13 +10,14 @@ so the simplex method goes on from its last basis.
 import numpy as np
 from scipy import sparse
 
-from kblp_backends.program import LinearProgram, Vector
+from kblp_backends.program import LinearProgram
+from kblp_backends.solution import Vector
 
 # The shortest segment is ten times the solver's tolerance on bounds, and costs under 1e-12.
 FINEST = 1e-6
 # Each is four times as long as the last, up to 2e7. About ten rounds are then enough.
 ENDS = np.append(0.0, FINEST * 4.0 ** np.arange(23))
-ROUNDS = 60
+ROUNDS = 60  # several times what converging runs take
 # The share of the objective that is lost in rounding.
 ROUNDING = 1e-13
 
@@ -27,28 +28,25 @@ def is_diagonal(Q: sparse.csr_array) -> bool:
 
 
 class Segments:
-    """The linear stand-in for `lp`, whose Q has the given `diagonal`.
+    """The piecewise linear approximation of `lp`, whose Q has the given `diagonal`.
 
     Attributes
     ----------
     program : LinearProgram
-        The stand-in about the centre 0. It begins with the rows and columns of `lp`.
+        The approximation about the centre 0. It begins with the rows and columns of `lp`. Then
+        each curved column has a row that says z − its segments = its centre.
     curved : ndarray of shape (p,)
         The columns that have a curvature.
-    links : range
-        The row of each that says z − its segments = its centre.
     """
 
     def __init__(self, lp: LinearProgram, diagonal: Vector) -> None:
         self._lp = lp
         self.curved = np.flatnonzero(diagonal)
         self._roots = np.sqrt(diagonal[self.curved])
-        (m, n), p = lp.A.shape, len(self.curved)
-        self.links = range(m, m + p)
-
+        p = len(self.curved)
         lengths = np.tile(np.append(np.diff(ENDS)[:-1], np.inf), 2 * p)
         slopes = np.tile((ENDS[:-1] + ENDS[1:]) / 2, 2 * p)
-        z = sparse.csr_array((self._roots, (np.arange(p), self.curved)), shape=(p, n))
+        z = sparse.diags_array(np.sqrt(diagonal), format="csr")[self.curved]
         up_and_down = np.repeat([[-1.0, 1.0]], len(ENDS) - 1, axis=1)
         steps = sparse.kron(sparse.eye_array(p), up_and_down, format="csr")
         self.program = LinearProgram(
@@ -61,7 +59,7 @@ class Segments:
         )
 
     def centre(self, x: Vector) -> Vector:
-        """Return z at the stand-in's answer `x`."""
+        """Return z at the approximation's answer `x`."""
         return self._roots * x[self.curved]
 
     def costs(self, centre: Vector) -> Vector:
@@ -70,8 +68,8 @@ class Segments:
 
     def settled(self, centre: Vector, x: Vector, duals: Vector) -> bool:
         """Return whether the answer about `centre` closes the quadratic program's duality gap."""
-        # A link's dual is minus the slope that the segments gave to (z − a)²/2.
-        slope_errors = duals[self.links] + self.centre(x) - centre
+        # The dual of an added row is minus the slope that the segments gave to (z − a)²/2.
+        slope_errors = duals[len(self._lp.row_lower) :] + self.centre(x) - centre
         objective = self._lp.objective(x[: len(self._lp.c)])
         allowed = len(centre) * FINEST**2 + ROUNDING * abs(objective)
         return bool(slope_errors @ slope_errors / 2 <= allowed)

@@ -1,15 +1,13 @@
 """What a back end is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from math import inf
 from numbers import Real
 from time import perf_counter
-from typing import ClassVar, Literal, Protocol, runtime_checkable
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import ClassVar, Literal, Protocol, TypeAlias, runtime_checkable
 
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, require_linear
@@ -18,14 +16,31 @@ from kblp_backends.solution import Solution, Status
 # A reduced cost of the wrong sign enters the duality gap times the width of its variable's box.
 # With boxes 1e6 wide, the solvers' usual 1e-7 left relative gaps of 1e-3.
 DUAL_TOLERANCE = 1e-9
-# When the row duals are huge, rounding alone exceeds that, and HiGHS gives no answer.
-FALLBACK_TOLERANCE = 1e-6
 # The longest single wait, in seconds. On Windows, Ctrl-C is noticed only between waits.
 POLL = 0.1
 OUT_OF_TIME = Solution(Status.TIME_LIMIT, message="Time limit reached")
 
-Timed = tuple[Solution, float]
-"""An answer, and the seconds spent in the solver."""
+Options: TypeAlias = Mapping[str, object]
+
+
+@dataclass
+class Stopwatch:
+    """The time of one call: its `deadline` by `perf_counter`, and the seconds in the solver."""
+
+    deadline: float = inf
+    in_solver: float = 0.0
+
+    @property
+    def remaining(self) -> float:
+        """The seconds that are left, or 0."""
+        return max(self.deadline - perf_counter(), 0.0)
+
+    @contextmanager
+    def solving(self) -> Iterator[None]:
+        """Count a block's time as the solver's. All other time is the hand-over's."""
+        start = perf_counter()
+        yield
+        self.in_solver += perf_counter() - start
 
 
 @runtime_checkable
@@ -60,7 +75,7 @@ class BuiltInBackend(ABC):
     name: ClassVar[str]
     form: ClassVar[Literal["primal", "dual"]]
     quadratic: ClassVar[bool] = False
-    fallback: ClassVar[Mapping[str, object]]
+    fallback: ClassVar[Options]
 
     def solve(
         self,
@@ -93,46 +108,18 @@ class BuiltInBackend(ABC):
         if not self.quadratic:
             require_linear(lp, f"The back end {self.name!r}")
         start = perf_counter()
-        deadline, options = start + float(limit), options or {}
-        # Free rows get no further: HiGHS before 1.16 misplaces other rows' bounds beside one.
-        bounded = bounded_rows(lp)
-        lp = lp if bounded.all() else _only_rows(lp, bounded)
-        solution, solving = self._solve(lp, deadline, options)
+        watch = Stopwatch(start + float(limit))
+        options = options or {}
+        solution = self._solve(lp, watch, options)
         if solution.status is Status.FAILED and self.fallback.keys().isdisjoint(options):
-            solution, more = self._solve(lp, deadline, {**self.fallback, **options})
-            solving += more
-        solution = with_free_rows(solution, bounded)
-        hand_over = perf_counter() - start - solving
-        return replace(solution, seconds={"hand-over": hand_over, "solve": solving})
+            solution = self._solve(lp, watch, {**self.fallback, **options})
+        hand_over = perf_counter() - start - watch.in_solver
+        return replace(solution, seconds={"hand-over": hand_over, "solve": watch.in_solver})
 
     @abstractmethod
     def version(self) -> str | None:
         """Return the solver's version, or None if it is not installed."""
 
     @abstractmethod
-    def _solve(self, lp: LinearProgram, deadline: float, options: Mapping[str, object]) -> Timed:
-        """Solve `lp`, which has no free rows, before `perf_counter` reaches `deadline`."""
-
-
-def seconds_until(deadline: float) -> float:
-    """Return the time that is left, or 0."""
-    return max(deadline - perf_counter(), 0.0)
-
-
-def bounded_rows(lp: LinearProgram) -> NDArray[np.bool_]:
-    """Mark the rows that have a bound. The others are free."""
-    return np.isfinite(lp.row_lower) | np.isfinite(lp.row_upper)
-
-
-def with_free_rows(solution: Solution, bounded: NDArray[np.bool_]) -> Solution:
-    """Give a dual of 0 to each free row, which the solver never saw."""
-    if solution.duals is None:
-        return solution
-    duals = np.zeros(len(bounded))
-    duals[bounded] = solution.duals
-    return replace(solution, duals=duals)
-
-
-def _only_rows(lp: LinearProgram, kept: NDArray[np.bool_]) -> LinearProgram:
-    lower, upper = lp.row_lower[kept], lp.row_upper[kept]
-    return replace(lp, A=lp.A[np.flatnonzero(kept)], row_lower=lower, row_upper=upper, rows={})
+    def _solve(self, lp: LinearProgram, watch: Stopwatch, options: Options) -> Solution:
+        """Solve `lp` in the time that remains, and run the solver inside ``watch.solving()``."""

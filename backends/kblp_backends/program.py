@@ -10,8 +10,7 @@ from scipy import sparse
 
 from kblp_backends import _mps
 from kblp_backends.errors import InputError
-
-Vector = NDArray[np.float64]
+from kblp_backends.solution import Vector
 
 # HiGHS, GLPK and CBC all index with 32-bit integers, and HiGHS lets larger ones wrap.
 MAX_SIZE = 2**31 - 1
@@ -129,7 +128,8 @@ class LinearProgram:
         equations = sparse.hstack([self.A, -sparse.eye_array(m)], format="csr")
         lower = np.concatenate([self.col_lower, self.row_lower])
         upper = np.concatenate([self.col_upper, self.row_upper])
-        floored, capped = np.isfinite(lower), np.isfinite(upper)
+        floored = np.isfinite(lower)
+        capped = np.isfinite(upper)
 
         # Each variable moves up from its lower bound, or else down from its upper bound.
         # A free one moves both ways from zero, and a fixed one not at all.
@@ -166,10 +166,15 @@ class LinearProgram:
         MpsWarning
             If a value will mean something else to a reader, as a cost of 1e20 does.
         """
-        m, n = self.A.shape
-        rows = _mps.Axis(_mps.names(self.rows, m, "R"), self.row_lower, self.row_upper)
-        columns = _mps.Axis(_mps.names(self.columns, n, "C"), self.col_lower, self.col_upper)
-        _mps.write(path, self.c, self.A, self.Q, rows, columns)
+        _mps.write(path, self.c, self.A, self.Q, *named_axes(self))
+
+
+def named_axes(lp: LinearProgram) -> tuple[_mps.Axis, _mps.Axis]:
+    """Return the rows and the columns as an MPS file has them."""
+    return (
+        _mps.Axis(lp.rows, "R", lp.row_lower, lp.row_upper),
+        _mps.Axis(lp.columns, "C", lp.col_lower, lp.col_upper),
+    )
 
 
 def require_linear(lp: LinearProgram, taker: str) -> None:

@@ -6,6 +6,8 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
+Vector = NDArray[np.float64]
+
 
 class Status(Enum):
     """Why a solver stopped. ``OPTIMAL`` is the solver's claim, and is worth checking."""
@@ -35,7 +37,7 @@ class Solution:
     """
 
     status: Status
-    x: NDArray[np.float64] | None = None
-    duals: NDArray[np.float64] | None = None
+    x: Vector | None = None
+    duals: Vector | None = None
     message: str = ""
     seconds: dict[str, float] = field(default_factory=dict)

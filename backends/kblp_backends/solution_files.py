@@ -6,15 +6,15 @@ The parsers raise ValueError for a file that is damaged or belongs to another pr
 import os
 import re
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kblp_backends import _mps
-from kblp_backends.backend import bounded_rows, with_free_rows
 from kblp_backends.errors import InputError
-from kblp_backends.program import LinearProgram, Vector
-from kblp_backends.solution import Solution, Status
+from kblp_backends.program import LinearProgram, named_axes
+from kblp_backends.solution import Solution, Status, Vector
 
 # CBC, the least exact, prints eight digits and leaves out values below 1e-8.
 PRINTED_RELATIVE = 1e-6
@@ -77,22 +77,34 @@ def read_solution_file(
     InputError
         If the file is of another kind, is damaged, or does not fit `lp`.
     """
-    # All three solvers discard rows that have no bounds.
-    bounded = bounded_rows(lp)
-    rows = np.array(_mps.names(lp.rows, len(bounded), "R"))[bounded].tolist()
-    columns = _mps.names(lp.columns, len(lp.c), "C")
+    rows, columns = named_axes(lp)
     try:
-        parsed = _parse(Path(path).read_text(encoding="utf-8"), None if extended else columns)
-        x, duals = parsed.solution.x, parsed.solution.duals
+        parsed = _parse(Path(path).read_text(encoding="utf-8"), None if extended else columns.names)
+        x = parsed.solution.x
+        duals = parsed.solution.duals
         if x is not None:
-            x = _ours("columns", x, parsed.columns, columns, extended)
+            x = _ours("columns", x, parsed.columns, columns.names, extended)
+            if not extended:
+                _check_objective(parsed.objective, lp, x)
         if duals is not None:
-            duals = _ours("rows", duals, parsed.rows, rows, extended)
-        if x is not None and not extended:
-            _check_objective(parsed.objective, lp, x)
+            kept = list(compress(rows.names, _bounded_rows(lp)))
+            duals = _ours("rows", duals, parsed.rows, kept, extended)
     except ValueError as error:
         raise InputError(f"{path} is not a solution of this linear program: {error}.") from None
-    return with_free_rows(replace(parsed.solution, x=x, duals=duals), bounded)
+    return with_free_rows(replace(parsed.solution, x=x, duals=duals), lp)
+
+
+def with_free_rows(solution: Solution, lp: LinearProgram) -> Solution:
+    """Give a dual of 0 to each row without bounds, which solvers drop from an MPS file."""
+    if solution.duals is None:
+        return solution
+    duals = np.zeros(len(lp.row_lower))
+    duals[_bounded_rows(lp)] = solution.duals
+    return replace(solution, duals=duals)
+
+
+def _bounded_rows(lp: LinearProgram) -> NDArray[np.bool_]:
+    return np.isfinite(lp.row_lower) | np.isfinite(lp.row_upper)
 
 
 def parse_glpk(lines: list[str]) -> Parsed:
@@ -102,10 +114,12 @@ def parse_glpk(lines: list[str]) -> Parsed:
     header = GLPK_HEADER.fullmatch(body[0]) if body else None
     if header is None or body[-1] != "e o f":
         raise ValueError("its first or last line is missing")
-    m, n = int(header[1]), int(header[2])
+    m = int(header[1])
+    n = int(header[2])
     if len(body) != m + n + 2:
         raise ValueError(f"it declares {m} rows and {n} columns, but lists {len(body) - 2} in all")
-    status, message = GLPK_STATUSES.get(header[3], Status.FAILED), "".join(said) or header[3]
+    status = GLPK_STATUSES.get(header[3], Status.FAILED)
+    message = "".join(said) or header[3]
     if status is not Status.OPTIMAL:
         return Parsed(Solution(status, message=message))
 
@@ -209,10 +223,11 @@ def _ours(
         raise ValueError(f"it has {len(values)} {axis} where the program has {len(wanted)}")
     if names is None:
         return values[: len(wanted)]
-    by_name = dict(zip(names, values.tolist(), strict=True))
-    if missing := [name for name in wanted if name not in by_name]:
-        raise ValueError(f"it has no value for {missing[0]}")
-    return np.array([by_name[name] for name in wanted])
+    by_name = dict(zip(names, values, strict=True))
+    try:
+        return np.array([by_name[name] for name in wanted])
+    except KeyError as missing:
+        raise ValueError(f"it has no value for {missing}") from None
 
 
 def _check_objective(stated: float, lp: LinearProgram, x: Vector) -> None:

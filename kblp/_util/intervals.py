@@ -7,6 +7,7 @@ and are never NaN. Callers silence NumPy's warnings, once, with `np.errstate(all
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -53,10 +54,10 @@ class Interval:
 
     def __mul__(self, other: Operand) -> "Interval":
         other = exactly(other)
-        a, b = self.low * other.low, self.low * other.high
-        c, d = self.high * other.low, self.high * other.high
+        corners = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
         # Zero times an infinite end is NaN. Another corner then gives the limit, or all are zero.
-        low, high = np.fmin(np.fmin(a, b), np.fmin(c, d)), np.fmax(np.fmax(a, b), np.fmax(c, d))
+        low = reduce(np.fmin, corners)
+        high = reduce(np.fmax, corners)
         return _outward(np.where(np.isnan(low), 0.0, low), np.where(np.isnan(high), 0.0, high))
 
     def __truediv__(self, other: Operand) -> "Interval":
@@ -89,7 +90,8 @@ def choose(mask: Mask, yes: Interval, no: Interval) -> Interval:
 
 def _outward(low: Array, high: Array, ulps: int = 1) -> Interval:
     # Relative, so that zero stays zero and 1/x keeps its sign. Underflow, below 1e-307, is ignored.
-    low, high = np.minimum(low, _LARGEST), np.maximum(high, -_LARGEST)
+    low = np.minimum(low, _LARGEST)
+    high = np.maximum(high, -_LARGEST)
     return Interval(
         np.fmax(low - np.abs(low) * (ulps * EPS), -np.inf),
         np.fmin(high + np.abs(high) * (ulps * EPS), np.inf),
@@ -97,7 +99,8 @@ def _outward(low: Array, high: Array, ulps: int = 1) -> Interval:
 
 
 def _rising(function: Callable[[Array], Array], x: Interval, start: float = -np.inf) -> Interval:
-    low, high = np.maximum(x.low, start), np.maximum(x.high, start)
+    low = np.maximum(x.low, start)
+    high = np.maximum(x.high, start)
     return _outward(function(low), function(high), _LIBRARY_ULPS)
 
 
@@ -163,7 +166,8 @@ def _wave(function: Callable[[Array], Array], x: Interval, crest: float) -> Inte
         shifted = turns - phase
         return np.floor(shifted.high) >= shifted.low
 
-    a, b = function(x.low), function(x.high)
+    a = function(x.low)
+    b = function(x.high)
     ends = _outward(np.minimum(a, b), np.maximum(a, b), _LIBRARY_ULPS)
     return Interval(
         np.where(passes(crest + 0.5), -1.0, ends.low), np.where(passes(crest), 1.0, ends.high)

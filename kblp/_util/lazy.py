@@ -13,8 +13,10 @@ class Lazy(Generic[T]):
         self._make: Callable[[], T] | None = make
 
     def __call__(self) -> T:
-        if (make := self._make) is not None:
-            self._value, self._make = make(), None
+        make = self._make  # another thread may clear it
+        if make is not None:
+            self._value = make()
+            self._make = None
         return self._value
 
     def __getstate__(self) -> dict[str, object]:

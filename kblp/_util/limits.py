@@ -1,10 +1,9 @@
 """Refuse a job that cannot fit, before anything is allocated."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from kblp._util.errors import InputError
 
@@ -26,24 +25,21 @@ def require_memory(size: float, job: str, advice: str) -> None:
 @cache
 def _container_limits(root: Path = Path("/")) -> list[int]:
     """Return the memory limits, in bytes, of the Linux control groups that hold this process."""
-    limits = []
-    for file in _limit_files(root):
-        with suppress(OSError, ValueError):  # no limit: the file is absent, or says "max"
-            limits.append(int(file.read_text()))
-    return limits
-
-
-def _limit_files(root: Path) -> Iterator[Path]:
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:
-        return
+        return []
+    limits = []
     for membership in memberships:
         _, controllers, path = membership.split(":", 2)
-        group = PurePosixPath(path.lstrip("/"))
+        if not controllers:  # version 2
+            pattern = "sys/fs/cgroup/{}/memory.max"
+        elif "memory" in controllers.split(","):  # version 1
+            pattern = "sys/fs/cgroup/memory/{}/memory.limit_in_bytes"
+        else:
+            continue
         # A parent's limit binds too, and a container may see its own group mounted as the top.
-        for level in (group, *group.parents):
-            if not controllers:  # version 2
-                yield root / "sys/fs/cgroup" / level / "memory.max"
-            elif "memory" in controllers.split(","):  # version 1
-                yield root / "sys/fs/cgroup/memory" / level / "memory.limit_in_bytes"
+        for group in (path, *Path(path).parents):
+            with suppress(OSError, ValueError):  # no limit: the file is absent, or says "max"
+                limits.append(int((root / pattern.format(group)).read_text()))
+    return limits

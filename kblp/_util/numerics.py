@@ -21,21 +21,24 @@ def as_number(value: object, name: str) -> float:
     """Return a finite number."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise InputError(f"{name} must be a number, not {value!r}")
-    if not np.isfinite(number := float(value)):
+    number = float(value)
+    if not np.isfinite(number):
         raise InputError(f"{name} must be finite, not {value}")
     return number
 
 
 def as_positive(value: object, name: str) -> float:
     """Return a finite number above zero."""
-    if (number := as_number(value, name)) <= 0:
+    number = as_number(value, name)
+    if number <= 0:
         raise InputError(f"{name} must be positive, not {value}")
     return number
 
 
 def as_count(value: object, name: str) -> int:
     """Return a whole number of at least one."""
-    if not (number := as_positive(value, name)).is_integer():
+    number = as_positive(value, name)
+    if not number.is_integer():
         raise InputError(f"{name} must be a whole number, not {value}")
     return int(number)
 

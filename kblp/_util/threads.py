@@ -8,16 +8,14 @@ splits rows over threads of its own, which sleep when idle.
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
-
-from kblp._util.workers import Workers, finish
 
 T = TypeVar("T")
 
@@ -28,17 +26,25 @@ _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default
 
 
 class _Shared:
-    """What the threads of one process share."""
+    """What the threads of one process share.
+
+    Attributes
+    ----------
+    users, cores
+        How many threads are inside `own_threads`, and how many BLAS was allowed before the first.
+    keeper, kept
+        The thread that holds BLAS's limit for others, and its means to let go.
+    """
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
         self.lock = threading.Lock()
-        self.pool = Workers(os.cpu_count() or 1)
+        self.pool = ThreadPoolExecutor(os.cpu_count(), "kblp")
         self.users = 0
         self.cores = 1
-        self.keeper = Workers(1)
+        self.keeper = ThreadPoolExecutor(1, "kblp")
         self.kept = ExitStack()
         self.keeping = False
 
@@ -75,12 +81,13 @@ def own_threads() -> Iterator[int]:
             _shared.users -= 1
             mine.close()
             if (lowered and _shared.users) or (_shared.keeping and not _shared.users):
-                finish(_shared.keeper.submit(_keep))
+                with suppress(RuntimeError):  # as in `over_rows`
+                    _shared.keeper.submit(_keep).result()
 
 
 def _allowed() -> int:
-    if counts := [library.num_threads or 1 for library in _blas().lib_controllers]:
-        return min(counts)
+    if _blas().lib_controllers:
+        return int(min(library.num_threads or 1 for library in _blas().lib_controllers))
     # Some libraries cannot be asked, such as Apple's Accelerate.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return (int(asked) if asked.isdecimal() else 0) or os.cpu_count() or 1
@@ -116,15 +123,18 @@ def over_rows(work: Callable[[slice], T], rows: int, width: int) -> list[T]:
 
     with own_threads() as cores:
         count = min(cores, rows, rows * width // _CHUNK_ENTRIES)
-        first, *rest = (slice(rows * k // count, rows * (k + 1) // count) for k in range(count))
-        futures = [_shared.pool.submit(partial(in_worker, share)) for share in rest]
+        shares = [slice(rows * k // count, rows * (k + 1) // count) for k in range(count)]
+        futures = []
         try:
-            result = work(first)
-            finish(*futures)
+            # Once the main thread has ended, a pool refuses work. This thread then does it.
+            with suppress(RuntimeError):
+                while len(shares) > 1:
+                    futures.append(_shared.pool.submit(in_worker, shares[-1]))
+                    shares.pop()
+            return [*map(work, shares), *(future.result() for future in reversed(futures))]
         finally:
             abandoned.set()
-            finish(*futures)
-        return [result, *(future.result() for future in futures)]
+            wait(futures)
 
 
 def chunks(share: slice, width: int) -> Iterator[slice]:

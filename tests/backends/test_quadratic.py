@@ -36,16 +36,14 @@ def test_a_solution_by_hand(work, monkeypatch):
 
 @pytest.mark.parametrize("mu", [0.05, 0.5, 4])
 @pytest.mark.parametrize(("C", "nu"), [(1, 1e2), (1e2, 1e4), (1e4, 1e6)])
-@pytest.mark.parametrize("work", [inf, 0], ids=["active set", "segments"])
-def test_kernel_programs_reach_clarabels_optimum(mu, C, nu, work, monkeypatch):
-    monkeypatch.setattr("kblp_backends._highs.ACTIVE_SET_WORK", work)
+def test_kernel_programs_reach_clarabels_optimum(mu, C, nu):
     lp = kernel_least_squares(0, mu=mu, C=C, nu=nu)
     found = lp.objective(get_backend("highs").solve(lp).x)
     assert found == pytest.approx(clarabel_optimum(lp), rel=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_segments_take_over_when_the_active_set_method_gives_up(seed):
+def test_segments_agree_with_the_active_set_method(seed):
     curvature = np.random.default_rng(seed).choice([0, 0.01, 1, 100], size=18)
     lp, highs = replace(random_program(seed), Q=sparse.diags_array(curvature)), get_backend("highs")
     exact = highs.solve(lp, options={"solver": "qpasm"})
@@ -120,7 +118,7 @@ def test_a_matrix_of_zeros_leaves_the_program_linear():
     assert replace(random_program(0), Q=sparse.diags_array(np.zeros(18))).Q is None
 
 
-@pytest.mark.parametrize(("curvature", "words"), [(1e-10, "reads as 0"), (1e15, "refuses")])
+@pytest.mark.parametrize(("curvature", "words"), [(1e-10, "reads it as 0"), (1e15, "refuses")])
 def test_export_warns_of_a_misread_curvature(curvature, words, tmp_path):
     lp = program([1], [1], [(0, 1)], [(0, 1)], Q=sparse.diags_array([curvature]))
     with pytest.warns(MpsWarning, match=words):

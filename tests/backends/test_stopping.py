@@ -21,8 +21,9 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"
 
 HOST = """
 from kblp_backends._process import workspace
+from kblp_backends.backend import Stopwatch
 with workspace() as space:
-    space.run(["sh", "-c", "touch started; exec sleep 99"], deadline=float("inf"))
+    space.run(["sh", "-c", "touch started; exec sleep 99"], Stopwatch())
 """
 
 
@@ -120,7 +121,7 @@ def test_the_time_limit_cuts_a_hand_over_short(nothing_left, monkeypatch):
             time.sleep(0.01)
             yield "* a comment\n"
 
-    monkeypatch.setattr(_mps, "numbered_text", endless)
+    monkeypatch.setattr(_mps, "text", endless)
     assert require("glpk").solve(slow_program(), time_limit=0.05).status is Status.TIME_LIMIT
 
 
