@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kblp._model.verdict import Verdict
     from kblp._rules.callables import Knowledge
     from kblp._rules.rule import Rule, rule
-    from kblp._solve.dense.solvers import available_backends
+    from kblp._solve.dense.solvers import available_backends, get_backend
     from kblp._solve.report import Report, StatementReport
     from kblp._util.errors import (
         AccuracyWarning,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
         SolveError,
     )
     from kblp.kernels import FeatureMap, Gaussian, Laplacian, Linear, Polynomial
-    from kblp_backends import Backend, LinearProgram, MpsWarning, Solution, Status, get_backend
+    from kblp_backends import Backend, LinearProgram, MpsWarning, Solution, Status
 
 __version__ = "0.2.0"
 
@@ -106,7 +106,7 @@ _MODULES = {
     "Status": "kblp_backends",
     "Verdict": "kblp._model.verdict",
     "available_backends": "kblp._solve.dense.solvers",
-    "get_backend": "kblp_backends",
+    "get_backend": "kblp._solve.dense.solvers",
     "kernels": "kblp.kernels",
     "load": "kblp._model.model",
     "rule": "kblp._rules.rule",

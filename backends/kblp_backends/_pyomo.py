@@ -44,17 +44,10 @@ def _model(lp: LinearProgram) -> Any:
 
     x = list(map(variable, lp.col_lower.tolist(), lp.col_upper.tolist()))
     for i, bounds in enumerate(zip(lp.row_lower.tolist(), lp.row_upper.tolist(), strict=True)):
-        lower, upper = bounds
         entries = slice(lp.A.indptr[i], lp.A.indptr[i + 1])
-        values = lp.A.data[entries]
-        row = total(values, [x[j] for j in lp.A.indices[entries].tolist()])
-        if values.any() and lower == upper:
-            model.rows.add(row == lower)
-        elif values.any() and np.isinf(bounds).sum() == 1:
-            model.rows.add((lower, row, upper))
-        else:
-            # Pyomo would write a ranged row twice and an empty one not at all.
-            model.rows.add(row - variable(lower, upper) == 0)
+        row = total(lp.A.data[entries], [x[j] for j in lp.A.indices[entries].tolist()])
+        # With bounds of its own, Pyomo would write a ranged row twice and an empty one not at all.
+        model.rows.add(row - variable(*bounds) == 0)
 
     # The LP format needs a cost and a row. Pyomo's own placeholders would upset the numbering.
     zero = variable(0, 0)

@@ -19,8 +19,9 @@ from kblp._util.numerics import Array
 from kblp_backends import LinearProgram
 
 _LEAST_ROW = 0.25  # a solver may miss a row by 1e-7, which must be less than tol = 1e-6 of its size
-_LEAST_DUAL = 1e-6  # any smaller is lost in the solvers' tolerance
-_MOST_DUAL = 1e6  # with larger costs, HiGHS ends without an answer
+# How far from 1 a dual may be. A smaller one is lost in the solvers' tolerance, and with a larger
+# cost HiGHS ends without an answer.
+_MOST_DUAL = 1e6
 _MOST_IMBALANCE = 1e4  # of a row's size to its dual's; beyond it HiGHS loses digits in a QP
 _MOST_ENTRY = 1e3  # how far from 1 a column's largest entry may be: readers drop entries of 1e-9
 
@@ -113,14 +114,14 @@ def _nearest_to_one(objective: float) -> float:
     """Return the size nearest to 1 at which a row's dual is moderate, or no worse than the row."""
     balanced = math.sqrt(objective)
     smallest = min(objective / _MOST_DUAL, balanced)
-    largest = max(objective / _LEAST_DUAL, balanced)
+    largest = max(objective * _MOST_DUAL, balanced)
     return min(max(1.0, smallest), largest)
 
 
 def _row_unit(size: float, best: float, balanced: float) -> float:
     """Return 1 if rows of this size suit a solver, and else the unit that gives them the best."""
     smallest = _LEAST_ROW * min(best, 1.0)
-    largest = max(best, balanced * min(math.sqrt(_MOST_IMBALANCE), balanced / _LEAST_DUAL))
+    largest = max(best, balanced * min(math.sqrt(_MOST_IMBALANCE), balanced * _MOST_DUAL))
     if smallest <= size <= largest:
         return 1.0
     return 2.0 ** math.floor(math.log2(size / best))

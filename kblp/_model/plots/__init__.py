@@ -17,7 +17,6 @@ from kblp._model.plots.scene import Scene
 from kblp._util.errors import InputError
 
 KINDS = ("slices", "effects", "residuals")
-_PANELS_PER_ROW = 4
 _PANEL_INCHES = 3.5  # the width and height of a panel with its labels. A lone one gets twice that.
 
 
@@ -84,10 +83,10 @@ def _panels(ax: Axes | Iterable[Axes] | None, count: int, maps: int = 0) -> list
 
 
 def _new_panels(count: int, maps: int) -> list[Axes]:
-    """Make panels in rows. Maps get a row of their own, since their colour bars widen them."""
+    """Make a grid that is wider than high. Maps, with their colour bars, get a row below it."""
     from matplotlib import pyplot  # only a figure of pyplot's shows in a window or a notebook
 
-    rows = math.ceil(count / _PANELS_PER_ROW)
+    rows = math.isqrt(count)
     columns = math.ceil(count / rows)
     heights = [rows, 1] if maps else [rows]
     size = (2, 1.7) if count == 1 else (max(columns, 1.25 * maps), sum(heights) + 0.1)

@@ -20,7 +20,6 @@ from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 
 _WIDTH = 1.6  # of an outline, in points
-_MAX_DEPTH = 3  # an outline under more than this many grows no wider
 _HATCHES = ("//", "\\\\", "||", "..")
 # Without its darkest end, on which the knowledge could not be seen.
 _SHADES = ListedColormap(colormaps["Blues"](np.linspace(0.0, 0.8, 256)))
@@ -31,7 +30,7 @@ def draw_contours(ax: Axes, scene: Scene) -> None:
     shown = list(scene.shown)
     x, y = (scene.along(j, MAP_POINTS) for j in shown)
     heights = scene.predict(scene.points(shown, x, y)).reshape(len(y), len(x))
-    margin = marks.FLAT * scene.fit.y_scale
+    margin = scene.resolution
     levels = MaxNLocator(14).tick_values(heights.min() - margin, heights.max() + margin)
     filled = ax.contourf(x, y, heights, levels, cmap=_SHADES, gid="f")
     ax.contour(x, y, heights, levels, colors="0.3", linewidths=0.3, linestyles="solid")
@@ -119,4 +118,4 @@ def _widen_covered(outlines: list[ContourSet], extent: Array) -> None:
         if np.quantile(gaps, 0.05) < 2 / LINE_POINTS:  # within two pixels, and more than a crossing
             depths[under] = max(depths[under], depths[over] + 1)
     for outline, depth in zip(outlines, depths, strict=True):
-        outline.set_linewidth(_WIDTH * (1 + 2 * min(depth, _MAX_DEPTH)))
+        outline.set_linewidth(_WIDTH * (1 + 2 * np.log2(1 + depth)))

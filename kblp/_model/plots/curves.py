@@ -27,7 +27,7 @@ def draw_curves(axes: Sequence[Axes], scene: Scene) -> None:
             )
         heights += panel.heights
         zones.append(Zones(ax, scene, j))
-    limits = _limits(np.nanmin(heights), np.nanmax(heights), zones)
+    limits = _limits(np.nanmin(heights), np.nanmax(heights), zones, scene.resolution)
     for each in zones:
         each.draw(limits)
     if len(fit.features) > 1:  # the binding points lie off the slices
@@ -60,7 +60,7 @@ def _draw_fit(panel: marks.Panel) -> None:
         panel.band(x, *interval(fit, points, marks.COVERAGE, "mean", None).T)
 
 
-def _limits(low: float, high: float, zones: list[Zones]) -> tuple[float, float]:
+def _limits(low: float, high: float, zones: list[Zones], resolution: float) -> tuple[float, float]:
     """Frame some heights, the nearest part of each bound unless that is far off, and the signs."""
     reach = high - low or abs(high) or 1.0
     shown = [low, high]
@@ -69,7 +69,7 @@ def _limits(low: float, high: float, zones: list[Zones]) -> tuple[float, float]:
             distance = np.nan_to_num(np.abs(bound.y - bound.y.clip(low, high)), nan=np.inf)
             if distance.min() <= reach:
                 shown.append(bound.y[distance.argmin()])
-    margin = 0.08 * max(np.ptp(shown), marks.FLAT * abs(high)) or 0.5
+    margin = 0.08 * max(np.ptp(shown), resolution)
     top = max(shown) + margin
     foot = max(panel.foot for panel in zones)
     return top - (top - min(shown) + margin) / (1 - foot), top

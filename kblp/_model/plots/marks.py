@@ -17,7 +17,6 @@ from kblp._util.wording import one_line
 
 BLUE = "#0b5394"
 COVERAGE = 0.9  # of every band
-FLAT = 1e-6  # of f's size: any smaller range is rounding error, and is not magnified
 _MAX_RINGS = 200  # more would hide what they mark
 _MAX_TICKS = 30
 _TICK_CHARACTERS = 24  # a longer level is cut short, and a longer row of levels is slanted

@@ -19,7 +19,7 @@ from kblp._util.numerics import Array
 
 # Samples along a line and along each side of a map: about one for every pixel, and every fourth.
 LINE_POINTS = 500
-MAP_POINTS = 120
+MAP_POINTS = LINE_POINTS // 4
 # Colours that stand out from the curve, the data and the contours, also without colour vision.
 _COLORS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b3294", "#8c510a", "#56b4e9")
 _MAX_DATA = 5000  # more dots would only cover each other
@@ -50,6 +50,8 @@ class Scene:
         The features to draw along.
     data
         Few enough rows to draw, if there are any.
+    resolution
+        The accuracy of the fit. A smaller range of y is rounding error, and is not magnified.
     legend
         Filled in by whatever draws.
     """
@@ -64,6 +66,7 @@ class Scene:
         self.function = fit.main_function
         self.view = _view(fit)
         self.layers = _layers(fit)
+        self.resolution = fit.tol * fit.y_scale
         self.legend: Legend = {}
         names = fit.feature_names
 

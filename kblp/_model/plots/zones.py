@@ -133,7 +133,7 @@ def _draw_bound(ax: Axes, bound: _Bound, limits: tuple[float, float]) -> Artist:
 
 
 def _draw_signs(ax: Axes, x: Array, row: int, sign: str, color: str) -> Artist:
-    """Put a row of signs under the places x: at the first in each cell, so that no range is lost."""
+    """Put a row of signs under the places x: at the first in each cell, so no range is lost."""
     places = (ax.transScale + ax.transLimits).transform(np.column_stack([x, x]))[:, 0]
     _, first = np.unique((places - places[0]) // _SIGN_CELL, return_index=True)
     heights = np.full(len(x), (row + 0.6) * _SIGN_CELL)

@@ -12,95 +12,129 @@ import numpy as np
 
 from kblp._families.cost import Cost
 from kblp._program.dense import Answer, DenseProgram, Start
-from kblp._solve.dense.newton import StackedRows, factorise
+from kblp._solve.dense.newton import StackedRows, factorise, refined
 from kblp._solve.dense.step import Point, step
-from kblp._util.numerics import EPS, Array
+from kblp._util.numerics import EPS, Array, Indices
 
-_MAX_STEPS = 150
+_MAX_STEPS = 150  # runs that converge take a few dozen
 _TRIAL_STEPS = 10  # a start that is still far from feasible after these is given up for a safer one
-_ENDGAME = 1e-3  # of complementarity: from here on, rounding can matter
 _PATIENCE = 3  # steps without progress, once only rounding can be in the way
-_LOOSE = 1e-6  # an answer less accurate than this is too far from its limit to be taken there
 
 
-class _Best:
-    """The best primal and the best dual so far. Near rounding they come from different steps.
+class _Path:
+    """Follows the central path, and keeps the best primal and the best dual on it.
 
-    An `interim` answer is a step to a better program. Its gap is only estimated, to first order.
+    Near rounding the two come from different steps.
+
+    Attributes
+    ----------
+    accuracy, deadline
+        The relative gap, and the time, at which to stop.
+    point, objective
+        The best primal iterate, and its cost.
+    u, bound
+        The best duals, and the lower bound that they give.
     """
 
-    def __init__(self, rows: StackedRows, interim: bool) -> None:
-        self._rows, self._interim = rows, interim
-        self.objective, self.bound = math.inf, 0.0
-        self.u = np.zeros(len(rows.target))
-
-    @property
-    def w(self) -> Array:
-        return self._rows.origin + self.point.w
+    def __init__(self, lp: DenseProgram, origin: Array, accuracy: float, deadline: float) -> None:
+        self.rows = StackedRows(lp, origin)
+        self.accuracy = accuracy
+        self.deadline = deadline
+        self.objective = math.inf
+        self.bound = 0.0
+        self.u = np.zeros(len(self.rows.target))
 
     @property
     def gap(self) -> float:
+        """The relative duality gap."""
         return 1 - self.bound / self.objective if self.objective else 0.0
 
-    def offer(self, point: Point, residual: Array, imbalance: Array) -> float:
+    def follow(self, radius: Array | float, trial: int = _TRIAL_STEPS) -> bool:
+        """Start with duals within `radius`. Return False if infeasible after `trial` steps."""
+        rows = self.rows
+        point = _start(rows, radius)
+        infeasibility = np.ones(2)  # primal and dual, as shares of the start's, but for rounding
+        stalled = 0
+        before = math.inf
+        for number in range(_MAX_STEPS):
+            residual = rows.target - rows.times(point.w)
+            dual_residual = rows.transposed_times(point.u)
+            complementarity = self._record(point, residual, dual_residual)
+            if max(self.gap, complementarity) <= self.accuracy or time.monotonic() > self.deadline:
+                return True
+            if (number == trial and infeasibility[0] > 0.1) or not math.isfinite(complementarity):
+                return False
+            # At a feasible point the gap should be the complementarity, and both should fall.
+            # If they do not, only rounding is left in the way.
+            if infeasibility.max() < 1e-10 and (
+                complementarity < self.accuracy or before / 2 < complementarity < 1e-6
+            ):
+                stalled += 1
+            if stalled == _PATIENCE:
+                return True
+            before = complementarity
+
+            newton = factorise(rows, point.weights(rows))
+            point, lengths = step(newton, point, residual, dual_residual)
+            infeasibility *= 1 - lengths
+        return False
+
+    def _record(self, point: Point, residual: Array, dual_residual: Array) -> float:
         """Keep what is better, and return the complementarity relative to the cost of the fit.
 
         That cost leaves out unmet knowledge, so the data are fitted even where ν dwarfs C.
         """
-        rows = self._rows
+        rows = self.rows
         costs = rows.cost(residual)
         objective = float(costs.sum())
-        complementarity = float(np.vdot(point.room, point.excess))
-        self.complementarity = complementarity / (objective or 1.0)
+        complementarity = float(point.complementarity.sum())
         if objective < self.objective:
-            self.objective, self.point = objective, point
-        # Weak duality, arranged so that large terms cancel before they are rounded.
-        slack = np.where(residual > 0, point.room[1], -point.room[0]) * residual
+            self.objective = objective
+            self.point = point
+        # Weak duality, as each row's share of the gap, so that large terms cancel before rounding.
+        gaps = np.where(residual > 0, point.slack[1], -point.slack[0]) * residual
         if rows.cost.curved:
             best = rows.cost.slope(residual)
             on_parabola = (best - point.u) * (residual - rows.q * (best + point.u) / 2)
-            slack = np.where(rows.q > 0, on_parabola, slack)
-        unbalanced = abs(imbalance @ (rows.origin * rows.penalised + point.w))
-        unbalanced += rows.lp.penalty.conjugate(imbalance[rows.penalised])
-        closely = complementarity < _ENDGAME * objective
-        shrink = 1.0 if self._interim else 1 + rows.dual_excess(point.u, imbalance, closely)
-        bound = (objective - slack.sum() - unbalanced) / shrink
+            gaps = np.where(rows.q > 0, on_parabola, gaps)
+        penalised = rows.lp.columns.penalised
+        error = abs(dual_residual @ (rows.origin * penalised + point.w))
+        error += rows.lp.penalty.conjugate(dual_residual[penalised])
+        shrink = 1 + rows.dual_infeasibility(point.u, dual_residual)
+        bound = (objective - gaps.sum() - error) / shrink
         if bound > self.bound:
-            self.bound, self.u = bound, point.u
+            self.bound = bound
+            self.u = point.u
         knowledge = float(costs[rows.lp.data_rows : len(rows.lp.target)].sum())
-        fit = objective if self._interim else objective - knowledge
-        return complementarity / max(fit, 1e-4 * objective, math.ulp(0))
+        return complementarity / max(objective - knowledge, 1e-4 * objective, math.ulp(0))
 
 
 def solve_interior(
-    lp: DenseProgram,
-    accuracy: float,
-    deadline: float = math.inf,
-    start: Start | None = None,
-    interim: bool = False,
+    lp: DenseProgram, accuracy: float, deadline: float = math.inf, start: Start | None = None
 ) -> Answer:
     """Return the best point found: within a relative gap of `accuracy`, if all goes well."""
-    if lp.objective(constant := lp.constant_fit()) == 0:
-        return Answer(constant, np.zeros(len(lp.target)))
+    if lp.objective(lp.constant_fit()) == 0:
+        return Answer(lp.constant_fit(), np.zeros(len(lp.target)))
     with np.errstate(all="ignore"):  # a step that breaks down is never the best
-        rows, best = _approach(lp, accuracy, deadline, start, interim)
-        w = _vertex(rows, best, accuracy, deadline)
-    return Answer(w, lp.cost.clip(best.u[: len(lp.target)]))
+        path = _from_boldest_start(lp, accuracy, deadline, start)
+        w = _purified(path)
+    return Answer(w, lp.cost.clip(path.u[: len(lp.target)]))
 
 
-def _approach(
-    lp: DenseProgram, accuracy: float, deadline: float, start: Start | None, interim: bool = False
-) -> tuple[StackedRows, _Best]:
-    """Follow the central path from the boldest start that works."""
+def _from_boldest_start(
+    lp: DenseProgram, accuracy: float, deadline: float, start: Start | None
+) -> _Path:
+    """Try a warm start, then a cold one with modest duals, then one with duals of any size."""
     if start is not None:
-        best = _Best(rows := StackedRows(lp, origin=start.w), interim)
-        _iterate(rows, _warm_start(rows, start.duals), best, accuracy, deadline, _TRIAL_STEPS)
-        if best.gap <= 30 * accuracy or time.monotonic() > deadline:
-            return rows, best
-    best = _Best(rows := StackedRows(lp, origin=lp.constant_fit()), interim)
-    if not _iterate(rows, _cold_start(rows, _modest(rows)), best, accuracy, deadline, _TRIAL_STEPS):
-        _iterate(rows, _cold_start(rows, math.inf), best, accuracy, deadline, _MAX_STEPS)
-    return rows, best
+        path = _Path(lp, start.w, accuracy, deadline)
+        expected = np.pad(start.duals, (0, len(path.rows.bounded)))
+        path.follow(np.maximum(_modest(path.rows), 2 * expected))
+        if path.gap <= 30 * accuracy or time.monotonic() > deadline:
+            return path
+    path = _Path(lp, lp.constant_fit(), accuracy, deadline)
+    if not path.follow(_modest(path.rows)):
+        path.follow(math.inf, _MAX_STEPS)
+    return path
 
 
 def _modest(rows: StackedRows) -> float:
@@ -116,113 +150,69 @@ def _modest(rows: StackedRows) -> float:
     return 10 * max(float(slopes), rows.lp.penalty.typical(np.abs(rows.target[data]).mean() or 1.0))
 
 
-def _cold_start(rows: StackedRows, radius: float) -> Point:
-    lo, hi = np.maximum(rows.lo, -radius), np.minimum(rows.hi, radius)
-    return _centred(rows, lo, hi, mu=Cost(lo, hi, rows.q)(rows.target).mean())
-
-
-def _warm_start(rows: StackedRows, duals: Array) -> Point:
-    radius = np.maximum(_modest(rows), 2 * np.append(duals, np.zeros(len(rows.bounded))))
-    lo, hi = np.maximum(rows.lo, -radius), np.minimum(rows.hi, radius)
-    # Most rows should be free to change sides. A few very costly ones must not make all so.
-    stakes = np.quantile(((hi - lo) * np.abs(rows.target))[rows.q == 0].tolist() or [0.0], 0.7)
-    return _centred(rows, lo, hi, max(stakes, Cost(lo, hi, rows.q)(rows.target).mean() / 4) / 2)
-
-
-def _centred(rows: StackedRows, lo: Array, hi: Array, mu: float) -> Point:
-    """Return a point with room · excess = mu, whose duals suit the residuals within [lo, hi]."""
-    residual, scale = rows.target, mu / (hi - lo)
-    total = 2 * scale + np.hypot(2 * scale, residual)
+def _start(rows: StackedRows, radius: Array | float) -> Point:
+    """Return a perfectly centred point at the origin, with duals that suit its residuals."""
+    lo = np.maximum(rows.lo, -radius)
+    hi = np.minimum(rows.hi, radius)
+    residual = rows.target
+    mu = Cost(lo, hi, rows.q)(residual).mean()
+    # Solve slack · parts = μ, where the parts differ by the residual, without cancellation.
+    least = 2 * mu / (hi - lo)
+    total = least + np.hypot(least, residual)
     larger = (total + np.abs(residual)) / 2
-    near, far = mu / larger, (hi - lo) * larger / total
+    near = mu / larger
+    far = (hi - lo) * larger / total
     u = np.where(residual > 0, hi - near, lo + near)
-    room = np.where(residual > 0, [far, near], [near, far])
-    room += [lo - rows.lo, rows.hi - hi]
+    slack = np.where(residual > 0, [far, near], [near, far])
+    slack += [lo - rows.lo, rows.hi - hi]
     if rows.cost.curved:  # a parabola says itself what its dual should be
         u = np.where(rows.q > 0, np.clip(rows.cost.slope(residual), lo / 2, hi / 2), u)
-        room = np.where(rows.q > 0, [u - rows.lo, rows.hi - u], room)
-    # The dual of v ≥ 0 is the slack of that column's constraint, so its size follows from the rest.
-    lp = rows.lp
-    signed = slice(len(u) - lp.columns.multipliers, len(u))
-    pull = u[: len(lp.target), None] * lp.matrix[:, lp.columns.v]
-    u[signed] = np.clip(
-        np.abs(pull.sum(axis=0)), 0.1 * np.abs(pull).sum(axis=0) + 1e-3, rows.hi[signed] / 2
-    )
-    room[:, signed] = u[signed], rows.hi[signed] - u[signed]
-    return Point(np.zeros(lp.columns.size), u, room, mu / room)
+        slack = np.where(rows.q > 0, [u - rows.lo, rows.hi - u], slack)
+    return Point(np.zeros(rows.lp.columns.size), u, slack, mu / slack)
 
 
-def _iterate(
-    rows: StackedRows, point: Point, best: _Best, accuracy: float, deadline: float, trial: int
-) -> bool:
-    """Step from `point`. Return False for a bad start, still infeasible after `trial` steps."""
-    newton = None
-    primal_left = dual_left = 1.0  # of the starting infeasibility, in exact arithmetic
-    stalled, last_gap, last_unsettled = 0, math.inf, math.inf
-    for number in range(_MAX_STEPS):
-        residual = rows.target - rows.times(point.w)
-        imbalance = rows.transposed_times(point.u)
-        unsettled = best.offer(point, residual, imbalance)
-        if max(best.gap, unsettled) <= accuracy or time.monotonic() > deadline:
-            return True
-        if (number == trial and primal_left > 0.1) or not math.isfinite(unsettled):
-            return False
-        # In exact arithmetic the gap would now be the complementarity, and both would fall.
-        # If they do not, only rounding is left in the way.
-        blocked = accuracy < best.gap > max(last_gap / 2, 10 * best.complementarity)
-        idle = unsettled > 0.9 * last_unsettled and (best.gap <= accuracy or unsettled < 1e-6)
-        spent = unsettled < accuracy or unsettled > last_unsettled / 2
-        feasible = max(primal_left, dual_left) < 1e-10
-        stalled += feasible and ((blocked and spent) or idle)
-        if stalled == _PATIENCE:
-            return True
-        last_gap, last_unsettled = best.gap, unsettled
-
-        newton = factorise(rows, point.weights(rows), after=newton)
-        point, move = step(newton, point, residual, imbalance, refine=unsettled < _ENDGAME)
-        primal_left, dual_left = primal_left * (1 - move.primal), dual_left * (1 - move.dual)
-    return False
-
-
-def _vertex(rows: StackedRows, best: _Best, accuracy: float, deadline: float) -> Array:
-    """Finish the limit that the steps approach, at a relative cost within `accuracy`.
+def _purified(path: _Path) -> Array:
+    """Finish the limit that the steps approach, at a relative cost within the accuracy.
 
     The coefficients on their way to zero become zero, and so do the residuals on their way there.
     The other coefficients move to bring that about, in the Newton metric.
     """
-    lp, point = rows.lp, best.point
-    full = lp.columns.feasible(best.w)
-    limit = best.objective * (1 + max(accuracy, min(best.gap, 1e-7)))
-    residual, scale = lp.residual(full), np.abs(lp.residual(lp.constant_fit())).mean()
+    rows = path.rows
+    lp = rows.lp
+    full = lp.columns.feasible(rows.origin + path.point.w)
+    residual = lp.residual(full)
+    scale = np.abs(lp.residual(lp.constant_fit())).mean()
     # Aim a hair to the cheap side of zero, or rounding would be charged at a high price.
     level = np.abs(lp.target).clip(np.abs(lp.target[: lp.data_rows]).max())
     safe = -np.sign((rows.lo + rows.hi)[: len(level)]) * 4 * EPS * level
     kinked = rows.q[: len(level)] == 0
     closing = np.where(kinked & (np.abs(residual) < 1e-6 * scale), residual - safe, 0.0)
-    # Under l1, room · |α| is about μ for every centre: one of the two vanishes, the other not.
+    # Under l1, slack · |α| is about μ for every centre: one of the two vanishes, the other not.
     size = np.abs(full[: 0 if lp.penalty.curved else lp.columns.own])
-    room = point.room[:, len(lp.target) : len(lp.target) + len(size)].min(axis=0)
+    slack = path.point.slack[:, len(level) : len(level) + len(size)].min(axis=0)
     unit = max(size.max(initial=0.0), scale / rows.largest_entry)
     for caution in (1.0, 1e-3):
-        vanishing = np.flatnonzero(size < caution * room * unit)
-        w = full.copy()
-        w[vanishing] = 0.0
-        if accuracy > _LOOSE and lp.objective(w) <= limit:
-            return w
-        lost = lp.matrix @ (full - w)
-        moves = rows.best_matches([lost + closing, lost], vanishing, point.weights(rows))
-        w = min(w, *(lp.columns.feasible(w + move) for move in moves), key=lp.objective)
-        if (
-            limit < lp.objective(w) < 1.01 * limit
-            and len(vanishing)
-            and time.monotonic() < deadline
-        ):
-            # At a very high price, the least violation that this leaves is too much.
-            kept = np.delete(np.arange(len(w)), vanishing)
-            start = Start(w[kept], np.abs(point.u[: len(lp.target)]))
-            _, again = _approach(lp.without(vanishing), accuracy / 10, deadline, start)
-            w[kept] = again.w
-            w = lp.columns.feasible(w)
-        if lp.objective(w) <= limit:
+        vanishing = np.flatnonzero(size < caution * slack * unit)
+        w = _without(vanishing, full, closing, path)
+        if lp.objective(w) <= path.objective * (1 + max(path.accuracy, min(path.gap, 1e-7))):
             return w
     return full
+
+
+def _without(vanishing: Indices, full: Array, closing: Array, path: _Path) -> Array:
+    """Zero some coefficients, and let the others make up for them, with `closing` or without."""
+    lp = path.rows.lp
+    w = full.copy()
+    w[vanishing] = 0.0
+    kept = np.delete(np.arange(len(w)), vanishing)
+    zero = np.zeros(len(kept))
+    weights = np.delete(path.point.weights(path.rows), len(lp.target) + vanishing)
+    newton = factorise(StackedRows(lp.without(vanishing), zero), weights)
+    lost = lp.matrix @ (full - w)
+    candidates = [w]
+    for change in (lost + closing, lost):
+        dw, _ = refined(newton, *newton.solve(np.append(change, zero[1:]), zero), zero)
+        moved = w.copy()
+        moved[kept] += dw
+        candidates.append(lp.columns.feasible(moved))
+    return min(candidates, key=lp.objective)

@@ -1,9 +1,7 @@
 """The linear algebra of the interior-point method."""
 
 import math
-from functools import cached_property, reduce
-from itertools import pairwise, starmap
-from operator import iadd
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,12 +10,10 @@ from scipy.linalg import lapack
 from kblp._families.cost import Cost
 from kblp._program.dense import DUAL_ROUNDING, DenseProgram
 from kblp._util.normal_equations import NormalEquations
-from kblp._util.numerics import EPS, Array, Indices
+from kblp._util.numerics import EPS, Array
 from kblp._util.threads import chunks, over_rows
 
-_BLOCK_ROWS = 1024  # rows scaled at a time: enough for BLAS to reach full speed
-_MAX_REFINEMENTS = 8
-_SMALL_IMBALANCE = 1e-11  # in Dᵀu, whose limit is 1
+_SMALL_RESIDUAL = 1e-11  # in Dᵀu, whose limit is 1
 _MIN_PIVOT = 1e3 * EPS  # below this share of its diagonal entry, a Cholesky pivot is mostly noise
 
 # One kernel value takes as long as this many entries of a matrix-vector or matrix-matrix product.
@@ -32,22 +28,23 @@ class StackedRows:
     """
 
     def __init__(self, lp: DenseProgram, origin: Array) -> None:
-        self.lp, self.origin = lp, origin
+        self.lp = lp
+        self.origin = origin
         self.bounded = np.delete(np.arange(lp.columns.size), lp.columns.b)
-        self.penalised = lp.columns.penalised
-        self.target = np.concatenate([lp.residual(origin), -origin[self.bounded]])
-        costs, counts = [lp.cost, lp.penalty], [len(lp.target), len(self.bounded)]
-        cost, signed = Cost.joined(costs, counts), len(self.target) - lp.columns.multipliers
+        self.target = np.append(lp.residual(origin), -origin[self.bounded])
+        multipliers = lp.columns.multipliers
+        counts = [len(lp.target), len(self.bounded) - multipliers, multipliers]
+        cost = Cost.joined([lp.cost, lp.penalty, Cost(0.0, 0.0)], counts)
         self.lo, self.hi, self.q = map(np.array, (cost.lo, cost.hi, cost.q))
-        self.lo[signed:] = self.q[signed:] = 0.0
         if lp.curved:
             # The method needs a box. No optimal dual has q·u²/2 above the objective at any point.
             with np.errstate(divide="ignore"):
                 limit = 4 * np.sqrt(lp.objective(lp.columns.feasible(origin)) / self.q)
-            self.lo, self.hi = np.fmax(self.lo, -limit), np.fmin(self.hi, limit)
+            self.lo = np.fmax(self.lo, -limit)
+            self.hi = np.fmin(self.hi, limit)
         # At this price a negative v never pays, so the bound v ≥ 0 is exact.
         widths = (self.hi - self.lo)[: len(lp.target)]
-        self.hi[signed:] = 1 + 2 * widths @ np.abs(lp.matrix[:, lp.columns.v])
+        self.hi[sum(counts[:2]) :] = 1 + 2 * widths @ np.abs(lp.matrix[:, lp.columns.v])
         self.cost = Cost(self.lo, self.hi, self.q)
 
     @cached_property
@@ -69,66 +66,50 @@ class StackedRows:
         total[self.bounded] += u[len(matrix) :]
         return sum(rest, start=total)
 
-    def dual_excess(self, u: Array, imbalance: Array, closely: bool) -> float:
-        """Return by how much matrixᵀu is out of bounds. `closely` allows for rounding."""
+    def dual_infeasibility(self, u: Array, dual_residual: Array) -> float:
+        """Return by what share matrixᵀu is out of bounds, beyond its rounding error."""
         matrix = self.lp.matrix
-        correlation = imbalance.copy()
+        columns = self.lp.columns
+        correlation = dual_residual.copy()
         correlation[self.bounded] -= u[len(matrix) :]
-        excess = np.abs(correlation) - np.where(self.penalised, self.lp.penalty.steepest, 0.0)
-        excess[self.lp.columns.v] = 0.0
-        if closely and excess.max() > 1e-9:
-            for rows in chunks(slice(0, len(matrix)), matrix.shape[1]):
-                excess -= DUAL_ROUNDING * (np.abs(u[rows]) @ np.abs(matrix[rows]))
-        # Restoring the intercept's balance will disturb the other columns.
-        off_balance = max(excess[self.lp.columns.b], 0.0) * self.largest_entry
-        if self.lp.penalty.curved:  # any matrixᵀu will do, so only the balance matters
-            total = float(np.abs(u[: len(matrix)]).sum())
-            return max(float(excess[self.lp.columns.b]), 0.0) / (total or 1.0)
-        return max(float(excess.max() + off_balance), 0.0)
-
-    def best_matches(self, wanted: list[Array], fixed: Indices, weights: Array) -> list[Array]:
-        """Return the steps, zero in the columns `fixed`, that best move the rows as wanted."""
-        kept = np.delete(np.arange(self.lp.columns.size), fixed)
-        zero = np.zeros(len(kept))
-        rest = StackedRows(self.lp.without(fixed), origin=zero)
-        newton = factorise(rest, np.delete(weights, len(self.lp.target) + fixed))
-        steps = np.zeros((len(wanted), self.lp.columns.size))
-        for step, change in zip(steps, wanted, strict=True):
-            step[kept] = refined(newton, *newton.solve(np.append(change, zero[1:]), zero), zero)[0]
-        return list(steps)
+        violation = np.abs(correlation) - np.where(columns.penalised, self.lp.penalty.steepest, 0.0)
+        violation[columns.v] = 0.0
+        if violation.max() > 1e-9:
+            for rows in chunks(slice(0, len(matrix)), columns.size):
+                violation -= DUAL_ROUNDING * (np.abs(u[rows]) @ np.abs(matrix[rows]))
+        violation = violation.clip(0.0)
+        if self.lp.penalty.curved:  # any matrixᵀu will do, except in the intercept's column
+            return float(violation[columns.b] / (np.abs(u[: len(matrix)]).sum() or 1.0))
+        # Mending the intercept's column will disturb the others.
+        return float(violation.max() + violation[columns.b] * self.largest_entry)
 
 
 class Cholesky:
     """Newton steps from the normal equations: one BLAS syrk and one Cholesky factorisation."""
 
     def __init__(self, rows: StackedRows, weights: Array) -> None:
-        self.rows, self._weights = rows, weights
-        matrix, root = rows.lp.matrix, np.sqrt(weights)
-
-        def product(start: int, stop: int) -> Array:
-            block = matrix[start:stop] * root[start:stop, None]
-            return block.T @ block  # NumPy sees that both are one array, and calls syrk
+        self.rows = rows
+        self._weights = weights
+        matrix = rows.lp.matrix
 
         def gram(share: slice) -> Array:
-            edges = [*range(share.start, share.stop, _BLOCK_ROWS), share.stop]
-            return reduce(iadd, starmap(product, pairwise(edges)))
+            block = matrix[share] * np.sqrt(weights[share, None])
+            return np.asarray(block.T @ block)  # NumPy sees that both are one array, and calls syrk
 
-        width = matrix.shape[1] ** 2 // _SYRK_PER_KERNEL
-        normal = reduce(iadd, over_rows(gram, len(matrix), width))
+        first, *rest = over_rows(gram, len(matrix), matrix.shape[1] ** 2 // _SYRK_PER_KERNEL)
         penalty = np.insert(weights[len(matrix) :], rows.lp.columns.b, 0.0)
-        self._equations = NormalEquations(normal, penalty)
-        pivots = self._equations.factor.diagonal() ** 2
-        self.sound = (
-            self._equations.sound and (pivots >= _MIN_PIVOT * self._equations.diagonal).all()
-        )
+        self._equations = NormalEquations(sum(rest, start=first), penalty)
 
-    def solve(self, right: Array | None, balance: Array) -> tuple[Array, Array]:
+    @property
+    def sound(self) -> bool:
+        """Whether the factor has enough digits left."""
+        pivots = self._equations.factor.diagonal() ** 2 / self._equations.diagonal
+        return self._equations.sound and pivots.min() >= _MIN_PIVOT
+
+    def solve(self, primal: Array | float, dual: Array) -> tuple[Array, Array]:
         """Return dw and du."""
-        gradient = balance
-        if right is not None:
-            gradient = balance - self.rows.transposed_times(self._weights * right)
-        dw = -self._equations.solve(gradient)
-        return dw, self._weights * ((0.0 if right is None else right) - self.rows.times(dw))
+        dw = self._equations.solve(self.rows.transposed_times(self._weights * primal) - dual)
+        return dw, self._weights * (primal - self.rows.times(dw))
 
 
 class Qr:
@@ -139,7 +120,8 @@ class Qr:
     """
 
     def __init__(self, rows: StackedRows, weights: Array) -> None:
-        self.rows, self._root = rows, np.sqrt(weights)
+        self.rows = rows
+        self._root = np.sqrt(weights)
         matrix = rows.lp.matrix
         count, size = matrix.shape
         # A last row of zeros stands for the intercept's, so that there are enough rows.
@@ -149,14 +131,12 @@ class Qr:
         self._reflectors, self._blocks, _ = lapack.dgeqrt(min(32, size), stacked, overwrite_a=1)
         self._factor = np.asfortranarray(self._reflectors[:size])
 
-    def solve(self, right: Array | None, balance: Array) -> tuple[Array, Array]:
+    def solve(self, primal: Array | float, dual: Array) -> tuple[Array, Array]:
         """Return dw and du."""
-        turned = np.zeros(len(self._reflectors))
-        if right is not None:
-            turned = self._turn(np.append(self._root * right, 0.0), "T")
-        wanted = lapack.dtrtrs(self._factor, balance, trans=1)[0]
-        dw = lapack.dtrtrs(self._factor, turned[: len(balance)] - wanted)[0]
-        turned[: len(balance)] = wanted
+        turned = self._turn(np.append(self._root * primal, 0.0), "T")
+        wanted = lapack.dtrtrs(self._factor, dual, trans=1)[0]
+        dw = lapack.dtrtrs(self._factor, turned[: len(dual)] - wanted)[0]
+        turned[: len(dual)] = wanted
         return dw, self._root * self._turn(turned, "N")[:-1]
 
     def _turn(self, vector: Array, trans: Literal["N", "T"]) -> Array:
@@ -165,23 +145,24 @@ class Qr:
 
 
 NewtonSystem: TypeAlias = Cholesky | Qr
-"""Solves D·dw + du/q = right and Dᵀdu = balance, for stacked rows D and weights q."""
+"""Solves D·dw + du/weights = primal and Dᵀdu = dual, for the stacked rows D."""
 
 
-def factorise(rows: StackedRows, weights: Array, after: NewtonSystem | None = None) -> NewtonSystem:
-    """Use Cholesky until it first proves unsound, and QR from then on."""
-    if not isinstance(after, Qr) and (cholesky := Cholesky(rows, weights)).sound:
-        return cholesky
-    return Qr(rows, weights)
+def factorise(rows: StackedRows, weights: Array) -> NewtonSystem:
+    """Use Cholesky where it is sound, and else QR."""
+    cholesky = Cholesky(rows, weights)
+    return cholesky if cholesky.sound else Qr(rows, weights)
 
 
-def refined(newton: NewtonSystem, dw: Array, du: Array, balance: Array) -> tuple[Array, Array]:
-    """Correct a solution for rounding, for as long as that helps."""
-    least = math.inf
-    for _ in range(_MAX_REFINEMENTS):
-        error = balance - newton.rows.transposed_times(du)
-        if not _SMALL_IMBALANCE < (size := np.abs(error).max()) < least / 2:
-            break
-        more_w, more_u = newton.solve(None, error)
-        least, dw, du = size, dw + more_w, du + more_u
-    return dw, du
+def refined(newton: NewtonSystem, dw: Array, du: Array, dual: Array) -> tuple[Array, Array]:
+    """Correct a solution for rounding, by iterative refinement, while that halves the error."""
+    before = math.inf
+    while True:
+        error = dual - newton.rows.transposed_times(du)
+        size = np.abs(error).max()
+        if not _SMALL_RESIDUAL < size < before / 2:
+            return dw, du
+        before = size
+        more_w, more_u = newton.solve(0.0, error)
+        dw = dw + more_w
+        du = du + more_u

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+import kblp_backends
 from kblp._program import equation10
 from kblp._program.dense import Answer, DenseProgram, Start
 from kblp._solve.dense.interior import solve_interior
 from kblp._solve.dense.polish import polish
 from kblp._solve.run import DenseSolver, OutOfTime, Run
 from kblp._util.errors import InputError, SolveError
-from kblp_backends import Backend, Status, describe_backends, get_backend
-from kblp_backends import available_backends as general_backends
+from kblp._util.numerics import Array
+from kblp_backends import Backend, LinearProgram, Solution, Status
 
 # Solvers allow a row to miss by 1e-7. Of a wild y's size, that would be far beyond the tolerance.
 _MOST_UNITS = 4
@@ -21,44 +23,70 @@ _MOST_UNITS = 4
 
 def available_backends() -> list[str]:
     """Return the names that `Problem.solve` accepts as `backend` on this machine."""
-    return [Interior.name, *general_backends()]
+    return [Interior.name, *kblp_backends.available_backends()]
+
+
+def get_backend(name: str) -> Backend:
+    """Return the back end called `name`, which `Problem.solve` accepts in place of the name.
+
+    All but ``"interior"`` also solve any `LinearProgram`.
+
+    Raises
+    ------
+    InputError
+        If there is none of that name.
+    BackendUnavailable
+        If its solver is not installed.
+    """
+    if name == Interior.name:
+        return Interior()
+    try:
+        return kblp_backends.get_backend(name)
+    except InputError:
+        names = [Interior.name, *(info.name for info in kblp_backends.describe_backends())]
+        raise InputError(
+            f"backend must be one of {names}, or 'auto' in a fit, not {name!r}"
+        ) from None
 
 
 def solvers_for(
     backend: str | Backend, options: Mapping[str, object] | None, quadratic: bool
 ) -> list[DenseSolver]:
     """Return the solvers to try, in order."""
-    if backend in ("auto", Interior.name):
+    if backend == "auto":
+        return [*solvers_for(Interior(), options, quadratic), General("highs")]
+    found = get_backend(backend) if isinstance(backend, str) else backend
+    if isinstance(found, Interior):
         if options:
-            raise InputError(
-                f'options go to an outside solver, such as backend="highs", not {backend!r}'
-            )
-        return [Interior(), General("highs")] if backend == "auto" else [Interior()]
-    if isinstance(backend, str):
-        try:
-            found: Backend = get_backend(backend)
-        except InputError:
-            names = ["auto", Interior.name, *(info.name for info in describe_backends())]
-            raise InputError(f"backend must be one of {names}, not {backend!r}") from None
-    elif not isinstance(found := backend, Backend):
+            raise InputError('options go to an outside solver, such as backend="highs"')
+        return [found]
+    if not isinstance(found, Backend):
         raise InputError(f"backend must be a name or have a solve(lp) method, not {backend!r}")
     if quadratic and not getattr(found, "quadratic", False):
         raise InputError(
-            f"back end {General(backend).name!r} takes only linear programs, and this loss or "
+            f"back end {General(found).name!r} takes only linear programs, and this loss or "
             'penalty makes a quadratic program; use backend="interior" or "highs"'
         )
-    return [General(backend, options)]
+    return [General(found, options)]
 
 
 class Interior:
     """kblp's own solver."""
 
     name = "interior"
+    quadratic = True
 
     def __call__(self, lp: DenseProgram, run: Run, accuracy: float, start: Start | None) -> Answer:
         """Return the best point found by the deadline."""
         with run.log.timing("solve"):
-            return solve_interior(lp, accuracy, run.deadline, start, accuracy > run.accuracy)
+            return solve_interior(lp, accuracy, run.deadline, start)
+
+    def solve(self, lp: LinearProgram, **_: object) -> Solution:
+        """Refuse a general program, which no longer has the structure that this solver needs."""
+        raise InputError(
+            '"interior" works on the rows of a fit, not on a LinearProgram; call '
+            'problem.solve(backend="interior"), or give the program to get_backend("highs")'
+        )
 
 
 @dataclass(frozen=True)
@@ -84,16 +112,17 @@ class General:
             return Answer(origin, np.zeros(len(target)))
         scale = 2.0 ** math.ceil(math.log2(min(paying.mean(), _MOST_UNITS * lp.unit)))
         # Each penalty keeps its form: l1 has the unit of the targets, and l2 that unit squared.
-        sizes, gain = np.ones(lp.columns.size), 1.0
+        sizes = np.ones(lp.columns.size)
+        gain = 1.0
         if lp.penalty.curved:  # its columns may have any size, as a spline's have that of y
             size = np.abs(lp.matrix[:, : lp.columns.own]).max(initial=0.0) or 1.0
-            sizes[lp.columns.penalised], gain = size, size**2 / scale
-        matrix = lp.matrix / sizes if lp.penalty.curved else lp.matrix
+            sizes[lp.columns.penalised] = size
+            gain = size**2 / scale
         cost = lp.cost.rescaled(1 / scale, gain)
-        scaled = replace(lp, matrix=matrix, target=target / scale, cost=cost)
+        scaled = replace(lp, matrix=lp.matrix / sizes, target=target / scale, cost=cost)
         answer = self._solve(scaled, run)
         with run.log.timing("check"):
-            answer = polish(scaled, answer, run.accuracy)
+            answer = polish(scaled, answer)
         return Answer(origin + scale * answer.w / sizes, answer.u / gain)
 
     def _solve(self, lp: DenseProgram, run: Run) -> Answer:
@@ -104,10 +133,11 @@ class General:
             program = equation10.dual(lp) if dual else equation10.primal(lp)
         if run.remaining <= 0:
             raise OutOfTime
-        given = {"options": self.options} if self.options else {}
-        limit = {"time_limit": run.remaining} if math.isfinite(run.remaining) else {}
+        given: dict[str, Any] = {"options": self.options} if self.options else {}
+        if math.isfinite(run.remaining):
+            given["time_limit"] = run.remaining
         with run.log.timing("solve"):
-            solution = backend.solve(program, **given, **limit)  # type: ignore[arg-type]
+            solution = backend.solve(program, **given)
         hand_over = solution.seconds.get("hand-over", 0.0)
         run.log.seconds["solve"] -= hand_over
         run.log.seconds["hand-over"] += hand_over
@@ -120,15 +150,13 @@ class General:
                 f"({solution.message}). The LP it was given has an optimum, so the cause is "
                 "numerical or an option"
             )
-        x, duals = solution.x, solution.duals
-        borrow_duals = duals is None and not dual
-        if borrow_duals:
-            duals = np.zeros(len(program.row_lower))
-        for values, size in ((x, len(program.c)), (duals, len(program.row_lower))):
-            if values is None or np.shape(values) != (size,) or not np.isfinite(values).all():
-                raise SolveError(f"back end {self.name!r} returned missing or non-finite values")
+        x = self._checked(solution.x, program.c)
+        if solution.duals is None and not dual:  # kblp's own solver then supplies the bound
+            return Answer(x[: lp.columns.size], Interior()(lp, run, run.accuracy, None).u)
         read = equation10.from_dual if dual else equation10.from_primal
-        answer = read(lp, np.asarray(x, dtype=float), np.asarray(duals, dtype=float))
-        return (
-            Answer(answer.w, Interior()(lp, run, run.accuracy, None).u) if borrow_duals else answer
-        )
+        return read(lp, x, self._checked(solution.duals, program.row_lower))
+
+    def _checked(self, values: Array | None, like: Array) -> Array:
+        if values is None or np.shape(values) != like.shape or not np.isfinite(values).all():
+            raise SolveError(f"back end {self.name!r} returned missing or non-finite values")
+        return np.asarray(values, dtype=float)

@@ -4,135 +4,107 @@ Every row has a dual u in [lo, hi], and a residual r. At the optimum, r − q·u
 at a bound: it may be negative where u = lo, and positive where u = hi. To write that as equations,
 each row gets two pairs of positive numbers, held in arrays of shape (2, rows):
 
-    room   = (u − lo, hi − u)
-    excess = the (negative, positive) parts of r − q·u
+    slack = (u − lo, hi − u)
+    parts = the (negative, positive) parts of r − q·u
 
-The optimum then solves three equations:
+With D the stacked rows, the optimum makes three things zero:
 
-    balance           Dᵀu = 0
-    residuals         target − D·w − q·u = excess[1] − excess[0]
-    complementarity   room · excess = 0, entry by entry
+    the dual residual      Dᵀu
+    the primal residual    target − D·w − q·u + parts[0] − parts[1]
+    the complementarity    slack · parts, entry by entry
 
-The method keeps all four numbers positive, and takes Newton steps towards room · excess = μ for
-an ever smaller μ.
+The method keeps all four numbers positive, and takes Newton steps towards slack · parts = μ for
+an ever smaller μ. Each is a predictor and a corrector (Mehrotra, 1992), and then centrality
+correctors (Gondzio, 1996).
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from kblp._solve.dense.newton import NewtonSystem, Qr, StackedRows, refined
+from kblp._solve.dense.newton import NewtonSystem, StackedRows, refined
 from kblp._util.numerics import Array
 
 _CORRECTORS = 2  # each costs one more solve with the same factorisation; a third rarely pays
-_SIGN = np.array([[1.0], [-1.0]])  # how u changes the two entries of room
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     """An iterate, or a direction from one."""
 
     w: Array
-    u: Array  # kept beside room: lo + room[0] would lose its digits in a wide box
-    room: Array
-    excess: Array
+    u: Array  # kept beside the slack: lo + slack[0] would lose its digits in a wide box
+    slack: Array
+    parts: Array
 
     def weights(self, rows: StackedRows) -> Array:
-        """Return each row's weight in the Newton matrix."""
-        return np.asarray(1 / ((self.excess / self.room).sum(axis=0) + rows.q))
+        """Return each row's weight in the normal equations."""
+        return np.asarray(1 / ((self.parts / self.slack).sum(axis=0) + rows.q))
 
-
-@dataclass(frozen=True)
-class Move:
-    """A direction, and how far w and the duals can each follow it, up to 1, and stay inside."""
-
-    direction: Point
-    primal: float
-    dual: float
+    def moved(self, direction: "Point", lengths: Array) -> "Point":
+        """Follow a direction, by a primal and a dual step length."""
+        primal, dual = lengths
+        return Point(
+            self.w + primal * direction.w,
+            self.u + dual * direction.u,
+            self.slack + dual * direction.slack,
+            self.parts + primal * direction.parts,
+        )
 
     @property
-    def shorter(self) -> float:
-        """The shorter of the two lengths."""
-        return min(self.primal, self.dual)
+    def complementarity(self) -> Array:
+        """The products that vanish at the optimum."""
+        return self.slack * self.parts
 
 
 def step(
-    newton: NewtonSystem, point: Point, residual: Array, imbalance: Array, refine: bool
-) -> tuple[Point, Move]:
-    """Return the next iterate, and the move that led to it. `refine` corrects for rounding."""
-    stepper = _Stepper(newton, point, residual, imbalance)
-    change, move = stepper.corrected(*stepper.predicted())
-    if refine or isinstance(newton, Qr):
-        direction = refined(newton, move.direction.w, move.direction.u, -imbalance)
-        move = stepper.completed(change, *direction)
-    # A short move means a poorly centred point, so it stays further from the boundary.
-    primal, dual = (length * (0.9 + 0.095 * length) for length in (move.primal, move.dual))
-    return _moved(point, move.direction, primal, dual, newton.rows), Move(
-        move.direction, primal, dual
-    )
+    newton: NewtonSystem, point: Point, residual: Array, dual_residual: Array
+) -> tuple[Point, Array]:
+    """Return the next iterate, and the primal and dual step lengths that led to it."""
+    rows = newton.rows
+    primal_residual = residual - rows.q * point.u + point.parts[0] - point.parts[1]
 
+    def completed(change: Array, dw: Array, du: Array) -> tuple[Point, Array]:
+        """Return a whole direction, and the longest steps, up to 1, that stay in the interior."""
+        slack = np.array([du, -du])
+        parts = (change - point.parts * slack) / point.slack
+        lengths = -1 / np.minimum([(parts / point.parts).min(), (slack / point.slack).min()], -1)
+        if rows.cost.curved:  # q ties the two together
+            lengths[:] = lengths.min()
+        return Point(dw, du, slack, parts), lengths
 
-class _Stepper:
-    """Newton directions from one point, which all share one factorisation."""
+    def towards(change: Array) -> tuple[Point, Array]:
+        """Return the Newton direction that alters the complementarity by `change`."""
+        lower, upper = change / point.slack
+        return completed(change, *newton.solve(primal_residual + lower - upper, -dual_residual))
 
-    def __init__(
-        self, newton: NewtonSystem, point: Point, residual: Array, imbalance: Array
-    ) -> None:
-        self.newton, self.point, self.imbalance = newton, point, imbalance
-        self.mismatch = residual - newton.rows.q * point.u + point.excess[0] - point.excess[1]
+    # The affine-scaling predictor aims at μ = 0. It shows how much progress is possible, and the
+    # second-order term, of which it says little if it is cut short.
+    products = point.complementarity
+    affine, lengths = towards(-products)
+    centring = min(point.moved(affine, lengths).complementarity.mean() / products.mean(), 1.0) ** 3
+    mu = centring * products.mean()
+    change = mu - products - min(1.0, 2 * lengths.min()) * affine.complementarity
+    direction, lengths = towards(change)
 
-    def predicted(self) -> tuple[Array, float]:
-        """Return the change to ask of room · excess, and the μ that it aims at (Mehrotra).
+    # Lengthen the steps, by moving the products that block them towards μ.
+    for _ in range(_CORRECTORS):
+        if lengths.min() > 0.9:
+            break
+        hoped = point.moved(direction, np.minimum(1.2 * lengths + 0.2, 1.0)).complementarity
+        corrected = change + np.maximum(hoped.clip(mu / 10, 10 * mu) - hoped, -10 * mu)
+        trial, longer = towards(corrected)
+        if longer.sum() < 1.01 * lengths.sum():
+            break
+        change = corrected
+        direction = trial
+        lengths = longer
 
-        A trial step straight at μ = 0 shows how much progress is possible, and how far the products
-        bend away from Newton's straight line.
-        """
-        products = self.point.room * self.point.excess
-        trial = self.towards(-products)
-        reached = self._products_after(trial.direction, trial.primal, trial.dual)
-        goal = products.mean() * min(reached.mean() / products.mean(), 1.0) ** 3
-        trust = min(1.0, 2 * trial.shorter)  # a trial that is cut short says little of the bend
-        return goal - products - trust * trial.direction.room * trial.direction.excess, goal
-
-    def corrected(self, change: Array, goal: float) -> tuple[Array, Move]:
-        """Lengthen the move, by pushing the products that block it towards the goal (Gondzio)."""
-        best = self.towards(change)
-        for _ in range(_CORRECTORS):
-            if best.shorter > 0.9:
-                break
-            longer = (min(1.0, 1.2 * length + 0.2) for length in (best.primal, best.dual))
-            hoped = self._products_after(best.direction, *longer)
-            push = np.maximum(np.clip(hoped, goal / 10, 10 * goal) - hoped, -10 * goal)
-            trial = self.towards(change + push)
-            if trial.primal + trial.dual < 1.01 * (best.primal + best.dual):
-                break
-            change, best = change + push, trial
-        return change, best
-
-    def towards(self, change: Array) -> Move:
-        """Return the Newton move that alters room · excess by `change`."""
-        pull = change / self.point.room
-        right = self.mismatch + pull[0] - pull[1]
-        return self.completed(change, *self.newton.solve(right, -self.imbalance))
-
-    def completed(self, change: Array, dw: Array, du: Array) -> Move:
-        """Work out the rest of a move from the changes in w and u."""
-        point, room = self.point, _SIGN * du
-        excess = (change - point.excess * room) / point.room
-        primal = 1 / max(-float((excess / point.excess).min()), 1.0)
-        dual = 1 / max(-float((room / point.room).min()), 1.0)
-        if self.newton.rows.cost.curved:  # q ties the two together
-            primal = dual = min(primal, dual)
-        return Move(Point(dw, du, room, excess), primal, dual)
-
-    def _products_after(self, direction: Point, primal: float, dual: float) -> Array:
-        point = self.point
-        return (point.room + dual * direction.room) * (point.excess + primal * direction.excess)
-
-
-def _moved(point: Point, direction: Point, primal: float, dual: float, rows: StackedRows) -> Point:
-    u, room = point.u + dual * direction.u, point.room + dual * direction.room
-    # Rounding lets the two drift apart. Near a bound room has the digits, and elsewhere u.
-    from_room = np.where(room[0] < room[1], rows.lo + room[0], rows.hi - room[1])
-    u = np.where(room.min(axis=0) < 2 * np.abs(u), from_room, u)
-    return Point(point.w + primal * direction.w, u, room, point.excess + primal * direction.excess)
+    dw, du = refined(newton, direction.w, direction.u, -dual_residual)
+    direction, lengths = completed(change, dw, du)
+    # A short step means a poorly centred point, so it stays further from the boundary.
+    lengths *= 0.9 + 0.095 * lengths
+    w, u, slack, parts = point.moved(direction, lengths)
+    # Rounding lets u and its slack drift apart. Near a bound the slack has the digits.
+    from_slack = np.where(slack[0] < slack[1], rows.lo + slack[0], rows.hi - slack[1])
+    u = np.where(slack.min(axis=0) < 2 * np.abs(u), from_slack, u)
+    return Point(w, u, slack, parts), lengths
