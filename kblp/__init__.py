@@ -124,8 +124,7 @@ if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt 
         if name not in _MODULES:
             raise AttributeError(f"module 'kblp' has no attribute {name!r}")
         module = _import_module(_MODULES[name])
-        globals()[name] = module if name == "kernels" else getattr(module, name)
-        return globals()[name]
+        return module if name == "kernels" else getattr(module, name)
 
 
 def __dir__() -> list[str]:

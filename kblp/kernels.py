@@ -92,9 +92,7 @@ class Laplacian:
 
     def __call__(self, X: ArrayLike, Y: ArrayLike) -> Array:
         """Return the kernel matrix, of shape (len(X), len(Y))."""
-        exponent = cdist(*_pair(X, Y))
-        exponent *= -self.mu
-        return np.asarray(np.exp(exponent, out=exponent))
+        return np.exp(-self.mu * cdist(*_pair(X, Y)))
 
 
 @dataclass(frozen=True)

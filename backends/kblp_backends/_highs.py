@@ -1,10 +1,11 @@
 """HiGHS, through highspy."""
 
-from concurrent.futures import Future, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from threading import Event, Thread
+from math import inf
+from threading import current_thread, main_thread
 from typing import Any, ClassVar
 
 import highspy
@@ -128,6 +129,9 @@ def _configured(settings: Options, watch: Stopwatch) -> Any:
             if highs.setOptionValue(option, value) != highspy.HighsStatus.kError:
                 continue
         raise InputError(f"options: HiGHS refuses {option}={value!r}. Check its name and value.")
+    for callback in highs.callbacks:
+        if callback.callback_type.name.endswith("Interrupt"):
+            callback.subscribe(lambda event: event.interrupt(not watch.remaining))
     return highs
 
 
@@ -150,32 +154,16 @@ def _load(highs: Any, lp: LinearProgram) -> bool:
 
 
 def _run_interruptibly(highs: Any, watch: Stopwatch) -> None:
-    """Solve in another thread, since Python sees no Ctrl-C while its main thread is in HiGHS."""
-    abandoned = Event()
-    outcome: Future[object] = Future()
-
-    def poll(event: Any) -> None:
-        if abandoned.is_set() or not watch.remaining:
-            event.interrupt()
-
-    def run() -> None:
+    """Keep the main thread out of HiGHS, where it would see no Ctrl-C."""
+    if current_thread() is not main_thread():
+        highs.run()
+        return
+    with ThreadPoolExecutor(1) as pool:
         try:
-            outcome.set_result(highs.run())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    for callback in highs.callbacks:
-        if callback.callback_type.name.endswith("Interrupt"):
-            callback.clear()  # of an earlier round
-            callback.subscribe(poll)
-    # An executor would refuse the work once the main thread has ended.
-    worker = Thread(target=run)
-    try:
-        worker.start()
-        while wait([outcome], POLL).not_done:
-            pass
-    finally:
-        abandoned.set()
-        while worker.is_alive():
-            worker.join(POLL)
+            outcome = pool.submit(highs.run)
+            while wait([outcome], POLL).not_done:
+                pass
+        except BaseException:
+            watch.deadline = -inf  # so that HiGHS stops at its next step
+            raise
     outcome.result()

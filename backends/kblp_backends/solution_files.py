@@ -125,10 +125,9 @@ def parse_glpk(lines: list[str]) -> Parsed:
 
     labels = [f"i {i + 1}" for i in range(m)] + [f"j {j + 1}" for j in range(n)]
     fields = [line.split() for line in body[1:-1]]
-    if [" ".join(words[:2]) for words in fields] != labels:
-        raise ValueError("its lines are out of order")
-    if any(len(words) != 3 + len(header[3].split()) for words in fields):
-        raise ValueError("a line has the wrong number of values")
+    width = 3 + len(header[3].split())
+    if [" ".join(words[:2]) for words in fields if len(words) == width] != labels:
+        raise ValueError("its lines are out of order, or have the wrong number of values")
     x = _numbers([words[-2] for words in fields[m:]])
     duals = _numbers([words[-1] for words in fields[:m]])
     return Parsed(Solution(status, x, duals, message), float(header[4]))

@@ -85,7 +85,10 @@ def _units(lp: Program, dense: DenseProgram) -> _Units:
     y = lp.data.unit
     objective = _objective_size(lp, widths[: dense.columns.own].max(initial=0.0) or 1.0)
     balanced = math.sqrt(objective)  # a row of this size has a dual of the same size
-    best = _nearest_to_one(objective)
+    # The size nearest to 1 at which a row's dual is moderate, or no worse than the row.
+    smallest = min(objective / _MOST_DUAL, balanced)
+    largest = max(objective * _MOST_DUAL, balanced)
+    best = min(max(1.0, smallest), largest)
     y_unit = _row_unit(y, min(best, balanced), balanced)
     knowledge_unit = _row_unit(y, best, balanced)
 
@@ -108,14 +111,6 @@ def _objective_size(lp: Program, width: float) -> float:
     coefficient = lp.data.unit / width
     in_penalty = min(coefficient * lp.penalty.typical(coefficient), at_row)
     return math.sqrt(in_penalty) * math.sqrt(at_row)
-
-
-def _nearest_to_one(objective: float) -> float:
-    """Return the size nearest to 1 at which a row's dual is moderate, or no worse than the row."""
-    balanced = math.sqrt(objective)
-    smallest = min(objective / _MOST_DUAL, balanced)
-    largest = max(objective * _MOST_DUAL, balanced)
-    return min(max(1.0, smallest), largest)
 
 
 def _row_unit(size: float, best: float, balanced: float) -> float:
@@ -143,8 +138,5 @@ def _in_units(program: LinearProgram, rows: Array, columns: Array) -> InUnits:
 
 
 def _times(matrix: sparse.csr_array, rows: Array, columns: Array) -> sparse.csr_array:
-    """Return diag(rows)·matrix·diag(columns), without the cost of two sparse products."""
-    entries = columns[matrix.indices]
-    entries *= np.repeat(rows, np.diff(matrix.indptr))
-    entries *= matrix.data
-    return sparse.csr_array((entries, matrix.indices, matrix.indptr), shape=matrix.shape)
+    """Return diag(rows)·matrix·diag(columns)."""
+    return sparse.csr_array(matrix * rows[:, None] * columns)

@@ -1,8 +1,10 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+import kblp
 from kblp_backends import (
     BackendUnavailable,
     InputError,
@@ -24,6 +26,18 @@ def test_import_loads_no_solver():
 def test_unknown_name_lists_the_choices():
     with pytest.raises(InputError, match="highs, scipy, glpk, cbc"):
         get_backend("gurobi")
+
+
+@pytest.mark.parametrize("name", kblp.available_backends())
+def test_every_listed_name_gives_a_back_end_for_fits(name):
+    problem = kblp.Problem(np.arange(4.0), [0, 1, 0, 2], kernel=kblp.Gaussian(1), C=10)
+    model = problem.solve(kblp.get_backend(name))
+    assert (model.report.backend, model.report.status) == (name, "optimal")
+
+
+def test_the_interior_method_sends_a_general_program_to_highs():
+    with pytest.raises(InputError, match=r'get_backend\("highs"'):
+        kblp.get_backend("interior").solve(UNBOUNDED)
 
 
 def test_missing_program_says_how_to_install_it(monkeypatch, tmp_path):

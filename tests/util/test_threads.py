@@ -1,3 +1,4 @@
+import multiprocessing
 import subprocess
 import sys
 import threading
@@ -65,10 +66,12 @@ def use(monkeypatch, *libraries):
 def blas(request, monkeypatch):
     if request.param != "the real one":
         holder = threading.local() if request.param == "each thread's" else SimpleNamespace()
-        use(monkeypatch, library := Library(holder))
+        library = Library(holder)
+        use(monkeypatch, library)
         yield library
         return
-    if not (libraries := threads._blas().lib_controllers):
+    libraries = threads._blas().lib_controllers
+    if not libraries:
         pytest.skip("this BLAS has no limit to set")
     before = libraries[0].num_threads
 
@@ -100,7 +103,8 @@ def test_overlapping_fits_hold_the_limit_and_restore_it(blas, leaving):
 
 
 def test_workers_hold_their_own_limit_too(monkeypatch):
-    use(monkeypatch, library := Library(threading.local()))
+    library = Library(threading.local())
+    use(monkeypatch, library)
     assert over_rows(lambda _: library.num_threads, 1000, 1000) == [1, 1, 1, 1]
 
 
@@ -126,6 +130,21 @@ def test_ctrl_c_stops_the_workers_too(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         each_chunk(work, 100_000, 1000)
     assert len(done) < 250  # of the workers' 750
+
+
+def every_row_is_visited():
+    assert sum(over_rows(lambda share: share.stop - share.start, 1000, 1000)) == 1000
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_gets_workers_of_its_own(monkeypatch):
+    use(monkeypatch, Library(SimpleNamespace()))
+    every_row_is_visited()
+    child = multiprocessing.get_context("fork").Process(target=every_row_is_visited, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def test_a_fit_may_outlive_the_main_thread(monkeypatch):

@@ -131,10 +131,8 @@ class Scene:
         features = self.fit.features
         places = [f"{features[j].name} = {features[j].spell(self.base[j])}" for j in self.chosen]
         drawn = len(self.shown) if len(self.shown) < 3 else 1  # in one panel
-        if not places:
-            return "the other features typical"
-        if len(features) > len(places) + drawn:
-            places.append("others typical")
+        if len(features) > len(places) + drawn or not places:
+            places.append("other features typical")
         return ", ".join(places)
 
 

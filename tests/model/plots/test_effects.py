@@ -99,6 +99,14 @@ def test_a_peak_and_the_bounds_at_which_f_is_cut_off_are_shown():
     assert signs[r"$\nearrow$"].max() < 0.1 > -signs[r"$\searrow$"].min()
 
 
+def test_contours_fill_a_logarithmic_axis():
+    table = pd.DataFrame({"a": X.a, "size": np.geomspace(1e-3, 1e3, len(X))})
+    gam = kblp.KnowledgeGAM(interactions="none").fit(table, X.a + np.log(table["size"]))
+    ax = gam.model_.plot(kind="slices")
+    assert ax.get_yscale() == "log"
+    assert np.log10(ax.get_ylim()) == pytest.approx([-3, 3], abs=0.2)
+
+
 def test_each_quantile_has_a_curve():
     model = kblp.KnowledgeGAM(quantile=[0.2, 0.8]).fit(X[["a"]], Y).model_
     upper, lower = (line for line in model.plot().lines if line.get_gid() == "f")
