@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kblp_backends.program import LinearProgram
+from kblp_backends.solution import Vector
 
 
 def write(lp: LinearProgram, path: Path) -> NDArray[np.intp]:
@@ -39,15 +40,15 @@ def _model(lp: LinearProgram) -> Any:
         added.bounds = (lower, upper)
         return added
 
-    def total(values: NDArray[np.float64], variables: list[Any]) -> Any:
+    def total(values: Vector, variables: list[Any]) -> Any:
         return LinearExpression(linear_coefs=values.tolist(), linear_vars=variables)
 
     x = list(map(variable, lp.col_lower.tolist(), lp.col_upper.tolist()))
-    for i, bounds in enumerate(zip(lp.row_lower.tolist(), lp.row_upper.tolist(), strict=True)):
-        entries = slice(lp.A.indptr[i], lp.A.indptr[i + 1])
+    activities = map(variable, lp.row_lower.tolist(), lp.row_upper.tolist())
+    for activity, entries in zip(activities, map(slice, lp.A.indptr, lp.A.indptr[1:]), strict=True):
         row = total(lp.A.data[entries], [x[j] for j in lp.A.indices[entries].tolist()])
         # With bounds of its own, Pyomo would write a ranged row twice and an empty one not at all.
-        model.rows.add(row - variable(*bounds) == 0)
+        model.rows.add(row - activity == 0)
 
     # The LP format needs a cost and a row. Pyomo's own placeholders would upset the numbering.
     zero = variable(0, 0)

@@ -21,7 +21,7 @@ from kblp._families.cost import Cost
 from kblp._program.dense import Answer, Columns, DenseProgram
 from kblp._util.errors import InputError
 from kblp._util.limits import require_memory
-from kblp._util.numerics import Array, Indices, spans
+from kblp._util.numerics import Array, spans
 from kblp_backends import LinearProgram
 from kblp_backends.program import MAX_SIZE
 
@@ -33,7 +33,7 @@ _BYTES_PER_ENTRY = 48  # the dense rows, their sparse blocks, and the stacked ma
 def primal(lp: DenseProgram) -> LinearProgram:
     """Return equation 10. The weights w of a linear term are bounded by `a`, like α."""
     data = _data_sides(lp)
-    knowledge = _knowledge_sides(lp)
+    knowledge = knowledge_sides(lp)
     t, s, C = _errors(lp, data)
     alpha = _identity(lp.columns.size)[lp.columns.penalised & (not lp.penalty.curved)]
     a = _identity(alpha.shape[0])
@@ -94,15 +94,10 @@ def _errors(lp: DenseProgram, data: Sparse) -> tuple[Sparse, Sparse, Array]:
     return none, s, C
 
 
-def knowledge_rows(lp: DenseProgram) -> Indices:
-    """Return the dense row that each row of `primal(lp)`'s knowledge block stands for."""
-    return _knowledge_sides(lp).indices.astype(np.intp)
-
-
 def from_primal(lp: DenseProgram, x: Array, duals: Array) -> Answer:
     """Read the coefficients and the dense rows' duals from a solution of `primal(lp)`."""
     data = _data_sides(lp)
-    knowledge = _knowledge_sides(lp)
+    knowledge = knowledge_sides(lp)
     u = duals[: data.nnz] @ data + duals[len(duals) - knowledge.nnz :] @ knowledge
     return Answer(x[: lp.columns.size], u)
 
@@ -128,7 +123,7 @@ def dual(lp: DenseProgram) -> LinearProgram:
         col_upper=np.asarray(cost.hi),
         rows=_laid_out(_coefficients(lp.columns)),
         columns=_laid_out({"data": lp.data_rows, "knowledge": m - lp.data_rows, "penalty": extra}),
-        Q=sparse.diags_array(cost.q, format="csr"),
+        Q=sparse.diags_array(np.asarray(cost.q), format="csr"),
     )
 
 
@@ -165,7 +160,8 @@ def _data_sides(lp: DenseProgram) -> Sparse:
     return _identity(len(lp.target))[data] if lp.cost[data].curved else _sides(lp, data)
 
 
-def _knowledge_sides(lp: DenseProgram) -> Sparse:
+def knowledge_sides(lp: DenseProgram) -> Sparse:
+    """Return the matrix that makes `primal(lp)`'s knowledge block from the dense rows."""
     return _sides(lp, slice(lp.data_rows, None))
 
 

@@ -61,7 +61,7 @@ def scaled_primal(lp: Program, dense: DenseProgram) -> InUnits:
     """Return equation 10 in units that suit a solver. `dense` holds all the rows of `lp`."""
     program = equation10.primal(dense)
     units = _units(lp, dense)
-    knowledge = units.knowledge * units.relative[equation10.knowledge_rows(dense)]
+    knowledge = units.knowledge * units.relative[equation10.knowledge_sides(dense).indices]
     rows = np.full(len(program.row_lower), units.y)
     rows[program.rows["knowledge"]] = knowledge
     columns = np.full(len(program.c), units.y)

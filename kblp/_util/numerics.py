@@ -47,8 +47,9 @@ def require_finite(values: Array, name: str, points: Array | None = None) -> Arr
     """Return `values`, or name the first row that holds NaN or infinity, and its point."""
     if np.isfinite(values).all():
         return values
-    first = tuple(np.argwhere(~np.isfinite(np.atleast_1d(values)))[0])
-    what = "NaN" if np.isnan(np.atleast_1d(values)[first]) else "infinite"
+    values = np.atleast_1d(values)
+    first = tuple(np.argwhere(~np.isfinite(values))[0])
+    what = "NaN" if np.isnan(values[first]) else "infinite"
     place = "" if points is None else f", the point {format_point(points[first[0]])}"
     raise InputError(f"{name} is {what} in row {first[0]}{place}; every value must be finite")
 

@@ -45,8 +45,10 @@ def _draw_fit(panel: marks.Panel) -> None:
     scene = panel.scene
     fit = scene.fit
     x = scene.along(panel.feature)
-    if len(fit.features) == 1:  # draw even a narrow spike to its tip
-        x = np.union1d(x, np.clip(scene.function.spikes, *scene.view[0]))
+    label = f"f, with {scene.slice_label()}"
+    if len(fit.features) == 1:
+        label = "f"
+        x = np.union1d(x, np.clip(scene.function.spikes, *scene.view[0]))  # even a narrow one's tip
     points = scene.points([panel.feature], x)
     if fit.outputs.several:
         colors = colormaps["viridis"](np.linspace(0.08, 0.77, len(fit.outputs)))
@@ -54,7 +56,6 @@ def _draw_fit(panel: marks.Panel) -> None:
         for f, name, color in reversed(outputs):  # so that the legend has the highest on top
             panel.curve(x, fit.drawn(f, points), name, color, 2 if f is scene.function else 1.3)
         return
-    label = "f" if len(fit.features) == 1 else f"f, with {scene.slice_label()}"
     panel.curve(x, scene.predict(points), label)
     if fit.assessment().uncertainty:
         panel.band(x, *interval(fit, points, marks.COVERAGE, "mean", None).T)

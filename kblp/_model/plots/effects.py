@@ -1,7 +1,5 @@
 """The terms of f, on the link's scale: curves, and maps of the strongest pairs."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
@@ -114,11 +112,12 @@ def _pooled_residuals(scene: Scene, j: int, rows: Rows) -> tuple[Array, Array]:
 
 def _draw_map(ax: Axes, scene: Scene, scope: Scope, label: str) -> None:
     """Draw a pair's term, with dots where the data are."""
-    pair: Sequence[int] = scope[::-1] if scene.levels(scope[0]) else scope  # levels go in rows
+    pair = scope[::-1] if scene.levels(scope[0]) else scope  # levels go in rows
     x, y = (scene.along(j, MAP_POINTS) for j in pair)
     values = _term(scene, scope, scene.points(pair, x, y)).reshape(len(y), len(x))
-    mesh = ax.pcolormesh(x, y, values, cmap="RdBu_r", norm=CenteredNorm(), rasterized=True)
-    mesh.set_gid("pair")
+    mesh = ax.pcolormesh(
+        x, y, values, cmap="RdBu_r", norm=CenteredNorm(), rasterized=True, gid="pair"
+    )
     set_plain(ax.figure.colorbar(mesh, ax=ax).ax.yaxis.label, f"joint {label}")
     if scene.data:
         x, y = (marks.jittered(scene, j, scene.data.X) for j in pair)

@@ -22,7 +22,10 @@ def polish(lp: DenseProgram, answer: Answer) -> Answer:
     w = lp.columns.feasible(answer.w)
     w[np.abs(w) * np.abs(lp.matrix).max(axis=0) < 1e-14] = 0.0
     u = lp.cost.clip(answer.u)
-    return _on_its_face(lp, w, u) if lp.curved else Answer(_at_its_vertex(lp, w), u)
+    if lp.curved:
+        return _on_its_face(lp, w, u)
+    w = _at_its_vertex(lp, w)
+    return Answer(w, _on_its_face(lp, w, u).u)
 
 
 def polish_primal(lp: DenseProgram, w: Array) -> Array:
@@ -42,7 +45,8 @@ def _with_best_intercept(lp: DenseProgram, w: Array, reach: float) -> Array:
     """Move the intercept by at most `reach`, to where the objective is least."""
     from scipy.optimize import minimize_scalar  # slow to import
 
-    step = reach * (np.arange(len(w)) == lp.columns.b)
+    step = np.zeros(len(w))
+    step[lp.columns.b] = reach
 
     def cost(share: float) -> float:
         return lp.objective(w + share * step)
@@ -67,7 +71,7 @@ def _at_its_vertex(lp: DenseProgram, w: Array) -> Array:
 
 
 def _on_its_face(lp: DenseProgram, w: Array, u: Array) -> Answer:
-    """Solve a quadratic program's KKT conditions on its active rows and columns."""
+    """Solve the KKT conditions on the active rows and columns."""
     penalised = lp.columns.penalised
     squared = penalised & lp.penalty.curved
     q = np.broadcast_to(lp.cost.q, len(u))
