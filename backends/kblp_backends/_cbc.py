@@ -40,7 +40,7 @@ class Cbc(CommandLineBackend):
         found = super()._solve(lp, watch, options)
         if found.status is Status.INFEASIBLE and abs(lp.c).max() > LARGEST_SAFE_COST:
             doubt = f"{found.message}, which is unreliable with costs above {LARGEST_SAFE_COST:g}"
-            found = Solution(Status.FAILED, message=doubt)
+            return Solution(Status.FAILED, message=doubt)
         return found
 
     def _run(self, space: Workspace, file: Path, watch: Stopwatch, options: Options) -> Solution:

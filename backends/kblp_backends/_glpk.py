@@ -40,7 +40,7 @@ class Glpk(CommandLineBackend):
         shift = max(COST_EXPONENT - frexp(abs(lp.c).max())[1], 0)
         found = super()._solve(replace(lp, c=np.ldexp(lp.c, shift)), watch, options)
         if found.duals is not None:
-            found = replace(found, duals=np.ldexp(found.duals, -shift))
+            return replace(found, duals=np.ldexp(found.duals, -shift))
         return found
 
     def _run(self, space: Workspace, file: Path, watch: Stopwatch, options: Options) -> Solution:
@@ -54,5 +54,5 @@ class Glpk(CommandLineBackend):
             return finished.failure
         found = parse_glpk(answer.read_text().splitlines()).solution
         if found.status is Status.FAILED and "TIME LIMIT EXCEEDED" in finished.log:
-            found = replace(found, status=Status.TIME_LIMIT, message="TIME LIMIT EXCEEDED")
+            return Solution(Status.TIME_LIMIT, message="TIME LIMIT EXCEEDED")
         return found
