@@ -86,7 +86,7 @@ def _new_panels(count: int, maps: int) -> list[Axes]:
     """Make a grid that is wider than high. Maps, with their colour bars, get a row below it."""
     from matplotlib import pyplot  # only a figure of pyplot's shows in a window or a notebook
 
-    rows = math.isqrt(count)
+    rows = math.isqrt(count - 1) or 1
     columns = math.ceil(count / rows)
     heights = [rows, 1] if maps else [rows]
     size = (2, 1.7) if count == 1 else (max(columns, 1.25 * maps), sum(heights) + 0.1)

@@ -6,6 +6,7 @@ columns, from the untruncated kernel, finds that vertex to full precision.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -25,7 +26,7 @@ def polish(lp: DenseProgram, answer: Answer) -> Answer:
     if lp.curved:
         return _on_its_face(lp, w, u)
     w = _at_its_vertex(lp, w)
-    return Answer(w, _on_its_face(lp, w, u).u)
+    return Answer(w, max(u, _on_its_face(lp, w, u).u, key=partial(_bound, lp)))
 
 
 def polish_primal(lp: DenseProgram, w: Array) -> Array:
@@ -88,6 +89,14 @@ def _on_its_face(lp: DenseProgram, w: Array, u: Array) -> Answer:
     moved[np.append(columns, rows)] += step
     better = Answer(lp.columns.feasible(moved[: len(w)]), lp.cost.clip(moved[len(w) :]))
     return better if lp.objective(better.w) <= lp.objective(w) * (1 + _ERRORS[1]) else Answer(w, u)
+
+
+def _bound(lp: DenseProgram, u: Array) -> float:
+    """Estimate the lower bound that u gives a linear program. The check computes the real one."""
+    correlation = u @ lp.matrix
+    violation = np.abs(correlation) - lp.columns.penalised
+    violation[lp.columns.v] = correlation[lp.columns.v]
+    return float(lp.target @ u / (1 + violation.max(initial=0.0)))
 
 
 def _least_squares(matrix: Array, right: Array) -> Array:

@@ -78,12 +78,12 @@ def step(
         return completed(change, *newton.solve(primal_residual + lower - upper, -dual_residual))
 
     # The affine-scaling predictor aims at μ = 0. It shows how much progress is possible, and the
-    # second-order term.
+    # second-order term, of which it says little if it is cut short.
     products = point.complementarity
     affine, lengths = towards(-products)
     centring = min(point.moved(affine, lengths).complementarity.mean() / products.mean(), 1.0) ** 3
     mu = centring * products.mean()
-    change = mu - products - affine.complementarity
+    change = mu - products - min(1.0, 2 * lengths.min()) * affine.complementarity
     direction, lengths = towards(change)
 
     # Lengthen the steps, by moving the products that block them towards μ.
