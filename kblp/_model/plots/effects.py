@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.patches import Patch
+from numpy.typing import NDArray
 
 from kblp._components.elimination import Scope
 from kblp._data.rows import Rows
@@ -25,7 +26,9 @@ def strongest_terms(scene: Scene, every: bool) -> tuple[list[int], list[Scope]]:
     strength = {scope: term.strength for scope, term in scene.function.terms.items()}
     ranked = sorted(scene.shown, key=lambda j: -strength.get((j,), 0.0))
     curves = [j for j in scene.shown if every or j in ranked[:_MAX_CURVES]]
-    pairs = [scope for scope in strength if len(scope) == 2 and set(scope) <= set(scene.shown)]
+    pairs: list[Scope] = [
+        scope for scope in strength if len(scope) == 2 and set(scope) <= set(scene.shown)
+    ]
     return curves, sorted(pairs, key=lambda scope: -strength[scope])[:_MAX_MAPS]
 
 
@@ -99,7 +102,7 @@ def _pooled_residuals(scene: Scene, j: int, rows: Rows) -> tuple[Array, Array]:
     mean = scene.predict(rows.X)
     slope = np.maximum(scene.fit.family.link.slopes(mean)[0], np.finfo(float).tiny)
     information = rows.weights * slope
-    groups = x
+    groups: NDArray[np.number] = x
     if not scene.levels(j):
         shares = np.linspace(0, 1, round(2 * np.cbrt(len(x))), endpoint=False)[1:]
         edges = np.quantile(x, shares, weights=information, method="inverted_cdf")

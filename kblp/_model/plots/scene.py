@@ -101,7 +101,7 @@ class Scene:
 
     def levels(self, feature: int) -> Sequence[str]:
         """Return a category's levels. A number has none."""
-        return self.fit.features[feature].levels
+        return self.fit.features[feature].levels or ()
 
     def points(self, features: Sequence[int], *values: Array) -> Array:
         """Return every combination of some features' values, the first fastest, on the slice."""
@@ -138,9 +138,9 @@ class Scene:
 
 def across(region: Region, feature: int) -> Array:
     """Return sorted values of a feature, which resolve even the region's small pieces."""
-    boxes = (region.box, *region.boxes)
-    each = max(LINE_POINTS // len(boxes), 3)
-    return np.unique([np.linspace(*box[feature], each) for box in boxes])
+    ranges = [box[feature] for box in (region.box, *region.boxes)]
+    each = max(LINE_POINTS // len(ranges), 3)
+    return np.unique([np.linspace(low, high, each) for low, high in ranges])
 
 
 def _view(fit: Fit) -> Array:
