@@ -19,8 +19,9 @@ from kblp._util.numerics import Array
 from kblp_backends import LinearProgram
 
 _LEAST_ROW = 0.25  # a solver may miss a row by 1e-7, which must be less than tol = 1e-6 of its size
-_LEAST_DUAL = 1e-6  # any smaller is lost in the solvers' tolerance
-_MOST_DUAL = 1e6  # with larger costs, HiGHS ends without an answer
+# How far from 1 a dual may be. A smaller one is lost in the solvers' tolerance, and with a larger
+# cost HiGHS ends without an answer.
+_MOST_DUAL = 1e6
 _MOST_IMBALANCE = 1e4  # of a row's size to its dual's; beyond it HiGHS loses digits in a QP
 _MOST_ENTRY = 1e3  # how far from 1 a column's largest entry may be: readers drop entries of 1e-9
 
@@ -60,7 +61,7 @@ def scaled_primal(lp: Program, dense: DenseProgram) -> InUnits:
     """Return equation 10 in units that suit a solver. `dense` holds all the rows of `lp`."""
     program = equation10.primal(dense)
     units = _units(lp, dense)
-    knowledge = units.knowledge * units.relative[equation10.knowledge_rows(dense)]
+    knowledge = units.knowledge * units.relative[equation10.knowledge_sides(dense).indices]
     rows = np.full(len(program.row_lower), units.y)
     rows[program.rows["knowledge"]] = knowledge
     columns = np.full(len(program.c), units.y)
@@ -84,7 +85,10 @@ def _units(lp: Program, dense: DenseProgram) -> _Units:
     y = lp.data.unit
     objective = _objective_size(lp, widths[: dense.columns.own].max(initial=0.0) or 1.0)
     balanced = math.sqrt(objective)  # a row of this size has a dual of the same size
-    best = _nearest_to_one(objective)
+    # The size nearest to 1 at which a row's dual is moderate, or no worse than the row.
+    smallest = min(objective / _MOST_DUAL, balanced)
+    largest = max(objective * _MOST_DUAL, balanced)
+    best = min(max(1.0, smallest), largest)
     y_unit = _row_unit(y, min(best, balanced), balanced)
     knowledge_unit = _row_unit(y, best, balanced)
 
@@ -109,18 +113,10 @@ def _objective_size(lp: Program, width: float) -> float:
     return math.sqrt(in_penalty) * math.sqrt(at_row)
 
 
-def _nearest_to_one(objective: float) -> float:
-    """Return the size nearest to 1 at which a row's dual is moderate, or no worse than the row."""
-    balanced = math.sqrt(objective)
-    smallest = min(objective / _MOST_DUAL, balanced)
-    largest = max(objective / _LEAST_DUAL, balanced)
-    return min(max(1.0, smallest), largest)
-
-
 def _row_unit(size: float, best: float, balanced: float) -> float:
     """Return 1 if rows of this size suit a solver, and else the unit that gives them the best."""
     smallest = _LEAST_ROW * min(best, 1.0)
-    largest = max(best, balanced * min(math.sqrt(_MOST_IMBALANCE), balanced / _LEAST_DUAL))
+    largest = max(best, balanced * min(math.sqrt(_MOST_IMBALANCE), balanced * _MOST_DUAL))
     if smallest <= size <= largest:
         return 1.0
     return 2.0 ** math.floor(math.log2(size / best))
@@ -142,8 +138,5 @@ def _in_units(program: LinearProgram, rows: Array, columns: Array) -> InUnits:
 
 
 def _times(matrix: sparse.csr_array, rows: Array, columns: Array) -> sparse.csr_array:
-    """Return diag(rows)·matrix·diag(columns), without the cost of two sparse products."""
-    entries = columns[matrix.indices]
-    entries *= np.repeat(rows, np.diff(matrix.indptr))
-    entries *= matrix.data
-    return sparse.csr_array((entries, matrix.indices, matrix.indptr), shape=matrix.shape)
+    """Return diag(rows)·matrix·diag(columns)."""
+    return sparse.csr_array(matrix * rows[:, None] * columns)

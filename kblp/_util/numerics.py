@@ -21,21 +21,24 @@ def as_number(value: object, name: str) -> float:
     """Return a finite number."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise InputError(f"{name} must be a number, not {value!r}")
-    if not np.isfinite(number := float(value)):
+    number = float(value)
+    if not np.isfinite(number):
         raise InputError(f"{name} must be finite, not {value}")
     return number
 
 
 def as_positive(value: object, name: str) -> float:
     """Return a finite number above zero."""
-    if (number := as_number(value, name)) <= 0:
+    number = as_number(value, name)
+    if number <= 0:
         raise InputError(f"{name} must be positive, not {value}")
     return number
 
 
 def as_count(value: object, name: str) -> int:
     """Return a whole number of at least one."""
-    if not (number := as_positive(value, name)).is_integer():
+    number = as_positive(value, name)
+    if not number.is_integer():
         raise InputError(f"{name} must be a whole number, not {value}")
     return int(number)
 
@@ -44,8 +47,9 @@ def require_finite(values: Array, name: str, points: Array | None = None) -> Arr
     """Return `values`, or name the first row that holds NaN or infinity, and its point."""
     if np.isfinite(values).all():
         return values
-    first = tuple(np.argwhere(~np.isfinite(np.atleast_1d(values)))[0])
-    what = "NaN" if np.isnan(np.atleast_1d(values)[first]) else "infinite"
+    values = np.atleast_1d(values)
+    first = tuple(np.argwhere(~np.isfinite(values))[0])
+    what = "NaN" if np.isnan(values[first]) else "infinite"
     place = "" if points is None else f", the point {format_point(points[first[0]])}"
     raise InputError(f"{name} is {what} in row {first[0]}{place}; every value must be finite")
 
