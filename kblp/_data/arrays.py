@@ -15,7 +15,7 @@ from kblp._util.numerics import Array, require_finite
 
 def as_floats(value: Any, name: str) -> Array:
     """Convert to float64, refusing words, dates and complex numbers."""
-    if isinstance(value, np.ma.MaskedArray) or is_into_series(value) or is_into_dataframe(value):
+    if _is_table(value):
         columns = [read_column(raw, name).quantities(name) for raw in raw_columns(value, name)]
         return np.transpose(columns).reshape(getattr(value, "shape", -1)).copy()
     try:
@@ -25,6 +25,12 @@ def as_floats(value: Any, name: str) -> Array:
         return np.asarray(raw, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a dense array of real numbers: {error}") from None
+
+
+def _is_table(value: object) -> bool:
+    if isinstance(value, np.ndarray):  # asking narwhals takes longer than a small kernel matrix
+        return isinstance(value, np.ma.MaskedArray)
+    return is_into_series(value) or is_into_dataframe(value)
 
 
 def as_points(value: object, name: str) -> Array:

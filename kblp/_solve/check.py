@@ -122,8 +122,12 @@ def check(
     duals: Sequence[Array],
     tol: float,
     residuals: Sequence[Array] | None = None,
+    bounded: bool = True,
 ) -> Checked:
-    """Check an answer against the untruncated kernel. `residuals` are those of `w`, if known."""
+    """Check an answer against the untruncated kernel. `residuals` are those of `w`, if known.
+
+    Unless `bounded`, the bound is 0, which holds for any program and takes no time to find.
+    """
     if residuals is None:
         residuals = [lp.residual(index, w) for index in range(len(lp.blocks))]
     costs = []
@@ -143,7 +147,7 @@ def check(
         rounding += float((paid - cost(missed - missed.clip(-noise, noise))).sum())
         if block.capped:
             unmet.append(index)
-    bound, correlations = _lower_bound(lp, w, residuals, duals)
+    bound, correlations = _lower_bound(lp, w, residuals, duals) if bounded else (0.0, w[:0])
     return Checked(
         w,
         duals,

@@ -21,6 +21,9 @@ from kblp._util.wording import quoted
 
 MAX_REFINEMENTS = 150
 _CONTROL_REFINEMENTS = 4  # times as many are allowed where none needs a search
+# So many searches need not wait for the optimum on a mesh. On a coarse one, f spends many rounds
+# and centres on slipping between the points.
+_EARLY_REFINEMENTS = 20
 _FINEST = 1e-9  # of a claim's unit: what the solver can still resolve
 
 
@@ -56,27 +59,31 @@ def _rounds(working: WorkingSet, run: Run) -> Solved:
     refinements = 0
     while True:
         solved = working.solve()
+        cuts = _Cuts({}, 0.0)
         if solved is None:  # rows or columns outside the working set still matter
-            working.choose()
-            continue
-        checked = solved.checked
-        if checked.broken or working.gives_up(checked):
-            return solved
-        refinements += 1
-        cuts = _cutting_planes(checked, run, refinements, thorough=False)
-        if searches and not cuts.blocks:
-            cuts = _cutting_planes(checked, run, refinements, thorough=True)
-        if not cuts.blocks:
-            return solved
-        if refinements == limit or run.remaining <= 0:
-            return _stopped_short(solved, run)
-        lp = checked.lp.with_blocks(cuts.blocks.get(k, b) for k, b in enumerate(checked.lp.blocks))
-        added = lp.row_count - checked.lp.row_count
-        run.log.say(f"refinement {refinements}: {added} new rows, violation {cuts.worst:.1e}")
-        working.grow(lp)
+            if searches and working.far and refinements < _EARLY_REFINEMENTS:
+                refinements += 1
+                cuts = _cutting_planes(working.checked(bounded=False).checked, run, refinements)
+        else:
+            if solved.checked.broken or working.gives_up(solved.checked):
+                return solved
+            refinements += 1
+            cuts = _cutting_planes(solved.checked, run, refinements)
+            if searches and not cuts.blocks:
+                cuts = _cutting_planes(solved.checked, run, refinements, thorough=True)
+            if not cuts.blocks:
+                return solved
+            if refinements >= limit or run.remaining <= 0:
+                return _stopped_short(solved, run)
+        if cuts.blocks:
+            lp = working.lp.with_blocks(cuts.blocks.get(k, b) for k, b in enumerate(working.lp.blocks))
+            added = lp.row_count - working.lp.row_count
+            run.log.say(f"refinement {refinements}: {added} new rows, violation {cuts.worst:.1e}")
+            working.grow(lp)
+        working.choose()
 
 
-def _cutting_planes(checked: Checked, run: Run, seed: int, thorough: bool) -> _Cuts:
+def _cutting_planes(checked: Checked, run: Run, seed: int, thorough: bool = False) -> _Cuts:
     """Look for violations in the region of each block that has one."""
     lp = checked.lp
     f = lp.basis.function(checked.w)

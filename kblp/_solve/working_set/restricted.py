@@ -27,11 +27,12 @@ MAX_ROUNDS = 100  # on the same program
 _DROPPING_ROUNDS = 25  # after these no row leaves the working set, so that it cannot cycle
 _PATIENCE = 8  # rounds
 _LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
-_FIRST = 1e-3  # but the first should show which centres are unused, unless its rows are a sample
+_REVEALING = 3e-4  # but at a wider gap an interior point does not show which centres are unused
 _THRIFT = 0.5  # of the usual rows: while centres are sought there will be many rounds anyway
 _CLOSE = 3e-3  # from this gap on f moves little, so that every row's residual is brought up to date
 # Up to these sizes, one dense solve is about as fast as several small ones.
 _DIRECT_ENTRIES = 1_500_000
+_DIRECT_ENTRIES_WARM = 50_000  # an earlier answer shows which few rows matter
 _DIRECT_COLUMNS = 600
 
 
@@ -72,9 +73,10 @@ class WorkingSet:
         self.effort = _THRIFT if len(self.columns.own) < lp.columns.own / 4 else 1.0
         self._rounds = 0
         self._shortfall = _Shortfall()
+        self._direct = self._suits_direct()
         with run.log.timing("check"):
             self._begin(start)
-        sampled = _LOOSE if self._sampled else _FIRST
+        sampled = _LOOSE if self._sampled else _REVEALING
         self._accuracy = run.accuracy if self.warm or self._holds_all else sampled
 
     def solve(self) -> Solved | None:
@@ -87,7 +89,7 @@ class WorkingSet:
         except OutOfTime:
             if not self.warm:
                 raise
-            return self._checked()
+            return self.checked()
         self.warm = True
         previous = self._shortfall
         with run.log.timing("check"):
@@ -99,7 +101,7 @@ class WorkingSet:
         last = self._rounds == MAX_ROUNDS or run.remaining <= 0 or self._too_large
         solved = None
         if last or (self._looks_done and self._accuracy == run.accuracy):
-            solved = self._checked()
+            solved = self.checked()
             self._judge(objective, solved.checked.correlations)
             if solved.checked.gap > run.tol and self._shortfall.improvable:
                 growing = f"the working set was still growing after {self._rounds} rounds"
@@ -122,36 +124,49 @@ class WorkingSet:
         with self.run.log.timing("check"):
             self._choose(may_drop=self._rounds < _DROPPING_ROUNDS)
         loose = 0.0 if self._looks_done else _LOOSE * self._shortfall.gap
+        if len(self.columns.own) < self.lp.columns.own:
+            loose = min(loose, _REVEALING)
         self._accuracy = max(loose, self.run.accuracy)
 
     def grow(self, lp: Program) -> None:
         """Go on with a program in which some blocks have more rows."""
         self.lp = lp
         self._rounds = 0
+        self._direct = self._suits_direct()
         self.columns.forget_drops()
         with self.run.log.timing("check"):
             for rows in self.rows:
                 rows.grow(lp, self.w)
-        self.choose()
+
+    def checked(self, bounded: bool = True) -> Solved:
+        """Check the latest answer against the whole program. `bounded` is as in `check`."""
+        with self.run.log.timing("check"):
+            residuals = [rows.residuals.for_check(self.w, rows.held) for rows in self.rows]
+            checked = check(self.lp, self.w, self._duals(), self.run.tol, residuals, bounded)
+        return Solved(checked, self.method)
 
     def gives_up(self, checked: Checked) -> bool:
         """Tell whether another method should take over from this answer. None comes after this."""
         return False
 
     @property
+    def far(self) -> bool:
+        """Whether f has its rough shape on this program, but many rounds are still to come."""
+        return self._rounds > 1 and self._shortfall.gap > _CLOSE
+
+    @property
     def method(self) -> str:
         """What reports call it."""
         return "direct" if self._direct else "working-set"
 
-    @property
-    def _direct(self) -> bool:
-        """Whether to hold every row and column."""
+    def _suits_direct(self) -> bool:
+        """Tell whether to hold every row and column of the program as it stands."""
         if self.run.method != "auto":
             return self.run.method == "direct"
-        columns = self.lp.columns
-        return (
-            self.lp.row_count * columns.size <= _DIRECT_ENTRIES and columns.own <= _DIRECT_COLUMNS
-        )
+        lp = self.lp
+        equalities = any(block.sense == "==" for block in lp.blocks[1:])  # all their rows bind
+        most = _DIRECT_ENTRIES_WARM if self.warm and not equalities else _DIRECT_ENTRIES
+        return lp.row_count * lp.columns.size <= most and lp.columns.own <= _DIRECT_COLUMNS
 
     @property
     def _too_large(self) -> bool:
@@ -250,13 +265,6 @@ class WorkingSet:
 
     def _duals(self) -> list[Array]:
         return [rows.duals(self.share) for rows in self.rows]
-
-    def _checked(self) -> Solved:
-        with self.run.log.timing("check"):
-            residuals = [rows.residuals.for_check(self.w, rows.held) for rows in self.rows]
-            return Solved(
-                check(self.lp, self.w, self._duals(), self.run.tol, residuals), self.method
-            )
 
     def _announce(self, gap: float) -> None:
         self.run.log.say(

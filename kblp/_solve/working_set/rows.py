@@ -138,6 +138,8 @@ class RowSet:
             self.residuals.refresh(w)
             self.take(largest(-np.abs(self.violation), max(columns, _LEAST)))
             self.linearises |= int(np.count_nonzero(self.violation > self._negligible)) > size / 4
+            if self.linearises:  # expect the earlier answer's rows to stay on their sides
+                self._linearise()
             self.choose(working, effort, may_drop=False)
         elif self.linearises:
             self.take(*self._sampler_for(working).anywhere(count))
@@ -233,19 +235,22 @@ class RowSet:
         self._sampler = self._sampler or Sampler(working, self._index, self._rng)
         return self._sampler
 
+    def _linearise(self) -> Indices:
+        """Fix each row's dual on its present side, and return the rows that have changed sides."""
+        slopes = self.block.cost.slope(self.residuals.values)
+        moved = np.flatnonzero((slopes != self.slopes) & self._linearised)
+        self.slopes = slopes
+        self._linearised = True
+        return moved
+
     def _draw_near_kinks(self, working: Program, effort: float) -> None:
         """Linearise every row on its present side, and draw among those likely to leave it."""
         size = len(self.block)
         columns = working.columns.size
-        slopes = self.block.cost.slope(self.residuals.values)
-        if self._linearised:
-            moved = np.flatnonzero(slopes != self.slopes)
-            crossing = float(len(moved))
-        else:  # nothing has crossed yet, so go by the noise of the sample
-            moved = np.arange(0)
-            crossing = size * math.sqrt(columns / len(self.held))
-        self.slopes = slopes
-        self._linearised = True
+        first = not self._linearised
+        moved = self._linearise()
+        # At first nothing has crossed, so go by the noise of the sample.
+        crossing = size * math.sqrt(columns / len(self.held)) if first else len(moved)
         count = effort * self._budget(columns, crossing)
         if size <= 2 * count:
             self.take(np.arange(size))
