@@ -39,7 +39,7 @@ def pivoted_cholesky(kernel: Kernel, centers: Array) -> tuple[Indices, Array]:
     """
     gram = gram_of(kernel, centers)
     largest = max(gram.max(), -gram.min())
-    packed, pivots, rank, _ = lapack.dpstrf(gram, _NEGLIGIBLE * largest, lower=1)
+    packed, pivots, rank, _ = lapack.dpstrf(gram.T, _NEGLIGIBLE * largest, lower=1)
     order = pivots - 1
     factor = np.tril(packed[:, :rank])
     if not surely_semidefinite(kernel):
@@ -49,4 +49,4 @@ def pivoted_cholesky(kernel: Kernel, centers: Array) -> tuple[Indices, Array]:
                 'penalty="l2" needs a kernel that is positive semidefinite at the centres, '
                 'and this one is not; use another kernel, or penalty="l1"'
             )
-    return order[:rank], np.asfortranarray(factor[:rank])
+    return order[:rank], factor[:rank]

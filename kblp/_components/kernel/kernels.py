@@ -202,12 +202,18 @@ class Orthonormal(Part):
         return math.sqrt(self.kernels.magnitude)
 
     def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
-        """Evaluate the orthonormal functions."""
+        """Evaluate the orthonormal functions. At the centres they are K·L⁻ᵀ = L."""
+        if not (axes or over) and all(bytes(point) in self._rows for point in points):
+            return self.factor[[self._rows[bytes(point)] for point in points]]
         return self._solve(self.kernels.columns(points, axes, over).T).T
 
     def component(self, w: Array) -> "KernelSum":
         """Return the sum of kernel functions that these coefficients stand for."""
         return self.kernels.component(self._solve(w, "T"))
+
+    @cached_property
+    def _rows(self) -> dict[bytes, int]:
+        return {bytes(center): row for row, center in enumerate(self.kernels.centers)}
 
     def _solve(self, right: Array, trans: Literal["N", "T"] = "N") -> Array:
         return linalg.solve_triangular(self.factor, right, trans, lower=True, check_finite=False)

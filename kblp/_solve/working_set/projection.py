@@ -6,6 +6,7 @@ factorised once, however often the knowledge grows, and each round works on the 
 """
 
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from kblp._solve.working_set.rows import RowSet
 from kblp._util.limits import require_memory
 from kblp._util.normal_equations import NormalEquations
 from kblp._util.numerics import Array, Indices
+from kblp._util.threads import over_rows
 
 _ADDED = 200  # violated rows per block and round, or as many as the block has in hand
 _MAX_ENTRIES = 5e6  # of the rows in hand; beyond this, linearising most of them is quicker
@@ -71,11 +73,11 @@ class Projection(WorkingSet):
         self.rows[0].take(np.arange(len(data)))
         self._data = lp.entries(0, self.rows[0].held)
         scaled = self._data / np.sqrt(data.cost.q * np.ones(len(data)))[:, None]
-        self.equations = NormalEquations(scaled.T @ scaled, lp.columns.penalised)
+        grams = over_rows(lambda share: scaled[share].T @ scaled[share], len(data), size)
+        self.equations = NormalEquations(reduce(np.add, grams), lp.columns.penalised)
         self._centre = np.zeros(size)
-        for _ in range(
-            3 if self.equations.definite else 0
-        ):  # later steps mend the first's rounding
+        # Later steps mend the first's rounding.
+        for _ in range(3 if self.equations.definite else 0):
             self._centre -= self.equations.solve(self._gradient(self._centre))
         self._least = data.cost(data.target - self._data @ self._centre).sum()
         self._least += lp.complexity(self._centre)
