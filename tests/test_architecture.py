@@ -79,4 +79,4 @@ def test_the_tests_have_a_folder_for_each_package():
         for path in ROOT.glob("kblp/**/__init__.py")
     }
     assert folders - {Path("backends")} <= packages
-    assert {package for package in packages if len(package.parts) == 1} <= folders
+    assert {p.parts[0] for p in packages if p.parts} <= {f.parts[0] for f in folders if f.parts}

@@ -160,15 +160,11 @@ class Component(Saved, ABC):
         """Return the places along a feature between which it is one polynomial."""
         return np.zeros(0)
 
-    # Quick ways to many values.
+    # A quick way to many values.
 
     def on_grid(self, grid: GridPoints, rows: int) -> Array | None:
         """Evaluate it on a grid, if that is quicker than visiting `rows` of the grid's points."""
         return None
-
-    def estimate(self, points: Array, within: float) -> Estimate:
-        """Evaluate it, with an error of up to `within` if that saves time."""
-        return Estimate(self(points), 0.0)
 
 
 class Part(Saved, ABC):

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from msgspec import Struct
 
-from kblp._components.component import Component, Estimate, Over
+from kblp._components.component import Component, Over
 from kblp._components.control_net import ControlNet
 from kblp._components.elimination import Scope
 from kblp._components.grid import GridPoints
@@ -153,11 +153,6 @@ class Function:
                 return None
             total = values if total is None else np.add(total, values, out=total)
         return total
-
-    def estimate(self, points: Array, within: float) -> Estimate:
-        """Evaluate f, with an error of about `within` if that saves time."""
-        values, errors = zip(*(c.estimate(points, within) for c in self.components), strict=True)
-        return Estimate(reduce(np.add, values), sum(errors))
 
     def formula(self, x: Sequence[Value]) -> Value:
         """Write f down for an export, given each feature's value."""

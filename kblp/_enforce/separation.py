@@ -11,9 +11,7 @@ from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim
 from kblp._util.numerics import Array
 
-_SAMPLES = (
-    500  # per free feature, up to eight of them: a search then costs about as much as a solve
-)
+_SAMPLES = 500  # per free feature, up to eight: a search then costs about as much as a solve
 _THOROUGH = 16  # the search that ends the refinement is this many times larger
 _PROOF_DIMENSIONS = 3  # up to which it is followed by a short branch and bound
 _CLOUD_POINTS = 600  # in all, so that a round's new rows do not swamp the solver

@@ -17,7 +17,7 @@ from kblp._data.rows import Rows
 from kblp._enforce.search import SEARCHED_ROWS
 from kblp._families.cost import PENALTIES
 from kblp._families.family import Family
-from kblp._fitting.imposing import first_blocks, regions_of, scale_of_constant, with_binding_points
+from kblp._fitting.imposing import first_blocks, regions_of, scale_of_constant
 from kblp._fitting.peaks import place_peaks
 from kblp._model.breaches import require_met_at_rows
 from kblp._model.continuation import continuation_of
@@ -127,7 +127,6 @@ class Fitter:
             lp = self.program(imposed)
             warm = None
             if start is not None:
-                lp = lp.with_blocks(with_binding_points(block, start.report) for block in lp.blocks)
                 w = lp.basis.coefficients(start.function)
                 warm = WarmStart(np.pad(w, (0, lp.columns.multipliers)))
             solved, data = self._solve(lp, warm, run, fallbacks)

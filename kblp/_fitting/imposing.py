@@ -6,14 +6,13 @@ import numpy as np
 
 from kblp._components.basis import Basis
 from kblp._data.rows import Rows
-from kblp._program.block import Block
+from kblp._program.block import EVERY, Block
 from kblp._program.knowledge import statement_blocks
 from kblp._program.matrix_blocks import ControlBlock
 from kblp._rules.missing import with_missing_like
 from kblp._rules.regions.overlaps import shared_points
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Statement
-from kblp._solve.report import Report
 from kblp._util.numerics import Array
 
 _FIXED_POINTS = 2048  # for a soft statement, whose cost is a sum over its region
@@ -79,9 +78,8 @@ def first_blocks(
     for s, claims in meshed.items():
         mesh = first_mesh(regions[s]) if s.mesh is None else s.mesh
         mesh = np.vstack([mesh, shared[s]]) if s in shared else mesh
-        if (
-            basis.zero.missing_differs() and not s.hard
-        ):  # a search finds a hard statement's missing values
+        # A search finds a hard statement's missing values.
+        if basis.zero.missing_differs() and not s.hard:
             mesh = _with_missing(np.asarray(mesh), s, X)
         # A statement with a weight gains no rows, so that its strength cannot drift.
         growing = regions.get(s) if s.weight is None else None
@@ -89,21 +87,10 @@ def first_blocks(
     return [block for own in blocks.values() for block in own]
 
 
-def with_binding_points(block: Block, report: Report) -> Block:
-    """Add to a hard statement's automatic mesh the points at which it bound an earlier fit."""
-    if not (block.region and block.claim and block.region.statement.guaranteed):
-        return block
-    for points in (s.binding for s in report.statements if s.name == block.region.statement.name):
-        inside = points[block.region.contains(points)]
-        bounded = inside[np.isfinite(block.claim.targets(inside))]
-        return block.with_points(bounded) if len(bounded) else block
-    return block
-
-
 def scale_of_constant(blocks: Sequence[Block], basis: Basis, y: float) -> float:
     """Return the scale of a constant y: how far it is from meeting the knowledge."""
     w = y * (np.arange(basis.size) == basis.own)
-    misses = (b.violation(b.target - b.values(basis, w).values).max() / b.unit for b in blocks)
+    misses = (b.violation(b.target - b.values(basis, w, EVERY)).max() / b.unit for b in blocks)
     return float(max([0.0, *misses]) or abs(y) or 1.0)
 
 

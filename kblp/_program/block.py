@@ -171,18 +171,12 @@ class Block:
             )
         return self.with_points(points, f) if len(points) else self, worst
 
-    def values(
-        self, basis: Basis, w: Array, rows: Selection = EVERY, within: float = 0.0
-    ) -> Estimate:
-        """Return Σ terms for the function with coefficients w, with an error of up to `within`."""
+    def values(self, basis: Basis, w: Array, rows: Selection) -> Array:
+        """Return Σ terms in some rows, for the function with coefficients w."""
         f = basis.function(w)
         count = len(self) if isinstance(rows, slice) else len(rows)
         values = f.on_grid(self.grid, count) if self.grid else None
-        if values is not None:
-            return Estimate(values[rows], 0.0)
-        if within and self.plain:
-            return f.estimate(self.points[rows], within)
-        return Estimate(self._combine(f, rows), 0.0)
+        return self._combine(f, rows) if values is None else values[rows]
 
     def own_entries(self, basis: Basis, rows: Indices) -> Array:
         """Return some rows' entries for the basis's own columns."""

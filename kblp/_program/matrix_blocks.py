@@ -8,11 +8,10 @@ from typing import Self
 import numpy as np
 
 from kblp._components.basis import Basis
-from kblp._components.component import Estimate
 from kblp._components.function import Function
 from kblp._enforce.controls import Controls
 from kblp._enforce.tensors import jumps
-from kblp._program.block import EVERY, Block, Selection
+from kblp._program.block import Block, Selection
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim, Sense, combine
 from kblp._rules.units import claim_size
@@ -30,11 +29,9 @@ class MatrixBlock(Block):
         """They are not."""
         return False
 
-    def values(
-        self, basis: Basis, w: Array, rows: Selection = EVERY, within: float = 0.0
-    ) -> Estimate:
-        """Return the rows' products with w."""
-        return Estimate(self.matrix[rows] @ w[: basis.size], 0.0)
+    def values(self, basis: Basis, w: Array, rows: Selection) -> Array:
+        """Return some rows' products with w."""
+        return self.matrix[rows] @ w[: basis.size]
 
     def own_entries(self, basis: Basis, rows: Indices) -> Array:
         """Return some rows' entries for the basis's own columns."""

@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from kblp._components.basis import Basis
-from kblp._components.component import Estimate
 from kblp._families.cost import Cost
 from kblp._program.block import EVERY, Block, Selection
 from kblp._program.dense import Columns, DenseProgram
 from kblp._rules.statement import Statement
 from kblp._util.limits import require_memory
-from kblp._util.numerics import EPS, Array, Indices, spans
+from kblp._util.numerics import Array, Indices, spans
 from kblp._util.threads import each_chunk
 
 
@@ -99,17 +98,11 @@ class Program:
 
     def residual(self, index: int, w: Array, rows: Selection = EVERY) -> Array:
         """Return the residuals of one block."""
-        return self.estimated_residual(index, w, rows, 0.0).values
-
-    def estimated_residual(self, index: int, w: Array, rows: Selection, within: float) -> Estimate:
-        """Return the residuals of one block, with an error of about `within` if that saves time."""
         block = self.blocks[index]
-        values, error = block.values(self.basis, w, rows, within)
+        values = block.values(self.basis, w, rows)
         if block.multipliers is not None:
             values += block.multipliers[rows] @ w[self.v_of(index)]
-        if error:  # adding the other terms rounds differently too
-            error += 4 * EPS * float(max(values.max(), -values.min()))
-        return Estimate(np.subtract(block.target[rows], values, out=values), error)
+        return np.subtract(block.target[rows], values, out=values)
 
     def other_entries(self, index: int, rows: Indices) -> Array:
         """Return a block's entries for b, the linear weights and every v."""

@@ -76,10 +76,10 @@ def _rounds(working: WorkingSet, run: Run) -> Solved:
             if refinements >= limit or run.remaining <= 0:
                 return _stopped_short(solved, run)
         if cuts.blocks:
-            lp = working.lp.with_blocks(cuts.blocks.get(k, b) for k, b in enumerate(working.lp.blocks))
-            added = lp.row_count - working.lp.row_count
+            old = working.lp
+            working.grow(old.with_blocks(cuts.blocks.get(k, b) for k, b in enumerate(old.blocks)))
+            added = working.lp.row_count - old.row_count
             run.log.say(f"refinement {refinements}: {added} new rows, violation {cuts.worst:.1e}")
-            working.grow(lp)
         working.choose()
 
 

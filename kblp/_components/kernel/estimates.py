@@ -1,14 +1,12 @@
-"""Quick sums of many kernel values, each with a proved bound on its error.
+"""A quick sum of many Gaussians, with a proved bound on its error.
 
-The sum is Σⱼ weights[j]·k(target, sources[j]), at each target. With the centres as sources that is
-f; with the rows as sources it is Kᵀu. Points come scaled so that the kernel is exp(−‖x − y‖²) or
-exp(−‖x − y‖), and shifted so that the sources lie round the origin.
+The sum is Σⱼ weights[j]·exp(−‖target − sources[j]‖²), at each target. With the rows as sources and
+the centres as targets, both scaled by √μ, that is Kᵀu.
 """
 
 import math
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from scipy.special import gammainc
@@ -16,64 +14,12 @@ from scipy.special import gammainc
 from kblp._components.component import Estimate
 from kblp._data.mesh import mesh_box
 from kblp._util.numerics import EPS, Array
-from kblp._util.threads import chunks, each_chunk, over_rows
-from kblp.kernels import Gaussian, Laplacian
+from kblp._util.threads import chunks, over_rows
 
 _MAX_DEGREE = 128
 _MAX_TERMS = 500_000
 _BINS = 32  # sources are grouped by their distance from the origin, to bound the series' tails
 _TERMS_PER_KERNEL = 40  # terms of a series that take as long as one kernel value
-
-
-def estimated_sum(
-    kernel: Any, targets: Array, sources: Array, weights: Array, within: float
-) -> Estimate | None:
-    """Estimate K(targets, sources)·weights, if the kernel is the Gaussian or the Laplacian."""
-    if type(kernel) not in (Gaussian, Laplacian) or not (len(targets) and len(sources)):
-        return None
-    root = type(kernel) is Laplacian
-    rate = kernel.mu if root else np.sqrt(kernel.mu)
-    middle = mesh_box(sources).mean(axis=1)
-    targets = (targets - middle) * rate
-    sources = (sources - middle) * rate
-    series = None if root else by_series(targets, sources, weights, within)
-    return series or by_products(targets, sources, weights, root, within)
-
-
-def by_products(
-    targets: Array, sources: Array, weights: Array, root: bool, within: float
-) -> Estimate | None:
-    """Find the squared distances as ‖x‖² − 2x·y + ‖y‖², which is one matrix product.
-
-    That cancels, by at most `slip`. The Gaussian then moves by no more than that, and the
-    Laplacian, which takes a `root`, by no more than its square root.
-    """
-    features = targets.shape[1]
-    lengths = np.einsum("ij,ij->i", sources, sources)
-    reach = math.sqrt(lengths.max()) + math.sqrt(features) * max(targets.max(), -targets.min())
-    slip = (features + 8) * EPS * reach * reach
-    each = math.sqrt(2 * slip) if root else 2 * slip
-    error = (each + (len(sources) + 8) * EPS) * float(np.abs(weights).sum())
-    if not (error <= within and slip < 1):
-        return None
-    right = np.vstack([2 * sources.T, -np.ones(len(sources)), -lengths])
-    if root:
-        right = -right
-        right[-1] += slip  # so that no square comes out negative
-    values = np.zeros(len(targets))
-
-    left = np.column_stack(
-        [targets, np.einsum("ij,ij->i", targets, targets), np.ones(len(targets))]
-    )
-
-    def fill(rows: slice) -> None:
-        block = left[rows] @ right
-        if root:
-            np.negative(np.sqrt(block, out=block), out=block)
-        values[rows] = np.exp(block, out=block) @ weights
-
-    each_chunk(fill, len(targets), len(sources))
-    return Estimate(values, error)
 
 
 def by_series(targets: Array, sources: Array, weights: Array, within: float) -> Estimate | None:
@@ -88,6 +34,9 @@ def by_series(targets: Array, sources: Array, weights: Array, within: float) -> 
     worth = min(worth, _MAX_TERMS)
     if worth < max(8**features, 10_000):
         return None
+    middle = mesh_box(sources).mean(axis=1)
+    targets = targets - middle
+    sources = sources - middle
     tails = [_tails(x, y, np.abs(weights)) for x, y in zip(targets.T, sources.T, strict=True)]
     degrees = [int(np.argmax(tail <= within / (features + 1))) for tail in tails]
     error = sum(float(tail[degree]) for tail, degree in zip(tails, degrees, strict=True))

@@ -11,7 +11,7 @@ from scipy import linalg
 
 from kblp._components.component import Component, Estimate, Over, Part, volume
 from kblp._components.grid import GridPoints
-from kblp._components.kernel.estimates import estimated_sum
+from kblp._components.kernel.estimates import by_series
 from kblp._components.kernel.files import kernel_entry, kernel_from
 from kblp._components.kernel.gram import pivoted_cholesky
 from kblp._components.kernel.integrals import (
@@ -40,7 +40,6 @@ from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial, evaluate_kerne
 _STEP = 2.0**-10
 _FIRST = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
 _SECOND = {-2: -1 / 12, -1: 16 / 12, 0: -30 / 12, 1: 16 / 12, 2: -1 / 12}
-_BATCH = 2**17  # points that an estimate copies at a time
 # How many derivatives each kernel has. They go by exact type: a subclass may compute anything.
 _SMOOTHNESS = {Gaussian: 2, Polynomial: 2, Linear: 2, Laplacian: 0}
 
@@ -149,7 +148,12 @@ class KernelBasis(Part):
 
     def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
         """Return Kᵀu, which is a sum of kernels too: those at the points, read at the centres."""
-        return estimated_sum(self.kernel, self.inner_centers, self.inner(points), u, within)
+        if type(self.kernel) is not Gaussian or not len(points):
+            return None
+        rate = np.sqrt(self.kernel.mu)
+        # Shifting first keeps the digits of features that lie far from zero.
+        sources, targets = ((x - self.mean) / self.scale * rate for x in (points, self.centers))
+        return by_series(targets, sources, u, within)
 
     def _differences(self, points: Array, axes: tuple[int, ...]) -> Array:
         order = axes.count(axes[0])
@@ -312,17 +316,6 @@ class KernelSum(Component):
         """Evaluate the sum on a grid, if the kernel factorises."""
         factors = self.basis.grid_factors(grid, rows)
         return None if factors is None else grid.times(factors, self.alpha)
-
-    def estimate(self, points: Array, within: float) -> Estimate:
-        """Evaluate the sum, with an error of at most `within` if the kernel has a quick way."""
-        basis = self.basis
-        batches = [
-            estimated_sum(basis.kernel, basis.inner(some), basis.inner_centers, self.alpha, within)
-            or Estimate(self(some), 0.0)
-            for some in np.array_split(points, 1 + len(points) // _BATCH)
-        ]
-        values, errors = zip(*batches, strict=True)
-        return Estimate(np.concatenate(values), max(errors))
 
     def entry(self) -> dict[str, Any]:
         """Return what a file holds of the sum."""

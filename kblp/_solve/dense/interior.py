@@ -18,6 +18,7 @@ from kblp._util.numerics import EPS, Array, Indices
 
 _MAX_STEPS = 150  # runs that converge take a few dozen
 _TRIAL_STEPS = 10  # a start that is still far from feasible after these is given up for a safer one
+_ENDGAME = 1e-3  # of relative complementarity: from here on, rounding can matter
 _PATIENCE = 3  # steps without progress, once only rounding can be in the way
 
 
@@ -75,7 +76,8 @@ class _Path:
             before = complementarity
 
             newton = factorise(rows, point.weights(rows))
-            point, lengths = step(newton, point, residual, dual_residual)
+            refine = complementarity < _ENDGAME
+            point, lengths = step(newton, point, residual, dual_residual, refine)
             infeasibility *= 1 - lengths
         return False
 
@@ -100,7 +102,8 @@ class _Path:
         penalised = rows.lp.columns.penalised
         error = abs(dual_residual @ (rows.origin * penalised + point.w))
         error += rows.lp.penalty.conjugate(dual_residual[penalised])
-        shrink = 1 + rows.dual_infeasibility(point.u, dual_residual)
+        endgame = complementarity < _ENDGAME * objective
+        shrink = 1 + rows.dual_infeasibility(point.u, dual_residual, endgame)
         bound = (objective - gaps.sum() - error) / shrink
         if bound > self.bound:
             self.bound = bound

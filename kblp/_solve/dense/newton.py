@@ -1,7 +1,8 @@
 """The linear algebra of the interior-point method."""
 
 import math
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -66,15 +67,15 @@ class StackedRows:
         total[self.bounded] += u[len(matrix) :]
         return sum(rest, start=total)
 
-    def dual_infeasibility(self, u: Array, dual_residual: Array) -> float:
-        """Return by what share matrixᵀu is out of bounds, beyond its rounding error."""
+    def dual_infeasibility(self, u: Array, dual_residual: Array, rounding: bool) -> float:
+        """Return by what share matrixᵀu is out of bounds; with `rounding`, beyond its own error."""
         matrix = self.lp.matrix
         columns = self.lp.columns
         correlation = dual_residual.copy()
         correlation[self.bounded] -= u[len(matrix) :]
         violation = np.abs(correlation) - np.where(columns.penalised, self.lp.penalty.steepest, 0.0)
         violation[columns.v] = 0.0
-        if violation.max() > 1e-9:
+        if rounding and violation.max() > 1e-9:
             for rows in chunks(slice(0, len(matrix)), columns.size):
                 violation -= DUAL_ROUNDING * (np.abs(u[rows]) @ np.abs(matrix[rows]))
         violation = violation.clip(0.0)
@@ -92,13 +93,18 @@ class Cholesky:
         self._weights = weights
         matrix = rows.lp.matrix
 
-        def gram(share: slice) -> Array:
-            block = matrix[share] * np.sqrt(weights[share, None])
+        def product(piece: slice) -> Array:
+            block = matrix[piece] * np.sqrt(weights[piece, None])
             return np.asarray(block.T @ block)  # NumPy sees that both are one array, and calls syrk
 
-        first, *rest = over_rows(gram, len(matrix), matrix.shape[1] ** 2 // _SYRK_PER_KERNEL)
-        penalty = np.insert(weights[len(matrix) :], rows.lp.columns.b, 0.0)
-        self._equations = NormalEquations(sum(rest, start=first), penalty)
+        def gram(share: slice) -> Array:
+            # BLAS needs about four times a kernel chunk's rows to reach its full speed.
+            return reduce(iadd, map(product, chunks(share, matrix.shape[1] // 4)))
+
+        grams = over_rows(gram, len(matrix), matrix.shape[1] ** 2 // _SYRK_PER_KERNEL)
+        penalty = np.zeros(matrix.shape[1])
+        penalty[rows.bounded] = weights[len(matrix) :]
+        self._equations = NormalEquations(reduce(iadd, grams), penalty)
 
     @property
     def sound(self) -> bool:

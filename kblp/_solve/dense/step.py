@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kblp._solve.dense.newton import NewtonSystem, StackedRows, refined
+from kblp._solve.dense.newton import NewtonSystem, Qr, StackedRows, refined
 from kblp._util.numerics import Array
 
 _CORRECTORS = 2  # each costs one more solve with the same factorisation; a third rarely pays
@@ -57,9 +57,12 @@ class Point(NamedTuple):
 
 
 def step(
-    newton: NewtonSystem, point: Point, residual: Array, dual_residual: Array
+    newton: NewtonSystem, point: Point, residual: Array, dual_residual: Array, refine: bool
 ) -> tuple[Point, Array]:
-    """Return the next iterate, and the primal and dual step lengths that led to it."""
+    """Return the next iterate, and the primal and dual step lengths that led to it.
+
+    `refine` corrects the direction for rounding.
+    """
     rows = newton.rows
     primal_residual = residual - rows.q * point.u + point.parts[0] - point.parts[1]
 
@@ -99,8 +102,9 @@ def step(
         direction = trial
         lengths = longer
 
-    dw, du = refined(newton, direction.w, direction.u, -dual_residual)
-    direction, lengths = completed(change, dw, du)
+    if refine or isinstance(newton, Qr):
+        dw, du = refined(newton, direction.w, direction.u, -dual_residual)
+        direction, lengths = completed(change, dw, du)
     # A short step means a poorly centred point, so it stays further from the boundary.
     lengths *= 0.9 + 0.095 * lengths
     w, u, slack, parts = point.moved(direction, lengths)

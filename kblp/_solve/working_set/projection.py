@@ -90,7 +90,7 @@ class Projection(WorkingSet):
             rows.u = u[rows.held]
         self.warm = True  # so that no round is solved loosely
 
-    def _choose(self, may_drop: bool) -> None:
+    def _choose(self) -> None:
         for rows in self.rows[1:]:
             kept = rows.held if self._rounds else rows.held[rows.u != 0]
             rows.add_violated(kept, max(_ADDED, len(kept)))

@@ -7,7 +7,7 @@ from kblp._program.block import EVERY, Selection
 from kblp._program.program import Program
 from kblp._util.numerics import Array, Indices, Mask
 
-_WITHIN = 1e-3  # of the block's unit: the error allowed to an estimate, which few rows come within
+_TIGHT = 1e-3  # of the block's unit: a row that may have less slack is read, whatever the rounding
 _FEW = 2_000_000  # entries; so few are simply evaluated
 _WATCHED = 3.0  # a row with more slack than this many worst violations is safe for a round
 _WATCHED_SHARE = 0.05  # and so are all but this share, until the others are met
@@ -16,7 +16,7 @@ _WATCHED_SHARE = 0.05  # and so are all but this share, until the others are met
 class Residuals:
     """A residual for each row of a block.
 
-    After `refresh`, each of the `values` has the right sign, or is an older value with so much
+    After `refresh`, each of the `values` is exact, or is an older value with so much
     slack that the row is provably still met. `follow` is cheaper, and promises nothing.
     """
 
@@ -25,15 +25,15 @@ class Residuals:
         self._index = index
         self._block = block = lp.blocks[index]
         many = len(block) * lp.columns.own > _FEW and not block.grid_factors(lp.basis, len(block))
-        self._within = _WITHIN * block.unit if many and block.plain else 0.0
+        self._skips = many and block.plain
         self.values = np.zeros(len(block))
         self.watched: Mask | None = None  # the rows that may be violated next; None is all
-        self._sources: list[tuple[Array, float]] = []  # the w behind any value, with its error
+        self._sources: list[Array] = []  # the w behind any of the values
         self._fresh: Array | None = None
 
     def watch(self, violation: Array, worst: float) -> None:
         """Choose the rows that the next round may break, if they are few."""
-        if self._within:
+        if self._skips:
             some = violation[:: 1 + len(violation) // 10_000]
             share = np.clip(3 * np.mean(some > 0), _WATCHED_SHARE, 1.0)
             near = violation >= max(-_WATCHED * worst, np.quantile(some, 1 - share))
@@ -57,37 +57,20 @@ class Residuals:
         """Return the residuals, exact in the rows in hand and in all that are broken or tight."""
         self.refresh(w)
         values = self.values.copy()
-        if self._within:
-            violation = self._block.violation(values)
-            wanted = violation >= min(violation.max(), 0.0) - self._within
-            wanted[held] = True
-            values[wanted] = self._lp.residual(self._index, w, np.flatnonzero(wanted))
+        if self._skips:
+            values[held] = self._lp.residual(self._index, w, held)
         return values
 
     def _update(self, w: Array, rows: Selection) -> None:
-        values, error = self._lp.estimated_residual(self._index, w, rows, self._within)
-        if error:  # then the sign of a small residual is not known
-            close = np.flatnonzero(np.abs(values) <= error)
-            chosen = close if isinstance(rows, slice) else rows[close]
-            values[close] = self._lp.residual(self._index, w, chosen)
-        if rows is EVERY:
-            self.values = values
-            self._sources.clear()
-        else:
-            self.values[rows] = values
-        self._sources.append((w, error))
+        self.values[rows] = self._lp.residual(self._index, w, rows)
+        self._sources = [w] if rows is EVERY else [*self._sources, w]
 
     def _not_cleared(self, w: Array) -> Selection:
         """Leave out the rows that have more slack than f can have moved since they were read."""
         block = self._block
-        if (
-            not (self._within and self._sources)
-            or block.sense == "=="
-            or block.multipliers is not None
-        ):
+        if not (self._skips and self._sources and block.multipliers is None):
             return EVERY
         box = mesh_box(block.points)
-        changes = ((self._lp.basis.function(w - old), error) for old, error in self._sources)
-        moved = max(change.largest_value(box) + error for change, error in changes)
-        near = ~(block.violation(self.values) < -moved - self._within)
+        moved = max(self._lp.basis.function(w - old).largest_value(box) for old in self._sources)
+        near = ~(block.violation(self.values) < -moved - _TIGHT * block.unit)
         return np.flatnonzero(near) if np.count_nonzero(near) < len(near) / 2 else EVERY

@@ -24,7 +24,6 @@ from kblp._solve.working_set.rows import RowSet
 from kblp._util.numerics import Array, spans
 
 MAX_ROUNDS = 100  # on the same program
-_DROPPING_ROUNDS = 25  # after these no row leaves the working set, so that it cannot cycle
 _PATIENCE = 8  # rounds
 _LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
 _REVEALING = 3e-4  # but at a wider gap an interior point does not show which centres are unused
@@ -122,7 +121,7 @@ class WorkingSet:
     def choose(self) -> None:
         """Choose the next round's rows and columns: mostly those that the last answer breaks."""
         with self.run.log.timing("check"):
-            self._choose(may_drop=self._rounds < _DROPPING_ROUNDS)
+            self._choose()
         loose = 0.0 if self._looks_done else _LOOSE * self._shortfall.gap
         if len(self.columns.own) < self.lp.columns.own:
             loose = min(loose, _REVEALING)
@@ -193,14 +192,14 @@ class WorkingSet:
         for rows in self.rows:
             rows.begin(working, start.w if start else None, self.effort)
 
-    def _choose(self, may_drop: bool) -> None:
+    def _choose(self) -> None:
         if self._direct:
             self._take_all()
             return
         self.columns.choose(self.w[: self.lp.columns.own])
         working = self.lp.with_columns(self.columns.own)
         for rows in self.rows:
-            rows.choose(working, self.effort, may_drop)
+            rows.choose(working, self.effort)
 
     def _take_all(self) -> None:
         self.columns.own = np.arange(self.lp.columns.own)

@@ -67,6 +67,7 @@ class RowSet:
         self.held: Indices = np.arange(0)
         self.u = np.zeros(0)
         self.chance: Array = np.ones(0)
+        self._have_bound = self.held  # such rows are never dropped, so rounds cannot cycle
         self._start_on(lp)
 
     def _start_on(self, lp: Program) -> None:
@@ -131,8 +132,8 @@ class RowSet:
         """Choose the first rows, for the columns of `working`, and for an earlier answer if any."""
         size = len(self.block)
         columns = working.columns.size
-        count = int(effort * self._budget(columns) if self.linearises else _FIRST * columns)
-        if (size <= 2 * count and w is None) or self.block.cost.curved:
+        count = self._budget(columns) if self.linearises else int(_FIRST * columns)
+        if (size <= 2 * effort * count and w is None) or self.block.cost.curved:
             self.take(np.arange(size))
         elif w is not None:
             self.residuals.refresh(w)
@@ -140,9 +141,9 @@ class RowSet:
             self.linearises |= int(np.count_nonzero(self.violation > self._negligible)) > size / 4
             if self.linearises:  # expect the earlier answer's rows to stay on their sides
                 self._linearise()
-            self.choose(working, effort, may_drop=False)
-        elif self.linearises:
-            self.take(*self._sampler_for(working).anywhere(count))
+            self.choose(working, effort)
+        elif self.linearises:  # half suffice to find f's rough shape
+            self.take(*self._sampler_for(working).anywhere(count / 2))
         else:
             self.take(np.sort(self._rng.choice(size, count, replace=False)), count / size)
 
@@ -172,7 +173,7 @@ class RowSet:
         cost += overdrawn @ (np.abs(residuals[self.held]) + self._negligible)
         return float(cost), bool(len(outside) or overdrawn.any())
 
-    def choose(self, working: Program, effort: float, may_drop: bool) -> None:
+    def choose(self, working: Program, effort: float) -> None:
         """Choose the next round's rows. `effort` multiplies their number."""
         if self.block.cost.curved:
             return
@@ -197,8 +198,10 @@ class RowSet:
         tight = int(np.count_nonzero(own > -_TIGHT * worst))
         broken = int(np.count_nonzero(own > self._negligible))
         count = max(batch, min(tight, batch + broken))
-        kept = largest(own, int(max(_KEPT * count, _LEAST))) if may_drop else slice(None)
-        self.add_violated(self.held[kept], max(count, _LEAST))
+        force = np.abs(self.u)
+        self._have_bound = np.union1d(self._have_bound, self.held[force > _TIGHT * force.max()])
+        kept = self.held[largest(own, int(max(_KEPT * count, _LEAST)))]
+        self.add_violated(np.union1d(kept, self._have_bound), max(count, _LEAST))
         self.residuals.watch(violation, worst)
 
     def add_violated(self, kept: Indices, count: int) -> None:

@@ -6,8 +6,6 @@ fourfold. And each neighbourhood has its own idea of "near the kink", because re
 hundred times smaller in one place than in another.
 """
 
-from functools import reduce
-
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -92,12 +90,7 @@ class Sampler:
 
 def _squared_norms(lp: Program, index: int, directions: Array) -> Array:
     """Return the squared length of each row of D·directions, for one block."""
-    block = lp.blocks[index]
-    if block.grid_factors(lp.basis, len(block)):
-        return reduce(
-            np.add, (np.square(block.target - lp.residual(index, w)) for w in directions.T)
-        )
-    norms = np.zeros(len(block))
+    norms = np.zeros(len(lp.blocks[index]))
 
     def fill(piece: slice) -> None:
         rows = np.arange(piece.start, piece.stop)

@@ -11,22 +11,10 @@ from kblp._data.mesh import mesh_box
 from tests.builders import kernel_basis
 
 
-def exact_sum(targets, sources, weights, root):
+def exact_sum(targets, sources, weights):
     targets, sources = targets.astype(np.longdouble), sources.astype(np.longdouble)
     squares = ((targets[:, None] - sources) ** 2).sum(axis=2)
-    return np.exp(-np.sqrt(squares) if root else -squares) @ weights
-
-
-@pytest.mark.parametrize("root", [False, True])
-@pytest.mark.parametrize("seed", range(8))
-def test_sums_by_products_keep_to_their_bound(seed, root):
-    rng = np.random.default_rng(seed)
-    sources = rng.normal(size=(60, 1 + seed)) * 10 ** rng.uniform(-1, 3)
-    targets = np.vstack([sources, sources + 1e-9, sources + rng.normal(size=sources.shape)])
-    weights = rng.normal(size=60)
-    values, error = estimates.by_products(targets, sources, weights, root, within=1.0)
-    assert np.abs(values - exact_sum(targets, sources, weights, root)).max() <= error
-    assert estimates.by_products(targets, sources, weights, root, within=error / 2) is None
+    return np.exp(-squares) @ weights
 
 
 @pytest.mark.parametrize("within", [1e-1, 1e-4, 1e-7])
@@ -39,23 +27,29 @@ def test_sums_by_series_keep_to_their_bound(features, within, monkeypatch):
     points = np.vstack([corners, rng.uniform(-1, 1, (100, features))]) * reach
     weights = np.append(50.0, rng.normal(size=len(points) - 1))  # the bound is tightest at a corner
     values, error = estimates.by_series(points, points, weights, within)
-    worst = np.abs(values - exact_sum(points, points, weights, root=False)).max()
+    worst = np.abs(values - exact_sum(points, points, weights)).max()
     assert error / 100 < worst <= error <= within
 
 
 @pytest.mark.parametrize("kernel", [kblp.Gaussian([0.3, 2]), kblp.Laplacian(0.7)])
 @pytest.mark.parametrize("seed", range(4))
-def test_estimates_and_drift_hold_in_the_users_units(seed, kernel, monkeypatch):
-    monkeypatch.setattr("kblp._components.kernel.kernels._BATCH", 700)
+def test_the_bound_on_a_change_holds_in_the_users_units(seed, kernel):
     rng = np.random.default_rng(seed)
     mean, spread = np.array([1e4, -3.0]), np.array([50.0, 0.01])
     points = mean + spread * rng.normal(size=(2000, 2))
     basis = kernel_basis(kernel, points[:30], seed % 2 == 1, mean, spread, standardize=True)
-    old, u = rng.normal(size=basis.size), rng.normal(size=2000)
-    values, error = basis.function(old).estimate(points, 1e-3)
-    assert np.abs(values - basis.columns(points) @ old).max() <= error
-    sums, error = basis.estimate_sums(points, u, 1e-2)
-    assert np.abs(sums - u @ basis.own_columns(points)).max() <= error
-    for change in (rng.normal(size=len(old)), *np.eye(len(old))[[0, 30, -1]]):
+    for change in (rng.normal(size=basis.size), *np.eye(basis.size)[[0, 30, -1]]):
         moved = np.abs(basis.columns(points) @ change).max()
         assert moved <= basis.function(change).largest_value(mesh_box(points)) < 10 * moved
+
+
+def test_sums_by_series_hold_in_the_users_units(monkeypatch):
+    monkeypatch.setattr(estimates, "_TERMS_PER_KERNEL", 10**6)
+    rng = np.random.default_rng(0)
+    mean, spread = np.array([1e4, -3.0]), np.array([50.0, 0.01])
+    points = mean + spread * rng.normal(size=(2000, 2))
+    kernel = kblp.Gaussian([0.3, 1])
+    basis = kernel_basis(kernel, points[:30], False, mean, spread, standardize=True)
+    u = rng.normal(size=2000)
+    sums, error = basis.estimate_sums(points, u, 1e-2)
+    assert 0 < np.abs(sums - u @ basis.own_columns(points)).max() <= error <= 1e-2
