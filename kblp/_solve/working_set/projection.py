@@ -58,7 +58,10 @@ class Projection(WorkingSet):
 
     @property
     def _too_large(self) -> bool:
-        return sum(len(rows.held) for rows in self.rows[1:]) * len(self.w) > _MAX_ENTRIES
+        # A step takes the cube of the number of rows with duals, and an interior point's does not.
+        duals = np.concatenate([[], *(rows.u for rows in self.rows[1:])])
+        crowded = np.count_nonzero(duals) > len(self.w) + 3 * _ADDED
+        return bool(crowded or len(duals) * len(self.w) > _MAX_ENTRIES)
 
     @property
     def _objective(self) -> float:

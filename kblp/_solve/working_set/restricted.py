@@ -150,8 +150,8 @@ class WorkingSet:
 
     @property
     def far(self) -> bool:
-        """Whether f has its rough shape on this program, but many rounds are still to come."""
-        return self._rounds > 1 and self._shortfall.gap > _CLOSE
+        """Whether f has its rough shape on this program, but many centres are still to be tried."""
+        return self._rounds > 1 and self._shortfall.columns > _CLOSE
 
     @property
     def method(self) -> str:
