@@ -42,9 +42,8 @@ class FileKind:
 MODEL = FileKind("a saved model", (".json",), rb'\A\s*\{\s*"format":\s*"kblp-model"')
 MPS = FileKind("an MPS file", (".mps", ".mps.gz"), rb"\ANAME kblp ")
 C_SOURCE = FileKind("a C file", (".c",), rb"\A/\*\s+\* A model of [^\n]*written by kblp")
-ONNX = FileKind(
-    "an ONNX file", (".onnx",), rb"\A\x08.\x12\x04kblp"
-)  # the version, then the producer
+# An ONNX file starts with its version, and then its producer.
+ONNX = FileKind("an ONNX file", (".onnx",), rb"\A\x08.\x12\x04kblp")
 PICTURE = FileKind("a picture", tuple(_PICTURES), _DRAWN.encode())
 _KINDS = (MODEL, MPS, C_SOURCE, ONNX, PICTURE)
 

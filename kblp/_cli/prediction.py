@@ -17,7 +17,7 @@ from kblp._data.spelling import PLAIN_NUMBER
 from kblp._model.fit import Fit
 from kblp._model.model import Model
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, outside
 from kblp._util.wording import counted
 
 
@@ -87,14 +87,13 @@ def _warn_beyond_rules(fit: Fit, X: pd.DataFrame) -> None:
     if box is None:
         return
     points = fit.points(X)
-    outside = (points < box[:, 0]) | (points > box[:, 1])
-    outside &= [feature.levels is None for feature in fit.features]
-    if outside.any():
-        row, axis = np.argwhere(outside)[0]
+    beyond = outside(points, box) & [feature.levels is None for feature in fit.features]
+    if beyond.any():
+        row, axis = np.argwhere(beyond)[0]
         feature = fit.features[axis]
         value, low, high = map(feature.spell, (points[row, axis], *box[axis]))
         note(
-            f"f is continued beyond its domain in {counted(int(outside.any(axis=1).sum()), 'row')}"
+            f"f is continued beyond its domain in {counted(int(beyond.any(axis=1).sum()), 'row')}"
             f": line {X.index[row]} has {feature.name} = {value}, outside {low}:{high}. Hard "
             "rules on values, and hard shapes with no condition, still hold there; for other "
             "rules, fit with a wider --domain",

@@ -162,9 +162,9 @@ class Component(Saved, ABC):
 
     # A quick way to many values.
 
-    def on_grid(self, grid: GridPoints, rows: int) -> Array | None:
-        """Evaluate it on a grid, if that is quicker than visiting `rows` of the grid's points."""
-        return None
+    def on_grid(self, grid: GridPoints, points: Array) -> Array:
+        """Evaluate it at some points, which are those of a grid."""
+        return self(points)
 
 
 class Part(Saved, ABC):

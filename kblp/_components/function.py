@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
+from operator import iadd
 from typing import Any, cast
 
 import numpy as np
@@ -144,15 +145,9 @@ class Function:
         """Return a number that |f| does not exceed in a box (d, 2)."""
         return sum(each.largest_value(box) for each in self.components)
 
-    def on_grid(self, grid: GridPoints, rows: int) -> Array | None:
-        """Evaluate f on a grid, if that is quicker than visiting `rows` of the grid's points."""
-        total = None
-        for each in self.components:
-            values = each.on_grid(grid, rows)
-            if values is None:
-                return None
-            total = values if total is None else np.add(total, values, out=total)
-        return total
+    def on_grid(self, grid: GridPoints, points: Array) -> Array:
+        """Evaluate f at all the points of a grid, each component in its quickest way."""
+        return reduce(iadd, (each.on_grid(grid, points) for each in self.components))
 
     def formula(self, x: Sequence[Value]) -> Value:
         """Write f down for an export, given each feature's value."""

@@ -6,7 +6,6 @@ product, with almost no calls to exp.
 
 import math
 from dataclasses import dataclass
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -66,15 +65,6 @@ class GridPoints:
         values = np.empty((len(self.kept) // len(last), len(last)))
         for lines in chunks(slice(0, len(values)), len(alpha)):
             values[lines] = (_products(leading, lines) * alpha) @ last.T
-        return self._at_points(values)
-
-    def total(self, constant: float, curves: list[Array]) -> Array:
-        """Return a constant plus any curves, one along each axis, at the points."""
-        if not curves:
-            return np.array([constant])
-        return self._at_points(constant + reduce(np.add.outer, (curves[k] for k in self.order)))
-
-    def _at_points(self, values: Array) -> Array:
         return values.ravel() if self.kept.all() else values.ravel()[self.kept]
 
     def transposed_times(self, factors: list[Array], rows: Indices, u: Array) -> Array:

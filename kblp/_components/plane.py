@@ -9,7 +9,6 @@ import numpy as np
 from kblp._components.component import Component, Over, Part, volume
 from kblp._components.control_net import ControlNet, Shares
 from kblp._components.elimination import Picks
-from kblp._components.grid import GridPoints
 from kblp._components.series import Expansion, Series
 from kblp._data.features import Feature
 from kblp._util.formula import Value
@@ -116,11 +115,6 @@ class Plane(Component):
     def largest_value(self, box: Array) -> float:
         """Return a bound on the plane's magnitude."""
         return float(np.abs(self.basis.columns(box.T)).max(axis=0) @ np.abs([self.b, *self.w]))
-
-    def on_grid(self, grid: GridPoints, rows: int) -> Array:
-        """Evaluate the plane on a grid, one axis at a time."""
-        parts = zip(self.w, grid.axes, self.basis.shift, self.basis.scale, strict=False)
-        return grid.total(self.b, [w * (x - shift) / scale for w, x, shift, scale in parts])
 
     def validate(self, features: Sequence[Feature]) -> None:
         """Refuse weights of other features."""

@@ -1,14 +1,14 @@
 """The one container of rows, and what every fit asks of them."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from kblp._data.features import Feature
-from kblp._util.numerics import EPS, Array, Indices, Mask
+from kblp._util.numerics import EPS, Array, Indices, Mask, rows_of_arrays
 
 # A value of y is wild if it lies this many times as far from the median as every ordinary one.
 # The tail of skewed data has no such jump, and a slip or a code for "missing" has.
@@ -31,9 +31,7 @@ class Rows:
         return len(self.y)
 
     def __getitem__(self, rows: Indices | Mask | slice) -> Self:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        kept: dict[str, Any] = {k: x[rows] for k, x in values.items() if isinstance(x, np.ndarray)}
-        return replace(self, **kept)
+        return replace(self, **rows_of_arrays(self, rows))
 
     def __add__(self, other: "Rows") -> "Rows":
         pairs = (self.X, other.X), (self.y, other.y), (self.weights, other.weights)

@@ -39,9 +39,8 @@ _PATTERNS = {
     "numbers": ANY_NUMBER,
     "dates": ANY_DATE,
     "booleans": re.compile(r"\s*+(?:true|false)\s*+", re.IGNORECASE),
-    "amounts": re.compile(
-        rf"\s*+[-+−]?[$€£¥]?{PLAIN_NUMBER.pattern}[^\s0-9]*\s*+"
-    ),  # $5, 12%, 3 kg
+    # $5, 12%, 3 kg
+    "amounts": re.compile(rf"\s*+[-+−]?[$€£¥]?{PLAIN_NUMBER.pattern}[^\s0-9]*\s*+"),
 }
 _MISSING = re.compile(r"\s*+(?:na|#?n/a|<na>|nan|nat|null|none|[-?.]|)\s*+", re.IGNORECASE)
 

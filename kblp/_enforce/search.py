@@ -39,7 +39,8 @@ def local_maxima(
     """
     violations = Violations(f, claim, region)
     rng = np.random.default_rng(seed)
-    fresh = _with_faces(region, region.sample(samples, seed), rng)
+    fresh = region.sample(samples, seed)
+    fresh = np.concatenate([fresh, region.onto_faces(fresh[: 1 + samples // 3])])
     spikes = f.spikes[region.contains(f.spikes)]
     pool = np.concatenate([violations.with_random_missing(fresh, rng), region.rows, spikes])
     top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
@@ -58,15 +59,6 @@ def local_maxima(
 def _in_box_units(points: Array, region: Region) -> Array:
     """Return points in the units of the box. A missing value lies a whole box from any other."""
     return np.where(np.isnan(points), -1.0, (points - region.box[:, 0]) / region.widths)
-
-
-def _with_faces(region: Region, points: Array, rng: np.random.Generator) -> Array:
-    """Add points on the box's faces and corners, where violations are often worst."""
-    some = points[: len(points) // 3]
-    low, high = region.box.T
-    pushed = rng.random(some.shape) < rng.random((len(some), 1))
-    trial = np.where(pushed, np.where(some - low < high - some, low, high), some)
-    return np.concatenate([points, np.unique(region.project(some, trial), axis=0)])
 
 
 def _locally_best(ranked: Array) -> Mask:

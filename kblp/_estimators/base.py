@@ -108,9 +108,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         X, y, weights = _weighted_rows(X, y, sample_weight)
         predicted = self.predict(X)
         with input_errors():
-            labels = np.asarray(
-                np.asarray(y).tolist()
-            )  # a missing value had made its column one of objects
+            # A missing value had made its column one of objects.
+            labels = np.asarray(np.asarray(y).tolist())
             return float(accuracy_score(labels, predicted, sample_weight=weights))
 
     def _find_classes(self, X: Any, y: Any, sample_weight: Any) -> tuple[str, ...]:

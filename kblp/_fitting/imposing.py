@@ -17,27 +17,13 @@ from kblp._util.numerics import Array
 
 _FIXED_POINTS = 2048  # for a soft statement, whose cost is a sum over its region
 FIRST_POINTS = 32  # per free feature, and for at least two
-_OVERSHOOT = 1.1  # puts points at the ends of a region of one dimension too
 
 
 def first_mesh(region: Region) -> Array:
     """Return the points that an automatic mesh starts with."""
     if not region.statement.hard:
         return region.sample(_FIXED_POINTS)
-    return on_every_face(region, FIRST_POINTS * max(region.dimension, 2))
-
-
-def on_every_face(region: Region, count: int) -> Array:
-    """Spread points over the inside of a region and over its faces, down to the edges.
-
-    A smooth f breaks a rule on the boundary first, where an even sample has no point. Stretching
-    a point s-fold from the middle leaves about 1/s of its coordinates inside the box.
-    """
-    points = region.sample(count)
-    middle = region.box.mean(axis=1)
-    stretch = _OVERSHOOT * np.linspace(1, max(region.dimension, 1), len(points))[:, None]
-    pushed = np.clip(middle + stretch * (points - middle), *region.box.T)
-    return np.unique(region.project(points, pushed), axis=0)
+    return region.onto_faces(region.sample(FIRST_POINTS * max(region.dimension, 2)))
 
 
 def regions_of(

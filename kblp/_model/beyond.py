@@ -194,7 +194,7 @@ def _keeps(rule: Statement, claim: Claim, side: float, shape: Shape) -> bool:
     if shape.order == 2:
         return side == shape.sign and k not in where.features and not np.isnan(slope)
     edges = [(c.equal, _slope(c.g, k, size)) for c in where.comparisons()]
-    endless = all(gap == 0 or (not equal and gap * side * shape.sign < 0) for equal, gap in edges)
+    endless = all(g == 0 or (not equal and g * side * shape.sign < 0) for equal, g in edges)
     return endless and slope * shape.sign >= 0
 
 

@@ -26,7 +26,7 @@ from kblp._solve.report import Report
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
 from kblp._util.lazy import Lazy
-from kblp._util.numerics import Array, require_finite
+from kblp._util.numerics import Array, differences, require_finite
 
 _STEP = 2.0**-13  # of a feature's spread: near the fourth root of the machine precision
 
@@ -212,16 +212,10 @@ class Fit:
         if self._guard is not None:
             moved = np.abs(self._guarded(f, points)[0] - self.unguarded(f, points))
             rows = np.flatnonzero(moved > self._guard.tol)
-            slopes[rows] = self._differences(f, points[rows], axes)
+            slopes[rows] = differences(
+                lambda at: self._guarded(f, at)[0], points[rows], axes, _STEP * f.spread
+            )
         return slopes
-
-    def _differences(self, f: Function, points: Array, axes: tuple[int, ...]) -> Array:
-        if not axes:
-            return self._guarded(f, points)[0]
-        step = _STEP * f.spread * (np.arange(points.shape[1]) == axes[0])
-        ahead = self._differences(f, points + step, axes[1:])
-        behind = self._differences(f, points - step, axes[1:])
-        return np.asarray((ahead - behind) / (2 * step[axes[0]]))
 
     def _require_none(self, refusals: Refusals, points: Array) -> None:
         for name, refused in refusals.items():

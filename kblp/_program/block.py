@@ -1,9 +1,9 @@
 """A block: rows of one kind, which are evaluated on demand and never held all at once."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from kblp._families.cost import Cost
 from kblp._rules.missing import Violations
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import VALUE, Claim, Evaluate, Sense, Statement, Term, combine
-from kblp._util.numerics import Array, Indices, Mask
+from kblp._util.numerics import Array, Indices, Mask, rows_of_arrays
 from kblp._util.threads import chunks, over_rows
 
 Selection: TypeAlias = Indices | slice
@@ -141,9 +141,7 @@ class Block:
 
     def subset(self, rows: Indices | Mask) -> Self:
         """Keep only some of the rows."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        kept: dict[str, Any] = {k: x[rows] for k, x in values.items() if isinstance(x, np.ndarray)}
-        return replace(self, **kept, cost=self.cost[rows], grid=None)
+        return replace(self, **rows_of_arrays(self, rows), cost=self.cost[rows], grid=None)
 
     def with_points(self, points: Array, f: Function | None = None) -> Self:
         """Add rows at some points. `f` is the function that they are to cut off."""
@@ -174,9 +172,9 @@ class Block:
     def values(self, basis: Basis, w: Array, rows: Selection) -> Array:
         """Return Σ terms in some rows, for the function with coefficients w."""
         f = basis.function(w)
-        count = len(self) if isinstance(rows, slice) else len(rows)
-        values = f.on_grid(self.grid, count) if self.grid else None
-        return self._combine(f, rows) if values is None else values[rows]
+        if self.grid and rows is EVERY:
+            return f.on_grid(self.grid, self.points)
+        return self._combine(f, rows)
 
     def own_entries(self, basis: Basis, rows: Indices) -> Array:
         """Return some rows' entries for the basis's own columns."""

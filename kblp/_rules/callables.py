@@ -1,6 +1,5 @@
 """Knowledge stated with Python functions."""
 
-import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kblp._data.arrays import as_floats
-from kblp._data.features import Feature
+from kblp._data.features import Feature, positions_of
 from kblp._data.mesh import Grid, Sobol
 from kblp._rules.statement import (
     NO_BOUND,
@@ -98,7 +97,8 @@ class Knowledge:
     def _bind(self, features: tuple[Feature, ...], default_name: str = "") -> Statement:
         """Return the statement for a problem with these features."""
         name = self.name or default_name
-        axes = _axes(self.derivative, tuple(feature.name for feature in features))
+        along = self.derivative if isinstance(self.derivative, list | tuple) else [self.derivative]
+        axes = tuple(sorted(positions_of(along, [feature.name for feature in features])))
         fault = derivative_fault([features[axis] for axis in axes])
         if fault:
             raise InputError(f"derivative of {name!r}: {fault}")
@@ -119,19 +119,6 @@ class Knowledge:
         return Statement(
             name, tuple(claims), where, mesh, self.nu, self.weight, self.restrict, whole=whole
         )
-
-
-def _axes(derivative: object, feature_names: tuple[str, ...]) -> tuple[int, ...]:
-    features = derivative if isinstance(derivative, list | tuple) else [derivative]
-    axes = []
-    for feature in features:
-        if isinstance(feature, numbers.Integral) and 0 <= int(feature) < len(feature_names):
-            axes.append(int(feature))
-        elif feature in feature_names:
-            axes.append(feature_names.index(feature))
-        else:
-            raise InputError(f"derivative {feature!r} is none of the features {feature_names}")
-    return tuple(sorted(axes))
 
 
 def _bound(

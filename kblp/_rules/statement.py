@@ -162,7 +162,7 @@ class Claim:
 
     def values(self, f: Evaluate, points: Array) -> Array:
         """Return the sum of the terms; shape (ℓ,)."""
-        return combine(self.terms, f, points)
+        return combine(self.terms, f, points, self.weights(points))
 
     def violation(self, f: Evaluate, points: Array) -> Array:
         """Return by how much f breaks the claim, negative where it has slack; shape (ℓ,)."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from kblp._components.component import volume
 from kblp._components.function import Function
-from kblp._rules.statement import Claim, Evaluate, Term, combine, values_of
+from kblp._rules.statement import Claim, Term, values_of
 from kblp._util.intervals import Interval, exactly, maximum
 from kblp._util.numerics import Array
 
@@ -59,10 +59,6 @@ class Normalized(Claim):
     def weights(self, points: Array, f: Function | None = None) -> Array:
         """Return the factors (ℓ, terms) that scale the rows at some points."""
         return np.repeat(1 / self.divisor(points)[:, None], len(self.terms), axis=1)
-
-    def values(self, f: Evaluate, points: Array) -> Array:
-        """Return the scaled sum of the terms; shape (ℓ,)."""
-        return combine(self.terms, f, points, self.weights(points))
 
 
 def normalized(claim: Claim, spread: Array) -> Claim:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kblp._util.numerics import Array
 from kblp._util.saved import Count, Number
-from kblp._util.wording import aligned, counted
+from kblp._util.wording import aligned, counted, printable
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +130,7 @@ def solver_of(report: Report) -> str:
 
 def _cells(s: StatementReport) -> tuple[str, ...]:
     return (
-        "".join(c if c.isprintable() else " " for c in s.name),
+        printable(s.name),
         f"{s.rows:,}",
         f"{len(s.binding):,}",
         f"{s.worst:.3g}",

@@ -1,9 +1,10 @@
 """The types of arrays, and checks on single numbers."""
 
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
 from itertools import accumulate, pairwise, starmap
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,11 @@ Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
 EPS = float(np.finfo(np.float64).eps)
+# Fourth-order central differences, as {offset: weight}, for a first and for a second derivative.
+_STENCILS = {
+    1: {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12},
+    2: {-2: -1 / 12, -1: 16 / 12, 0: -30 / 12, 1: 16 / 12, 2: -1 / 12},
+}
 
 
 def as_number(value: object, name: str) -> float:
@@ -77,3 +83,24 @@ def separated(points: Array, near: Array, most: float = np.inf) -> Array:
 def outside(points: Array, box: Array) -> Mask:
     """Tell which features of some points (m, d) lie beyond a box (d, 2). A missing one does not."""
     return np.asarray((points < box[:, 0]) | (points > box[:, 1]))
+
+
+def differences(
+    f: Callable[[Array], Array], points: Array, axes: tuple[int, ...], steps: Array
+) -> Array:
+    """Differentiate along some features by finite differences, given a step for each; (d,)."""
+    if not axes:
+        return f(points)
+    order = axes.count(axes[0])
+    step = np.diag(steps)[axes[0]]
+    terms = (
+        weight * differences(f, points + offset * step, axes[order:], steps)
+        for offset, weight in _STENCILS[order].items()
+    )
+    return np.asarray(sum(terms) / steps[axes[0]] ** order)
+
+
+def rows_of_arrays(holder: Any, rows: Indices | Mask | slice) -> dict[str, Any]:
+    """Return some rows of each of a dataclass's fields that is an array, by the field's name."""
+    values = {each.name: getattr(holder, each.name) for each in fields(holder)}
+    return {name: x[rows] for name, x in values.items() if isinstance(x, np.ndarray)}

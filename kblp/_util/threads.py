@@ -33,7 +33,7 @@ class _Shared:
     users, cores
         How many threads are inside `own_threads`, and how many BLAS was allowed before the first.
     keeper, kept
-        The thread that holds BLAS's limit for others, and its means to let go.
+        The thread that holds BLAS's limit while there are any, and its means to let go.
     """
 
     def __init__(self) -> None:
@@ -46,7 +46,6 @@ class _Shared:
         self.cores = 1
         self.keeper = ThreadPoolExecutor(1, "kblp")
         self.kept = ExitStack()
-        self.keeping = False
 
 
 _shared = _Shared()
@@ -66,23 +65,29 @@ def own_threads() -> Iterator[int]:
     So OMP_NUM_THREADS, threadpoolctl and joblib's workers limit kblp as they limit NumPy.
 
     A limit is the whole process's in some libraries and each thread's in others, so only the
-    thread that set it can restore it. If other users remain then, a keeper thread sets it again.
+    thread that set it can restore it. A keeper thread sets it first and restores it last.
     """
-    mine = ExitStack()
-    with _shared.lock:
-        if not _shared.users:
-            _shared.cores = _allowed()
-        lowered = _lower(mine)
-        _shared.users += 1
+    _count(1)
     try:
-        yield _shared.cores
+        with _blas().limit(limits=1):
+            yield _shared.cores
     finally:
-        with _shared.lock:
-            _shared.users -= 1
-            mine.close()
-            if (lowered and _shared.users) or (_shared.keeping and not _shared.users):
-                with suppress(RuntimeError):  # as in `over_rows`
-                    _shared.keeper.submit(_keep).result()
+        _count(-1)
+
+
+def _count(users: int) -> None:
+    """Add to the number of users, and tell the keeper of the first and of the last."""
+    with _shared.lock, suppress(RuntimeError):  # as in `over_rows`
+        _shared.users += users
+        if not _shared.users:
+            _shared.keeper.submit(_shared.kept.close).result()
+        elif _shared.users == users:
+            _shared.cores = _allowed()
+            _shared.keeper.submit(_keep).result()
+
+
+def _keep() -> None:
+    _shared.kept.enter_context(_blas().limit(limits=1))
 
 
 def _allowed() -> int:
@@ -91,20 +96,6 @@ def _allowed() -> int:
     # Some libraries cannot be asked, such as Apple's Accelerate.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return (int(asked) if asked.isdecimal() else 0) or os.cpu_count() or 1
-
-
-def _lower(until: ExitStack) -> bool:
-    """Limit each library that is not on one thread yet. Return whether there was any."""
-    busy = [lib.filepath for lib in _blas().lib_controllers if (lib.num_threads or 1) > 1]
-    if busy:
-        until.enter_context(_blas().select(filepath=busy).limit(limits=1))
-    return bool(busy)
-
-
-def _keep() -> None:
-    """In the keeper's thread, hold the limit if there are users, and let it go if not."""
-    _shared.kept.close()
-    _shared.keeping = bool(_shared.users) and _lower(_shared.kept)
 
 
 def over_rows(work: Callable[[slice], T], rows: int, width: int) -> list[T]:

@@ -19,9 +19,14 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def printable(text: str) -> str:
+    """Put a space for each character that does not print, such as a line break."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 def one_line(text: str, most: int) -> str:
     """Return a text as one line of at most so many characters."""
-    line = "".join(c if c.isprintable() else " " for c in text)
+    line = printable(text)
     return line if len(line) <= most else line[: most - 1] + "…"
 
 

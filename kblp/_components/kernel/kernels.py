@@ -29,17 +29,15 @@ from kblp._components.series import Expansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
-from kblp._util.numerics import Array, Indices, require_finite
+from kblp._util.numerics import Array, Indices, differences, require_finite
 from kblp._util.saved import decoded, encoded, require, shaped
 from kblp._util.threads import each_chunk
 from kblp._util.wording import counted
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial, evaluate_kernel, knows_derivatives
 
-# Fourth-order central differences, as {offset: weight}. With a step of a thousandth of a feature's
-# spread, truncation and rounding both stay near 1e-10 for kernels of ordinary width.
+# Of a feature's spread. In finite differences with this step, truncation and rounding both stay
+# near 1e-10 for kernels of ordinary width.
 _STEP = 2.0**-10
-_FIRST = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
-_SECOND = {-2: -1 / 12, -1: 16 / 12, 0: -30 / 12, 1: 16 / 12, 2: -1 / 12}
 # How many derivatives each kernel has. They go by exact type: a subclass may compute anything.
 _SMOOTHNESS = {Gaussian: 2, Polynomial: 2, Linear: 2, Laplacian: 0}
 
@@ -109,7 +107,7 @@ class KernelBasis(Part):
         if knows_derivatives(self.kernel):
             values = self.kernel.derivative(self.inner(points), self.inner_centers, axes)
             return require_finite(values / self.scale[list(axes)].prod(), "kernel", points)
-        return self._differences(points, axes)
+        return differences(self.columns, points, axes, _STEP * self.spread)
 
     def component(self, w: Array) -> "KernelSum":
         """Return the sum with these coefficients, less its terms that are zero."""
@@ -154,13 +152,6 @@ class KernelBasis(Part):
         # Shifting first keeps the digits of features that lie far from zero.
         sources, targets = ((x - self.mean) / self.scale * rate for x in (points, self.centers))
         return by_series(targets, sources, u, within)
-
-    def _differences(self, points: Array, axes: tuple[int, ...]) -> Array:
-        order = axes.count(axes[0])
-        stencil = _SECOND if order == 2 else _FIRST
-        step = _STEP * self.spread * (np.arange(len(self.spread)) == axes[0])
-        total = sum(c * self.columns(points + k * step, axes[order:]) for k, c in stencil.items())
-        return np.asarray(total / step[axes[0]] ** order)
 
     def _integrals(self, points: Array, axes: tuple[int, ...], over: Over) -> Array:
         along = [k for k, _, _ in over]
@@ -312,10 +303,10 @@ class KernelSum(Component):
         radial = type(self.basis.kernel) in (Gaussian, Laplacian)
         return series.norm if radial and isinstance(series, KernelSeries) else math.inf
 
-    def on_grid(self, grid: GridPoints, rows: int) -> Array | None:
-        """Evaluate the sum on a grid, if the kernel factorises."""
-        factors = self.basis.grid_factors(grid, rows)
-        return None if factors is None else grid.times(factors, self.alpha)
+    def on_grid(self, grid: GridPoints, points: Array) -> Array:
+        """Evaluate the sum on a grid, by its factors if the kernel has such."""
+        factors = self.basis.grid_factors(grid, len(points))
+        return grid.times(factors, self.alpha) if factors else self(points)
 
     def entry(self) -> dict[str, Any]:
         """Return what a file holds of the sum."""

@@ -1,26 +1,24 @@
 """f over two features, with the regions of the knowledge."""
 
 from contextlib import suppress
-from itertools import combinations
+from itertools import cycle
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, to_rgba
-from matplotlib.contour import ContourSet
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
-from scipy.spatial import KDTree
 
 from kblp._model.plots import marks
 from kblp._model.plots.labels import set_plain
 from kblp._model.plots.scene import LINE_POINTS, MAP_POINTS, Layer, Scene, across
 from kblp._rules.regions.region import Region
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array
 
 _WIDTH = 1.6  # of an outline, in points
-_HATCHES = ("//", "\\\\", "||", "..")
+# Each region's hatching and line. An outline shows through the gaps in a later one on top of it.
+_STYLES = (("//", "-"), ("\\\\", "--"), ("||", "-."), ("..", ":"))
 # Without its darkest end, on which the knowledge could not be seen.
 _SHADES = ListedColormap(colormaps["Blues"](np.linspace(0.0, 0.8, 256)))
 
@@ -40,13 +38,12 @@ def draw_contours(ax: Axes, scene: Scene) -> None:
         x, y = rows.X[:, shown].T
         colors = filled.to_rgba(rows.y)
         marks.draw_dots(ax, scene, x, y, rows.weights, "data", c=colors, edgecolors="0.1", lw=0.5)
-    outlines: list[ContourSet] = []
+    styles = cycle(_STYLES)
     for layer in scene.layers:
         if layer.region is None:
             marks.explain_as_dot(scene, layer)
         else:
-            _draw_region(ax, scene, layer, layer.region, outlines)
-    _widen_covered(outlines, np.ptp(scene.view[shown], axis=1))
+            _draw_region(ax, scene, layer, layer.region, next(styles))
     if len(scene.base) == 2:
         for layer in scene.layers:
             marks.mark_binding(ax, scene, layer, *layer.binding[:, shown].T)
@@ -59,7 +56,7 @@ def draw_contours(ax: Axes, scene: Scene) -> None:
 
 
 def _draw_region(
-    ax: Axes, scene: Scene, layer: Layer, region: Region, outlines: list[ContourSet]
+    ax: Axes, scene: Scene, layer: Layer, region: Region, style: tuple[str, str]
 ) -> None:
     """Outline the parts that have area, and dot those that are lines or points."""
     shown = list(scene.shown)
@@ -70,7 +67,7 @@ def _draw_region(
     ]
     if len(thin) < len(region.pieces):
         with suppress(InputError):  # a condition may be defined on its own mesh alone
-            _outline(ax, scene, layer, region, outlines)
+            _outline(ax, scene, layer, region, style)
     sample = region.sample(2 * LINE_POINTS)
     points = np.tile(scene.base, (len(sample), 1))
     points[:, shown] = sample[:, shown]
@@ -86,10 +83,8 @@ def _draw_region(
         marks.explain_as_dot(scene, layer)
 
 
-def _outline(
-    ax: Axes, scene: Scene, layer: Layer, region: Region, outlines: list[ContourSet]
-) -> None:
-    """Add the contour g = 0 to `outlines` and to the legend, unless the grid misses the region."""
+def _outline(ax: Axes, scene: Scene, layer: Layer, region: Region, style: tuple[str, str]) -> None:
+    """Draw the contour g = 0 and add it to the legend, unless the grid misses the region."""
     shown = list(scene.shown)
     where = region.statement.where
     x, y = (across(region, feature) for feature in shown)
@@ -105,21 +100,11 @@ def _outline(
     )
     # Hatching leaves the colours of f true. Over the whole picture it would say nothing.
     wide = np.ptp(region.box[shown], axis=1) > 0.9 * np.ptp(scene.view[shown], axis=1)
-    hatch = None if (g <= 0).all() and wide.all() else _HATCHES[len(outlines) % len(_HATCHES)]
+    pattern, line = style
+    hatch = None if (g <= 0).all() and wide.all() else pattern
     inside = ax.contourf(*closed, [2 * g.min(), 0.0], colors="none", hatches=[hatch], zorder=2)
     inside.set(edgecolor=to_rgba(layer.color, 0.6), linewidth=0)
-    outlines.append(ax.contour(*closed, [0.0], colors=layer.color, zorder=2.5, gid="region"))
-    sample = Patch(facecolor="none", edgecolor=layer.color, hatch=hatch, linewidth=_WIDTH)
+    outline = ax.contour(*closed, [0.0], colors=layer.color, zorder=2.5, gid="region")
+    outline.set(linewidth=_WIDTH, linestyle=line)
+    sample = Patch(facecolor="none", edgecolor=layer.color, hatch=hatch, lw=_WIDTH, ls=line)
     scene.legend[layer] = sample, layer.name
-
-
-def _widen_covered(outlines: list[ContourSet], extent: Array) -> None:
-    """Make each outline wider than the later ones that run along it, so that it still shows."""
-    trees = [KDTree(np.asarray(outline.get_paths()[0].vertices) / extent) for outline in outlines]
-    depths = [0] * len(outlines)  # how many lie on top of each
-    for under, over in reversed(list(combinations(range(len(outlines)), 2))):
-        gaps, _ = trees[over].query(trees[under].data)
-        if np.quantile(gaps, 0.05) < 2 / LINE_POINTS:  # within two pixels, and more than a crossing
-            depths[under] = max(depths[under], depths[over] + 1)
-    for outline, depth in zip(outlines, depths, strict=True):
-        outline.set_linewidth(_WIDTH * (1 + 2 * np.log2(1 + depth)))

@@ -93,9 +93,7 @@ class Zones:
 
     def _add_bound(self, layer: Layer, x: Array, linked: Array, forbids: Array) -> None:
         y = self._scene.fit.family.link.inverse(linked)
-        if self._scene.levels(
-            self._feature
-        ):  # widen it from the levels' positions to their columns
+        if self._scene.levels(self._feature):  # widen it from the levels' places to their columns
             x = np.add.outer(x, (-0.5, 0.5)).ravel()
             y = y.repeat(2)
             forbids = forbids.repeat(2)

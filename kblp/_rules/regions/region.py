@@ -17,6 +17,7 @@ from kblp._util.numerics import Array, Mask, outside
 
 # The share of a sample that is split equally between the pieces, so that none goes without.
 _RESERVED = 1 / 32
+_OVERSHOOT = 1.1  # puts points at the ends of a region of one dimension too
 _LARGEST = 1e300  # of a coordinate: sums of widths must not overflow
 _MAX_MESH_POINTS = 2**18
 _MOVED_EDGES = ". Rows lie on an edge of < or >, so the region would start at the next row"
@@ -130,6 +131,17 @@ class Region:
             return self._listed[np.sort(order[:n])]
         points = rounded(self._draw(n * self._shares, seed), self.statement.whole)
         return points[self.contains(points)]
+
+    def onto_faces(self, points: Array) -> Array:
+        """Spread some of the region's points over its inside and its faces, down to the corners.
+
+        A smooth f breaks a rule on the boundary first, where an even sample has no point.
+        Stretching a point s-fold from the middle leaves about 1/s of its coordinates in the box.
+        """
+        middle = self.box.mean(axis=1)
+        stretch = _OVERSHOOT * np.linspace(1, max(self.dimension, 1), len(points))[:, None]
+        pushed = np.clip(middle + stretch * (points - middle), *self.box.T)
+        return np.unique(self.project(points, pushed), axis=0)
 
     def project(self, inside: Array, trial: Array) -> Array:
         """Return points of the region near the trials, which are moves from points inside it.

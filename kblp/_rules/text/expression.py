@@ -12,6 +12,7 @@ from kblp._util import intervals
 from kblp._util.errors import InputError
 from kblp._util.intervals import Interval
 from kblp._util.numerics import Array, format_point
+from kblp._util.wording import printable
 
 T = TypeVar("T")
 Span: TypeAlias = tuple[int, int]
@@ -70,7 +71,7 @@ class RuleText:
         start = span[0]
         end = min(max(span[1], start + 1), start + 2 * _EXCERPT)
         first = max(start - _EXCERPT, 0)
-        shown = "".join(c if c.isprintable() else " " for c in self.text[first : end + _EXCERPT])
+        shown = printable(self.text[first : end + _EXCERPT])
         lead = "…" if first else ""
         tail = "…" if end + _EXCERPT < len(self.text) else ""
         carets = " " * (len(lead) + start - first) + "^" * (end - start)

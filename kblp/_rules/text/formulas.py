@@ -21,9 +21,8 @@ SHAPES: dict[str, tuple[int, Sense]] = {
     "unimodal": (1, ">="),
 }
 """The order of each shape's derivative, and how that compares with zero."""
-_MAX_INSTRUCTIONS = (
-    2 * MAX_LENGTH
-)  # more than any text has, unless a long factor multiplies a long sum
+# More than any text has, unless a long factor multiplies a long sum.
+_MAX_INSTRUCTIONS = 2 * MAX_LENGTH
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 
 

@@ -23,11 +23,8 @@ class ColumnSet:
         self._dropped = np.zeros(count, dtype=bool)
         self._correlations = np.zeros(count)
         used = np.flatnonzero(alpha)
-        shuffled = rng.permutation(count)
-        if len(used) and (count > 1.5 * _FEW or len(used) < count / 4):
-            self._take(np.union1d(used, shuffled[:_LEAST]))
-        else:
-            self._take(np.sort(shuffled if len(used) or count <= _FEW else shuffled[:_FIRST]))
+        others = _LEAST if len(used) else count if count <= _FEW else _FIRST
+        self._take(np.union1d(used, rng.permutation(count)[:others]))
 
     def price(self, correlations: Array) -> float:
         """Take a round's Dᵀu, and return how far any column left out is beyond its limit of 1."""

@@ -5,7 +5,6 @@ is the fit without knowledge, and R is the factor of the penalised normal equati
 factorised once, however often the knowledge grows, and each round works on the few rows that bind.
 """
 
-from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -85,7 +84,6 @@ class Projection(WorkingSet):
         self._least = data.cost(data.target - self._data @ self._centre).sum()
         self._least += lp.complexity(self._centre)
         self._z = np.zeros(size)
-        self._whitened: list[dict[int, Array]] = [{} for _ in lp.blocks]
         for rows in self.rows:
             rows.linearises = False
         for rows, u in zip(self.rows[1:], start.duals[1:] if start else (), strict=False):
@@ -115,9 +113,10 @@ class Projection(WorkingSet):
         if not sum(counts):
             self._z = np.zeros(len(self.w))
             return np.zeros(0)
-        held = np.array([row for k in range(1, len(self.rows)) for row in self._held(k)])
-        residuals = held[:, 0]
-        entries = held[:, 1:]
+        columns = np.vstack([self.lp.entries(k, rows.held) for k, rows in enumerate(knowledge, 1)])
+        targets = np.concatenate([rows.block.target[rows.held] for rows in knowledge])
+        residuals = targets - columns @ self._centre
+        entries = self.equations.whiten(columns.T).T
         u = np.concatenate([rows.u for rows in knowledge])
         budget = self.run.accuracy * self.lp.gap_scale(self._objective) / len(u)
         allowed = np.repeat([self._allowed_miss(rows.block, budget) for rows in knowledge], counts)
@@ -144,18 +143,6 @@ class Projection(WorkingSet):
             lengths[own] *= np.where(may_move & long, block.sign, 0.0)
         budget = _SLACK_COST * self.run.tol * min(size**2 / 2, self.lp.gap_scale(self._objective))
         return np.asarray(lengths * budget / (max(float(lengths @ u), size) or 1.0))
-
-    def _held(self, index: int) -> Iterable[Array]:
-        """Return each row in hand as its residual at the centre, and then its entries in z."""
-        known = self._whitened[index]
-        held = self.rows[index].held.tolist()
-        new = np.array([row for row in held if row not in known], dtype=np.intp)
-        entries = self.lp.entries(index, new)
-        residuals = self.lp.blocks[index].target[new] - entries @ self._centre
-        rows = np.column_stack([residuals, self.equations.whiten(entries.T).T])
-        known.update(zip(new.tolist(), rows, strict=True))
-        self._whitened[index] = {row: known[row] for row in held}
-        return self._whitened[index].values()
 
     def _allowed_miss(self, block: Block, budget: float) -> float:
         """Return by how much a row may be missed: negligibly if it is hard, and else within budget.

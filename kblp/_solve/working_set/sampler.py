@@ -15,9 +15,9 @@ from kblp._util.numerics import Array, Indices
 from kblp._util.threads import each_chunk
 
 _PROBES = 16  # random directions that estimate each row's leverage, to about a third
+_PROBED_ROWS = 50_000  # among more, a row's leverage is about that of its neighbours
 _EVEN_SHARE = 0.4  # of the rows go to all cells alike; the rest go where rows changed sides
 _GUARD_SHARE = 0.1  # more rows, drawn whatever their residual, to stop a wild step
-_CALIBRATION_ROWS = 200_000
 
 
 class Sampler:
@@ -30,8 +30,8 @@ class Sampler:
         self._cell_count = lp.columns.size
         # In a k-d tree's order, rows that are close in the list are close in space.
         self._order = KDTree(points, leafsize=4, balanced_tree=False, compact_nodes=False).indices
-        self._cells = np.empty(self._size, dtype=np.intp)
-        self._cells[self._order] = np.arange(self._size) * self._cell_count // self._size
+        self._places = np.argsort(self._order)
+        self._cells = self._places * self._cell_count // self._size
         self._leverage = self._estimate_leverage(lp, index)
 
     def anywhere(self, count: float) -> tuple[Indices, Array]:
@@ -57,9 +57,7 @@ class Sampler:
 
     def _reach(self, distance: Array, wanted: Array) -> Array:
         """Find, for each cell, the reach at which its mean taper is as wanted."""
-        step = 1 + self._size // _CALIBRATION_ROWS
-        cells = self._cells[::step]
-        distance = distance[::step]
+        cells = self._cells
         members = np.maximum(np.bincount(cells, minlength=len(wanted)), 1)
         reach = np.exp(np.bincount(cells, np.log(distance), len(wanted)) / members)
         for _ in range(12):
@@ -84,20 +82,16 @@ class Sampler:
         probes = NormalEquations(gram, ridge).unwhiten(
             self._rng.standard_normal((len(gram), _PROBES))
         )
-        leverage = _squared_norms(lp, index, probes) + np.finfo(float).tiny
+        step = 1 + self._size // _PROBED_ROWS
+        probed = self._order[::step]
+        norms = np.zeros(len(probed))
+
+        def fill(piece: slice) -> None:
+            norms[piece] = np.square(lp.entries(index, probed[piece]) @ probes).sum(axis=1)
+
+        each_chunk(fill, len(probed), lp.columns.size)
+        leverage = norms[self._places // step] + np.finfo(float).tiny
         return np.asarray(0.85 * leverage / leverage.mean() + 0.15)
-
-
-def _squared_norms(lp: Program, index: int, directions: Array) -> Array:
-    """Return the squared length of each row of D·directions, for one block."""
-    norms = np.zeros(len(lp.blocks[index]))
-
-    def fill(piece: slice) -> None:
-        rows = np.arange(piece.start, piece.stop)
-        norms[piece] = np.square(lp.entries(index, rows) @ directions).sum(axis=1)
-
-    each_chunk(fill, len(norms), lp.columns.size)
-    return norms
 
 
 def draw(weights: Array, count: int, rng: np.random.Generator) -> Indices:

@@ -1,9 +1,9 @@
 """Fit the sample without rules on given columns, and tune the prior as far as those allow."""
 
-import operator
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from kblp._util.numerics import Array
 
 MAX_PASSES = 6  # of IRLS
 SETTLED = 0.03  # per degree of freedom: the cost by which a pass may still move f
-CHUNK = 2048  # rows: enough for a fast matrix product, and some 16 MB of columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +80,9 @@ def fit_freely(
         working = before - costs.gradient / weights  # IRLS's working response
         level = np.average(working, weights=weights)
         means = design @ weights / weights.sum()
-        squares = _centred_squares(design, means, working - level, weights)
+        target = working - level
+        at_zero = RowCosts(weights * target**2 / 2, -weights * target, weights, weights)
+        squares = QuadraticModel.of(design.T - means, at_zero)
         start = (last.prior, last.posterior.dispersion) if last else (prior, dispersion)
         tuned, posterior = maximise(
             *start, columns, squares, sample, steps if family.quadratic else 2
@@ -106,18 +107,6 @@ def _products(values: Sequence[Array], columns: Picks) -> Array:
     """Return the columns' values (p, m), given each feature's modes at the rows (r, m)."""
     design = np.empty((sum(map(len, columns.values())), values[0].shape[1]))
     for term, place in places_of(columns).items():
-        for row, pick in zip(design[place], columns[term], strict=True):
-            row[:] = values[term[0]][pick[0]]
-            for j, mode in zip(term[1:], pick[1:], strict=True):
-                row *= values[j][mode]
+        picks = columns[term]
+        design[place] = math.prod(values[j][picks[:, k]] for k, j in enumerate(term))
     return design
-
-
-def _centred_squares(design: Array, means: Array, target: Array, weights: Array) -> QuadraticModel:
-    """Return half the weighted squares of target − w·(design − means), as a model in w."""
-    costs = np.array([weights * target**2 / 2, -weights * target, weights, weights])
-    chunks = (slice(start, start + CHUNK) for start in range(0, len(target), CHUNK))
-    parts = (
-        QuadraticModel.of(design[:, rows].T - means, RowCosts(*costs[:, rows])) for rows in chunks
-    )
-    return reduce(operator.add, parts)

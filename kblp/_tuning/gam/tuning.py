@@ -20,7 +20,7 @@ from kblp._families.quantiles import Quantiles
 from kblp._program.data import Summed
 from kblp._tuning.gam.bases import coefficients_in, final_basis
 from kblp._tuning.gam.clock import Clock
-from kblp._tuning.gam.free_fit import CHUNK, FreeFit
+from kblp._tuning.gam.free_fit import FreeFit
 from kblp._tuning.gam.learner import GoOn, learn
 from kblp._tuning.gam.magnitudes import MOST_PRECISION, scale_of
 from kblp._tuning.gam.plan import Plan
@@ -28,6 +28,8 @@ from kblp._tuning.gam.quantiles import quantile_sample
 from kblp._tuning.gam.sample import RowLoss, Sample
 from kblp._tuning.gam.variance import reweighed
 from kblp._util.numerics import Array
+
+CHUNK = 2048  # rows: enough for a fast matrix product, and some 16 MB of columns
 
 
 @dataclass(frozen=True, eq=False)

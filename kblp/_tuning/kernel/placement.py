@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from kblp._data.arrays import as_named_points
 from kblp._data.mesh import mesh_box
 from kblp._data.rows import Rows, at_most, moments_of
-from kblp._fitting.imposing import first_mesh, on_every_face
+from kblp._fitting.imposing import first_mesh
 from kblp._rules.binding import Domain, KnowledgeList, bind, items_of
 from kblp._rules.callables import Knowledge
 from kblp._rules.regions.distance import refuse_other_units
@@ -66,7 +66,7 @@ class Place:
         equality = region.dimension and any(c.sense == "==" for c in region.statement.claims)
         if fine:
             points = _FEW_POINTS if region.dimension == 1 or equality else _FINE_POINTS
-        mesh = self.restored(on_every_face(region, points))
+        mesh = self.restored(region.onto_faces(region.sample(points)))
         # An equality on a continuum can only be nearly met, and insisting on more is slow.
         return replace(self.item, mesh=mesh, weight=FIRST_HARD * len(mesh) if equality else None)
 
