@@ -59,7 +59,7 @@ class Gaussian:
         X, Y = _pair(X, Y)
         exponent = cdist(X, Y, "sqeuclidean", w=self._per_feature(X.shape[1]))
         exponent *= -1.0
-        return np.asarray(np.exp(exponent, out=exponent))
+        return np.exp(exponent, out=exponent)
 
     def derivative(self, X: Array, Y: Array, axes: tuple[int, ...]) -> Array:
         """Differentiate k(x, y) in x along one or two features; shape (m, n)."""
@@ -189,7 +189,7 @@ def feature_distance(kernel: Kernel, X: ArrayLike, Y: ArrayLike) -> Array:
     squared = own - 2 * evaluate_kernel(kernel, X, Y)
     if (squared < -math.sqrt(EPS) * np.abs(own)).any():
         raise InputError("kernel is not positive semidefinite here, so it defines no distance")
-    return np.asarray(np.sqrt(np.maximum(squared, 0.0)))
+    return np.sqrt(np.maximum(squared, 0.0))
 
 
 def is_positive_semidefinite(kernel: Kernel, X: ArrayLike) -> bool:

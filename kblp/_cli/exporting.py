@@ -1,7 +1,6 @@
 """The work of `export`."""
 
 from pathlib import Path
-from typing import Any
 
 import kblp
 from kblp._cli import outputs
@@ -43,24 +42,10 @@ def _export_program(data: Path, options: FitOptions, output: Path) -> None:
     inputs = read_inputs(data, options)
     estimator = estimators.estimator_for(inputs, options)
     with progress("solving"):
-        lp = _program(estimator, inputs.X, inputs.y, inputs.weights)
+        estimator.fit(inputs.X, inputs.y, inputs.weights)
+        lp = (estimator if options.model == "gam" else estimator._record).to_lp()
         lp.write_mps(output)
     rows, columns = lp.A.shape
     size = f"{rows:,} rows, {columns:,} columns, {lp.A.nnz:,} entries"
     fitting.describe(inputs, estimator, options, ("size", size))
     say(f"\nwrote {output}, in free MPS format; a solver should reach the objective above")
-
-
-def _program(estimator: Any, *data: Any) -> Any:
-    """Fit the estimator to X, y and weights, and return the program that it solved."""
-    if isinstance(estimator, kblp.KnowledgeRegressor):
-        problem, _ = estimator._solved(*data)
-        return problem.to_lp()
-    estimator.fit(*data)
-    if not isinstance(estimator, kblp.KnowledgeRegressorCV):
-        return estimator.to_lp()
-    tuned = estimator.get_params(deep=False) | {"C": estimator.C_, "gamma": estimator.gamma_}
-    final = kblp.KnowledgeRegressor()
-    lp = _program(final.set_params(**{key: tuned[key] for key in final.get_params()}), *data)
-    estimator.model_ = final.model_  # whose objective is the program's
-    return lp

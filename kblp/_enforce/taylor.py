@@ -104,14 +104,8 @@ class Taylor:
         own = Interval(np.fmax(self.value - reach, -np.inf), np.fmin(self.value + reach, np.inf))
         span = span & self.span & own
         useful = np.isfinite(own.high - own.low) & (self.error.sum(axis=1) <= span.high - span.low)
-        narrowed = replace(self, span=span)
-        if useful.all():
-            return narrowed
-        return choose(
-            useful,
-            narrowed,
-            self.enclosing(span, self.variation if looseness is None else looseness),
-        )
+        only_range = self.enclosing(span, self.variation if looseness is None else looseness)
+        return choose(useful, replace(self, span=span), only_range)
 
     def maximum(self) -> tuple[Array, Array]:
         """Return an upper bound on F, shape (ℓ,), and a u where F is large, shape (ℓ, k)."""

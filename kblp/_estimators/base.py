@@ -38,6 +38,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     time_limit: float | None = None
     model_: Model = field(init=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the record of the fit out of a pickle, since it has the training rows."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_record"}
+
     def _arguments(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         """Record X's columns, and pair the arguments of `fit`. A series keeps its name."""
         if y is None:  # scikit-learn's checks look for these words

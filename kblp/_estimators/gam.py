@@ -55,10 +55,6 @@ class GAMEstimator(Estimator):
         tags.input_tags.string = True
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave the record of the fit out of a pickle, since it has the training rows."""
-        return {name: value for name, value in super().__getstate__().items() if name != "_record"}
-
     def predict_interval(
         self,
         X: Any,

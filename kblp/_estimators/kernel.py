@@ -13,7 +13,6 @@ from kblp._data.reader import read_rows
 from kblp._data.rows import Rows
 from kblp._estimators.base import Estimator
 from kblp._fitting.fitter import warn_if_short
-from kblp._fitting.problem import Problem
 from kblp._model.model import Model
 from kblp._solve.settings import Settings
 from kblp._tuning.kernel.canonical import merged
@@ -60,20 +59,19 @@ class KernelEstimator(Estimator):
         )
         return recipe, places
 
-    def _fit_once(
-        self, rows: Rows, gamma: str | ArrayLike, C: str | float
-    ) -> tuple[Recipe, Problem]:
-        """Fit at given settings, and return what was solved."""
+    def _fit_once(self, rows: Rows, gamma: str | ArrayLike, C: str | float) -> Recipe:
+        """Fit at given settings, and return the rest of them."""
         table = merged(rows)
         recipe, _ = self._recipe(table)
         width = gamma_of(gamma, table)
         price = recipe.objective.price_of(C, self.kernel, width, table)
-        problem = recipe.problem(table, width, price)
-        self._keep(recipe.solve(problem), rows, width, price)
-        return recipe, problem
+        self._fit_at(recipe, rows, width, price)
+        return recipe
 
-    def _keep(self, model: Model, rows: Rows, gamma: Gamma, C: float) -> None:
-        """Set the fitted attributes. The model gets back the rows as the user gave them."""
+    def _fit_at(self, recipe: Recipe, rows: Rows, gamma: Gamma, C: float) -> None:
+        """Solve, and set the fitted attributes. The model gets the rows as the user gave them."""
+        self._record = recipe.problem(merged(rows), gamma, C)
+        model = recipe.solve(self._record)
         warn_if_short(model.report, stacklevel=4)
         self.model_ = Model(
             replace(model._fit, target_name=rows.target_name, rows=rows.with_weight())

@@ -10,8 +10,6 @@ from kblp._data.rows import Rows
 from kblp._estimators.base import Regressor
 from kblp._estimators.kernel import KernelEstimator
 from kblp._families.losses import Huber
-from kblp._fitting.problem import Problem
-from kblp._model.model import Model
 from kblp._tuning.kernel.advice import advice
 from kblp._tuning.kernel.canonical import merged
 from kblp._tuning.kernel.objective import Objective
@@ -138,13 +136,8 @@ class KnowledgeRegressor(KernelRegressor):
             If the hard statements cannot all be met.
         """
         rows = self._read(X, y, sample_weight)
-        recipe, _ = self._fit_once(rows, self.gamma, self.C)
+        recipe = self._fit_once(rows, self.gamma, self.C)
         self._advise(
             recipe, rows, own_choice=isinstance(self.C, str) and isinstance(self.gamma, str)
         )
         return self
-
-    def _solved(self, X: ArrayLike, y: ArrayLike, weights: Array | None) -> tuple[Problem, Model]:
-        """Return the problem that `fit` solves, and its answer, for the command line to export."""
-        _, problem = self._fit_once(self._read(X, y, weights), self.gamma, self.C)
-        return problem, self.model_

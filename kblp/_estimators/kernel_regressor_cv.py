@@ -134,10 +134,9 @@ class KnowledgeRegressorCV(KernelRegressor):
             search = Search(in_folds, ladder, folds, parallel, self.progress)
             winner = search.winner(places)
         cut_short = in_folds.remaining <= 0
-        chosen, model = _final_fit(recipe, search, winner)
+        chosen = self._final_fit(recipe, rows, search, winner)
         assessment = Lazy(partial(Assessment, held_out=_held_out(search, chosen, rows)))
-        model = Model(replace(model._fit, assessment=assessment))
-        self._keep(model, rows, ladder.gamma(chosen), ladder.C(chosen))
+        self.model_ = Model(replace(self.model_._fit, assessment=assessment))
         self.cv_results_ = _results(search, chosen)
         setting = ladder.end_reached(chosen)
         if cut_short:
@@ -154,23 +153,25 @@ class KnowledgeRegressorCV(KernelRegressor):
         self._advise(recipe, rows, own_choice=self.Cs is None and self.gammas is None)
         return self
 
-
-def _final_fit(recipe: Recipe, search: Search, winner: Candidate) -> tuple[Candidate, Model]:
-    """Fit all the rows. A width that met the knowledge only on the folds' meshes gives way."""
-    refusals = {}
-    scored = [c for c in sorted(search.trials, key=search.loss) if math.isfinite(search.loss(c))]
-    for candidate in (winner, *scored):
-        if candidate[:2] in refusals:
-            continue
-        gamma = search.ladder.gamma(candidate)
-        C = search.ladder.C(candidate)
-        if search.progress:
-            print(f"final fit: C = {C:.3g}, gamma = {np.round(gamma, 5)}", file=sys.stderr)
-        try:
-            return candidate, recipe.solve(recipe.problem(search.ladder.table, gamma, C))
-        except InfeasibleKnowledge as refusal:
-            refusals[candidate[:2]] = refusal
-    raise refusals[winner[:2]]
+    def _final_fit(
+        self, recipe: Recipe, rows: Rows, search: Search, winner: Candidate
+    ) -> Candidate:
+        """Fit all the rows. A width that met the knowledge only on the folds' meshes gives way."""
+        refusals = {}
+        scored = (c for c in search.trials if math.isfinite(search.loss(c)))
+        for candidate in (winner, *sorted(scored, key=search.loss)):
+            if candidate[:2] in refusals:
+                continue
+            gamma = search.ladder.gamma(candidate)
+            C = search.ladder.C(candidate)
+            if self.progress:
+                print(f"final fit: C = {C:.3g}, gamma = {np.round(gamma, 5)}", file=sys.stderr)
+            try:
+                self._fit_at(recipe, rows, gamma, C)
+                return candidate
+            except InfeasibleKnowledge as refusal:
+                refusals[candidate[:2]] = refusal
+        raise refusals[winner[:2]]
 
 
 def _held_out(search: Search, chosen: Candidate, rows: Rows) -> HeldOut | None:

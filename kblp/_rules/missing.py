@@ -59,8 +59,6 @@ class Violations:
     def __call__(self, points: Array) -> Array:
         """Return the violation, or NOWHERE at a point that lacks what the rule needs; (ℓ,)."""
         speaks = np.asarray(~np.isnan(points).any(axis=1))
-        if speaks.all():
-            return np.maximum(self.claim.violation(self.f, points), NOWHERE)
         asked = ~speaks & self.claim.speaks(points)
         speaks[asked] = self.region.contains(points[asked])
         values = np.full(len(points), NOWHERE)

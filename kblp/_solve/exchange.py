@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,7 +67,7 @@ def export(lp: Program, statements: Sequence[Statement], form: str) -> Export:
         places.append(StatementRows(statement.name, slice(start, start + len(points)), points))
         start += len(points)
     return Export(
-        **{field.name: getattr(program, field.name) for field in fields(program)},
+        **vars(program),
         statements=tuple(places),
         row_units=scaled.row_units,
         column_units=scaled.column_units,

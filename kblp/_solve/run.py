@@ -42,12 +42,15 @@ class Log:
 
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:
-        """Add the time that the block takes to a phase."""
-        start = time.perf_counter()
+        """Add the time that the block takes to a phase, but for other phases within it."""
+        start = self._untimed()
         try:
             yield
         finally:
-            self.seconds[phase] += time.perf_counter() - start
+            self.seconds[phase] = self._untimed() - start + self.seconds[phase]
+
+    def _untimed(self) -> float:
+        return time.perf_counter() - sum(self.seconds.values())
 
     def say(self, message: str) -> None:
         """Log a line, and show it if progress was asked for."""

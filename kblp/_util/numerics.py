@@ -82,7 +82,7 @@ def separated(points: Array, near: Array, most: float = np.inf) -> Array:
 
 def outside(points: Array, box: Array) -> Mask:
     """Tell which features of some points (m, d) lie beyond a box (d, 2). A missing one does not."""
-    return np.asarray((points < box[:, 0]) | (points > box[:, 1]))
+    return (points < box[:, 0]) | (points > box[:, 1])
 
 
 def differences(

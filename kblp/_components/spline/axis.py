@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from kblp._data.features import UNSEEN, Feature
-from kblp._util.numerics import EPS, Array, Indices, Mask
+from kblp._util.numerics import EPS, Array, Indices
 from kblp._util.saved import require, shaped
 
 _MAX_KNOTS = 2000  # in a file: a proof holds a square matrix of this size
@@ -82,20 +81,24 @@ class Axis:
 
     def values(self, x: Array, order: int = 0) -> Array:
         """Evaluate the functions, or a derivative; shape (len(x), size)."""
-        columns, entries, unknown = self._nonzero(x, order)
+        knots = self.knots
+        missing = np.isnan(x)
+        inside = np.clip(np.where(missing, knots[0], x), knots[0], knots[-1])
         values = np.zeros((len(x), self.size))
-        np.put_along_axis(values, columns, entries, axis=1)
-        if not order:
-            values[unknown] = self.average
+        if len(knots) == 1:
+            values[:, 0] = 0.0 if order else 1.0
+        else:
+            piece = np.minimum(np.searchsorted(knots, inside, "right"), len(knots) - 1) - 1
+            columns = piece[:, None] + np.arange(self.degree + 1)
+            np.put_along_axis(values, columns, self._on_piece(piece, inside, order), axis=1)
+        if order:
+            values[x != inside] = 0.0
+            return values
+        last_alone = np.arange(self.size) == self.size - 1
+        values[missing] = last_alone if self.has_missing else self.average
+        if self.degree == 1:
+            values[x == UNSEEN] = self.average
         return values
-
-    def sparse(self, x: Array) -> sparse.csr_array:
-        """Return `values(x)` as a sparse matrix."""
-        columns, entries, unknown = self._nonzero(x, 0)
-        if unknown.any():
-            return sparse.csr_array(self.values(x))
-        starts = np.arange(0, columns.size + 1, columns.shape[1])
-        return sparse.csr_array((entries.ravel(), columns.ravel(), starts), (len(x), self.size))
 
     def controls(self, low: float, high: float, order: int) -> tuple[Array, Array]:
         """Return rows (k, size) of which `values(x, order)` is an average, for x in [low, high].
@@ -167,26 +170,6 @@ class Axis:
             return np.vstack([steps, corners])
         corners[[0, -1]] = self.values(self.knots[[0, -1]], 1)
         return np.vstack([corners, steps])
-
-    def _nonzero(self, x: Array, order: int) -> tuple[Indices, Array, Mask]:
-        """Return the columns and values of each row's few entries, and which rows are average."""
-        knots = self.knots
-        missing = np.isnan(x)
-        inside = np.clip(np.where(missing, knots[0], x), knots[0], knots[-1])
-        if len(knots) == 1:
-            columns = np.zeros((len(x), 1), np.intp)
-            entries = np.full((len(x), 1), 0.0 if order else 1.0)
-        else:
-            piece = np.minimum(np.searchsorted(knots, inside, "right"), len(knots) - 1) - 1
-            columns = piece[:, None] + np.arange(self.degree + 1)
-            entries = self._on_piece(piece, inside, order)
-        if order:
-            entries[x != inside] = 0.0
-        elif self.has_missing:
-            entries[missing] = np.arange(entries.shape[1]) == 0
-            columns[missing, 0] = self.size - 1
-        unknown = missing & (not self.has_missing)
-        return columns, entries, unknown | (x == UNSEEN) if self.degree == 1 else unknown
 
     def _on_piece(self, piece: Indices, x: Array, order: int) -> Array:
         """Evaluate the degree + 1 functions that are not zero on each point's piece."""

@@ -42,7 +42,7 @@ def _minimised(gram: Array, target: Array, cost: Cost, y: Array) -> tuple[Array,
     """Take Newton steps in z = y·rows, until one leaves every row on the piece where it began."""
 
     def pieces(free: Array) -> Array:
-        return np.asarray(np.sign(free - cost.clip(free)))
+        return np.sign(free - cost.clip(free))
 
     q = float(cost.q)
     free = (target - gram @ y) / q  # what each dual would be without its bounds

@@ -95,7 +95,7 @@ class Cholesky:
 
         def product(piece: slice) -> Array:
             block = matrix[piece] * np.sqrt(weights[piece, None])
-            return np.asarray(block.T @ block)  # NumPy sees that both are one array, and calls syrk
+            return block.T @ block  # NumPy sees that both are one array, and calls syrk
 
         def gram(share: slice) -> Array:
             # BLAS needs about four times a kernel chunk's rows to reach its full speed.

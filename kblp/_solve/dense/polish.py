@@ -100,4 +100,4 @@ def _bound(lp: DenseProgram, u: Array) -> float:
 
 
 def _least_squares(matrix: Array, right: Array) -> Array:
-    return np.asarray(linalg.lstsq(matrix, right, cond=1e-14, lapack_driver="gelsy")[0])
+    return linalg.lstsq(matrix, right, cond=1e-14, lapack_driver="gelsy")[0]

@@ -120,9 +120,7 @@ class General:
             gain = size**2 / scale
         cost = lp.cost.rescaled(1 / scale, gain)
         scaled = replace(lp, matrix=lp.matrix / sizes, target=target / scale, cost=cost)
-        answer = self._solve(scaled, run)
-        with run.log.timing("check"):
-            answer = polish(scaled, answer)
+        answer = polish(scaled, self._solve(scaled, run))
         return Answer(origin + scale * answer.w / sizes, answer.u / gain)
 
     def _solve(self, lp: DenseProgram, run: Run) -> Answer:

@@ -34,9 +34,8 @@ class Residuals:
     def watch(self, violation: Array, worst: float) -> None:
         """Choose the rows that the next round may break, if they are few."""
         if self._skips:
-            some = violation[:: 1 + len(violation) // 10_000]
-            share = np.clip(3 * np.mean(some > 0), _WATCHED_SHARE, 1.0)
-            near = violation >= max(-_WATCHED * worst, np.quantile(some, 1 - share))
+            share = np.clip(3 * np.mean(violation > 0), _WATCHED_SHARE, 1.0)
+            near = violation >= max(-_WATCHED * worst, np.quantile(violation, 1 - share))
             if np.count_nonzero(near) < len(near) / 2:
                 self.watched = near
 

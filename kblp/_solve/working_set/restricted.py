@@ -73,8 +73,7 @@ class WorkingSet:
         self._rounds = 0
         self._shortfall = _Shortfall()
         self._direct = self._suits_direct()
-        with run.log.timing("check"):
-            self._begin(start)
+        self._begin(start)
         sampled = _LOOSE if self._sampled else _REVEALING
         self._accuracy = run.accuracy if self.warm or self._holds_all else sampled
 
@@ -91,12 +90,11 @@ class WorkingSet:
             return self.checked()
         self.warm = True
         previous = self._shortfall
-        with run.log.timing("check"):
+        self._judge(objective, correlations)
+        if self._shortfall.gap < _CLOSE or self._looks_done:
+            for rows in self.rows:
+                rows.residuals.refresh(self.w)
             self._judge(objective, correlations)
-            if self._shortfall.gap < _CLOSE or self._looks_done:
-                for rows in self.rows:
-                    rows.residuals.refresh(self.w)
-                self._judge(objective, correlations)
         last = self._rounds == MAX_ROUNDS or run.remaining <= 0 or self._too_large
         solved = None
         if last or (self._looks_done and self._accuracy == run.accuracy):
@@ -120,8 +118,7 @@ class WorkingSet:
 
     def choose(self) -> None:
         """Choose the next round's rows and columns: mostly those that the last answer breaks."""
-        with self.run.log.timing("check"):
-            self._choose()
+        self._choose()
         loose = 0.0 if self._looks_done else _LOOSE * self._shortfall.gap
         if len(self.columns.own) < self.lp.columns.own:
             loose = min(loose, _REVEALING)
@@ -133,15 +130,13 @@ class WorkingSet:
         self._rounds = 0
         self._direct = self._suits_direct()
         self.columns.forget_drops()
-        with self.run.log.timing("check"):
-            for rows in self.rows:
-                rows.grow(lp, self.w)
+        for rows in self.rows:
+            rows.grow(lp, self.w)
 
     def checked(self, bounded: bool = True) -> Solved:
         """Check the latest answer against the whole program. `bounded` is as in `check`."""
-        with self.run.log.timing("check"):
-            residuals = [rows.residuals.for_check(self.w, rows.held) for rows in self.rows]
-            checked = check(self.lp, self.w, self._duals(), self.run.tol, residuals, bounded)
+        residuals = [rows.residuals.for_check(self.w, rows.held) for rows in self.rows]
+        checked = check(self.lp, self.w, self._duals(), self.run.tol, residuals, bounded)
         return Solved(checked, self.method)
 
     def gives_up(self, checked: Checked) -> bool:
@@ -222,14 +217,13 @@ class WorkingSet:
         held = [rows.held for rows in self.rows]
         self.share = answer.u[-1] / dense.hi[-1] if len(answer.u) > sum(map(len, held)) else 1.0
         correlations = np.zeros(lp.columns.size)
-        with self.run.log.timing("check"):
-            for rows, u in zip(self.rows, split_like(answer.u, held), strict=True):
-                rows.observe(self.w, u)
-            if dense.columns.own < lp.columns.own:
-                # With the share taken out, the duals of the linearised rows do not change.
-                scale = self.share if self.share > 0.5 else 1.0
-                sums = (rows.correlations(self.share, scale, self._accuracy) for rows in self.rows)
-                correlations[: lp.columns.own] = scale * sum(sums)
+        for rows, u in zip(self.rows, split_like(answer.u, held), strict=True):
+            rows.observe(self.w, u)
+        if dense.columns.own < lp.columns.own:
+            # With the share taken out, the duals of the linearised rows do not change.
+            scale = self.share if self.share > 0.5 else 1.0
+            sums = (rows.correlations(self.share, scale, self._accuracy) for rows in self.rows)
+            correlations[: lp.columns.own] = scale * sum(sums)
         correlations[columns] = answer.u @ dense.matrix
         return dense.objective(answer.w), correlations
 
@@ -243,8 +237,7 @@ class WorkingSet:
         weight = sum(np.abs(rows.slopes).sum() for rows in self.rows if rows.aggregated)
         for rows, place in zip(self.rows, spans(map(len, selection)), strict=True):
             if rows.aggregated:
-                with self.run.log.timing("check"):
-                    sums = rows.gradient(working, self.run.tol)
+                sums = rows.gradient(working, self.run.tol)
                 inside = rows.slopes[rows.held]
                 target = rows.slopes @ rows.block.target
                 dense.matrix[-1] += (sums - inside @ dense.matrix[place]) / weight

@@ -60,7 +60,7 @@ class Modes:
     @cached_property
     def values(self) -> Array:
         """The modes at the tuning rows, shape (r, m)."""
-        return np.ascontiguousarray((self.axis.sparse(self.x) @ self.shapes).T)
+        return self.shapes.T @ self.axis.values(self.x).T
 
 
 def numeric_modes(x: Array, knots: Array, warp: Warp | None, special: dict[str, Array]) -> Modes:
@@ -97,11 +97,11 @@ def _modes(
     size = len(covariance)
     present = x[~np.isnan(x)]
     axis = Axis(knots, degree, False, np.full(size, 1 / size))
-    values = axis.sparse(present if len(present) else knots)
-    average = np.asarray(values.sum(axis=0)).ravel() / values.shape[0]
+    values = axis.values(present if len(present) else knots)
+    average = values.mean(axis=0)
     centring = np.eye(size) - average
     # In these coordinates, a curve's length is about its root mean square over the rows.
-    metric = NormalEquations((values.T @ values).toarray() / values.shape[0], EVEN_SHARE / size)
+    metric = NormalEquations(values.T @ values / len(values), EVEN_SHARE / size)
     centred = metric.factor @ centring
     variances, vectors = linalg.eigh(centred @ covariance @ centred.T)
     # The largest come first, and the last, which centring has made 0, is left out.

@@ -27,9 +27,9 @@ def best_warp(layout: Numbers, gradient: Array, curvature: Array) -> tuple[float
     if len(np.unique(x)) < FEWEST_VALUES:
         return 0.0, layout.warp
     places = sites(axis.knots)
-    values = axis.sparse(x)[:, : len(places)]
+    values = axis.values(x)[:, : len(places)]
     means = curvature @ values / curvature.sum()
-    gram = (values.T @ (values * curvature[:, None])).toarray()
+    gram = values.T @ (values * curvature[:, None])
     sizes, vectors = linalg.eigh(gram - curvature.sum() * np.outer(means, means))
     seen = sizes > 1e-9 * sizes[-1]
     root = vectors[:, seen] * np.sqrt(sizes[seen])
