@@ -7,7 +7,7 @@ and are never NaN. Callers silence NumPy's warnings, once, with `np.errstate(all
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -99,6 +99,7 @@ def _outward(low: Array, high: Array, ulps: int = 1) -> Interval:
 
 
 def _rising(function: Callable[[Array], Array], x: Interval, start: float = -np.inf) -> Interval:
+    """Enclose a function that rises, and is defined from `start` on."""
     low = np.maximum(x.low, start)
     high = np.maximum(x.high, start)
     return _outward(function(low), function(high), _LIBRARY_ULPS)
@@ -129,37 +130,8 @@ def raised(base: Interval, exponent: Interval) -> Interval:
     return choose(base.low < 0, EVERYTHING, exp(exponent * log(base)))
 
 
-def sqrt(x: Interval) -> Interval:
-    """Enclose the square root."""
-    return _rising(np.sqrt, x, start=0.0)
-
-
-def exp(x: Interval) -> Interval:
-    """Enclose the exponential."""
-    return _rising(np.exp, x)
-
-
-def log(x: Interval) -> Interval:
-    """Enclose the natural logarithm."""
-    return _rising(np.log, x, start=0.0)
-
-
-def tanh(x: Interval) -> Interval:
-    """Enclose the hyperbolic tangent."""
-    return _rising(np.tanh, x)
-
-
-def sin(x: Interval) -> Interval:
-    """Enclose the sine."""
-    return _wave(np.sin, x, crest=0.25)
-
-
-def cos(x: Interval) -> Interval:
-    """Enclose the cosine."""
-    return _wave(np.cos, x, crest=0.0)
-
-
 def _wave(function: Callable[[Array], Array], x: Interval, crest: float) -> Interval:
+    """Enclose a sine wave that has a crest at this share of each turn."""
     turns = _outward(x.low / math.tau, x.high / math.tau, ulps=4)
 
     def passes(phase: float) -> Mask:
@@ -172,6 +144,14 @@ def _wave(function: Callable[[Array], Array], x: Interval, crest: float) -> Inte
     return Interval(
         np.where(passes(crest + 0.5), -1.0, ends.low), np.where(passes(crest), 1.0, ends.high)
     )
+
+
+sqrt = partial(_rising, np.sqrt, start=0.0)
+exp = partial(_rising, np.exp)
+log = partial(_rising, np.log, start=0.0)
+tanh = partial(_rising, np.tanh)
+sin = partial(_wave, np.sin, crest=0.25)
+cos = partial(_wave, np.cos, crest=0.0)
 
 
 def minimum(a: Interval, b: Interval) -> Interval:

@@ -41,12 +41,12 @@ class Fold:
     thinning: float
     unit: float
 
-    def fit(self, recipe: Recipe, gamma: Gamma, C: float) -> Model:
+    def fit(self, recipe: Recipe, gamma: Gamma, C: float, start: Model | None = None) -> Model:
         """Fit the training rows, with soft statements as strong against them as against all."""
         factor = recipe.objective.price_factor(self.thinning)
         knowledge = (softened(item, factor * self.share, self.share) for item in recipe.knowledge)
         here = replace(recipe, knowledge=tuple(knowledge))
-        return here.solve(here.problem(self.train, gamma, C * factor))
+        return here.solve(here.problem(self.train, gamma, C * factor), start)
 
     def loss(self, model: Model, quantile: float) -> float:
         """Return the test rows' mean squared error or, away from the median, pinball loss."""

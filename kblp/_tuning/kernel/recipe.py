@@ -55,7 +55,7 @@ class Recipe:
             standardize=isinstance(self.kernel, str),  # the user's callables get the user's units
         )
 
-    def solve(self, problem: Problem) -> Model:
+    def solve(self, problem: Problem, start: Model | None = None) -> Model:
         """Solve in the time that is left. Only the report tells of an answer that falls short."""
         seconds = None if math.isinf(self.deadline) else max(self.remaining, _INSTANT)
-        return problem._solve(replace(self.settings, time_limit=seconds))
+        return problem._solve(replace(self.settings, time_limit=seconds), start)

@@ -146,7 +146,9 @@ class Search:
         pairs = [(c, k) for c, k in pairs if k not in self.trials[c]]
         ladder = self.ladder
         jobs = [
-            delayed(_trial)(self.recipe, self.folds[k], ladder.gamma(c, k), ladder.C(c))
+            delayed(_trial)(
+                self.recipe, self.folds[k], ladder.gamma(c, k), ladder.C(c), _start(known, c, k)
+            )
             for c, k in pairs
         ]
         for (c, k), new in zip(pairs, self._results(jobs), strict=True):
@@ -179,12 +181,20 @@ class Search:
                 print(f"cross-validation: {done}, {len(self.trials)} candidates", file=sys.stderr)
 
 
-def _trial(recipe: Recipe, fold: Fold, gamma: Gamma, C: float) -> FoldScore | None:
+def _start(known: dict[Candidate, dict[int, FoldScore]], to: Candidate, fold: int) -> Model | None:
+    """Return a fold's latest model of the same width, for a solve to start from."""
+    alike = (done[fold].model for c, done in known.items() if c[:2] == to[:2] and fold in done)
+    return [None, *alike][-1]
+
+
+def _trial(
+    recipe: Recipe, fold: Fold, gamma: Gamma, C: float, start: Model | None
+) -> FoldScore | None:
     """Fit and score one fold, or return None if the time runs out."""
     if recipe.remaining <= 0:
         return None
     try:
-        model = fold.fit(recipe, gamma, C)
+        model = fold.fit(recipe, gamma, C, start)
         trial = FoldScore(fold.loss(model, recipe.objective.quantile), model)
     except (InfeasibleKnowledge, SolveError):
         trial = FoldScore()
