@@ -65,13 +65,13 @@ class GridPoints:
         values = np.empty((len(self.kept) // len(last), len(last)))
         for lines in chunks(slice(0, len(values)), len(alpha)):
             values[lines] = (_products(leading, lines) * alpha) @ last.T
-        return values.ravel() if self.kept.all() else values.ravel()[self.kept]
+        return values.ravel()[self.kept]
 
     def transposed_times(self, factors: list[Array], rows: Indices, u: Array) -> Array:
         """Return Kᵀu over some of the points."""
         *leading, last = (factors[k] for k in self.order)
         spread = np.zeros(len(self.kept))
-        spread[rows if self.kept.all() else np.flatnonzero(self.kept)[rows]] = u
+        spread[np.flatnonzero(self.kept)[rows]] = u
         weights = spread.reshape(-1, len(last))
         total = np.zeros(last.shape[1])
         for lines in chunks(slice(0, len(weights)), len(total)):

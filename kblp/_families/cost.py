@@ -73,7 +73,7 @@ class Cost:
 
     def conjugate(self, u: Array) -> float:
         """Return what allowed duals take from the dual objective: Σ q·u²/2."""
-        return float(np.sum(self.q * u * u) / 2) if self.curved else 0.0
+        return float(np.sum(self.q * u * u) / 2)
 
     def typical(self, residual: float) -> float:
         """Return the largest slope at residuals of this size."""

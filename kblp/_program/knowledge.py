@@ -101,18 +101,15 @@ def _mesh_points(
         f"the mesh of {statement.name!r}, with {len(mesh):,} points,",
         "use a coarser mesh, or none",
     )
-    points = np.empty((len(mesh), features))
+    points = []
     inside = []
-    count = 0
     for chunk in mesh_chunks(mesh):
         inside.append(statement.covers(chunk))
-        chosen = chunk[inside[-1]] if statement.restrict and not inside[-1].all() else chunk
-        points[count : count + len(chosen)] = chosen
-        count += len(chosen)
+        points.append(chunk.compress(inside[-1], axis=0) if statement.restrict else chunk)
     kept = np.concatenate(inside)
     if not kept.any():
         raise InputError(
             f"the region of {statement.name!r} has no mesh point: where is above 0 at all "
             f"{len(mesh):,} of them; use a finer mesh, or one that reaches the region"
         )
-    return points[:count], GridPoints.of(mesh, kept | (not statement.restrict))
+    return np.concatenate(points), GridPoints.of(mesh, kept | (not statement.restrict))

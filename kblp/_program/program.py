@@ -27,12 +27,13 @@ class Program:
     @cached_property
     def columns(self) -> Columns:
         """The layout of the coefficients."""
-        multipliers = self._v_places[-1].stop - self.basis.size
+        multipliers = self.multipliers[-1].stop - self.basis.size
         label = self.basis.parts[0].label
         return Columns(self.basis.own, self.basis.plane.size - 1, multipliers, label)
 
     @cached_property
-    def _v_places(self) -> list[slice]:
+    def multipliers(self) -> list[slice]:
+        """Where each block's multipliers v sit among the coefficients."""
         counts = (0 if b.multipliers is None else b.multipliers.shape[1] for b in self.blocks)
         return spans([self.basis.size, *counts])[1:]
 
@@ -63,10 +64,6 @@ class Program:
     def size_of(self, block: Block) -> float:
         """Return the magnitude of a block's rows, relative to those of the data."""
         return block.unit / self.data.unit
-
-    def v_of(self, index: int) -> slice:
-        """Return where a block's multipliers sit among the coefficients."""
-        return self._v_places[index]
 
     def with_blocks(self, blocks: Iterable[Block]) -> "Program":
         """Return the program with other blocks."""
@@ -101,7 +98,7 @@ class Program:
         block = self.blocks[index]
         values = block.values(self.basis, w, rows)
         if block.multipliers is not None:
-            values += block.multipliers[rows] @ w[self.v_of(index)]
+            values += block.multipliers[rows] @ w[self.multipliers[index]]
         return np.subtract(block.target[rows], values, out=values)
 
     def other_entries(self, index: int, rows: Indices) -> Array:
@@ -111,7 +108,7 @@ class Program:
         matrix = np.zeros((len(rows), self.columns.size - own))
         matrix[:, : self.basis.plane.size] = block.plane_entries(self.basis, rows)
         if block.multipliers is not None:
-            v = self.v_of(index)
+            v = self.multipliers[index]
             matrix[:, v.start - own : v.stop - own] = block.multipliers[rows]
         return matrix
 

@@ -12,6 +12,7 @@ import numpy as np
 from kblp._program.block import Block, names_of
 from kblp._program.program import Program
 from kblp._solve.check import Checked, Solved, WarmStart, rounding_level
+from kblp._solve.infeasibility import is_sound
 from kblp._solve.run import Run
 from kblp._solve.working_set.projection import Projection
 from kblp._solve.working_set.restricted import WorkingSet
@@ -65,7 +66,9 @@ def _rounds(working: WorkingSet, run: Run) -> Solved:
                 refinements += 1
                 cuts = _cutting_planes(working.checked(bounded=False).checked, run, refinements)
         else:
-            if solved.checked.broken or working.gives_up(solved.checked):
+            # The interior point takes over from a projection that is too poor to seek cuts from.
+            failed = isinstance(working, Projection) and not is_sound(solved.checked, run)
+            if solved.checked.broken or failed:
                 return solved
             refinements += 1
             cuts = _cutting_planes(solved.checked, run, refinements)

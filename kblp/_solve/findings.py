@@ -86,7 +86,7 @@ def _statement_report(
         written = [side.multipliers for side in block.subset(np.arange(1)).as_in_the_paper()]
         # Multipliers that the solver had no need of are zero.
         zeros = np.zeros(sum(each.size for each in written if each is not None))
-        v.append(zeros if block.multipliers is None else checked.w[lp.v_of(k)])
+        v.append(zeros if block.multipliers is None else checked.w[lp.multipliers[k]])
     return StatementReport(
         name=statement.name,
         hard=statement.hard,

@@ -37,9 +37,6 @@ class _Shared:
     """
 
     def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
         self.lock = threading.Lock()
         self.pool = ThreadPoolExecutor(os.cpu_count(), "kblp")
         self.users = 0
@@ -50,7 +47,7 @@ class _Shared:
 
 _shared = _Shared()
 if hasattr(os, "register_at_fork"):  # threads do not survive a fork
-    os.register_at_fork(after_in_child=_shared.reset)
+    os.register_at_fork(after_in_child=_shared.__init__)  # type: ignore[misc]
 
 
 @cache

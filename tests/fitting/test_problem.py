@@ -159,7 +159,7 @@ def knows(**options):
         (knows(lower=lambda P: P[:, 0], upper=1.2), r"lower \(1.5\) is above upper .* row 15"),
         (knows(lower=0, mesh=[[1, 2, 3]]), "mesh of .* must have shape"),
         (knows(lower=0, mesh=kblp.Grid([(0, 1)], 5)), "bounds for 1 features"),
-        (knows(lower=0, derivative="z"), "derivative 'z'"),
+        (knows(lower=0, derivative="z"), "no feature 'z'"),
     ],
 )
 def test_bad_arguments_are_named(options, message):

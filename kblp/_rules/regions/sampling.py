@@ -29,8 +29,6 @@ class PieceSampler:
     piece: Piece
     seeds: Array  # (s, free), inside and evenly spread
     log_share: float  # of the cube that the piece fills
-    window: Array  # (2, free), the corners of a box round the piece
-    hit_rate: float  # the share of the window that the piece fills
 
     def sample(self, n: int, seed: int) -> Array:
         """Return about n points of the piece; shape (about n, d)."""
@@ -38,15 +36,14 @@ class PieceSampler:
         size = len(self.piece.free)
         if not np.ptp(self.seeds, axis=0).any():
             return piece.from_unit_cube(self.seeds[:1])
-        if self.hit_rate < _RARE:
+        if self.log_share < math.log(_RARE):
             rng = np.random.default_rng(seed)
             start = self.seeds[np.resize(rng.permutation(len(self.seeds)), n)]
             return piece.from_unit_cube(
                 _walk(start, self.seeds, _inside(piece), 20 + 12 * size, rng)
             )
-        low, high = self.window
-        draws = n if self.hit_rate == 1 else math.ceil((1.25 * n + 8) / self.hit_rate)
-        points = piece.from_unit_cube(low + (high - low) * _sobol(size, draws, seed))
+        draws = math.ceil((1.25 * n + 8) / math.exp(self.log_share)) if self.log_share else n
+        points = piece.from_unit_cube(_sobol(size, draws, seed))
         points = points[piece.feasible(points)][:n]
         return points if len(points) else piece.from_unit_cube(self.seeds[:n])
 
@@ -58,8 +55,7 @@ def locate(piece: Piece) -> PieceSampler | None:
     unit = _sobol(size, POPULATION, 0) if size else np.zeros((1, 0))
     hits = inside(unit)
     if hits.mean() >= _RARE:
-        cube = np.array([np.zeros(size), np.ones(size)])
-        return PieceSampler(piece, unit[hits], math.log(hits.mean()), cube, hits.mean())
+        return PieceSampler(piece, unit[hits], math.log(hits.mean()))
     if not size:
         return None
     rng = np.random.default_rng(0)
@@ -71,10 +67,7 @@ def locate(piece: Piece) -> PieceSampler | None:
         return None
     log_share += math.log(hits.mean())
     seeds = _walk(np.resize(unit[hits], (POPULATION, size)), unit[hits], inside, 10, rng)
-    margin = np.ptp(seeds, axis=0) / 4
-    low, high = window = np.clip([seeds.min(axis=0) - margin, seeds.max(axis=0) + margin], 0, 1)
-    hit_rate = inside(low + (high - low) * _sobol(size, POPULATION, 0)).mean()
-    return PieceSampler(piece, seeds, log_share, window, hit_rate)
+    return PieceSampler(piece, seeds, log_share)
 
 
 def _inside(piece: Piece) -> Callable[[Array], Mask]:

@@ -1,10 +1,12 @@
 """What a word in a rule stands for: a level, a date, or nothing known."""
 
 import difflib
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
 from kblp._data.features import Feature
+from kblp._data.spelling import read_number
 from kblp._data.zones import days_of
 from kblp._util.errors import InputError
 
@@ -27,16 +29,14 @@ def level_position(feature: Feature, written: str, quoted: bool, exactly: bool) 
     Unless it must match `exactly`, a number may be spelt in another way.
     """
     levels = feature.levels or ()
-    number = _as_number(written)
-    if not quoted and number is None and written not in ("True", "False"):
+    number = read_number(written.replace("_", ""))
+    if not quoted and math.isnan(number) and written not in ("True", "False"):
         raise InputError(
             f"{feature.name!r} is a category, so this must be one of its levels, in quotes"
         )
     if written in levels:
         return levels.index(written)
-    same = [
-        k for k, level in enumerate(levels) if number is not None and _as_number(level) == number
-    ]
+    same = [k for k, level in enumerate(levels) if read_number(level) == number]
     if len(same) == 1 and not exactly:  # 4 for "4.0"
         return same[0]
     raise InputError(f"for {feature.name!r}, {unknown('level', written, levels)}")
@@ -52,10 +52,3 @@ def as_days(text: str, zone: str | None = None) -> float | None:
     except ValueError:
         return None
     return days_of(moment, zone)
-
-
-def _as_number(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return None

@@ -63,9 +63,9 @@ class StackedRows:
         """Multiply the stacked matrix's transpose by u."""
         matrix = self.lp.matrix
         width = matrix.shape[1] // _GEMV_PER_KERNEL
-        total, *rest = over_rows(lambda rows: u[rows] @ matrix[rows], len(matrix), width)
+        total: Array = reduce(iadd, over_rows(lambda i: u[i] @ matrix[i], len(matrix), width))
         total[self.bounded] += u[len(matrix) :]
-        return sum(rest, start=total)
+        return total
 
     def dual_infeasibility(self, u: Array, dual_residual: Array, rounding: bool) -> float:
         """Return by what share matrixᵀu is out of bounds; with `rounding`, beyond its own error."""

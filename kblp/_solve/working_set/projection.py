@@ -12,10 +12,9 @@ import numpy as np
 from kblp._families.cost import Cost
 from kblp._program.block import Block
 from kblp._program.program import Program, split_like
-from kblp._solve.check import Checked, WarmStart
+from kblp._solve.check import WarmStart
 from kblp._solve.dense.nearest import nearest
 from kblp._solve.dense.solvers import Interior
-from kblp._solve.infeasibility import is_sound
 from kblp._solve.run import Run
 from kblp._solve.working_set.restricted import WorkingSet
 from kblp._solve.working_set.rows import RowSet
@@ -50,10 +49,6 @@ class Projection(WorkingSet):
         own_choice = run.method == "auto" and isinstance(run.solver, Interior)
         squares = lp.data.cost.quadratic and lp.penalty.curved
         return own_choice and squares and not lp.columns.multipliers
-
-    def gives_up(self, checked: Checked) -> bool:
-        """Tell whether the answer is too poor to seek cutting planes from."""
-        return not is_sound(checked, self.run)
 
     @property
     def _too_large(self) -> bool:

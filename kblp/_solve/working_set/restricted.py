@@ -17,7 +17,7 @@ import numpy as np
 from kblp._families.cost import Cost
 from kblp._program.dense import DenseProgram, Start
 from kblp._program.program import Program, split_like
-from kblp._solve.check import Checked, Solved, WarmStart, check
+from kblp._solve.check import Solved, WarmStart, check
 from kblp._solve.run import OutOfTime, Run
 from kblp._solve.working_set.columns import ColumnSet
 from kblp._solve.working_set.rows import RowSet
@@ -139,10 +139,6 @@ class WorkingSet:
         checked = check(self.lp, self.w, self._duals(), self.run.tol, residuals, bounded)
         return Solved(checked, self.method)
 
-    def gives_up(self, checked: Checked) -> bool:
-        """Tell whether another method should take over from this answer. None comes after this."""
-        return False
-
     @property
     def far(self) -> bool:
         """Whether f has its rough shape on this program, but many centres are still to be tried."""
@@ -220,10 +216,8 @@ class WorkingSet:
         for rows, u in zip(self.rows, split_like(answer.u, held), strict=True):
             rows.observe(self.w, u)
         if dense.columns.own < lp.columns.own:
-            # With the share taken out, the duals of the linearised rows do not change.
-            scale = self.share if self.share > 0.5 else 1.0
-            sums = (rows.correlations(self.share, scale, self._accuracy) for rows in self.rows)
-            correlations[: lp.columns.own] = scale * sum(sums)
+            sums = (rows.correlations(self.share, self._accuracy) for rows in self.rows)
+            correlations[: lp.columns.own] = sum(sums)
         correlations[columns] = answer.u @ dense.matrix
         return dense.objective(answer.w), correlations
 

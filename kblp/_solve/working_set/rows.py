@@ -112,9 +112,9 @@ class RowSet:
         duals[self.held] = self.u
         return duals
 
-    def correlations(self, share: float, scale: float, accuracy: float) -> Array:
-        """Return roughly Dᵀu / scale in all the own columns, reading only the rows that changed."""
-        duals = self.duals(share) / scale
+    def correlations(self, share: float, accuracy: float) -> Array:
+        """Return roughly Dᵀu in all the own columns, reading only the rows that changed."""
+        duals = self.duals(share)
         change = duals - self._summed_duals
         rows = np.flatnonzero(np.abs(change) > accuracy / self._lp.size_of(self.block))
         added = self.block.estimated_sums(self._lp.basis, rows, change[rows], _ROUGHLY)

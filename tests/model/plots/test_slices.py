@@ -68,8 +68,9 @@ def test_a_slope_rule_gets_signs_where_it_applies():
 def test_an_outline_shows_from_under_another():
     rules = "x1 >= 1 => f <= 5", "x1 >= 1 => f >= -5", "x1^2 + x2^2 <= 0.25 => f <= 5"
     outlines = drawn(fit(PLANE, PLANE[:, 0], *rules).plot(), "region")[::2]
-    under, over, apart = (outline.get_linewidth()[0] for outline in outlines)
-    assert under > over == apart
+    under, over, _ = (outline.get_linestyle()[0][1] for outline in outlines)
+    assert under is None  # solid
+    assert over[1] > 0  # the length of its gaps
 
 
 def test_contours_of_a_slice_show_the_regions_that_it_meets():
