@@ -75,7 +75,7 @@ def first_blocks(
 
 def scale_of_constant(blocks: Sequence[Block], basis: Basis, y: float) -> float:
     """Return the scale of a constant y: how far it is from meeting the knowledge."""
-    w = y * (np.arange(basis.size) == basis.own)
+    w = y * (np.arange(basis.size) == basis.own)  # b follows the own columns
     misses = (b.violation(b.target - b.values(basis, w, EVERY)).max() / b.unit for b in blocks)
     return float(max([0.0, *misses]) or abs(y) or 1.0)
 

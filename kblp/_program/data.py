@@ -92,7 +92,7 @@ class Summed:
 
     @property
     def _penalised(self) -> Mask:
-        return np.asarray(np.arange(len(self.w)) != self.basis.own)
+        return np.asarray(np.arange(len(self.w)) != self.basis.own)  # b follows the own columns
 
     @property
     def _objective(self) -> float:

@@ -67,7 +67,7 @@ class Checked(WarmStart):
 
     @property
     def strict_gap(self) -> float:
-        """The strict duality gap. A bent hard row can put the objective below the bound."""
+        """The gap if rows that are met within the tolerance cost nothing, as if they were exact."""
         return self._distance(self.objective)
 
     @property
@@ -124,8 +124,10 @@ def check(
     residuals: Sequence[Array] | None = None,
     bounded: bool = True,
 ) -> Checked:
-    """Check an answer against the untruncated kernel. `residuals` are those of `w`, if known.
+    """Check an answer against the untruncated kernel.
 
+    Any `residuals` must be exact in each row that is broken, is tight or has a dual. The others
+    may be older, if they are proved to have slack still.
     Unless `bounded`, the bound is 0, which holds for any program and takes no time to find.
     """
     if residuals is None:
@@ -229,6 +231,7 @@ def _balance(u: Array, columns: Array, data_rows: int) -> Array:
         for k, column in enumerate(columns):
             terms = column * u
             total = terms.sum()
+            # Column 0 is b's, whose sum must vanish. The others are v's.
             if (total if k else abs(total)) <= DUAL_ROUNDING * np.abs(terms).sum():
                 continue
             settled = False

@@ -4,7 +4,6 @@ A broken row is one of three things. It may be in the program already, and only 
 set. It may be a new point of an automatic mesh, found by search. Or it may be a new control value.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -32,11 +31,11 @@ class Unfinished(SolveError):
     """Time or rounds ran out while hard knowledge was broken. No other solver would mend that."""
 
 
-class _Cuts(NamedTuple):
-    """The blocks that have gained rows, and the worst violation relative to its block's unit."""
+class _Cut(NamedTuple):
+    """A block that has gained rows, and its worst violation relative to its unit."""
 
-    blocks: Mapping[int, Block]
-    worst: float
+    block: Block
+    violation: float
 
 
 def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None = None) -> Solved:
@@ -47,20 +46,22 @@ def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None = N
     if Projection.suits(lp, run):
         projection = Projection(lp, run, start)
         if projection.equations.definite:
-            solved = _rounds(projection, run)
-            if solved.checked.gap <= run.tol or run.remaining <= 0:
+            solved = _refine_until_met(projection, run)
+            last_chance = run.remaining <= 0 and is_sound(solved.checked, run)
+            if solved.checked.gap <= run.tol or last_chance:
                 return solved
             lp = solved.checked.lp
-    return _rounds(WorkingSet(lp, run, start), run)
+    return _refine_until_met(WorkingSet(lp, run, start), run)
 
 
-def _rounds(working: WorkingSet, run: Run) -> Solved:
+def _refine_until_met(working: WorkingSet, run: Run) -> Solved:
+    """Do rounds, and add cutting planes, until the answer is optimal and no search finds more."""
     searches = any(block.region and block.searches for block in working.lp.blocks)
     limit = MAX_REFINEMENTS if searches else MAX_REFINEMENTS * _CONTROL_REFINEMENTS
     refinements = 0
     while True:
         solved = working.solve()
-        cuts = _Cuts({}, 0.0)
+        cuts = {}
         if solved is None:  # rows or columns outside the working set still matter
             if searches and working.far and refinements < _EARLY_REFINEMENTS:
                 refinements += 1
@@ -72,26 +73,29 @@ def _rounds(working: WorkingSet, run: Run) -> Solved:
                 return solved
             refinements += 1
             cuts = _cutting_planes(solved.checked, run, refinements)
-            if searches and not cuts.blocks:
+            if searches and not cuts:
                 cuts = _cutting_planes(solved.checked, run, refinements, thorough=True)
-            if not cuts.blocks:
+            if not cuts:
                 return solved
             if refinements >= limit or run.remaining <= 0:
                 return _stopped_short(solved, run)
-        if cuts.blocks:
+        if cuts:
             old = working.lp
-            working.grow(old.with_blocks(cuts.blocks.get(k, b) for k, b in enumerate(old.blocks)))
+            blocks = (cuts[k].block if k in cuts else b for k, b in enumerate(old.blocks))
+            working.grow(old.with_blocks(blocks))
             added = working.lp.row_count - old.row_count
-            run.log.say(f"refinement {refinements}: {added} new rows, violation {cuts.worst:.1e}")
+            worst = max(cut.violation for cut in cuts.values())
+            run.log.say(f"refinement {refinements}: {added} new rows, violation {worst:.1e}")
         working.choose()
 
 
-def _cutting_planes(checked: Checked, run: Run, seed: int, thorough: bool = False) -> _Cuts:
-    """Look for violations in the region of each block that has one."""
+def _cutting_planes(
+    checked: Checked, run: Run, seed: int, thorough: bool = False
+) -> dict[int, _Cut]:
+    """Look for violations in the region of each block that has one. The keys are positions."""
     lp = checked.lp
     f = lp.basis.function(checked.w)
-    grown = {}
-    worst = 0.0
+    cuts = {}
     for k, block in enumerate(lp.blocks):
         if block.region is None or prefers_to_pay(checked, block, run):
             continue
@@ -104,9 +108,8 @@ def _cutting_planes(checked: Checked, run: Run, seed: int, thorough: bool = Fals
                 f, lp.basis, block.points[binding], allowed, seed, thorough
             )
         if more is not block:
-            grown[k] = more
-            worst = max(worst, violation / block.unit)
-    return _Cuts(grown, worst)
+            cuts[k] = _Cut(more, violation / block.unit)
+    return cuts
 
 
 def prefers_to_pay(checked: Checked, block: Block, run: Run) -> bool:
@@ -142,19 +145,20 @@ def _stopped_short(solved: Solved, run: Run) -> Solved:
 
     That takes a search, which is part of the check, and so is finished whatever the time.
     """
-    searches = (_cutting_planes(solved.checked, run, 0, thorough) for thorough in (False, True))
-    doubts = []
-    for cuts in (cuts for cuts in searches if cuts.worst > run.tol):
-        hard = [block for block in cuts.blocks.values() if block.hard]
-        by = f"by {cuts.worst:.1e} of the scale of y"
-        if hard:
-            finding = f"the hard knowledge {quoted(names_of(hard))} was still broken, {by}"
-            raise Unfinished(
-                f"the time limit ran out while {finding}; raise time_limit"
-                if run.remaining <= 0
-                else f"the rounds of refinement ran out while {finding}; raise tol or margin, or "
-                "give it a mesh or a weight"
-            )
-        names = quoted(names_of(cuts.blocks.values()))
-        doubts = [f"the knowledge {names} is still broken between mesh points, {by}"]
-    return solved.adding(doubts=doubts)
+    doubts = {}
+    for thorough in (False, True):
+        for block, violation in _cutting_planes(solved.checked, run, 0, thorough).values():
+            if violation <= run.tol:
+                continue
+            name = quoted(names_of([block]))
+            by = f"by {violation:.1e} of the scale of y"
+            if block.hard:
+                finding = f"the hard knowledge {name} was still broken, {by}"
+                raise Unfinished(
+                    f"the time limit ran out while {finding}; raise time_limit"
+                    if run.remaining <= 0
+                    else f"the rounds of refinement ran out while {finding}; raise tol or margin, "
+                    "or give it a mesh or a weight"
+                )
+            doubts[name] = f"the knowledge {name} is still broken between mesh points, {by}"
+    return solved.adding(doubts=doubts.values())

@@ -41,7 +41,7 @@ def solve_summed(solve: Solve, lp: Program, data: Summed, run: Run) -> tuple[Sol
         solved = solve(lp, None)
         return solved, data.at(solved.checked.w)
 
-    def at(w: Array, answer: Solved) -> _Iterate:
+    def checked_at(w: Array, answer: Solved) -> _Iterate:
         """Check w against the loss's model at w, with the knowledge's duals from an answer."""
         there = data.at(w)
         program = answer.checked.lp.with_data(there.block(lp.data.unit))
@@ -55,7 +55,7 @@ def solve_summed(solve: Solve, lp: Program, data: Summed, run: Run) -> tuple[Sol
 
     def minimise(last: _Iterate | None) -> tuple[_Iterate, bool]:
         answer = solve(last.solved.checked.lp, last.solved.checked) if last else solve(lp, None)
-        reached = at(answer.checked.w, answer)
+        reached = checked_at(answer.checked.w, answer)
         return reached, passes(reached) or bool(answer.doubts) or run.remaining <= 0
 
     def shorten(last: _Iterate | None, new: _Iterate) -> _Iterate:
@@ -63,7 +63,7 @@ def solve_summed(solve: Solve, lp: Program, data: Summed, run: Run) -> tuple[Sol
         for _ in range(_HALVINGS):
             if not last or passes(new) or new.cost <= last.cost + _ROUNDING * abs(last.cost):
                 break
-            new = at((last.data.w + new.data.w) / 2, new.solved)
+            new = checked_at((last.data.w + new.data.w) / 2, new.solved)
         return new
 
     return irls(minimise, shorten, _MAX_PASSES)

@@ -61,7 +61,7 @@ def solve_at_true_prices(lp: Program, run: Run, start: WarmStart | None = None) 
     rung: _Rung | None = _Rung()
     while rung:
         try:
-            with run.log.timing("check"):  # all but the kernel, the search and the solver
+            with run.log.timing("check"):  # in reports, all time that no inner phase claims
                 answers.append(solve_with_cutting_planes(_capped(lp, huge, rung), run, start))
         except (SolveError, OutOfTime) as error:
             none_met = all(solved.checked.broken for solved in answers)

@@ -204,3 +204,12 @@ def test_verify_can_measure_as_solve_does():
     assert model.verify(1e-6)[0].status == "proved"
     assert model.verify()[0].status == "violated"
     assert model.verify(relative=True)[0].status == "violated"
+
+
+def test_a_projection_that_runs_out_of_time_gives_no_model_that_breaks_a_hard_rule():
+    rules = ["f <= 1.0121", kblp.rule("x1 >= 0.9 => f >= 0.5", weight=1)]
+    settings = {"kernel": kblp.Gaussian(5000), "C": 1000, "loss": "squared", "penalty": "l2"}
+    problem = kblp.Problem([0, 0.405, 0.415, 1], [0, 1, 1, 0], knowledge=rules, **settings)
+    with pytest.warns(kblp.AccuracyWarning, match="time limit"):
+        model = problem.solve(time_limit=1e-9)
+    assert model.predict(np.linspace(0, 1, 2001)).max() <= 1.0121

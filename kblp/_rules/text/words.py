@@ -9,8 +9,8 @@ from kblp._data.features import Feature
 from kblp._data.spelling import read_number
 from kblp._data.zones import days_of
 from kblp._util.errors import InputError
+from kblp._util.wording import listed
 
-_LISTED = 15  # known words in a message
 _COMPARED = 100  # characters of a word: the likeness of long ones takes quadratic time
 
 
@@ -18,8 +18,7 @@ def unknown(what: str, word: str, known: Sequence[str]) -> str:
     """Say that a word is none of the known ones, and which is nearest."""
     folded = {name.lower()[:_COMPARED]: name for name in known}
     nearest = difflib.get_close_matches(word.lower()[:_COMPARED], folded, 1, 0.0)
-    listed = ", ".join(known if len(known) <= _LISTED else [*known[:_LISTED], "…"])
-    hint = f"; the nearest is {folded[nearest[0]]!r} (of {listed})" if nearest else ""
+    hint = f"; the nearest is {folded[nearest[0]]!r} (of {listed(known)})" if nearest else ""
     return f"unknown {what} {word!r}{hint}"
 
 

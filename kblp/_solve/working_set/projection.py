@@ -80,11 +80,10 @@ class Projection(WorkingSet):
         self._least += lp.complexity(self._centre)
         self._z = np.zeros(size)
         for rows in self.rows:
-            rows.linearises = False
+            rows.mostly_pays = False
         for rows, u in zip(self.rows[1:], start.duals[1:] if start else (), strict=False):
             rows.take(np.flatnonzero(u))
             rows.u = u[rows.held]
-        self.warm = True  # so that no round is solved loosely
 
     def _choose(self) -> None:
         for rows in self.rows[1:]:

@@ -63,7 +63,7 @@ class WorkingSet:
     def __init__(self, lp: Program, run: Run, start: WarmStart | None) -> None:
         self.lp = lp
         self.run = run
-        self.warm = start is not None
+        self.has_answer = start is not None
         self.w = start.w if start else np.zeros(lp.columns.size)
         self.share = 1.0
         rng = np.random.default_rng(0)  # the same input gives the same model
@@ -75,7 +75,7 @@ class WorkingSet:
         self._direct = self._suits_direct()
         self._begin(start)
         sampled = _LOOSE if self._sampled else _REVEALING
-        self._accuracy = run.accuracy if self.warm or self._holds_all else sampled
+        self._accuracy = run.accuracy if self.has_answer or self._holds_all else sampled
 
     def solve(self) -> Solved | None:
         """Do one round. Return the checked answer, or None if another round would better it."""
@@ -85,10 +85,10 @@ class WorkingSet:
         try:
             objective, correlations = self._solve_restricted()
         except OutOfTime:
-            if not self.warm:
+            if not self.has_answer:
                 raise
             return self.checked()
-        self.warm = True
+        self.has_answer = True
         previous = self._shortfall
         self._judge(objective, correlations)
         if self._shortfall.gap < _CLOSE or self._looks_done:
@@ -155,16 +155,17 @@ class WorkingSet:
             return self.run.method == "direct"
         lp = self.lp
         equalities = any(block.sense == "==" for block in lp.blocks[1:])  # all their rows bind
-        most = _DIRECT_ENTRIES_WARM if self.warm and not equalities else _DIRECT_ENTRIES
+        most = _DIRECT_ENTRIES_WARM if self.has_answer and not equalities else _DIRECT_ENTRIES
         return lp.row_count * lp.columns.size <= most and lp.columns.own <= _DIRECT_COLUMNS
 
     @property
     def _too_large(self) -> bool:
+        """Whether to stop, so that another method takes over. Only a `Projection` does."""
         return False
 
     @property
     def _sampled(self) -> bool:
-        return any(rows.linearises and len(rows.held) < len(rows.block) for rows in self.rows)
+        return any(rows.mostly_pays and len(rows.held) < len(rows.block) for rows in self.rows)
 
     @property
     def _holds_all(self) -> bool:
@@ -203,9 +204,9 @@ class WorkingSet:
         columns = np.append(self.columns.own, np.arange(lp.columns.b, lp.columns.size))
         dense = self._restricted()
         start = None
-        if self.warm:
+        if self.has_answer:
             # A row near a kink may end with any dual, and the aggregate row with its whole price.
-            duals = np.concatenate([np.where(r.linearises, np.inf, r.u) for r in self.rows])
+            duals = np.concatenate([np.where(r.mostly_pays, np.inf, r.u) for r in self.rows])
             start = Start(self.w[columns], np.abs(np.append(duals, dense.hi[len(duals) :])))
         answer = self.run.solve(dense, self._accuracy, start)
         self.w = np.zeros(lp.columns.size)

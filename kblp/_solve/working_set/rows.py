@@ -46,7 +46,7 @@ class RowSet:
     ----------
     held, chance, u
         Those rows, the probability with which each was drawn, and their latest duals.
-    linearises
+    mostly_pays
         Whether so many rows pay that the block is to be linearised. That needs an answer, so its
         first round is on a plain sample; `_linearised` tells whether it has happened yet.
     slopes
@@ -63,7 +63,7 @@ class RowSet:
         self._negligible = negligible * block.unit + rounding
         # A violation below this is no reason to hold a row. At a finite price, any is.
         self._harmless = self._negligible if block.hard else rounding if block.capped else 0.0
-        self.linearises = index == 0 or (block.sense == "==" and not block.capped)
+        self.mostly_pays = index == 0 or (block.sense == "==" and not block.capped)
         self.held: Indices = np.arange(0)
         self.u = np.zeros(0)
         self.chance: Array = np.ones(0)
@@ -92,7 +92,7 @@ class RowSet:
         """The cost of the rows in hand, steepened to stand for those that were not drawn."""
         cost = self.block.cost[self.held]
         slopes = self.slopes[self.held]
-        chance = self.chance if self.linearises or not self.block.capped else 1.0
+        chance = self.chance if self.mostly_pays or not self.block.capped else 1.0
         lo, hi = (slopes + (side - slopes) / chance for side in (cost.lo, cost.hi))
         return Cost(lo, hi, cost.q)
 
@@ -132,17 +132,17 @@ class RowSet:
         """Choose the first rows, for the columns of `working`, and for an earlier answer if any."""
         size = len(self.block)
         columns = working.columns.size
-        count = self._budget(columns) if self.linearises else int(_FIRST * columns)
+        count = self._budget(columns) if self.mostly_pays else int(_FIRST * columns)
         if (size <= 2 * effort * count and w is None) or self.block.cost.curved:
             self.take(np.arange(size))
         elif w is not None:
             self.residuals.refresh(w)
             self.take(largest(-np.abs(self.violation), max(columns, _LEAST)))
-            self.linearises |= int(np.count_nonzero(self.violation > self._negligible)) > size / 4
-            if self.linearises:  # expect the earlier answer's rows to stay on their sides
+            self.mostly_pays |= int(np.count_nonzero(self.violation > self._negligible)) > size / 4
+            if self.mostly_pays:  # expect the earlier answer's rows to stay on their sides
                 self._linearise()
             self.choose(working, effort)
-        elif self.linearises:  # half suffice to find f's rough shape
+        elif self.mostly_pays:  # half suffice to find f's rough shape
             self.take(*self._sampler_for(working).anywhere(count / 2))
         else:
             self.take(np.sort(self._rng.choice(size, count, replace=False)), count / size)
@@ -160,7 +160,7 @@ class RowSet:
             return 0.0, False
         residuals = self.residuals.values
         wrong = (
-            self.slopes != block.cost.slope(residuals) if self.linearises else self.violation > 0
+            self.slopes != block.cost.slope(residuals) if self.mostly_pays else self.violation > 0
         )
         wrong[self.held] = False
         outside = np.flatnonzero(wrong)
@@ -179,13 +179,13 @@ class RowSet:
             return
         columns = working.columns.size
         violation = self.violation
-        if self._index:
+        if self._index:  # block 0 is the data, whose rows always pay
             paying = float(np.count_nonzero(violation > self._negligible))
-            if not self.linearises:  # only a row in hand shows that the fit prefers to pay
+            if not self.mostly_pays:  # only a row in hand shows that the fit prefers to pay
                 shown = violation[self.held] > self._negligible
                 paying = min(paying, (1 / self.chance[shown]).sum())
-            self.linearises = paying > _FEWEST * max(columns, 100) / 4
-        if self.linearises:
+            self.mostly_pays = paying > _FEWEST * max(columns, 100) / 4
+        if self.mostly_pays:
             self._draw_near_kinks(working, effort)
             return
         if self._linearised:

@@ -2,7 +2,7 @@
 
 Smoothing is chosen without imposing the rules. If they then lower the log posterior by more than
 `STRAIN`, the fit is repeated with looser priors, for as long as that raises the marginal
-likelihood.
+likelihood. Rules that only fix a slope's or a curvature's sign everywhere cause no refit.
 """
 
 from collections.abc import Sequence
@@ -99,7 +99,7 @@ def fit_under_rules(
         except SolveError:  # such as the time running out; the fit in hand is still good
             break
         worse = looser.log_marginal_likelihood < best.log_marginal_likelihood - 1
-        if worse or (best.fit.report.status == "optimal" != looser.fit.report.status):
+        if worse or (best.fit.report.status == "optimal" and looser.fit.report.status != "optimal"):
             break
         best = max(best, looser, key=lambda record: record.log_marginal_likelihood)
     return best
