@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -100,6 +100,7 @@ class Axis:
             values[x == UNSEEN] = self.average
         return values
 
+    @lru_cache  # noqa: B019  (every round of a fit asks again; few small axes are kept alive)
     def controls(self, low: float, high: float, order: int) -> tuple[Array, Array]:
         """Return rows (k, size) of which `values(x, order)` is an average, for x in [low, high].
 
