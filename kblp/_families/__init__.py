@@ -6,4 +6,5 @@ FAMILIES = {
     "gaussian": "kblp._families.gaussian:Normal",
     "binomial": "kblp._families.binomial:Binomial",
     "poisson": "kblp._families.poisson:Poisson",
+    "gamma": "kblp._families.gamma:Gamma",
 }

@@ -108,7 +108,7 @@ def test_polars_gives_the_same_fit(plain):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"family": "gamma"}, "family must be one of"),
+        ({"family": "normal"}, "family must be one of"),
         ({"family": "poisson"}, "never negative"),
         ({"family": "binomial"}, "successes / trials"),
         ({"interactions": "all"}, "interactions must be"),

@@ -11,7 +11,7 @@ from kblp._families.quantiles import Quantiles
 from kblp._families.registry import likelihood_named
 
 GRID = np.linspace(0.05, 0.95, 50)[:, None]
-Y, F = np.array([0.0, 0.3, 1.0]), np.array([-0.4, 0.2, 1.5])
+Y, F = np.array([0.05, 0.3, 1.0]), np.array([-0.4, 0.2, 1.5])
 PINBALL = Quantiles((0.3,), densities=(0.4,), widths=(0.5,))
 
 
