@@ -60,5 +60,6 @@ bench-report: .venv/ready
 .venv-lowest/ready: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-lowest
 	grep -oE '[a-z-]+>=[0-9.]+' $< | sed 's/>=/==/' >.venv-lowest/floors.txt
+	echo 'python-dateutil<3' >>.venv-lowest/floors.txt # the oldest pandas cannot read the zones of version 4
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/floors.txt --editable '.[test]'
 	touch $@
