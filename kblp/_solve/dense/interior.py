@@ -18,8 +18,10 @@ from kblp._util.numerics import EPS, Array, Indices
 
 _MAX_STEPS = 150  # runs that converge take a few dozen
 _TRIAL_STEPS = 10  # a start that is still far from feasible after these is given up for a safer one
+_WARM = 1 / 8  # of the usual μ, for a start near the answer; it saves a fifth of the steps
 _ENDGAME = 1e-3  # of relative complementarity: from here on, rounding can matter
 _PATIENCE = 3  # steps without progress, once only rounding can be in the way
+_LOOSE = 1e-6  # a less accurate answer only leads to the next round, so its gap may be an estimate
 
 
 class _Path:
@@ -50,10 +52,9 @@ class _Path:
         """The relative duality gap."""
         return 1 - self.bound / self.objective if self.objective else 0.0
 
-    def follow(self, radius: Array | float, trial: int = _TRIAL_STEPS) -> bool:
-        """Start with duals within `radius`. Return False if infeasible after `trial` steps."""
+    def follow(self, point: Point, trial: int = _TRIAL_STEPS) -> bool:
+        """Step from a point. Return False if still infeasible after `trial` steps."""
         rows = self.rows
-        point = _start(rows, radius)
         infeasibility = np.ones(2)  # primal and dual, as shares of the start's, but for rounding
         stalled = 0
         before = math.inf
@@ -84,7 +85,8 @@ class _Path:
     def _record(self, point: Point, residual: Array, dual_residual: Array) -> float:
         """Keep what is better, and return the complementarity relative to the cost of the fit.
 
-        That cost leaves out unmet knowledge, so the data are fitted even where ν dwarfs C.
+        Unless the answer may be loose, that cost leaves out unmet knowledge, so that the data are
+        fitted even where ν dwarfs C.
         """
         rows = self.rows
         costs = rows.cost(residual)
@@ -102,14 +104,16 @@ class _Path:
         penalised = rows.lp.columns.penalised
         error = abs(dual_residual @ (rows.origin * penalised + point.w))
         error += rows.lp.penalty.conjugate(dual_residual[penalised])
-        endgame = complementarity < _ENDGAME * objective
-        shrink = 1 + rows.dual_infeasibility(point.u, dual_residual, endgame)
-        bound = (objective - gaps.sum() - error) / shrink
+        bound = objective - gaps.sum() - error
+        fit = objective
+        if self.accuracy <= _LOOSE:
+            endgame = complementarity < _ENDGAME * objective
+            bound /= 1 + rows.dual_infeasibility(point.u, dual_residual, endgame)
+            fit -= costs[rows.lp.data_rows : len(rows.lp.target)].sum()
         if bound > self.bound:
             self.bound = bound
             self.u = point.u
-        knowledge = float(costs[rows.lp.data_rows : len(rows.lp.target)].sum())
-        return complementarity / max(objective - knowledge, 1e-4 * objective, math.ulp(0))
+        return complementarity / max(fit, 1e-4 * objective, math.ulp(0))
 
 
 def solve_interior(
@@ -131,12 +135,12 @@ def _from_boldest_start(
     if start is not None:
         path = _Path(lp, start.w, accuracy, deadline)
         expected = np.pad(start.duals, (0, len(path.rows.bounded)))
-        path.follow(np.maximum(_modest(path.rows), 2 * expected))
+        path.follow(_start(path.rows, np.maximum(_modest(path.rows), 2 * expected), _WARM))
         if path.gap <= 30 * accuracy or time.monotonic() > deadline:
             return path
     path = _Path(lp, lp.constant_fit(), accuracy, deadline)
-    if not path.follow(_modest(path.rows)):
-        path.follow(math.inf, _MAX_STEPS)
+    if not path.follow(_start(path.rows, _modest(path.rows))):
+        path.follow(_start(path.rows, math.inf), _MAX_STEPS)
     return path
 
 
@@ -153,12 +157,15 @@ def _modest(rows: StackedRows) -> float:
     return 10 * max(float(slopes), rows.lp.penalty.typical(np.abs(rows.target[data]).mean() or 1.0))
 
 
-def _start(rows: StackedRows, radius: Array | float) -> Point:
-    """Return a perfectly centred point at the origin, with duals that suit its residuals."""
+def _start(rows: StackedRows, radius: Array | float, share: float = 1.0) -> Point:
+    """Return a perfectly centred point at the origin, with duals within `radius`.
+
+    The duals suit the residuals, and μ is a `share` of what a row then costs on average.
+    """
     lo = np.maximum(rows.lo, -radius)
     hi = np.minimum(rows.hi, radius)
     residual = rows.target
-    mu = Cost(lo, hi, rows.q)(residual).mean()
+    mu = share * Cost(lo, hi, rows.q)(residual).mean()
     # Solve slack · parts = μ, where the parts differ by the residual, without cancellation.
     least = 2 * mu / (hi - lo)
     total = least + np.hypot(least, residual)

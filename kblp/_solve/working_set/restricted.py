@@ -29,6 +29,7 @@ _LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not
 _REVEALING = 3e-4  # but at a wider gap an interior point does not show which centres are unused
 _THRIFT = 0.5  # of the usual rows: while centres are sought there will be many rounds anyway
 _CLOSE = 3e-3  # from this gap on f moves little, so that every row's residual is brought up to date
+_NEARLY = 2e-4  # after such a gap the next round may well be the last, so it is solved closely
 # Up to these sizes, one dense solve is about as fast as several small ones.
 _DIRECT_ENTRIES = 1_500_000
 _DIRECT_ENTRIES_WARM = 50_000  # an earlier answer shows which few rows matter
@@ -119,7 +120,8 @@ class WorkingSet:
     def choose(self) -> None:
         """Choose the next round's rows and columns: mostly those that the last answer breaks."""
         self._choose()
-        loose = 0.0 if self._looks_done else _LOOSE * self._shortfall.gap
+        gap = self._shortfall.gap
+        loose = 0.0 if self._looks_done or gap < _NEARLY else _LOOSE * gap
         if len(self.columns.own) < self.lp.columns.own:
             loose = min(loose, _REVEALING)
         self._accuracy = max(loose, self.run.accuracy)
