@@ -79,6 +79,7 @@ class Projection(WorkingSet):
         self._least = data.cost(data.target - self._data @ self._centre).sum()
         self._least += lp.complexity(self._centre)
         self._z = np.zeros(size)
+        self._known: list[dict[int, Array]] = [{} for _ in self.rows]
         for rows in self.rows:
             rows.mostly_pays = False
         for rows, u in zip(self.rows[1:], start.duals[1:] if start else (), strict=False):
@@ -107,19 +108,29 @@ class Projection(WorkingSet):
         if not sum(counts):
             self._z = np.zeros(len(self.w))
             return np.zeros(0)
-        columns = np.vstack([self.lp.entries(k, rows.held) for k, rows in enumerate(knowledge, 1)])
-        targets = np.concatenate([rows.block.target[rows.held] for rows in knowledge])
-        residuals = targets - columns @ self._centre
-        entries = self.equations.whiten(columns.T).T
+        held = dict(enumerate((rows.held for rows in knowledge), 1))
+        entries = np.vstack([self._whitened(k, rows) for k, rows in held.items()])
+        residuals = np.concatenate([self.lp.residual(k, self._centre, rows) for k, rows in held.items()])
         u = np.concatenate([rows.u for rows in knowledge])
         budget = self.run.accuracy * self.lp.gap_scale(self._objective) / len(u)
         allowed = np.repeat([self._allowed_miss(rows.block, budget) for rows in knowledge], counts)
         cost = Cost.joined([rows.cost for rows in knowledge], counts)
-        self._z, u = nearest(entries, residuals, cost, u, allowed)
-        slack = self._slack(entries, u, np.repeat(np.arange(1, len(self.rows)), counts))
-        if slack.any():
+        blocks = np.repeat(list(held), counts)
+        for _ in range(2):
+            slack = self._slack(entries, u, blocks)
             self._z, u = nearest(entries, residuals + slack, cost, u, allowed + np.abs(slack) / 2)
+            if np.allclose(self._slack(entries, u, blocks), slack, rtol=0.5, atol=0.0):
+                break
         return u
+
+    def _whitened(self, index: int, held: Indices) -> Array:
+        """Return some rows of a block in the coordinates z. Most are known from the last round."""
+        known = self._known[index]
+        new = np.setdiff1d(held, list(known))
+        known.update(zip(new, self.equations.whiten(self.lp.entries(index, new).T).T, strict=True))
+        entries = np.reshape([known[row] for row in held], (len(held), len(self.w)))
+        self._known[index] = dict(zip(held, entries, strict=True))
+        return entries
 
     def _slack(self, entries: Array, u: Array, blocks: Indices) -> Array:
         """Return how far to move each target, so that long hard rows are met with some to spare.

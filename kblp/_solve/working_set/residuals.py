@@ -56,7 +56,7 @@ class Residuals:
         """Return the residuals, exact in the rows in hand and in all that are broken or tight."""
         self.refresh(w)
         values = self.values.copy()
-        if self._skips:
+        if self._sources[1:]:
             values[held] = self._lp.residual(self._index, w, held)
         return values
 
