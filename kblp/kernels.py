@@ -57,8 +57,12 @@ class Gaussian:
         """Return the kernel matrix, of shape (len(X), len(Y))."""
         # Differences, not x² − 2xy + y²: that is a little faster, but cancels for narrow kernels.
         X, Y = _pair(X, Y)
-        exponent = cdist(X, Y, "sqeuclidean", w=self._per_feature(X.shape[1]))
-        exponent *= -1.0
+        if isinstance(self.mu, tuple):
+            exponent = cdist(X, Y, "sqeuclidean", w=self._per_feature(X.shape[1]))
+            exponent *= -1.0
+        else:  # cdist takes half as long again with weights
+            exponent = cdist(X, Y, "sqeuclidean")
+            exponent *= -self.mu
         return np.exp(exponent, out=exponent)
 
     def derivative(self, X: Array, Y: Array, axes: tuple[int, ...]) -> Array:

@@ -162,9 +162,9 @@ class Component(Saved, ABC):
 
     # A quick way to many values.
 
-    def on_grid(self, grid: GridPoints, points: Array) -> Array:
-        """Evaluate it at some points, which are those of a grid."""
-        return self(points)
+    def on_grid(self, grid: GridPoints, points: Array, rows: Indices | slice) -> Array:
+        """Evaluate it at some rows of `points`, which are those of a grid."""
+        return self(points[rows])
 
 
 class Part(Saved, ABC):

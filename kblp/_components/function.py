@@ -18,7 +18,7 @@ from kblp._components.series import Expansion, SumExpansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, Indices
 from kblp._util.saved import decoded, require, shaped
 
 
@@ -145,9 +145,9 @@ class Function:
         """Return a number that |f| does not exceed in a box (d, 2)."""
         return sum(each.largest_value(box) for each in self.components)
 
-    def on_grid(self, grid: GridPoints, points: Array) -> Array:
-        """Evaluate f at all the points of a grid, each component in its quickest way."""
-        return reduce(iadd, (each.on_grid(grid, points) for each in self.components))
+    def on_grid(self, grid: GridPoints, points: Array, rows: Indices | slice) -> Array:
+        """Evaluate f at some rows of a grid's points, each component in its quickest way."""
+        return reduce(iadd, (each.on_grid(grid, points, rows) for each in self.components))
 
     def formula(self, x: Sequence[Value]) -> Value:
         """Write f down for an export, given each feature's value."""

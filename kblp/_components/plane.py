@@ -76,7 +76,9 @@ class Plane(Component):
 
     def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
         """Evaluate the plane, a derivative or an integral."""
-        return np.asarray(self.basis.columns(points, axes, over) @ np.append(self.b, self.w))
+        varying = points if len(self.w) else points[:1]  # a constant is worked out only once
+        values = self.basis.columns(varying, axes, over) @ np.append(self.b, self.w)
+        return np.broadcast_to(values, len(points))
 
     @property
     def features(self) -> frozenset[int]:

@@ -69,7 +69,7 @@ class Cost:
 
     def clip(self, u: Array) -> Array:
         """Return the nearest duals that are allowed."""
-        return np.clip(u, self.lo, self.hi)
+        return u.clip(self.lo, self.hi)
 
     def conjugate(self, u: Array) -> float:
         """Return what allowed duals take from the dual objective: Σ q·u²/2."""

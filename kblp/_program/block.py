@@ -119,6 +119,10 @@ class Block:
         """Return by how much each row is broken, negative where it has slack."""
         return np.abs(residual) if self.sense == "==" else self.sign * residual
 
+    def is_paid(self, u: Array) -> bool:
+        """Tell whether some rows' duals have about reached the price."""
+        return bool((np.abs(u) > 0.9 * self.price).any())
+
     def at_price(self, price: float) -> Self:
         """Return these rows at another price, which is at most the true one."""
         return replace(self, cost=_cost_of(self.sense, min(price, self.nu)))
@@ -172,9 +176,7 @@ class Block:
     def values(self, basis: Basis, w: Array, rows: Selection) -> Array:
         """Return Σ terms in some rows, for the function with coefficients w."""
         f = basis.function(w)
-        if self.grid and rows is EVERY:
-            return f.on_grid(self.grid, self.points)
-        return self._combine(f, rows)
+        return f.on_grid(self.grid, self.points, rows) if self.grid else self._combine(f, rows)
 
     def own_entries(self, basis: Basis, rows: Indices) -> Array:
         """Return some rows' entries for the basis's own columns."""

@@ -42,9 +42,9 @@ def primal(lp: DenseProgram) -> LinearProgram:
 
     # Every inequality reads "≥". Each block has the coefficients, and then variables of its own.
     blocks = {
-        "data": (Sparse(data @ lp.matrix), sparse.hstack([t, s])),
+        "data": (_compressed(data @ lp.matrix), sparse.hstack([t, s])),
         "slack": (sparse.vstack([alpha, -alpha]), sparse.vstack([a, a])),
-        "knowledge": (Sparse(knowledge @ lp.matrix), z),
+        "knowledge": (_compressed(knowledge @ lp.matrix), z),
     }
     shared, own = zip(*blocks.values(), strict=True)
     A = sparse.hstack([sparse.vstack(shared), sparse.block_diag(own, format="csr")], format="csr")
@@ -116,7 +116,7 @@ def dual(lp: DenseProgram) -> LinearProgram:
     cost = Cost.joined([lp.cost, lp.penalty], [m, extra])
     return LinearProgram(
         c=np.pad(-lp.target, (0, extra)),
-        A=sparse.hstack([Sparse(lp.matrix.T), penalty], format="csr"),
+        A=sparse.hstack([_compressed(lp.matrix.T), penalty], format="csr"),
         row_lower=lower,
         row_upper=upper,
         col_lower=np.asarray(cost.lo),
@@ -168,6 +168,14 @@ def knowledge_sides(lp: DenseProgram) -> Sparse:
 def _slopes(lp: DenseProgram, sides: Sparse) -> Array:
     """Return what a unit of each inequality's violation costs."""
     return np.where(sides.data > 0, lp.hi[sides.indices], -lp.lo[sides.indices])
+
+
+def _compressed(matrix: Array) -> Sparse:
+    """Convert to CSR, several times faster than SciPy's way through coordinates."""
+    present = matrix != 0
+    columns = np.broadcast_to(np.arange(matrix.shape[1], dtype=np.int32), matrix.shape)
+    starts = np.append(0, present.sum(axis=1)).cumsum(dtype=np.int32)
+    return Sparse((matrix[present], columns[present], starts), matrix.shape)
 
 
 def _identity(size: int) -> Sparse:

@@ -101,15 +101,18 @@ def _mesh_points(
         f"the mesh of {statement.name!r}, with {len(mesh):,} points,",
         "use a coarser mesh, or none",
     )
-    points = []
+    points = np.empty((len(mesh), features))  # joining the chunks would take twice the memory
+    count = 0
     inside = []
     for chunk in mesh_chunks(mesh):
         inside.append(statement.covers(chunk))
-        points.append(chunk.compress(inside[-1], axis=0) if statement.restrict else chunk)
+        rows = chunk.compress(inside[-1], axis=0) if statement.restrict else chunk
+        points[count : count + len(rows)] = rows
+        count += len(rows)
     kept = np.concatenate(inside)
     if not kept.any():
         raise InputError(
             f"the region of {statement.name!r} has no mesh point: where is above 0 at all "
             f"{len(mesh):,} of them; use a finer mesh, or one that reaches the region"
         )
-    return np.concatenate(points), GridPoints.of(mesh, kept | (not statement.restrict))
+    return points[:count], GridPoints.of(mesh, kept | (not statement.restrict))

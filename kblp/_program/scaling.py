@@ -139,4 +139,7 @@ def _in_units(program: LinearProgram, rows: Array, columns: Array) -> InUnits:
 
 def _times(matrix: sparse.csr_array, rows: Array, columns: Array) -> sparse.csr_array:
     """Return diag(rows)·matrix·diag(columns)."""
-    return sparse.csr_array(matrix * rows[:, None] * columns)
+    scaled = matrix.copy()
+    scaled.data *= np.repeat(rows, np.diff(matrix.indptr))
+    scaled.data *= columns[matrix.indices]
+    return scaled

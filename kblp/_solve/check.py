@@ -91,7 +91,7 @@ class Checked(WarmStart):
 
     def pays(self, index: int) -> bool:
         """Tell whether the answer prefers paying a block's price to meeting some row of it."""
-        return bool(np.abs(self.duals[index]).max() > 0.9 * self.lp.blocks[index].price)
+        return self.lp.blocks[index].is_paid(self.duals[index])
 
     def _distance(self, cost: float) -> float:
         scale = self.lp.gap_scale(max(cost, self.bound))

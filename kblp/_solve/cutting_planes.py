@@ -56,14 +56,18 @@ def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None = N
 
 def _refine_until_met(working: WorkingSet, run: Run) -> Solved:
     """Do rounds, and add cutting planes, until the answer is optimal and no search finds more."""
-    searches = any(block.region and block.searches for block in working.lp.blocks)
+    growing = [block for block in working.lp.blocks if block.region]
+    searches = any(block.searches for block in growing)
+    early = _EARLY_REFINEMENTS if searches else MAX_REFINEMENTS
     limit = MAX_REFINEMENTS if searches else MAX_REFINEMENTS * _CONTROL_REFINEMENTS
     refinements = 0
     while True:
         solved = working.solve()
         cuts = {}
         if solved is None:  # rows or columns outside the working set still matter
-            if searches and working.far and refinements < _EARLY_REFINEMENTS:
+            # A search costs more than a round, and reading control values costs less.
+            worthwhile = working.lacks_centres if searches else bool(growing)
+            if worthwhile and working.has_shape and refinements < early:
                 refinements += 1
                 cuts = _cutting_planes(working.checked(bounded=False).checked, run, refinements)
         else:

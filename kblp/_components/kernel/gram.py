@@ -10,7 +10,7 @@ from kblp._util.threads import each_chunk
 from kblp.kernels import Gaussian, Kernel, Laplacian, Linear, evaluate_kernel
 
 _NEGLIGIBLE = 64 * EPS  # of the largest diagonal entry: a smaller pivot is mostly rounding
-_INDEFINITE = 1e-8  # of the largest entry: what L·Lᵀ misses of a semidefinite K is far less
+_INDEFINITE = 1e-8  # of that entry: what L·Lᵀ misses of a semidefinite K is far less
 
 
 def surely_semidefinite(kernel: Kernel) -> bool:
@@ -38,7 +38,7 @@ def pivoted_cholesky(kernel: Kernel, centers: Array) -> tuple[Indices, Array]:
     A centre is left out if the others give its function to within rounding.
     """
     gram = gram_of(kernel, centers)
-    largest = max(gram.max(), -gram.min())
+    largest = gram.diagonal().max()
     packed, pivots, rank, _ = lapack.dpstrf(gram.T, _NEGLIGIBLE * largest, lower=1)
     order = pivots - 1
     factor = np.tril(packed[:, :rank])

@@ -303,10 +303,10 @@ class KernelSum(Component):
         radial = type(self.basis.kernel) in (Gaussian, Laplacian)
         return series.norm if radial and isinstance(series, KernelSeries) else math.inf
 
-    def on_grid(self, grid: GridPoints, points: Array) -> Array:
+    def on_grid(self, grid: GridPoints, points: Array, rows: Indices | slice) -> Array:
         """Evaluate the sum on a grid, by its factors if the kernel has such."""
-        factors = self.basis.grid_factors(grid, len(points))
-        return grid.times(factors, self.alpha) if factors else self(points)
+        factors = self.basis.grid_factors(grid, len(points[rows]))
+        return grid.times(factors, self.alpha)[rows] if factors else self(points[rows])
 
     def entry(self) -> dict[str, Any]:
         """Return what a file holds of the sum."""

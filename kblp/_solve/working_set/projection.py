@@ -110,7 +110,9 @@ class Projection(WorkingSet):
             return np.zeros(0)
         held = dict(enumerate((rows.held for rows in knowledge), 1))
         entries = np.vstack([self._whitened(k, rows) for k, rows in held.items()])
-        residuals = np.concatenate([self.lp.residual(k, self._centre, rows) for k, rows in held.items()])
+        residuals = np.concatenate(
+            [self.lp.residual(k, self._centre, rows) for k, rows in held.items()]
+        )
         u = np.concatenate([rows.u for rows in knowledge])
         budget = self.run.accuracy * self.lp.gap_scale(self._objective) / len(u)
         allowed = np.repeat([self._allowed_miss(rows.block, budget) for rows in knowledge], counts)

@@ -142,9 +142,16 @@ class WorkingSet:
         return Solved(checked, self.method)
 
     @property
-    def far(self) -> bool:
-        """Whether f has its rough shape on this program, but many centres are still to be tried."""
-        return self._rounds > 1 and self._shortfall.columns > _CLOSE
+    def has_shape(self) -> bool:
+        """Whether f has its rough shape on this program, and meets the hard rows in hand."""
+        return self._rounds > 1 and not any(
+            r.block.hard and r.block.is_paid(r.u) for r in self.rows
+        )
+
+    @property
+    def lacks_centres(self) -> bool:
+        """Whether many centres are still to be tried."""
+        return self._shortfall.columns > _CLOSE
 
     @property
     def method(self) -> str:
