@@ -108,31 +108,35 @@ class Projection(WorkingSet):
         if not sum(counts):
             self._z = np.zeros(len(self.w))
             return np.zeros(0)
-        held = dict(enumerate((rows.held for rows in knowledge), 1))
-        entries = np.vstack([self._whitened(k, rows) for k, rows in held.items()])
-        residuals = np.concatenate(
-            [self.lp.residual(k, self._centre, rows) for k, rows in held.items()]
-        )
+        whitened = np.vstack([self._whitened(k, rows.held) for k, rows in enumerate(knowledge, 1)])
+        entries = whitened[:, :-1]
         u = np.concatenate([rows.u for rows in knowledge])
         budget = self.run.accuracy * self.lp.gap_scale(self._objective) / len(u)
         allowed = np.repeat([self._allowed_miss(rows.block, budget) for rows in knowledge], counts)
         cost = Cost.joined([rows.cost for rows in knowledge], counts)
-        blocks = np.repeat(list(held), counts)
-        for _ in range(2):
+        blocks = np.repeat(np.arange(1, len(self.rows)), counts)
+        for _ in range(2):  # the slack depends on the answer, but seldom changes much
             slack = self._slack(entries, u, blocks)
-            self._z, u = nearest(entries, residuals + slack, cost, u, allowed + np.abs(slack) / 2)
+            targets = whitened[:, -1] + slack
+            self._z, u = nearest(entries, targets, cost, u, allowed + np.abs(slack) / 2)
             if np.allclose(self._slack(entries, u, blocks), slack, rtol=0.5, atol=0.0):
                 break
         return u
 
     def _whitened(self, index: int, held: Indices) -> Array:
-        """Return some rows of a block in the coordinates z. Most are known from the last round."""
+        """Return some rows of a block as they act on z, each followed by its residual at z = 0.
+
+        Most are known from the last round.
+        """
         known = self._known[index]
         new = np.setdiff1d(held, list(known))
-        known.update(zip(new, self.equations.whiten(self.lp.entries(index, new).T).T, strict=True))
-        entries = np.reshape([known[row] for row in held], (len(held), len(self.w)))
-        self._known[index] = dict(zip(held, entries, strict=True))
-        return entries
+        entries = self.lp.entries(index, new)
+        residuals = self.lp.blocks[index].target[new] - entries @ self._centre
+        found = np.vstack([self.equations.whiten(entries.T), residuals]).T
+        known.update(zip(new, found, strict=True))
+        rows = np.reshape([known[row] for row in held], (len(held), len(self.w) + 1))
+        self._known[index] = dict(zip(held, rows, strict=True))
+        return rows
 
     def _slack(self, entries: Array, u: Array, blocks: Indices) -> Array:
         """Return how far to move each target, so that long hard rows are met with some to spare.
