@@ -1,9 +1,29 @@
 """The one place that factorises penalised normal equations."""
 
+from functools import reduce
+from operator import iadd
+
 import numpy as np
 from scipy.linalg import lapack
 
 from kblp._util.numerics import Array, Mask
+from kblp._util.threads import chunks, over_rows
+
+_SYRK_PER_KERNEL = 300  # entries of a matrix product that take as long as one kernel value
+_CHUNK_WIDTH = 100  # cuts the rows into thousands, which BLAS needs to reach its full speed
+
+
+def weighted_gram(matrix: Array, weights: Array) -> Array:
+    """Return matrixᵀ·diag(weights)·matrix, on all cores."""
+
+    def product(rows: slice) -> Array:
+        block = matrix[rows] * np.sqrt(weights[rows, None])
+        return block.T @ block  # NumPy sees that both are one array, and calls syrk
+
+    def gram(share: slice) -> Array:
+        return reduce(iadd, map(product, chunks(share, _CHUNK_WIDTH)))
+
+    return reduce(iadd, over_rows(gram, len(matrix), matrix.shape[1] ** 2 // _SYRK_PER_KERNEL))
 
 
 class NormalEquations:

@@ -39,9 +39,9 @@ def pivoted_cholesky(kernel: Kernel, centers: Array) -> tuple[Indices, Array]:
     """
     gram = gram_of(kernel, centers)
     largest = gram.diagonal().max()
-    packed, pivots, rank, _ = lapack.dpstrf(gram.T, _NEGLIGIBLE * largest, lower=1)
+    packed, pivots, rank, _ = lapack.dpstrf(gram.T, _NEGLIGIBLE * largest)
     order = pivots - 1
-    factor = np.tril(packed[:, :rank])
+    factor = np.tril(packed[:rank].T)
     if not surely_semidefinite(kernel):
         missed = np.abs(gram[np.ix_(order, order)] - factor @ factor.T).max()
         if missed > _INDEFINITE * largest:

@@ -10,16 +10,14 @@ from scipy.linalg import lapack
 
 from kblp._families.cost import Cost
 from kblp._program.dense import DUAL_ROUNDING, DenseProgram
-from kblp._util.normal_equations import NormalEquations
+from kblp._util.normal_equations import NormalEquations, weighted_gram
 from kblp._util.numerics import EPS, Array
 from kblp._util.threads import chunks, over_rows
 
 _SMALL_RESIDUAL = 1e-11  # in Dᵀu, whose limit is 1
 _MIN_PIVOT = 1e3 * EPS  # below this share of its diagonal entry, a Cholesky pivot is mostly noise
 
-# One kernel value takes as long as this many entries of a matrix-vector or matrix-matrix product.
-_GEMV_PER_KERNEL = 8
-_SYRK_PER_KERNEL = 300
+_GEMV_PER_KERNEL = 8  # entries of a matrix-vector product that take as long as one kernel value
 
 
 class StackedRows:
@@ -92,19 +90,9 @@ class Cholesky:
         self.rows = rows
         self._weights = weights
         matrix = rows.lp.matrix
-
-        def product(piece: slice) -> Array:
-            block = matrix[piece] * np.sqrt(weights[piece, None])
-            return block.T @ block  # NumPy sees that both are one array, and calls syrk
-
-        def gram(share: slice) -> Array:
-            # BLAS needs about four times a kernel chunk's rows to reach its full speed.
-            return reduce(iadd, map(product, chunks(share, matrix.shape[1] // 4)))
-
-        grams = over_rows(gram, len(matrix), matrix.shape[1] ** 2 // _SYRK_PER_KERNEL)
         penalty = np.zeros(matrix.shape[1])
         penalty[rows.bounded] = weights[len(matrix) :]
-        self._equations = NormalEquations(reduce(iadd, grams), penalty)
+        self._equations = NormalEquations(weighted_gram(matrix, weights), penalty)
 
     @property
     def sound(self) -> bool:

@@ -5,8 +5,6 @@ is the fit without knowledge, and R is the factor of the penalised normal equati
 factorised once, however often the knowledge grows, and each round works on the few rows that bind.
 """
 
-from functools import reduce
-
 import numpy as np
 
 from kblp._families.cost import Cost
@@ -19,9 +17,8 @@ from kblp._solve.run import Run
 from kblp._solve.working_set.restricted import WorkingSet
 from kblp._solve.working_set.rows import RowSet
 from kblp._util.limits import require_memory
-from kblp._util.normal_equations import NormalEquations
+from kblp._util.normal_equations import NormalEquations, weighted_gram
 from kblp._util.numerics import Array, Indices
-from kblp._util.threads import over_rows
 
 _ADDED = 200  # violated rows per block and round, or as many as the block has in hand
 _MAX_ENTRIES = 5e6  # of the rows in hand; beyond this, linearising most of them is quicker
@@ -69,9 +66,8 @@ class Projection(WorkingSet):
         require_memory(16 * (len(data) + size) * size, job, "use fewer centres")
         self.rows[0].take(np.arange(len(data)))
         self._data = lp.entries(0, self.rows[0].held)
-        scaled = self._data / np.sqrt(data.cost.q * np.ones(len(data)))[:, None]
-        grams = over_rows(lambda share: scaled[share].T @ scaled[share], len(data), size)
-        self.equations = NormalEquations(reduce(np.add, grams), lp.columns.penalised)
+        weights = np.ones(len(data)) / data.cost.q
+        self.equations = NormalEquations(weighted_gram(self._data, weights), lp.columns.penalised)
         self._centre = np.zeros(size)
         # Later steps mend the first's rounding.
         for _ in range(3 if self.equations.definite else 0):
