@@ -1,8 +1,7 @@
 """The linear algebra of the interior-point method."""
 
 import math
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,12 +11,10 @@ from kblp._families.cost import Cost
 from kblp._program.dense import DUAL_ROUNDING, DenseProgram
 from kblp._util.normal_equations import NormalEquations, weighted_gram
 from kblp._util.numerics import EPS, Array
-from kblp._util.threads import chunks, over_rows
+from kblp._util.threads import chunks
 
 _SMALL_RESIDUAL = 1e-11  # in Dᵀu, whose limit is 1
 _MIN_PIVOT = 1e3 * EPS  # below this share of its diagonal entry, a Cholesky pivot is mostly noise
-
-_GEMV_PER_KERNEL = 8  # entries of a matrix-vector product that take as long as one kernel value
 
 
 class StackedRows:
@@ -53,15 +50,12 @@ class StackedRows:
 
     def times(self, w: Array) -> Array:
         """Multiply the stacked matrix by w."""
-        matrix = self.lp.matrix
-        shares = over_rows(lambda rows: matrix[rows] @ w, len(matrix), len(w) // _GEMV_PER_KERNEL)
-        return np.concatenate([*shares, w[self.bounded]])
+        return np.append(self.lp.matrix @ w, w[self.bounded])
 
     def transposed_times(self, u: Array) -> Array:
         """Multiply the stacked matrix's transpose by u."""
         matrix = self.lp.matrix
-        width = matrix.shape[1] // _GEMV_PER_KERNEL
-        total: Array = reduce(iadd, over_rows(lambda i: u[i] @ matrix[i], len(matrix), width))
+        total = u[: len(matrix)] @ matrix
         total[self.bounded] += u[len(matrix) :]
         return total
 

@@ -15,7 +15,6 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from kblp._fitting.imposing import FIRST_POINTS
 from kblp._model.model import Model
-from kblp._rules.units import claim_size
 from kblp._tuning.kernel.defaults import Gamma
 from kblp._tuning.kernel.folds import Fold
 from kblp._tuning.kernel.ladder import Candidate, Ladder
@@ -28,7 +27,6 @@ _ROWS_PER_POINT = 4  # of a coarse mesh; more rows allow narrower kernels
 _TIE = 1.03  # among the user's own candidates, the lowest C within this factor of the best wins
 _CLEAR_GAIN = 0.7  # over the root of the number of rows scored: a smaller share is mostly noise
 _SLIPPED = 1.25  # a smaller rise of the loss on fine meshes is as likely to be chance
-_HARMLESS = 0.2  # of the error times the margin of _TIE or _SLIPPED: a violation that is ignored
 _HEAT = 1 / 3  # the share of the folds in which a challenger must first beat the leader
 _BATCH = 10  # fits per worker between two lines of progress
 # While the error is above this share of y's deviation, and twice the noise, the kernel may be far
@@ -55,7 +53,6 @@ class Search:
     parallel: Parallel
     progress: bool
     trials: dict[Candidate, dict[int, FoldScore]] = field(default_factory=dict)
-    meshes: Sequence[Array | None] = ()  # of the statements that came without one
     current: set[Candidate] = field(default_factory=set)  # those tried on the meshes in use
 
     def winner(self, places: Sequence[Place]) -> Candidate:
@@ -95,8 +92,6 @@ class Search:
 
     def _use(self, places: Sequence[Place], points: int, fine: bool) -> None:
         knowledge = tuple(place.on_mesh(points, fine) for place in places)
-        pairs = zip(places, knowledge, strict=True)
-        self.meshes = [np.asarray(new.mesh) if p.item.mesh is None else None for p, new in pairs]
         self.recipe = replace(self.recipe, knowledge=knowledge)
         self.current = set()
 
@@ -140,7 +135,8 @@ class Search:
         """Try the candidates in some folds, or else in all."""
         known = dict(self.trials)
         for c in (c for c in candidates if c not in self.current):
-            self.trials[c] = {k: t for k, t in known.get(c, {}).items() if self._stands(t)}
+            # A fold that had no answer on coarser meshes has none on these.
+            self.trials[c] = {k: t for k, t in known.get(c, {}).items() if t.model is None}
         self.current |= set(candidates)
         pairs = [(c, k) for c in candidates for k in folds or range(len(self.folds))]
         pairs = [(c, k) for c, k in pairs if k not in self.trials[c]]
@@ -155,21 +151,6 @@ class Search:
             trial = new or known.get(c, {}).get(k)  # out of time, a coarser score stands
             if trial:
                 self.trials[c][k] = trial
-
-    def _stands(self, trial: FoldScore) -> bool:
-        """Tell whether a trial on coarser meshes nearly obeys the knowledge on those in use."""
-        if trial.model is None:
-            return True
-        fit = trial.model._fit
-        margin = (_TIE if self.ladder.all_listed else _SLIPPED) - 1
-        allowed = _HARMLESS * margin * self.error(trial.loss) * fit.y_scale
-        return all(
-            claim.violation(fit.function, mesh).max()
-            <= allowed * claim_size(claim, mesh, fit.function.spread)
-            for statement, mesh in zip(fit.rules, self.meshes, strict=True)
-            if mesh is not None
-            for claim in statement.claims
-        )
 
     def _results(self, jobs: Sequence[object]) -> Iterator[FoldScore | None]:
         """Run the jobs in batches, as not every joblib back end can report on single ones."""
