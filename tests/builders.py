@@ -52,7 +52,7 @@ def assert_bounds_hold(f, text, d):
     claim, region = claim_in_cube(text, d)
     piece, rng = region.pieces[0], np.random.default_rng(1)
     bounder = Bounder(f, claim, piece)
-    axes, middle = bounder.axes, region.sample(150)
+    axes, middle = bounder.free, region.sample(150)
     radius = 10 ** rng.uniform(-6, 0.3, (len(middle), 1)) * rng.uniform(0.2, 1, middle.shape)
     low, high = (np.clip(middle + s * radius, *piece.box.T)[:, axes] for s in (-1, 1))
     upper, suspects, _ = bounder(low, high)

@@ -16,7 +16,7 @@ from kblp._components.grid import GridPoints
 from kblp._components.plane import PlaneBasis
 from kblp._components.registry import entry_of, rebuilt
 from kblp._data.features import Feature
-from kblp._util.numerics import Array, Indices
+from kblp._util.numerics import Array, Axes, Indices
 from kblp._util.saved import decoded
 
 
@@ -58,12 +58,12 @@ class Basis:
         """The size of the own columns' values."""
         return max(part.magnitude for part in self.parts)
 
-    def own_columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def own_columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the own columns; shape (len(points), own)."""
         found = [part.columns(points, axes, over) for part in self.parts]
         return np.hstack(found) if found[1:] else found[0]  # a copy would add a tenth to a pass
 
-    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate all the columns; shape (len(points), size)."""
         return np.hstack([part.columns(points, axes, over) for part in (*self.parts, self.plane)])
 

@@ -19,7 +19,7 @@ from kblp._components.series import Expansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
-from kblp._util.numerics import Array, Indices
+from kblp._util.numerics import Array, Axes, Indices, Selection
 from kblp._util.saved import decoded, encoded
 
 Over: TypeAlias = tuple[tuple[int, float, float], ...]
@@ -71,7 +71,7 @@ class Component(Saved, ABC):
     takes_missing: ClassVar[bool] = False
 
     @abstractmethod
-    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate it, a derivative or an integral; shape (len(points),)."""
 
     @property
@@ -162,7 +162,7 @@ class Component(Saved, ABC):
 
     # A quick way to many values.
 
-    def on_grid(self, grid: GridPoints, points: Array, rows: Indices | slice) -> Array:
+    def on_grid(self, grid: GridPoints, points: Array, rows: Selection) -> Array:
         """Evaluate it at some rows of `points`, which are those of a grid."""
         return self(points[rows])
 
@@ -184,7 +184,7 @@ class Part(Saved, ABC):
         """The number of columns."""
 
     @abstractmethod
-    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the columns; shape (len(points), size)."""
 
     @abstractmethod

@@ -18,7 +18,7 @@ from kblp._components.series import Expansion, SumExpansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
-from kblp._util.numerics import Array, Indices
+from kblp._util.numerics import Array, Axes, Selection
 from kblp._util.saved import decoded, require, shaped
 
 
@@ -38,7 +38,7 @@ class Function:
         self.spread = spread
         self._varying = [each for each in self.components if each.features]
 
-    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate f, a derivative or an integral; shape (len(points),)."""
         return reduce(np.add, (each(points, axes, over) for each in self.components))
 
@@ -145,7 +145,7 @@ class Function:
         """Return a number that |f| does not exceed in a box (d, 2)."""
         return sum(each.largest_value(box) for each in self.components)
 
-    def on_grid(self, grid: GridPoints, points: Array, rows: Indices | slice) -> Array:
+    def on_grid(self, grid: GridPoints, points: Array, rows: Selection) -> Array:
         """Evaluate f at some rows of a grid's points, each component in its quickest way."""
         return reduce(iadd, (each.on_grid(grid, points, rows) for each in self.components))
 

@@ -13,7 +13,7 @@ from kblp._components.series import Expansion, Series
 from kblp._data.features import Feature
 from kblp._util.formula import Value
 from kblp._util.intervals import between
-from kblp._util.numerics import EPS, Array, Indices
+from kblp._util.numerics import EPS, Array, Axes, Indices
 from kblp._util.saved import Number, require, shaped
 
 
@@ -31,7 +31,7 @@ class PlaneBasis(Part):
         """One more than the number of linear weights."""
         return 1 + len(self.scale)
 
-    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the constant and the linear functions."""
         values = np.zeros((len(points), self.size))
         if not axes:
@@ -74,7 +74,7 @@ class Plane(Component):
 
     kind = "plane"
 
-    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the plane, a derivative or an integral."""
         varying = points if len(self.w) else points[:1]  # a constant is worked out only once
         values = self.basis.columns(varying, axes, over) @ np.append(self.b, self.w)
@@ -137,7 +137,7 @@ class _PlaneSeries:
     def cost(self, size: int) -> int:
         return self.plane.size
 
-    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+    def series(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
         plane = self.plane
         gradient = np.zeros(middle.shape[1])
         if not along:
@@ -145,7 +145,7 @@ class _PlaneSeries:
             gradient[[k for k, _, _ in self.over]] = 0.0
         columns = plane.basis.columns(middle, along, self.over)
         weights = np.append(plane.b, plane.w)
-        slopes = (radius * gradient)[:, axes]
+        slopes = (radius * gradient)[:, free]
         swing = np.abs(slopes).sum(axis=1)
         error = (plane.size + 16) * EPS * (np.abs(columns) @ np.abs(weights) + swing)
         value = columns @ weights

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from kblp._util.intervals import Interval, exactly
-from kblp._util.numerics import EPS, Array, Indices
+from kblp._util.numerics import EPS, Array, Axes, Indices
 
 
 class Series(NamedTuple):
@@ -30,19 +30,22 @@ def exponents(size: int, order: int) -> Indices:
 
 
 class Expansion(Protocol):
-    """Gives series on boxes, which have a middle and a radius (ℓ, d) and extend along `axes`."""
+    """Gives series on boxes, which have a middle and a radius (ℓ, d).
+
+    `free` lists the features along which the boxes extend.
+    """
 
     @property
     def rates(self) -> Array:
         """How fast the function changes along each feature, which tells where to cut; (d,)."""
 
     def order(self, size: int) -> int:
-        """Return the degree of the series on boxes that extend along `size` axes."""
+        """Return the degree of the series on boxes that extend along `size` features."""
 
     def cost(self, size: int) -> int:
         """Return the work for one box, in passes over a number."""
 
-    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+    def series(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
         """Expand the derivative `along` some features."""
 
 
@@ -65,15 +68,15 @@ class SumExpansion:
         """Return the work for all the parts."""
         return sum(part.cost(size) for part in self.parts)
 
-    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+    def series(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
         """Add up the parts' series."""
-        degrees = exponents(len(axes), self.order(len(axes))).sum(axis=1)
+        degrees = exponents(len(free), self.order(len(free))).sum(axis=1)
         coefficients = np.zeros((len(middle), len(degrees)))
         remainder = np.zeros(len(middle))
         span = exactly(0.0)
         for part in self.parts:
-            own = part.series(along, middle, radius, axes)
-            coefficients[:, degrees <= part.order(len(axes))] += own.coefficients
+            own = part.series(along, middle, radius, free)
+            coefficients[:, degrees <= part.order(len(free))] += own.coefficients
             rounding = len(self.parts) * EPS * (np.abs(own.coefficients).sum(1) + own.remainder)
             remainder += own.remainder + rounding
             span += own.span

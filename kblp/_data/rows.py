@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from kblp._data.features import Feature
-from kblp._util.numerics import EPS, Array, Indices, Mask, rows_of_arrays
+from kblp._util.numerics import EPS, Array, Indices, Mask, Selection, rows_of_arrays
 
 # A value of y is wild if it lies this many times as far from the median as every ordinary one.
 # The tail of skewed data has no such jump, and a slip or a code for "missing" has.
@@ -30,7 +30,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Indices | Mask | slice) -> Self:
+    def __getitem__(self, rows: Selection) -> Self:
         return replace(self, **rows_of_arrays(self, rows))
 
     def __add__(self, other: "Rows") -> "Rows":

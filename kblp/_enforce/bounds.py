@@ -40,21 +40,21 @@ class Bounds(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Bounder:
-    """Bounds f's violation of one claim on boxes over `axes`, given by two corners (ℓ, k)."""
+    """Bounds f's violation of one claim on boxes, given by two corners (ℓ, len(free))."""
 
     f: Function
     claim: Claim
     piece: Piece
 
     @cached_property
-    def axes(self) -> Indices:
+    def free(self) -> Indices:
         """The piece's free features. A single point is a box of no width along one feature."""
         return self.piece.free if len(self.piece.free) else np.zeros(1, dtype=np.intp)
 
     @cached_property
     def cost(self) -> int:
         """The work for one box."""
-        size = len(self.axes)
+        size = len(self.free)
         terms = self.claim.terms
         formulas = self.claim.formulas + [c.g for c in self._condition.comparisons()]
         operations = sum(len(formula.postfix) for formula in formulas)
@@ -74,7 +74,7 @@ class Bounder:
             for constraint in constraints:
                 possible &= ~(constraint.span.low > 0)
         suspects = np.tile(self.piece.box[:, 0], (len(low), 1))
-        suspects[:, self.axes] = np.clip(middle + radius * np.nan_to_num(u), low, high)
+        suspects[:, self.free] = np.clip(middle + radius * np.nan_to_num(u), low, high)
         upper[np.isnan(upper)] = np.inf  # an overflow must never pass for a bound
         return Bounds(np.where(possible, upper, -np.inf), suspects, looseness)
 
@@ -139,7 +139,7 @@ class Bounder:
         zeros = np.zeros((count, size))
         origin = Taylor(zeros[:, 0], zeros, np.zeros((count, size, size)), zeros, EVERYTHING)
         features = [origin.enclosing(value) for value in self.piece.box[:, 0]]
-        for k, axis in enumerate(self.axes):
+        for k, axis in enumerate(self.free):
             gradient = radius * np.eye(size)[k]
             span = Interval(box.low[:, k], box.high[:, k])
             features[axis] = replace(origin, value=middle[:, k], gradient=gradient, span=span)
@@ -169,14 +169,14 @@ class Bounder:
         middle = np.column_stack([place.value for place in places])
         if not term.at and not len(self.piece.tied):
             radius = np.column_stack([feature.gradient.sum(axis=1) for feature in features])
-            return _mixture(expansion, mixture, middle, radius, self.axes)
+            return _mixture(expansion, mixture, middle, radius, self.free)
         # Expand f on a box round the places, and substitute their own models.
         radius = (_hull(places) - middle).magnitude
-        axes = np.flatnonzero(radius.any(axis=0)) if radius.any() else self.axes
-        outer = _mixture(expansion, mixture, middle, radius, axes)
+        free = np.flatnonzero(radius.any(axis=0)) if radius.any() else self.free
+        outer = _mixture(expansion, mixture, middle, radius, free)
         like = features[0]
         units = []
-        for k in axes:
+        for k in free:
             offset = replace(places[k], value=0 * like.value, span=places[k].span - middle[:, k])
             units.append(
                 offset * like.enclosing(exactly(1.0) / np.where(radius[:, k], radius[:, k], 1))
@@ -205,10 +205,10 @@ def _worst_of(found: list[Bounds]) -> Bounds:
 
 
 def _mixture(
-    expansion: Expansion, mixture: _Mixture, middle: Array, radius: Array, axes: Indices
+    expansion: Expansion, mixture: _Mixture, middle: Array, radius: Array, free: Indices
 ) -> Taylor:
     """Return the model of a mixture of f's derivatives, on boxes (ℓ, d)."""
-    powers = exponents(len(axes), expansion.order(len(axes)))
+    powers = exponents(len(free), expansion.order(len(free)))
     coefficients = np.zeros((len(middle), len(powers)))
     remainder, low, high = np.zeros((3, len(middle)))
 
@@ -216,15 +216,15 @@ def _mixture(
         span = exactly(0.0)
         with np.errstate(all="ignore"):
             for weight, along in mixture:
-                series = expansion.series(along, middle[rows], radius[rows], axes)
+                series = expansion.series(along, middle[rows], radius[rows], free)
                 coefficients[rows] += weight * series.coefficients
                 remainder[rows] += abs(weight) * series.remainder
                 span += series.span * weight
         low[rows] = span.low
         high[rows] = span.high
 
-    each_chunk(fill, len(middle), expansion.cost(len(axes)) // 8)
-    looseness = (radius * expansion.rates)[:, axes] ** 2
+    each_chunk(fill, len(middle), expansion.cost(len(free)) // 8)
+    looseness = (radius * expansion.rates)[:, free] ** 2
     model = _truncate(
         coefficients, powers, taylor.shared(remainder, looseness), Interval(low, high)
     )

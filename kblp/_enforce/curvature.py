@@ -23,7 +23,7 @@ class CurvatureBounder(Bounder):
 
     def _maximum(self, features: list[Taylor], constraints: list[Taylor]) -> Bounds:
         claim = cast(Curvature, self.claim)
-        size = len(self.axes)
+        size = len(self.free)
         entries = [
             self._model(term, [(claim.sign * cast(float, term.coefficient), term.axes)], features)
             for term in claim.terms

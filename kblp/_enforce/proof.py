@@ -147,7 +147,7 @@ def _branch_and_bound(bounder: Bounder, found: _Incumbents, budget: float) -> tu
 
     Return whether that came about, and the work spent.
     """
-    low, high = bounder.piece.box[bounder.axes].T[:, None]
+    low, high = bounder.piece.box[bounder.free].T[:, None]
     boxes = _examine(bounder, found, low, high, np.zeros(1, dtype=np.intp))
     complete = True
     spent = 0.0
@@ -200,7 +200,7 @@ def _examine(
     if doubtful.any():
         found.visit(bounder.piece.project(suspects[doubtful])[0])
     # The loosest axis finds a thin ridge quickly, but is only a guess; so some cuts go by width.
-    width = (high - low) / np.ptp(bounder.piece.box[bounder.axes], axis=1).clip(min=1e-300)
+    width = (high - low) / np.ptp(bounder.piece.box[bounder.free], axis=1).clip(min=1e-300)
     by_width = (depth % (2 * low.shape[1] + 1) == 0) | ~(looseness.max(axis=1) > 0)
     middle = low / 2 + high / 2
     divisible = (low < middle) & (middle < high)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kblp._util.numerics import Array, Indices, Mask
+from kblp._util.numerics import Array, Selection
 
 PerRow: TypeAlias = Array | float
 
@@ -34,7 +34,7 @@ class Cost:
         ]
         return cls(*map(np.concatenate, zip(*fields, strict=True)))
 
-    def __getitem__(self, rows: Indices | Mask | slice) -> "Cost":
+    def __getitem__(self, rows: Selection) -> "Cost":
         fields = self.lo, self.hi, self.q
         return Cost(*(x[rows] if isinstance(x, np.ndarray) else x for x in fields))
 

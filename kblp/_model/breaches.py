@@ -14,7 +14,7 @@ from kblp._model.verdict import verify
 from kblp._rules.statement import Claim
 from kblp._rules.units import claim_size, normalized
 from kblp._util.errors import SolveError
-from kblp._util.numerics import EPS, Array
+from kblp._util.numerics import EPS, Array, Axes
 
 _ROUNDING = 64 * EPS  # of f's values: an offset in y leaves them no finer than this
 
@@ -66,6 +66,6 @@ def _has_value_at_rows(fit: Fit, claim: Claim) -> bool:
     return not (fit.function.has_pieces and (stepped or jumps(claim)))
 
 
-def _predicted(fit: Fit, f: Function, points: Array, axes: tuple[int, ...], over: Over) -> Array:
+def _predicted(fit: Fit, f: Function, points: Array, axes: Axes, over: Over) -> Array:
     """Evaluate an output as `predict` does, but on the link's scale. It knows no integrals."""
     return f(points, axes, over) if over else fit.unguarded(f, points, axes)

@@ -25,7 +25,7 @@ from kblp._rules.regions.region import Region
 from kblp._rules.relations import on_values, periods_of
 from kblp._rules.statement import Claim, Sense, Statement, Term
 from kblp._util.formula import Value
-from kblp._util.numerics import Array, outside
+from kblp._util.numerics import Array, Axes, outside
 from kblp._util.saved import Count, Number, Positive, require, shaped
 
 _EDGE_POINTS = 64  # at which a slope is read, where any of those found will do
@@ -55,7 +55,7 @@ class Continuation:
     bounds: Limits = NO_LIMITS
     cycles: tuple[tuple[Count, Number, Positive], ...] = ()
 
-    def __call__(self, f: Function, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def __call__(self, f: Function, points: Array, axes: Axes = ()) -> Array:
         """Evaluate the continued f, or a derivative of it; shape (m,)."""
         beyond = outside(points, self.box)
         if not beyond.any():
@@ -96,7 +96,7 @@ class Continuation:
         """Where f is cut off outside the box. If it is flat there, it keeps its bounds anyway."""
         return NO_LIMITS if self.slopes is not None and not self.slopes.any() else self.bounds
 
-    def _uncut(self, f: Function, points: Array, axes: tuple[int, ...]) -> Array:
+    def _uncut(self, f: Function, points: Array, axes: Axes) -> Array:
         if self.slopes is None:
             return f(points, axes)
         edge = points.clip(*self.box.T)

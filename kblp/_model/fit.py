@@ -26,7 +26,7 @@ from kblp._solve.report import Report
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
 from kblp._util.lazy import Lazy
-from kblp._util.numerics import Array, differences, require_finite
+from kblp._util.numerics import Array, Axes, differences, require_finite
 
 _STEP = 2.0**-13  # of a feature's spread: near the fourth root of the machine precision
 
@@ -130,7 +130,7 @@ class Fit:
         assert self.rows is not None
         return self.family.scores(self.rows, self.predict(self.rows.X))
 
-    def predict(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def predict(self, points: Array, axes: Axes = ()) -> Array:
         """Return the mean, or a derivative of it; shape (m, outputs)."""
         link = self.family.link
         means = link.inverse(self.linked(points))
@@ -142,7 +142,7 @@ class Fit:
             result += bend * self.linked(points, axes[:1]) * self.linked(points, axes[1:])
         return result
 
-    def linked(self, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def linked(self, points: Array, axes: Axes = ()) -> Array:
         """Return the prediction on the link's scale, or a derivative; shape (m, outputs)."""
         if axes:
             return np.column_stack([self._derivative(f, points, axes) for f in self.functions])
@@ -168,7 +168,7 @@ class Fit:
             values[refused] = np.nan
         return self.family.link.inverse(values)
 
-    def unguarded(self, f: Function, points: Array, axes: tuple[int, ...] = ()) -> Array:
+    def unguarded(self, f: Function, points: Array, axes: Axes = ()) -> Array:
         """Evaluate one of `functions` as it is continued and cut off, or a derivative of that."""
         evaluate = f if self.continuation is None else partial(self.continuation, f)
         if self.limits == NO_LIMITS:
@@ -206,7 +206,7 @@ class Fit:
         refusals["convex and concave"] = np.isnan(values)  # no one slope keeps both
         return values, refusals
 
-    def _derivative(self, f: Function, points: Array, axes: tuple[int, ...]) -> Array:
+    def _derivative(self, f: Function, points: Array, axes: Axes) -> Array:
         """Differentiate f; but where a value was moved onto a bound, that bound, by differences."""
         slopes = self.unguarded(f, points, axes)
         if self._guard is not None:

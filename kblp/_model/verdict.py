@@ -22,7 +22,7 @@ from kblp._rules.relations import is_bound
 from kblp._rules.statement import Claim, Statement
 from kblp._rules.units import claim_size, constant_factor, normalized
 from kblp._solve.report import StatementReport
-from kblp._util.numerics import Array, outside
+from kblp._util.numerics import Array, Axes, outside
 
 Status: TypeAlias = Literal["proved", "sampled", "violated"]
 
@@ -173,7 +173,7 @@ def _of_mean(fit: Fit, claim: Claim, points: Array) -> Array:
     f = fit.function
     link = fit.family.link
 
-    def mean(at: Array, axes: tuple[int, ...], over: Over) -> Array:
+    def mean(at: Array, axes: Axes, over: Over) -> Array:
         values = link.inverse(f(at))
         return link.slopes(values)[0] * f(at, axes) if axes else values
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self, TypeAlias
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -16,10 +16,9 @@ from kblp._families.cost import Cost
 from kblp._rules.missing import Violations
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import VALUE, Claim, Evaluate, Sense, Statement, Term, combine
-from kblp._util.numerics import Array, Indices, Mask, rows_of_arrays
+from kblp._util.numerics import Array, Indices, Selection, rows_of_arrays
 from kblp._util.threads import chunks, over_rows
 
-Selection: TypeAlias = Indices | slice
 EVERY = slice(None)
 
 
@@ -143,7 +142,7 @@ class Block:
         """Return these one-sided rows, with their margin set to this."""
         return replace(self, target=self.target + self.sign * (margin - self.margin), margin=margin)
 
-    def subset(self, rows: Indices | Mask) -> Self:
+    def subset(self, rows: Selection) -> Self:
         """Keep only some of the rows."""
         return replace(self, **rows_of_arrays(self, rows), cost=self.cost[rows], grid=None)
 

@@ -11,11 +11,11 @@ from kblp._components.basis import Basis
 from kblp._components.function import Function
 from kblp._enforce.controls import Controls
 from kblp._enforce.tensors import jumps
-from kblp._program.block import Block, Selection
+from kblp._program.block import Block
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim, Sense, combine
 from kblp._rules.units import claim_size
-from kblp._util.numerics import Array, Indices
+from kblp._util.numerics import Array, Indices, Selection
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,11 +8,11 @@ import numpy as np
 
 from kblp._components.basis import Basis
 from kblp._families.cost import Cost
-from kblp._program.block import EVERY, Block, Selection
+from kblp._program.block import EVERY, Block
 from kblp._program.dense import Columns, DenseProgram
 from kblp._rules.statement import Statement
 from kblp._util.limits import require_memory
-from kblp._util.numerics import Array, Indices, spans
+from kblp._util.numerics import Array, Indices, Selection, spans
 from kblp._util.threads import each_chunk
 
 

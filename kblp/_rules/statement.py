@@ -18,7 +18,7 @@ from kblp._data.mesh import Grid, Mesh, Sobol, mesh_box
 from kblp._rules.text.condition import Condition
 from kblp._rules.text.expression import Expression, Formula
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Mask, as_positive, outside
+from kblp._util.numerics import Array, Axes, Mask, as_positive, outside
 
 Field: TypeAlias = Callable[[Array], Array]
 """A function of points (ℓ, d). It returns finite values, or raises InputError."""
@@ -50,7 +50,7 @@ class Term:
     """
 
     coefficient: Formula = 1.0
-    axes: tuple[int, ...] = ()
+    axes: Axes = ()
     at: tuple[tuple[int, Formula], ...] = ()
     linked: bool = False
     over: Over = ()

@@ -14,6 +14,9 @@ from kblp._util.errors import InputError
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+Selection: TypeAlias = Indices | Mask | slice
+Axes: TypeAlias = tuple[int, ...]
+"""The features along which to differentiate: () is the value, and (0, 0) is ∂²/∂x₁²."""
 
 EPS = float(np.finfo(np.float64).eps)
 # Fourth-order central differences, as {offset: weight}, for a first and for a second derivative.
@@ -85,9 +88,7 @@ def outside(points: Array, box: Array) -> Mask:
     return (points < box[:, 0]) | (points > box[:, 1])
 
 
-def differences(
-    f: Callable[[Array], Array], points: Array, axes: tuple[int, ...], steps: Array
-) -> Array:
+def differences(f: Callable[[Array], Array], points: Array, axes: Axes, steps: Array) -> Array:
     """Differentiate along some features by finite differences, given a step for each; (d,)."""
     if not axes:
         return f(points)
@@ -100,7 +101,7 @@ def differences(
     return np.asarray(sum(terms) / steps[axes[0]] ** order)
 
 
-def rows_of_arrays(holder: Any, rows: Indices | Mask | slice) -> dict[str, Any]:
+def rows_of_arrays(holder: Any, rows: Selection) -> dict[str, Any]:
     """Return some rows of each of a dataclass's fields that is an array, by the field's name."""
     values = {each.name: getattr(holder, each.name) for each in fields(holder)}
     return {name: x[rows] for name, x in values.items() if isinstance(x, np.ndarray)}

@@ -19,7 +19,7 @@ from kblp._components.kernel.series import KernelSeries
 from kblp._components.series import Series
 from kblp._util.errors import InputError
 from kblp._util.intervals import EVERYTHING
-from kblp._util.numerics import EPS, Array, Indices, format_point
+from kblp._util.numerics import EPS, Array, Axes, Indices, format_point
 from kblp._util.threads import chunks
 from kblp.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial
 
@@ -166,18 +166,18 @@ class IntegralSeries:
         return moved(self.inner.rates, self.along, 0.0)
 
     def order(self, size: int) -> int:
-        """Return the degree of the series on boxes that extend along `size` axes."""
+        """Return the degree of the series on boxes that extend along `size` features."""
         return self.inner.order(size)
 
     def cost(self, size: int) -> int:
         """Return the work for one box, in passes over a number."""
         return len(self.weights) * self.inner.cost(size)
 
-    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+    def series(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
         """Expand the derivative `along` some features."""
         flat = moved(radius, self.along, 0.0)
         own = [
-            self.inner.series(along, moved(middle, self.along, x), flat, axes) for x in self.places
+            self.inner.series(along, moved(middle, self.along, x), flat, free) for x in self.places
         ]
         coefficients = np.tensordot(self.weights, [each.coefficients for each in own], 1)
         # Twice: a remainder allows for its series' rounding, which is more than this sum's.

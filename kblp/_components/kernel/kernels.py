@@ -29,7 +29,7 @@ from kblp._components.series import Expansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
-from kblp._util.numerics import Array, Indices, differences, require_finite
+from kblp._util.numerics import Array, Axes, Indices, Selection, differences, require_finite
 from kblp._util.saved import decoded, encoded, require, shaped
 from kblp._util.threads import each_chunk
 from kblp._util.wording import counted
@@ -91,7 +91,7 @@ class KernelBasis(Part):
         scale = self.scale
         return tuple((k, (a - shift[k]) / scale[k], (b - shift[k]) / scale[k]) for k, a, b in over)
 
-    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the kernel functions; shape (len(points), n)."""
         if not len(points) or not self.size:
             return np.zeros((len(points), self.size))
@@ -153,7 +153,7 @@ class KernelBasis(Part):
         sources, targets = ((x - self.mean) / self.scale * rate for x in (points, self.centers))
         return by_series(targets, sources, u, within)
 
-    def _integrals(self, points: Array, axes: tuple[int, ...], over: Over) -> Array:
+    def _integrals(self, points: Array, axes: Axes, over: Over) -> Array:
         along = [k for k, _, _ in over]
         if type(self.kernel) is Gaussian:
             level = replace(self, centers=moved(self.centers, along, self.mean[along]))
@@ -163,7 +163,7 @@ class KernelBasis(Part):
         distinct, positions = np.unique(moved(points, along, 0.0), axis=0, return_inverse=True)
         return self._numerical_integrals(distinct, axes, over)[positions]
 
-    def _numerical_integrals(self, points: Array, axes: tuple[int, ...], over: Over) -> Array:
+    def _numerical_integrals(self, points: Array, axes: Axes, over: Over) -> Array:
         if is_polynomial(self.kernel):
             return by_exact_quadrature(partial(self.columns, axes=axes), self.kernel, points, over)
         require_few_features(over)
@@ -196,7 +196,7 @@ class Orthonormal(Part):
         """The size of the columns' values."""
         return math.sqrt(self.kernels.magnitude)
 
-    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the orthonormal functions. At the centres they are K·L⁻ᵀ = L."""
         if not (axes or over) and all(bytes(point) in self._rows for point in points):
             return self.factor[[self._rows[bytes(point)] for point in points]]
@@ -223,7 +223,7 @@ class KernelSum(Component):
 
     kind = "kernel"
 
-    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the sum or a derivative, in chunks and on all cores."""
         values = np.empty(len(points))
 
@@ -303,7 +303,7 @@ class KernelSum(Component):
         radial = type(self.basis.kernel) in (Gaussian, Laplacian)
         return series.norm if radial and isinstance(series, KernelSeries) else math.inf
 
-    def on_grid(self, grid: GridPoints, points: Array, rows: Indices | slice) -> Array:
+    def on_grid(self, grid: GridPoints, points: Array, rows: Selection) -> Array:
         """Evaluate the sum on a grid, by its factors if the kernel has such."""
         factors = self.basis.grid_factors(grid, len(points[rows]))
         return grid.times(factors, self.alpha)[rows] if factors else self(points[rows])

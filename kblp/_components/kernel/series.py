@@ -13,10 +13,10 @@ from scipy.special import factorial
 
 from kblp._components.series import Series, exponents
 from kblp._util.intervals import EVERYTHING, Interval
-from kblp._util.numerics import EPS, Array, Indices
+from kblp._util.numerics import EPS, Array, Axes, Indices
 from kblp.kernels import Gaussian, Laplacian, Polynomial
 
-# By the number of axes along which a box extends: more terms allow larger boxes, but cost more.
+# By the number of features along which a box extends: more terms allow larger boxes, but cost more.
 _ORDERS = {1: 10, 2: 10, 3: 10, 4: 6, 5: 4, 6: 3}
 _CRAMER = 1.0865  # |Hₙ(t)|·exp(−t²/2) ≤ 1.0865·√(2ⁿ·n!), Cramér's inequality
 _OPERATIONS = 200  # roundings in one term of a series, generously counted
@@ -33,7 +33,7 @@ class KernelSeries:
     scale: Array
 
     def order(self, size: int) -> int:
-        """Return the degree of the series on boxes that extend along `size` axes."""
+        """Return the degree of the series on boxes that extend along `size` features."""
         if isinstance(self.kernel, Polynomial):
             return max(2, min(self.kernel.degree, _ORDERS.get(size, 2)))
         return _ORDERS.get(size, 2) if isinstance(self.kernel, Gaussian) else 2
@@ -52,15 +52,15 @@ class KernelSeries:
         """How fast the kernel changes along each feature; shape (d,)."""
         return self._rates / self.scale
 
-    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+    def series(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
         """Expand the derivative `along` some features."""
         boxes = (middle - self.shift) / self.scale, radius / self.scale
         if isinstance(self.kernel, Gaussian):
-            bumps = self._gaussian(along, *boxes, axes)
+            bumps = self._gaussian(along, *boxes, free)
         elif isinstance(self.kernel, Polynomial):
-            bumps = self._polynomial(self.kernel, along, *boxes, axes)
+            bumps = self._polynomial(self.kernel, along, *boxes, free)
         else:
-            bumps = self._laplacian(self.kernel.mu, *boxes, axes)
+            bumps = self._laplacian(self.kernel.mu, *boxes, free)
         unit = 1 / self.scale[list(along)].prod()
         return Series(unit * bumps.coefficients, unit * bumps.remainder, bumps.span * unit)
 
@@ -84,10 +84,8 @@ class KernelSeries:
         square = float(self.alpha @ np.concatenate(values))
         return math.sqrt(max(square, 0.0) + 2 * self._rounding * np.abs(self.alpha).sum() ** 2)
 
-    def _gaussian(
-        self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices
-    ) -> Series:
-        order = self.order(len(axes))
+    def _gaussian(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
+        order = self.order(len(free))
         rates = self._rates
         alpha = self.alpha
         reach = radius * rates
@@ -100,8 +98,8 @@ class KernelSeries:
             distance += (
                 np.maximum(np.abs(t) * (1 - 8 * EPS) - (reach + drift)[:, k, None], 0.0) ** 2
             )
-            factor = _hermite(t, reach[:, k], along.count(k), order if k in axes else 0)
-            if k in axes:
+            factor = _hermite(t, reach[:, k], along.count(k), order if k in free else 0)
+            if k in free:
                 factors.append(factor)
             else:
                 weights *= factor
@@ -142,14 +140,14 @@ class KernelSeries:
     def _polynomial(
         self,
         kernel: Polynomial,
-        along: tuple[int, ...],
+        along: Axes,
         middle: Array,
         radius: Array,
-        axes: Indices,
+        free: Indices,
     ) -> Series:
-        order = self.order(len(axes))
+        order = self.order(len(free))
         degree = kernel.degree - len(along)
-        powers = exponents(len(axes), order)
+        powers = exponents(len(free), order)
         coefficients = np.zeros((len(middle), len(powers)))
         if degree < 0:
             return Series(coefficients, np.zeros(len(middle)), EVERYTHING)
@@ -160,8 +158,8 @@ class KernelSeries:
         for j in range(min(order, degree) + 1):
             chosen = powers.sum(axis=1) == j
             own = powers[chosen]
-            monomials = (self.centers[:, None, axes] ** own).prod(axis=2)
-            scale = (radius[:, None, axes] ** own / factorial(own)).prod(axis=2)
+            monomials = (self.centers[:, None, free] ** own).prod(axis=2)
+            scale = (radius[:, None, free] ** own / factorial(own)).prod(axis=2)
             derivatives = (alpha * base ** (degree - j)) @ monomials * float(math.perm(degree, j))
             coefficients[:, chosen] = derivatives * scale
         largest = np.abs(middle) @ np.abs(self.centers).T + abs(kernel.coef0) + reach
@@ -175,7 +173,7 @@ class KernelSeries:
             )
         return Series(coefficients, each @ np.abs(alpha) * (1 + rounding), EVERYTHING)
 
-    def _laplacian(self, mu: float, middle: Array, radius: Array, axes: Indices) -> Series:
+    def _laplacian(self, mu: float, middle: Array, radius: Array, free: Indices) -> Series:
         offset = mu * (middle[:, None] - self.centers)
         reach = mu * radius[:, None]
         drift = 4 * EPS * mu * np.abs(middle).sum(axis=1)
@@ -189,20 +187,20 @@ class KernelSeries:
         smooth = truncation < (top - bottom) / 2  # a centre too near for that gives just its range
         weight = np.where(smooth, self.alpha * np.exp(-distance), 0.0)
         inverse = np.where(smooth, 1 / distance, 0.0)
-        lean = (offset * reach)[..., axes] * inverse[..., None]
+        lean = (offset * reach)[..., free] * inverse[..., None]
         curve = (lean * (weight * (1 + inverse))[..., None]).mT @ lean / 2
-        identity = np.eye(len(axes))
+        identity = np.eye(len(free))
         curve -= (
-            (weight * inverse).sum(axis=1)[:, None, None] * reach[..., axes] ** 2 / 2 * identity
+            (weight * inverse).sum(axis=1)[:, None, None] * reach[..., free] ** 2 / 2 * identity
         )
         slope = -(weight[:, None] @ lean)[:, 0]
         value = weight.sum(axis=1) + np.where(smooth, 0.0, (top + bottom) / 2) @ self.alpha
         # `exponents` lists a lower triangle row by row, and each mixed term once.
-        degrees = exponents(len(axes), 2).sum(axis=1)
+        degrees = exponents(len(free), 2).sum(axis=1)
         coefficients = np.empty((len(middle), len(degrees)))
         coefficients[:, 0] = value
         coefficients[:, degrees == 1] = slope
-        coefficients[:, degrees == 2] = (curve * (2 - identity))[:, *np.tril_indices(len(axes))]
+        coefficients[:, degrees == 2] = (curve * (2 - identity))[:, *np.tril_indices(len(free))]
         sizes = top * (1 + step * smooth) ** 2 * (2 + nearest + step * inverse)
         rounding = (self._rounding + np.expm1(drift)) * (sizes @ np.abs(self.alpha))
         remainder = np.where(smooth, truncation, (top - bottom) / 2) @ np.abs(self.alpha)

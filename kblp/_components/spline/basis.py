@@ -13,7 +13,7 @@ from kblp._components.elimination import Picks, Scope, count_of
 from kblp._components.spline.axis import Axis, transformed
 from kblp._components.spline.spline import Spline, validate_axes
 from kblp._data.features import Feature
-from kblp._util.numerics import Array, Indices, spans
+from kblp._util.numerics import Array, Axes, Indices, spans
 from kblp._util.saved import Count, decoded, require, shaped
 
 
@@ -59,7 +59,7 @@ class SplineBasis(Part):
         """The features of each column."""
         return [term.features for term in self.terms for _ in term.scales]
 
-    def columns(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the columns; shape (len(points), size)."""
         own = [
             self.modes[j].T @ axis.values(points[:, j], axes.count(j)).T

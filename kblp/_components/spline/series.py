@@ -14,7 +14,7 @@ from kblp._components.elimination import Scope
 from kblp._components.series import Series, exponents
 from kblp._components.spline.axis import Axis
 from kblp._util.intervals import EVERYTHING
-from kblp._util.numerics import Array, Indices
+from kblp._util.numerics import Array, Axes, Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +40,10 @@ class SplineSeries:
         """Return the work for one box, in passes over a number."""
         return sum(table.size + 2000 for table in self.tables.values()) + 4000 * len(self.axes)
 
-    def series(self, along: tuple[int, ...], middle: Array, radius: Array, axes: Indices) -> Series:
+    def series(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
         """Expand the derivative `along` some features."""
-        powers = exponents(len(axes), 2)
-        column = {tuple(np.repeat(axes, row).tolist()): k for k, row in enumerate(powers)}
+        powers = exponents(len(free), 2)
+        column = {tuple(np.repeat(free, row).tolist()): k for k, row in enumerate(powers)}
         coefficients = np.zeros((len(middle), len(powers)))
         remainder = np.zeros(len(middle))
         expanded = (self._along(j, middle, radius, along.count(j)) for j in range(len(self.axes)))

@@ -20,7 +20,7 @@ from kblp._components.spline.formula import spline_formula
 from kblp._components.spline.series import SplineSeries
 from kblp._data.features import Feature
 from kblp._util.formula import Value
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, Axes
 from kblp._util.saved import Count, Number, require, shaped
 from kblp._util.threads import each_chunk
 from kblp._util.wording import counted
@@ -55,7 +55,7 @@ class Spline(Component):
         pairs = zip(self.scopes, self.coefficients, strict=True)
         return {scope: flat.reshape([self.axes[j].size for j in scope]) for scope, flat in pairs}
 
-    def __call__(self, points: Array, axes: tuple[int, ...] = (), over: Over = ()) -> Array:
+    def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the sum, a derivative or an integral; shape (len(points),)."""
         if over:
             feature, low, high = over[0]

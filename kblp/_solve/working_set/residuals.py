@@ -3,9 +3,9 @@
 import numpy as np
 
 from kblp._data.mesh import mesh_box
-from kblp._program.block import EVERY, Selection
+from kblp._program.block import EVERY
 from kblp._program.program import Program
-from kblp._util.numerics import Array, Indices, Mask
+from kblp._util.numerics import Array, Indices, Mask, Selection
 
 _TIGHT = 1e-3  # of the block's unit: a row that may have less slack is read, whatever the rounding
 _FEW = 2_000_000  # entries; so few are simply evaluated
