@@ -19,8 +19,9 @@ def test_an_array_is_a_grid_only_if_every_point_fits(order):
     basis = kernel_basis(
         kblp.Gaussian([1, 0.01, 2]), rng.normal(size=(5, 3)), True, *np.ones((2, 3))
     )
-    values = basis.function(w).on_grid(grid, mesh[kept], slice(None))
-    assert values == pytest.approx(basis.columns(mesh[kept]) @ w)
+    for rows in slice(None), np.array([9, 2, 6]), np.arange(0):
+        values = basis.function(w).on_grid(grid, mesh[kept], rows)
+        assert values == pytest.approx(basis.columns(mesh[kept][rows]) @ w)
     sums = grid.transposed_times(basis.grid_factors(grid, 11), np.arange(11), u)
     assert sums == pytest.approx(u @ basis.own_columns(mesh[kept]))
     assert GridPoints.of(mesh[:-1], kept[:-1]) is None

@@ -124,6 +124,13 @@ def test_a_hard_rule_that_the_rounds_leave_broken_is_refused(monkeypatch):
         on_tower_data("f >= 4 - x1^2 - x2^2", n=10).solve()
 
 
+def test_only_the_hard_rule_that_is_left_broken_is_blamed(monkeypatch):
+    monkeypatch.setattr("kblp._solve.cutting_planes.MAX_REFINEMENTS", 1)
+    soft = kblp.rule("f >= 5 - x1^2 - (x2 - 1)^2", nu=1e4)
+    with pytest.raises(kblp.SolveError, match=r"hard knowledge 'f >= 0' was still broken"):
+        on_tower_data("f <= 1000", soft, "f >= 0", n=10).solve()
+
+
 def test_a_soft_rule_that_the_rounds_leave_broken_is_reported(monkeypatch):
     monkeypatch.setattr("kblp._solve.cutting_planes.MAX_REFINEMENTS", 1)
     with pytest.warns(kblp.AccuracyWarning, match="still broken between mesh points"):

@@ -21,7 +21,7 @@ _TRIAL_STEPS = 10  # a start that is still far from feasible after these is give
 _WARM = 1 / 8  # of the usual μ, for a start near the answer; it saves a fifth of the steps
 _ENDGAME = 1e-3  # of relative complementarity: from here on, rounding can matter
 _PATIENCE = 3  # steps without progress, once only rounding can be in the way
-_LOOSE = 1e-6  # a less accurate answer only leads to the next round, so its gap may be an estimate
+_ROUGH = 1e-6  # a less accurate answer only leads to the next round, so its gap may be an estimate
 
 
 class _Path:
@@ -85,7 +85,7 @@ class _Path:
     def _record(self, point: Point, residual: Array, dual_residual: Array) -> float:
         """Keep what is better, and return the complementarity relative to the cost of the fit.
 
-        Unless the answer may be loose, that cost leaves out unmet knowledge, so that the data are
+        Unless the answer may be rough, that cost leaves out unmet knowledge, so that the data are
         fitted even where ν dwarfs C.
         """
         rows = self.rows
@@ -106,7 +106,7 @@ class _Path:
         error += rows.lp.penalty.conjugate(dual_residual[penalised])
         bound = objective - gaps.sum() - error
         fit = objective
-        if self.accuracy <= _LOOSE:
+        if self.accuracy <= _ROUGH:
             endgame = complementarity < _ENDGAME * objective
             bound /= 1 + rows.dual_infeasibility(point.u, dual_residual, endgame)
             fit -= costs[rows.lp.data_rows : len(rows.lp.target)].sum()
