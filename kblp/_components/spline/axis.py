@@ -82,20 +82,20 @@ class Axis:
     def values(self, x: Array, order: int = 0) -> Array:
         """Evaluate the functions, or a derivative; shape (len(x), size)."""
         knots = self.knots
-        missing = np.isnan(x)
-        inside = np.clip(np.where(missing, knots[0], x), knots[0], knots[-1])
+        inside = np.fmin(np.fmax(x, knots[0]), knots[-1])  # NaN goes to the first knot
         values = np.zeros((len(x), self.size))
         if len(knots) == 1:
             values[:, 0] = 0.0 if order else 1.0
         else:
-            piece = np.minimum(np.searchsorted(knots, inside, "right"), len(knots) - 1) - 1
-            columns = piece[:, None] + np.arange(self.degree + 1)
-            np.put_along_axis(values, columns, self._on_piece(piece, inside, order), axis=1)
+            piece = knots[1:-1].searchsorted(inside, "right")
+            first = np.arange(len(x)) * self.size + piece
+            for k, column in enumerate(self._on_piece(piece, inside, order)):
+                values.ravel()[first + k] = column
         if order:
             values[x != inside] = 0.0
             return values
         last_alone = np.arange(self.size) == self.size - 1
-        values[missing] = last_alone if self.has_missing else self.average
+        values[np.isnan(x)] = last_alone if self.has_missing else self.average
         if self.degree == 1:
             values[x == UNSEEN] = self.average
         return values
@@ -172,16 +172,16 @@ class Axis:
         corners[[0, -1]] = self.values(self.knots[[0, -1]], 1)
         return np.vstack([corners, steps])
 
-    def _on_piece(self, piece: Indices, x: Array, order: int) -> Array:
+    def _on_piece(self, piece: Indices, x: Array, order: int) -> list[Array]:
         """Evaluate the degree + 1 functions that are not zero on each point's piece."""
-        widths = np.pad(np.diff(self.knots), 1)
+        widths = np.concatenate([[0], np.diff(self.knots), [0]])
         width = widths[piece + 1]
         s = (x - self.knots[piece]) / width
         rest = (self.knots[piece + 1] - x) / width  # 1 − s, with all its digits
         if order > self.degree:
-            return np.zeros((len(x), self.degree + 1))
+            return []
         if self.degree == 1:
-            return np.column_stack([-1 / width, 1 / width] if order else [rest, s])
+            return [-1 / width, 1 / width] if order else [rest, s]
         if order == 0:
             falling = rest**2
             rising = s**2
@@ -192,7 +192,7 @@ class Axis:
             falling = rising = 2 / width / width
         left = width / (widths[piece] + width) * falling
         right = width / (width + widths[piece + 2]) * rising
-        return np.column_stack([left, (0.0 if order else 1.0) - left - right, right])
+        return [left, (0.0 if order else 1.0) - left - right, right]
 
 
 def transformed(table: Array, matrices: Sequence[Array]) -> Array:
