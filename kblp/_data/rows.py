@@ -58,7 +58,7 @@ class Rows:
         """The range beyond which a value of y is wild."""
         distinct = np.unique(self.y[self.weights > 0])
         median = np.median(distinct)
-        most = math.ceil(_WILD_SHARE * len(distinct)) if len(distinct) > 4 else 0
+        most = math.ceil(_WILD_SHARE * len(distinct)) if len(distinct) > 3 else 0
         distances = np.sort(np.abs(distinct - median))[::-1][: most + 1]
         before_jump = distances[1:][distances[:-1] / _WILD_RATIO > distances[1:]]
         reach = _WILD_RATIO * before_jump.min(initial=np.inf)

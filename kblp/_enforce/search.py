@@ -40,7 +40,8 @@ def local_maxima(
     violations = Violations(f, claim, region)
     rng = np.random.default_rng(seed)
     fresh = region.sample(samples, seed)
-    fresh = np.concatenate([fresh, region.onto_faces(fresh[: 1 + samples // 3])])
+    some = rng.permutation(fresh)[: 1 + samples // 3]  # in order, they would all be of one piece
+    fresh = np.concatenate([fresh, region.onto_faces(some)])
     spikes = f.spikes[region.contains(f.spikes)]
     pool = np.concatenate([violations.with_random_missing(fresh, rng), region.rows, spikes])
     top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
