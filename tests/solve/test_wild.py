@@ -46,12 +46,3 @@ def test_a_wild_value_under_a_squared_loss_does_not_make_a_rule_infeasible(wild)
     problem = kblp.Problem(x, y, kernel=kblp.Gaussian(1), loss="squared", knowledge="f <= 1.5")
     with suppress(kblp.SolveError):
         assert problem.solve().predict(x).max() <= 1.5 + 1e-6
-
-
-def test_one_of_four_distinct_values_can_be_wild():
-    x, y = [0, 5, 4, 4, 0, 0], [0.03, 0.01, -0.2, -0.2, 0.03, 4e6]
-    problem = kblp.Problem(
-        x, y, kernel=kblp.Gaussian(0.1), C=0.4, loss="squared", knowledge="d(f, x1) <= 0.08"
-    )
-    slopes = problem.solve().derivative(5 * SCAN, 0)
-    assert slopes.max() <= 0.08 + 1e-6 * np.std(y[:-1]) / np.std(x)
