@@ -14,6 +14,7 @@ from kblp._util.numerics import EPS, Array, Indices
 
 _RESIDUAL_ROUNDING = 16 * EPS  # of y or of the row's target: no f can be told to fit better
 RESOLUTION = 1e-6  # of its scale: a smaller residual or dual may be the solver's, whatever tol is
+_MARGIN_COST = 0.05  # of the objective: a margin that costs more is too dear
 _REPAIRS = 50  # passes of `_balance`, of which two or three are usual
 _MANY_COLUMNS = 1000  # with fewer, estimating first saves no time
 _SCREEN = 1e-2  # the error allowed to an estimate of Dᵀu, whose limit is 1
@@ -79,6 +80,17 @@ class Checked(WarmStart):
     def broken(self) -> list[Block]:
         """The hard blocks that are not met."""
         return [self.lp.blocks[k] for k in self.unmet if self.lp.blocks[k].hard]
+
+    @property
+    def margin_cost(self) -> float:
+        """The most that the margins add to the objective: the duals are feasible without them."""
+        pairs = zip(self.lp.blocks, self.duals, strict=True)
+        return sum(block.margin * np.abs(u).sum() for block, u in pairs if block.margin > 0)
+
+    @property
+    def margin_is_dear(self) -> bool:
+        """Whether the margin must shrink. Such an answer is never the last, so is not refined."""
+        return self.margin_cost > _MARGIN_COST * self.objective
 
     def violation(self, index: int) -> Array:
         """Return by how much each row of a block is broken, negative where it has slack."""

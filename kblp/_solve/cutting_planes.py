@@ -42,6 +42,7 @@ def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None = N
     """Solve a program whose prices are all moderate, and check the answer.
 
     If a hard block is not met at its price, its rows no longer grow, and the answer shows that.
+    Nor do any grow under a margin that is too dear.
     """
     if Projection.suits(lp, run):
         projection = Projection(lp, run, start)
@@ -66,14 +67,14 @@ def _refine_until_met(working: WorkingSet, run: Run) -> Solved:
         cuts = {}
         if solved is None:  # rows or columns outside the working set still matter
             # A search costs more than a round, and reading control values costs less.
-            worthwhile = working.lacks_centres if searches else bool(growing)
+            worthwhile = working.lacks_centres if searches else growing
             if worthwhile and working.has_shape and refinements < early:
                 refinements += 1
                 cuts = _cutting_planes(working.checked(bounded=False).checked, run, refinements)
         else:
             # The interior point takes over from a projection that is too poor to seek cuts from.
             failed = isinstance(working, Projection) and not is_sound(solved.checked, run)
-            if solved.checked.broken or failed:
+            if solved.checked.broken or solved.checked.margin_is_dear or failed:
                 return solved
             refinements += 1
             cuts = _cutting_planes(solved.checked, run, refinements)

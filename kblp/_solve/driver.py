@@ -4,8 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from kblp._program.block import Block, names_of
 from kblp._program.program import Program
 from kblp._solve.check import Checked, Solved, WarmStart
@@ -16,7 +14,6 @@ from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.wording import quoted
 
 _PATIENCE = 5  # with an answer in hand, a better one may take this many times as long
-_MARGIN_COST = 0.05  # of the objective: a margin that costs more shrinks tenfold
 _MOST_SIFTED = 12  # statements in a conflict; each costs one more solve to rule out
 
 
@@ -90,12 +87,12 @@ def _with_largest_margin(lp: Program, run: Run, start: WarmStart | None) -> Solv
             run.log.say("the knowledge leaves no slack for a margin, so it is solved without")
             break
         checked = solved.checked
-        # The duals are feasible without the margin too, so they bound what it adds.
-        pairs = zip(checked.lp.blocks, checked.duals, strict=True)
-        cost = sum(block.margin * np.abs(u).sum() for block, u in pairs if block.margin > 0)
-        if cost <= _MARGIN_COST * checked.objective or run.remaining <= 0:
-            kept = f"hard inequalities with no mesh keep a relative margin of {margin:.0e}"
-            return solved.adding([f"{kept}, which adds at most {cost:.2g} to the objective"])
+        if not checked.margin_is_dear:
+            note = (
+                f"hard inequalities with no mesh keep a relative margin of {margin:.0e}, "
+                f"which adds at most {checked.margin_cost:.2g} to the objective"
+            )
+            return solved.adding([note])
         lp = checked.lp
         start = checked
         margin = margin / 10 if margin > 10 * run.tol else 0.0

@@ -199,6 +199,27 @@ def test_a_margin_that_is_impossible_or_dear_gives_way(rules, options):
     assert problem.solve(margin=1e-3).objective < 1.06 * problem.solve().objective
 
 
+def test_no_mesh_is_refined_under_a_margin_that_is_too_dear(capfd):
+    # Far from every centre, only huge coefficients give a slope to spare.
+    fit("increasing(x1)", domain=[(0, 10)]).solve(margin=1e-3, progress=True)
+    assert capfd.readouterr().err.count("refinement 1:") == 1
+
+
+@pytest.mark.parametrize("readings", [1, 10, 30, 60, 100, 300])
+def test_time_that_runs_out_under_a_dear_margin_leaves_no_rule_broken(monkeypatch, readings):
+    problem = fit("increasing(x1)", domain=[(0, 10)])
+    monkeypatch.setattr("time.monotonic", itertools.count().__next__)
+    try:
+        with warnings.catch_warnings(action="ignore", category=kblp.AccuracyWarning):
+            model = problem.solve(margin=1e-3, time_limit=readings)
+    except kblp.SolveError as error:
+        refusal = str(error)
+    else:
+        refusal = None
+        assert model.derivative(SCAN * 10 / 6, 0).min() > -1e-6
+    assert refusal is None or "raise time_limit" in refusal
+
+
 def test_a_rules_condition_is_verified_beyond_its_mesh():
     model = fit(kblp.rule("1 <= x1 <= 5 => f <= 1", mesh=[4.5, 5])).solve()
     (verdict,) = model.verify()
