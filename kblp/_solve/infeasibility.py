@@ -26,14 +26,23 @@ def refusal(answers: Sequence[Checked], run: Run) -> Exception:
     if run.remaining <= 0:
         return OutOfTime()
     proofs = list(filter(_must_pay, answers))
-    if proofs:
-        require_no_crossing(proofs[-1].lp, run.tol)  # a cutting plane may have found a plain cause
-        return _conflict(proofs[-1])
-    return SolveError(
-        f"the answer of back end {run.solver.name!r} breaks the hard knowledge "
-        f"{quoted(names_of(answers[0].broken))}, and fails its check "
-        f"(gap {answers[0].gap:.1e})"
-    )
+    broken = f"the hard knowledge {quoted(names_of(answers[0].broken))}"
+    if not proofs:
+        return SolveError(
+            f"the answer of back end {run.solver.name!r} breaks {broken}, and fails its check "
+            f"(gap {answers[0].gap:.1e})"
+        )
+    require_no_crossing(proofs[-1].lp, run.tol)  # a cutting plane may have found a plain cause
+    # An answer that nearly meets it refutes a conflict, even if its duals are poor.
+    if any(max(_misses(checked).values()) < RESOLUTION for checked in answers):
+        return SolveError(f"{broken} cannot be met this closely; raise tol")
+    return _conflict(proofs[-1])
+
+
+def _misses(checked: Checked) -> dict[int, float]:
+    """Return each hard block's worst violation, in its own unit. The keys are positions."""
+    blocks = enumerate(checked.lp.blocks)
+    return {k: checked.violation(k).max() / block.unit for k, block in blocks if block.hard}
 
 
 def _must_pay(checked: Checked) -> bool:
@@ -50,16 +59,15 @@ def _must_pay(checked: Checked) -> bool:
     return checked.gap <= _SOUND_GAP and checked.objective - checked.bound < paid / 2
 
 
-def _conflict(checked: Checked) -> InfeasibleKnowledge | SolveError:
+def _conflict(checked: Checked) -> InfeasibleKnowledge:
     """Name the hard statements whose duals oppose each other, and where."""
-    hard = {k: block for k, block in enumerate(checked.lp.blocks) if block.hard}
-    force = {k: np.abs(checked.duals[k]).max() * block.unit for k, block in hard.items()}
-    names = names_of(block for k, block in hard.items() if force[k] >= 1e-4 * max(force.values()))
-    worst = max(hard, key=lambda k: checked.violation(k).max() / hard[k].unit)
+    blocks = checked.lp.blocks
+    misses = _misses(checked)
+    force = {k: np.abs(checked.duals[k]).max() * blocks[k].unit for k in misses}
+    names = names_of(blocks[k] for k in force if force[k] >= 1e-4 * max(force.values()))
+    worst = max(misses, key=misses.__getitem__)
     violation = checked.violation(worst)
-    if violation.max() < RESOLUTION * hard[worst].unit:
-        return SolveError(f"the hard knowledge {names[0]!r} cannot be met this closely; raise tol")
-    point = hard[worst].points[violation.argmax()]
+    point = blocks[worst].points[violation.argmax()]
     return InfeasibleKnowledge(
         f"the hard knowledge {quoted(names)} cannot be met: the best function still misses by "
         f"{violation.max():.3g} at {format_point(point)}. Either it contradicts itself there "
