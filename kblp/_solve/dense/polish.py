@@ -6,7 +6,6 @@ columns, from the untruncated kernel, finds that vertex to full precision.
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -22,11 +21,9 @@ def polish(lp: DenseProgram, answer: Answer) -> Answer:
     """Return the answer, corrected if that improves it."""
     w = lp.columns.feasible(answer.w)
     w[np.abs(w) * np.abs(lp.matrix).max(axis=0) < 1e-14] = 0.0
-    u = lp.cost.clip(answer.u)
-    if lp.curved:
-        return _on_its_face(lp, w, u)
-    w = _at_its_vertex(lp, w)
-    return Answer(w, max(u, _on_its_face(lp, w, u).u, key=partial(_bound, lp)))
+    if not lp.curved:
+        w = _at_its_vertex(lp, w)
+    return _on_its_face(lp, w, lp.cost.clip(answer.u))
 
 
 def polish_primal(lp: DenseProgram, w: Array) -> Array:
@@ -88,15 +85,20 @@ def _on_its_face(lp: DenseProgram, w: Array, u: Array) -> Answer:
     moved = np.append(w, u)
     moved[np.append(columns, rows)] += step
     better = Answer(lp.columns.feasible(moved[: len(w)]), lp.cost.clip(moved[len(w) :]))
-    return better if lp.objective(better.w) <= lp.objective(w) * (1 + _ERRORS[1]) else Answer(w, u)
+    # Between rows that nearly coincide, the step can ruin the duals and hardly move the objective.
+    widening = _gap(lp, better) - _gap(lp, Answer(w, u))
+    return better if widening <= _ERRORS[1] * lp.objective(w) else Answer(w, u)
 
 
-def _bound(lp: DenseProgram, u: Array) -> float:
-    """Estimate the lower bound that u gives a linear program. The check computes the real one."""
-    correlation = u @ lp.matrix
-    violation = np.abs(correlation) - lp.columns.penalised
+def _gap(lp: DenseProgram, answer: Answer) -> float:
+    """Estimate the duality gap. The check computes the real one."""
+    penalised = lp.columns.penalised
+    correlation = answer.u @ lp.matrix
+    violation = np.abs(correlation) - np.where(penalised, lp.penalty.hi, 0.0)
     violation[lp.columns.v] = correlation[lp.columns.v]
-    return float(lp.target @ u / (1 + violation.max(initial=0.0)))
+    conjugates = lp.cost.conjugate(answer.u) + lp.penalty.conjugate(correlation[penalised])
+    bound = (lp.target @ answer.u - conjugates) / (1 + violation.max(initial=0.0))
+    return lp.objective(answer.w) - float(bound)
 
 
 def _least_squares(matrix: Array, right: Array) -> Array:
