@@ -1,10 +1,13 @@
 """Hard knowledge, huge prices, and the scale of y."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog
 
 import kblp
+from kblp._solve import prices
 from tests.cases import BACKENDS, BOX, cap, grid, is_tower, on_tower_data, tower
 from tests.solvers import require
 
@@ -137,4 +140,20 @@ def test_a_conflict_on_a_large_mesh():
 def test_a_tolerance_beyond_reach_is_not_called_a_conflict():
     # Rounding decides which of the two it is. Both say that tol was out of reach.
     with pytest.raises((kblp.SolveError, kblp.AccuracyWarning), match="tol"):
+        sine_problem("x1 >= 2 => f == -0.5").solve("interior", tol=1e-13)
+
+
+def test_an_answer_that_nearly_meets_a_rule_refutes_a_conflict_at_a_lower_price(monkeypatch):
+    solve = prices.solve_with_cutting_planes
+    calls = []
+
+    def with_poor_duals_at_first(lp, run, start):
+        solved = solve(lp, run, start)
+        calls.append(lp)
+        if calls[1:]:
+            return solved
+        return replace(solved, checked=replace(solved.checked, bound=0.0, unmet=(1, 2)))
+
+    monkeypatch.setattr(prices, "solve_with_cutting_planes", with_poor_duals_at_first)
+    with pytest.raises(kblp.SolveError, match="raise tol"):
         sine_problem("x1 >= 2 => f == -0.5").solve("interior", tol=1e-13)
