@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from kblp._data.features import Feature
-from kblp._util.numerics import EPS, Array, Indices, Mask, Selection, rows_of_arrays
+from kblp._util.numerics import EPS, Array, Indices, Mask, Selection, or_one, rows_of_arrays
 
 # A value of y is wild if it lies this many times as far from the median as every ordinary one.
 # The tail of skewed data has no such jump, and a slip or a code for "missing" has.
@@ -82,7 +82,7 @@ class Rows:
     def standardization(self) -> tuple[Array, Array]:
         """Return each feature's mean and its deviation. A constant's are exactly itself and 1."""
         mean, deviation = moments_of(self.X, self.weights)
-        return np.where(deviation > 0, mean, self.X[0]), np.where(deviation > 0, deviation, 1.0)
+        return np.where(deviation > 0, mean, self.X[0]), or_one(deviation)
 
     def with_weight(self) -> Self:
         """Leave out the rows of weight 0."""

@@ -18,7 +18,7 @@ from kblp._rules.text.condition import Comparison, Condition
 from kblp._rules.text.expression import Expression, Formula
 from kblp._rules.units import Normalized
 from kblp._util.intervals import EVERYTHING, Interval, exactly
-from kblp._util.numerics import EPS, Array, Indices
+from kblp._util.numerics import EPS, Array, Indices, or_one
 from kblp._util.threads import each_chunk
 
 _Mixture: TypeAlias = list[tuple[float, tuple[int, ...]]]
@@ -178,9 +178,7 @@ class Bounder:
         units = []
         for k in free:
             offset = replace(places[k], value=0 * like.value, span=places[k].span - middle[:, k])
-            units.append(
-                offset * like.enclosing(exactly(1.0) / np.where(radius[:, k], radius[:, k], 1))
-            )
+            units.append(offset * like.enclosing(exactly(1.0) / or_one(radius[:, k])))
         error = sum(
             taylor.shared(outer.error[:, j], unit.variation) for j, unit in enumerate(units)
         )

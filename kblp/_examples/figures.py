@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from kblp._data.mesh import Grid
 from kblp._model.model import Model
-from kblp._util.numerics import Array, Mask
+from kblp._util.numerics import Array, Mask, or_one
 
 Functions = dict[str, Callable[[Array], Any]]
 """What each panel shows, by its title."""
@@ -71,8 +71,7 @@ def _over(grid: Array, function: Callable[[Array], Any]) -> Any:
 def _brightness(surface: Array) -> Array:
     """Light the faces of a surface (m, n, 3). Matplotlib's own shading is too dark to read."""
     normals = np.cross(surface[1:, 1:] - surface[:-1, :-1], surface[:-1, 1:] - surface[1:, :-1])
-    lengths = np.linalg.norm(normals, axis=2)
-    facing = normals @ _LIGHT / np.where(lengths > 0, lengths, 1.0)
+    facing = normals @ _LIGHT / or_one(np.linalg.norm(normals, axis=2))
     return np.asarray(0.72 + 0.28 * facing[..., None])
 
 

@@ -15,7 +15,7 @@ from scipy import sparse
 from kblp._program import equation10
 from kblp._program.dense import DenseProgram
 from kblp._program.program import Program
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, or_one
 from kblp_backends import LinearProgram
 
 _LEAST_ROW = 0.25  # a solver may miss a row by 1e-7, which must be less than tol = 1e-6 of its size
@@ -80,8 +80,7 @@ def scaled_dual(lp: Program, dense: DenseProgram) -> InUnits:
 
 def _units(lp: Program, dense: DenseProgram) -> _Units:
     level, relative = dense.at_one_size()
-    widths = np.maximum(level.matrix.max(axis=0), -level.matrix.min(axis=0))
-    widths[widths == 0] = 1.0
+    widths = or_one(np.maximum(level.matrix.max(axis=0), -level.matrix.min(axis=0)))
     y = lp.data.unit
     objective = _objective_size(lp, widths[: dense.columns.own].max(initial=0.0) or 1.0)
     balanced = math.sqrt(objective)  # a row of this size has a dual of the same size

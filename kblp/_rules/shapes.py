@@ -8,7 +8,7 @@ import numpy as np
 from kblp._components.function import Function
 from kblp._rules.statement import Claim, Evaluate, Sense, Statement, combine
 from kblp._rules.text.expression import Expression
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, or_one
 
 # A row overstates the mixed derivatives by this share. Finitely many directions then suffice, and
 # unlike a fixed margin it still lets f be straight along a feature.
@@ -28,8 +28,7 @@ class Curvature(Claim):
 
     def on(self, domain: Array, box: Array) -> "Curvature":
         """Return the claim with each feature in the units of its domain."""
-        width = np.ptp(domain, axis=1)
-        spread = np.where(width > 0, width / 12**0.5, 1.0)
+        spread = or_one(np.ptp(domain, axis=1) / 12**0.5)
         terms = (replace(t, coefficient=float(spread[[*t.axes]].prod())) for t in self.terms)
         return replace(self, terms=tuple(terms))
 

@@ -14,7 +14,7 @@ from kblp._components.component import volume
 from kblp._components.function import Function
 from kblp._rules.statement import Claim, Term, values_of
 from kblp._util.intervals import Interval, exactly, maximum
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, or_one
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ class Normalized(Claim):
     def divisor(self, points: Array) -> Array:
         """Return what the claim is divided by; shape (ℓ,). It is 1 where f has no part in it."""
         coefficients = np.abs([values_of(term.coefficient, points) for term in self.terms])
-        largest = (coefficients.T * self.factors).max(axis=1)
-        return np.where(largest > 0, largest, 1.0)
+        return or_one((coefficients.T * self.factors).max(axis=1))
 
     def divisors_on(self, boxes: Interval) -> Interval:
         """Bound the largest of |coefficient|·factor on boxes (ℓ, d); shape (ℓ,)."""

@@ -61,19 +61,21 @@ def _refine_until_met(working: WorkingSet, run: Run) -> Solved:
     searches = any(block.searches for block in growing)
     early = _EARLY_REFINEMENTS if searches else MAX_REFINEMENTS
     limit = MAX_REFINEMENTS if searches else MAX_REFINEMENTS * _CONTROL_REFINEMENTS
+    projects = isinstance(working, Projection)
     refinements = 0
     while True:
         solved = working.solve()
         cuts = {}
         if solved is None:  # rows or columns outside the working set still matter
-            # A search costs more than a round, and reading control values costs less.
-            worthwhile = working.lacks_centres if searches else growing
+            # A search costs more than a round, and reading control values costs less. But only a
+            # projection knows which rows bind: others would drop the new ones, and find them again.
+            worthwhile = working.lacks_centres if searches else growing and projects
             if worthwhile and working.has_shape and refinements < early:
                 refinements += 1
                 cuts = _cutting_planes(working.checked(bounded=False).checked, run, refinements)
         else:
             # The interior point takes over from a projection that is too poor to seek cuts from.
-            failed = isinstance(working, Projection) and not is_sound(solved.checked, run)
+            failed = projects and not is_sound(solved.checked, run)
             if solved.checked.broken or solved.checked.margin_is_dear or failed:
                 return solved
             refinements += 1

@@ -19,7 +19,7 @@ from kblp._solve.prices import solve_at_true_prices
 from kblp._solve.run import OutOfTime, Run
 from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.normal_equations import NormalEquations
-from kblp._util.numerics import Array, Indices
+from kblp._util.numerics import Indices, or_one
 
 _STEP = 3e-6  # of a claim's unit: above the tolerance, and short of nearly every next kink
 _FINE_TOL = 1e-8  # of the second solve: a tie's force is about its gap over the step
@@ -104,9 +104,9 @@ class _ActiveRows:
         )
         matrix = np.vstack([used.entries(k, rows)[:, kept] for k, rows in enumerate(chosen)])
         units = np.array([block.unit for block in lp.blocks])[self._blocks]
-        sizes = _or_one(np.abs(matrix / units[:, None]).max(axis=0, initial=0.0))
+        sizes = or_one(np.abs(matrix / units[:, None]).max(axis=0, initial=0.0))
         matrix /= sizes
-        self._lengths = _or_one(np.linalg.norm(matrix, axis=1))
+        self._lengths = or_one(np.linalg.norm(matrix, axis=1))
         self._matrix = matrix / self._lengths[:, None]
         gram = self._matrix.T @ self._matrix
         self._equations = NormalEquations(gram, _DAMPING * max(gram.diagonal().max(), 1.0))
@@ -133,10 +133,6 @@ class _ActiveRows:
         follows = np.abs(self._matrix @ move - wanted).max() <= _SMALL * typical
         step = _STEP * min(block.unit for block in blocks.values())
         return bool(follows and (np.abs(move) * step <= self._reach).all())
-
-
-def _or_one(sizes: Array) -> Array:
-    return np.where(sizes > 0, sizes, 1.0)
 
 
 def _on_kinks(checked: Checked, index: int, most: int) -> Indices:

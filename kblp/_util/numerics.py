@@ -69,6 +69,11 @@ def format_point(point: Array, names: Sequence[str] | None = None) -> str:
     return "(" + ", ".join(f"{label}{x:.6g}" for label, x in zip(labels, point, strict=True)) + ")"
 
 
+def or_one(sizes: Array) -> Array:
+    """Return sizes that can be divided by: each 0 becomes 1."""
+    return np.where(sizes > 0, sizes, 1.0)
+
+
 def spans(sizes: Iterable[int]) -> list[slice]:
     """Return where parts of these sizes lie, when they are laid end to end."""
     return list(starmap(slice, pairwise(accumulate(sizes, initial=0))))

@@ -13,7 +13,7 @@ from kblp._rules.regions.splitting import alternatives, pieces_of, unknown_level
 from kblp._rules.statement import Statement, rounded
 from kblp._rules.text.condition import ROUNDING, Condition
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Mask, outside
+from kblp._util.numerics import Array, Mask, or_one, outside
 
 # The share of a sample that is split equally between the pieces, so that none goes without.
 _RESERVED = 1 / 32
@@ -106,8 +106,7 @@ class Region:
     @cached_property
     def widths(self) -> Array:
         """The unit of distance along each feature: the box's width, or else 1; shape (d,)."""
-        width = np.ptp(self.box, axis=1)
-        return np.where(width > 0, width, 1.0)
+        return or_one(np.ptp(self.box, axis=1))
 
     @property
     def dimension(self) -> int:

@@ -11,11 +11,12 @@ import numpy as np
 
 from kblp._families.cost import Cost
 from kblp._util.normal_equations import NormalEquations
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, or_one
 
 # 1/ρ of the augmented Lagrangian, for rows of length 1. Large values find the active set; small
 # ones give accuracy. Below the last, rounding in the duals would outweigh the gain.
 _PROXIMAL_WEIGHTS = (1e-2, 3e-4, 1e-5, 3e-7, *[1e-8] * 5, *[1e-10] * 7)
+_NEW_DUAL = 3  # times the mean dual: 1 takes more rounds, and 10 more Newton steps in each
 _MAX_STEPS = 60
 
 
@@ -24,18 +25,28 @@ def nearest(
 ) -> tuple[Array, Array]:
     """Return z and the duals, once each row's residual is within `allowed` of where it belongs."""
     gram = rows @ rows.T
-    length = np.sqrt(gram.diagonal())
-    length[length == 0] = 1.0
+    length = or_one(np.sqrt(gram.diagonal()))
     gram /= np.outer(length, length)
     target = target / length
     cost = cost.rescaled(1 / length, length)
     y = u = cost.clip(u * length)
-    for q in _PROXIMAL_WEIGHTS:
+    for q in np.minimum(_PROXIMAL_WEIGHTS, _largest_weight(target - gram @ u, cost, u)):
         before = u
         y, u = _minimised(gram, target + q * u, Cost(cost.lo, cost.hi, q), y)
         if (q * np.abs(u - before) * length <= allowed).all():
             break
     return (y / length) @ rows, u / length
+
+
+def _largest_weight(residual: Array, cost: Cost, u: Array) -> float:
+    """Return the weight at which a newly broken row gets a dual about as large as the others'.
+
+    A larger one would lose what the duals already know of the active set.
+    """
+    broken = np.abs(residual[(u == 0) & (cost(residual) > 0)])
+    if not (broken.any() and u.any()):
+        return np.inf
+    return max(np.median(broken) / (_NEW_DUAL * np.abs(u[u != 0]).mean()), _PROXIMAL_WEIGHTS[-1])
 
 
 def _minimised(gram: Array, target: Array, cost: Cost, y: Array) -> tuple[Array, Array]:

@@ -51,7 +51,7 @@ class Projection(WorkingSet):
     def _too_large(self) -> bool:
         # A step takes the cube of the number of rows with duals, and an interior point's does not.
         duals = np.concatenate([[], *(rows.u for rows in self.rows[1:])])
-        crowded = np.count_nonzero(duals) > len(self.w) + 3 * _ADDED
+        crowded = np.count_nonzero(duals) > len(self.w) + 10 * _ADDED
         return bool(crowded or len(duals) * len(self.w) > _MAX_ENTRIES)
 
     @property
@@ -75,7 +75,6 @@ class Projection(WorkingSet):
         self._least = data.cost(data.target - self._data @ self._centre).sum()
         self._least += lp.complexity(self._centre)
         self._z = np.zeros(size)
-        self._known: list[dict[int, Array]] = [{} for _ in self.rows]
         for rows in self.rows:
             rows.mostly_pays = False
         for rows, u in zip(self.rows[1:], start.duals[1:] if start else (), strict=False):
@@ -88,7 +87,6 @@ class Projection(WorkingSet):
             rows.add_violated(kept, max(_ADDED, len(kept)))
 
     def _solve_restricted(self) -> tuple[float, Array]:
-        self._accuracy = self.run.accuracy
         knowledge = self.rows[1:]
         with self.run.log.timing("solve"):
             u = self._project(knowledge)
@@ -104,35 +102,24 @@ class Projection(WorkingSet):
         if not sum(counts):
             self._z = np.zeros(len(self.w))
             return np.zeros(0)
-        whitened = np.vstack([self._whitened(k, rows.held) for k, rows in enumerate(knowledge, 1)])
-        entries = whitened[:, :-1]
+        columns = np.vstack([self.lp.entries(k, rows.held) for k, rows in enumerate(knowledge, 1)])
+        targets = np.concatenate([rows.block.target[rows.held] for rows in knowledge])
+        residuals = targets - columns @ self._centre
+        entries = self.equations.whiten(columns.T).T
         u = np.concatenate([rows.u for rows in knowledge])
         budget = self.run.accuracy * self.lp.gap_scale(self._objective) / len(u)
         allowed = np.repeat([self._allowed_miss(rows.block, budget) for rows in knowledge], counts)
+        loose = self._accuracy > self.run.accuracy
+        if loose:  # one step of the method is enough to show which rows to add
+            allowed += np.inf
         cost = Cost.joined([rows.cost for rows in knowledge], counts)
         blocks = np.repeat(np.arange(1, len(self.rows)), counts)
         for _ in range(2):  # the slack depends on the answer, but seldom changes much
             slack = self._slack(entries, u, blocks)
-            targets = whitened[:, -1] + slack
-            self._z, u = nearest(entries, targets, cost, u, allowed + np.abs(slack) / 2)
-            if np.allclose(self._slack(entries, u, blocks), slack, rtol=0.5, atol=0.0):
+            self._z, u = nearest(entries, residuals + slack, cost, u, allowed + np.abs(slack) / 2)
+            if loose or np.allclose(self._slack(entries, u, blocks), slack, rtol=0.5, atol=0.0):
                 break
         return u
-
-    def _whitened(self, index: int, held: Indices) -> Array:
-        """Return some rows of a block as they act on z, each followed by its residual at z = 0.
-
-        Most are known from the last round.
-        """
-        known = self._known[index]
-        new = np.setdiff1d(held, list(known))
-        entries = self.lp.entries(index, new)
-        residuals = self.lp.blocks[index].target[new] - entries @ self._centre
-        found = np.vstack([self.equations.whiten(entries.T), residuals]).T
-        known.update(zip(new, found, strict=True))
-        rows = np.reshape([known[row] for row in held], (len(held), len(self.w) + 1))
-        self._known[index] = dict(zip(held, rows, strict=True))
-        return rows
 
     def _slack(self, entries: Array, u: Array, blocks: Indices) -> Array:
         """Return how far to move each target, so that long hard rows are met with some to spare.
