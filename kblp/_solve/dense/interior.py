@@ -110,7 +110,8 @@ class _Path:
             endgame = complementarity < _ENDGAME * objective
             bound /= 1 + rows.dual_infeasibility(point.u, dual_residual, endgame)
             fit -= costs[rows.lp.data_rows : len(rows.lp.target)].sum()
-        if bound > self.bound:
+        # Far from feasible duals the bound is only a guess, which a cheaper point can refute.
+        if bound > self.bound or self.gap < -max(self.accuracy, _ROUGH):
             self.bound = bound
             self.u = point.u
         return complementarity / max(fit, 1e-4 * objective, math.ulp(0))
