@@ -33,9 +33,9 @@ def local_maxima(
 ) -> tuple[Array, Array]:
     """Return local maxima of the violation, worst first, as points (k, d) and values (k,).
 
-    The climbs start from `hints`, which must lie in the region, and from the best of `samples`
-    fresh points, the training rows and f's own narrow places. The highest maxima are found to
-    full precision. Points may have missing values.
+    The climbs start from `hints`, which must lie in the region, from the best crosses of two hints,
+    and from the best of `samples` fresh points, the training rows and f's own narrow places.
+    The highest maxima are found to full precision. Points may have missing values.
     """
     violations = Violations(f, claim, region)
     rng = np.random.default_rng(seed)
@@ -46,7 +46,8 @@ def local_maxima(
     pool = np.concatenate([violations.with_random_missing(fresh, rng), region.rows, spikes])
     top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
     starts = pool[top[_locally_best(_in_box_units(pool[top], region))][: 2 * math.isqrt(samples)]]
-    points, values = _climb(violations, np.concatenate([starts, hints]), _ROUGH)
+    crosses = _best_crosses(violations, hints, samples // 4, rng)
+    points, values = _climb(violations, np.concatenate([starts, hints, crosses]), _ROUGH)
     best = np.argsort(-values)[:8]
     points[best], values[best] = _climb(violations, points[best], _CLOSE)
     order = np.argsort(-values)
@@ -55,6 +56,18 @@ def local_maxima(
     )
     order = np.delete(order, repeats.max(axis=1))
     return points[order], values[order]
+
+
+def _best_crosses(violations: Violations, hints: Array, n: int, rng: np.random.Generator) -> Array:
+    """Make up to n points that take each feature from one of two hints, and return the best √n.
+
+    If f is a sum, a maximum may be narrow in each of several terms, and then no sample comes near.
+    But each term alone has had its maximum found, in some hint.
+    """
+    first, second = rng.choice(hints, (2, min(n, len(hints) ** 2)))
+    crosses = np.unique(np.where(rng.integers(2, size=first.shape), first, second), axis=0)
+    crosses = crosses[violations.region.contains(crosses)]
+    return crosses[np.argsort(-violations(crosses))[: math.isqrt(n)]]
 
 
 def _in_box_units(points: Array, region: Region) -> Array:

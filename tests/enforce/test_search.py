@@ -22,3 +22,16 @@ def test_a_corner_of_any_piece_is_found(side):
     points, heights = local_maxima(f, claim, region, np.zeros((0, 6)), 2**14)
     assert points[0] == pytest.approx(corner)
     assert heights[0] > 0
+
+
+def test_a_maximum_that_joins_two_narrow_ones_is_found():
+    # f is a narrow peak in the first three features plus one in the last three.
+    def kernel(A, B):
+        return np.exp(-1e4 * (((A[:, None] - B) * (B != 0)) ** 2).sum(axis=2))
+
+    hints = np.array([[0.3, 0.5, -0.2, 0, 0, 0], [0, 0, 0, -0.6, 0.1, 0.7]])
+    f = kernel_basis(kernel, hints, False, np.zeros(6), np.ones(6)).function(np.r_[1, 1, 0.0])
+    claim, region = claim_in_cube("f <= 1.5", 6)
+    points, heights = local_maxima(f, claim, region, np.repeat(hints, 20, axis=0), 4000)
+    assert points[0] == pytest.approx(hints.sum(axis=0))
+    assert heights[0] == pytest.approx(0.5)
