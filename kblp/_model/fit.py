@@ -204,6 +204,8 @@ class Fit:
             return self.unguarded(f, points), {}
         values, refusals = self._guard(partial(self.unguarded, f), points)
         refusals["convex and concave"] = np.isnan(values)  # no one slope keeps both
+        with np.errstate(over="ignore"):  # a slope that goes on far enough overflows the mean
+            refusals["convex or concave"] = np.isinf(self.family.link.inverse(values))
         return values, refusals
 
     def _derivative(self, f: Function, points: Array, axes: Axes) -> Array:

@@ -153,3 +153,12 @@ def test_a_bound_under_a_link_reaches_far_rows():
     counts = rng.poisson(5 + 10 * a)
     gam = G(["f >= 12*x1", "increasing(x1)"], family="poisson").fit(A[:, :1], counts)
     assert gam.predict([[10]]) == pytest.approx(120)
+
+
+def test_a_row_whose_mean_overflows_is_refused():
+    x = np.linspace(0, 1, 60)
+    gam = kblp.KnowledgeGAM("convex(link(f), x1)", family="poisson")
+    gam.fit(x[:, None], np.round(np.exp(1 + 4 * x**2)))
+    assert np.isfinite(gam.predict([[10]]))
+    with pytest.raises(kblp.InputError, match=r"row 1 .* 'convex or concave'.* domain"):
+        gam.predict([[10], [1000]])

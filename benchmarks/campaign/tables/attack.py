@@ -111,9 +111,11 @@ class Attack:
         return isinstance(rule.claim, Bend) and any(b.sign != rule.claim.sign for b in bounds)
 
     def refusable(self, points):
-        """Tell which rows lie beyond the box of a rule on values that speaks of them."""
+        """Tell which rows lie beyond the box of a rule on values, or where a mean may overflow."""
         refusable = np.zeros(len(points), bool)
         for rule in self.case.rules:
+            if rule.endless and isinstance(rule.claim, Bend) and self.case.target.link == "log":
+                refusable |= ~self.case.table.contains(points)
             if rule.binding and rule.claim.on_values and not rule.endless:
                 refusable |= rule.condition.holds(points) & ~self.in_box(rule, points, None)
         return refusable
