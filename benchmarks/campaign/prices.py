@@ -110,8 +110,10 @@ def judge(case, prices, trial):
         noise = WRONG * FINE * objective / steps[-1]
         allowed = 2 * SETTLED * short + noise  # as much again may lie within the shorter step
         settled.append(abs(short - long) <= SETTLED * short + noise)
-        # The objective is convex in the step, so no rate can be above its slope at the start.
-        if price < short - allowed or (settled[-1] and price > short + allowed):
+        # The objective is convex in the step. kblp may read its slope after a still shorter step,
+        # and no rate further on can be above that.
+        later = np.diff([long, short] * steps)[0] / np.diff(steps)[0]
+        if price < later - allowed or (settled[-1] and price > short + allowed):
             trial.note("wrong answer", f"{band.text} has the price {price:.6g}, not {short:.6g}")
     trial.compared = all(settled) and not trial.findings
 
