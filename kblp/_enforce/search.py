@@ -65,7 +65,7 @@ def _best_crosses(violations: Violations, hints: Array, n: int, rng: np.random.G
     But each term alone has had its maximum found, in some hint.
     """
     first, second = rng.choice(hints, (2, min(n, len(hints) ** 2)))
-    crosses = np.unique(np.where(rng.integers(2, size=first.shape), first, second), axis=0)
+    crosses: Array = np.unique(np.where(rng.random(first.shape) < 0.5, first, second), axis=0)
     crosses = crosses[violations.region.contains(crosses)]
     return crosses[np.argsort(-violations(crosses))[: math.isqrt(n)]]
 
