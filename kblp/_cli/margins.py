@@ -41,8 +41,7 @@ def _starts_with_units(cells: pd.DataFrame) -> bool:
 def _ends_in_totals(cells: pd.DataFrame, mark: str, levels: set[str]) -> bool:
     """Tell whether the last row is labelled as totals, or most of its numbers are such."""
     sums = []
-    for _, column in cells.items():
-        *above, last = column.tolist()
+    for *above, last in cells.to_numpy().T:
         if _TOTAL.fullmatch(fold(last)) and last not in levels.union(above):
             return True
         number = read_number(last, mark)

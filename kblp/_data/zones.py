@@ -49,7 +49,7 @@ def days_of(moment: datetime, zone: str | None = None) -> float:
     return (moment - _EPOCH) / timedelta(days=1)
 
 
-def clock_time(days: float, zone: str | None = None) -> datetime:
+def clock_time(days: float, zone: str | None) -> datetime:
     """Return what a clock in `zone` shows at a moment, to the second."""
     moment = _EPOCH + timedelta(seconds=round(timedelta(days=1).total_seconds() * days))
     return moment.astimezone(zone_of(zone)).replace(tzinfo=None)

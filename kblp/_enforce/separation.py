@@ -9,7 +9,7 @@ from kblp._enforce.search import local_maxima
 from kblp._rules.missing import Violations, filled
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, has_nan
 
 _SAMPLES = 500  # per free feature, up to eight: a search then costs about as much as a solve
 _THOROUGH = 16  # the search that ends the refinement is this many times larger
@@ -52,12 +52,12 @@ def violated_where_missing(
     A user's mesh holds no NaN. So its points are tried with some, and for an inequality so are the
     training rows that have some.
     """
-    whole = mesh[~np.isnan(mesh).any(axis=1)]
+    whole = mesh[~has_nan(mesh)]
     absent = violations.worst_missing(whole, np.zeros(whole.shape, dtype=bool))
     incomplete = np.where(absent, np.nan, whole)[absent.any(axis=1)]
     if not any(claim.sense == "==" for claim in violations.region.statement.claims):
         rows = violations.region.rows
-        incomplete = np.vstack([incomplete, rows[np.isnan(rows).any(axis=1)]])
+        incomplete = np.vstack([incomplete, rows[has_nan(rows)]])
     heights = violations(incomplete)
     return incomplete[heights > allowed], float(heights.max(initial=-np.inf))
 

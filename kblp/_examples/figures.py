@@ -100,10 +100,7 @@ def classes(
 
 def curves(models: Mapping[str, Model]) -> Figure:
     """Draw models of one feature side by side, on one scale."""
-    figure, axes = panels(models)
+    figure, axes = panels(models, sharex=True, sharey=True)
     for ax, model in zip(axes, models.values(), strict=True):
         model.plot(ax)
-    # The last model has the knowledge, whose shaded zones end at that panel's limits.
-    for ax in axes:
-        ax.set(xlim=axes[-1].get_xlim(), ylim=axes[-1].get_ylim())
     return figure

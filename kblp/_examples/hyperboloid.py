@@ -25,16 +25,15 @@ def saddle(points: Array) -> Array:
 
 def fits() -> dict[str, kblp.Model]:
     """Fit without knowledge, with it, and with it and a kernel that can express the saddle."""
-    fit = partial(kblp.Problem, X, saddle(X))
+    problem = partial(kblp.Problem, X, saddle(X))
     below = kblp.rule(RULE, mesh=MESH, nu=1e6)
-    problems = {
-        "without knowledge": fit(kernel=kblp.Gaussian(mu=0.361), C=145110),
-        "with knowledge": fit(kernel=kblp.Gaussian(mu=2**-10), C=1e4, knowledge=below),
-        "with knowledge, quadratic kernel": fit(
+    return {
+        "without knowledge": problem(kernel=kblp.Gaussian(mu=0.361), C=145110).solve(),
+        "with knowledge": problem(kernel=kblp.Gaussian(mu=2**-10), C=1e4, knowledge=below).solve(),
+        "with knowledge, quadratic kernel": problem(
             kernel=kblp.Polynomial(2), C=1e3, knowledge=below, centers=np.vstack([X, MESH])
-        ),
+        ).solve(),
     }
-    return {name: problem.solve() for name, problem in problems.items()}
 
 
 def run() -> Result:

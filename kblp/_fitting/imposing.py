@@ -13,7 +13,7 @@ from kblp._rules.missing import with_missing_like
 from kblp._rules.regions.overlaps import shared_points
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Statement
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, has_nan
 
 _FIXED_POINTS = 2048  # for a soft statement, whose cost is a sum over its region
 FIRST_POINTS = 32  # per free feature, and for at least two
@@ -85,4 +85,4 @@ def _with_missing(mesh: Array, statement: Statement, X: Array) -> Array:
     incomplete = with_missing_like(X, mesh, statement)
     if statement.mesh is None:
         return incomplete
-    return np.vstack([mesh, incomplete[np.isnan(incomplete).any(axis=1)]])
+    return np.vstack([mesh, incomplete[has_nan(incomplete)]])

@@ -203,9 +203,9 @@ class Fit:
         if self._guard is None:
             return self.unguarded(f, points), {}
         values, refusals = self._guard(partial(self.unguarded, f), points)
-        refusals["convex and concave"] = np.isnan(values)  # no one slope keeps both
-        with np.errstate(over="ignore"):  # a slope that goes on far enough overflows the mean
-            refusals["convex or concave"] = np.isinf(self.family.link.inverse(values))
+        # The mean is NaN where no one slope keeps both shapes, and overflows far along a steep one.
+        with np.errstate(over="ignore"):
+            refusals["convex or concave"] = ~np.isfinite(self.family.link.inverse(values))
         return values, refusals
 
     def _derivative(self, f: Function, points: Array, axes: Axes) -> Array:

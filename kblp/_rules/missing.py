@@ -12,7 +12,7 @@ from kblp._rules.regions.piece import Piece
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim, Statement
 from kblp._rules.text.condition import Condition
-from kblp._util.numerics import Array, Mask
+from kblp._util.numerics import Array, Mask, has_nan
 
 NOWHERE = -1e100
 """The violation where a claim says nothing: below any other, yet safe to subtract."""
@@ -58,7 +58,7 @@ class Violations:
 
     def __call__(self, points: Array) -> Array:
         """Return the violation, or NOWHERE at a point that lacks what the rule needs; (ℓ,)."""
-        speaks = np.asarray(~np.isnan(points).any(axis=1))
+        speaks = ~has_nan(points)
         asked = ~speaks & self.claim.speaks(points)
         speaks[asked] = self.region.contains(points[asked])
         values = np.full(len(points), NOWHERE)

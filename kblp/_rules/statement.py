@@ -18,7 +18,7 @@ from kblp._data.mesh import Grid, Mesh, Sobol, mesh_box
 from kblp._rules.text.condition import Condition
 from kblp._rules.text.expression import Expression, Formula
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Axes, Mask, as_positive, outside
+from kblp._util.numerics import Array, Axes, Mask, as_positive, has_nan, outside
 
 Field: TypeAlias = Callable[[Array], Array]
 """A function of points (ℓ, d). It returns finite values, or raises InputError."""
@@ -140,7 +140,7 @@ class Claim:
 
     def speaks(self, points: Array) -> Mask:
         """Tell which points have all the features that it needs; shape (ℓ,)."""
-        return np.asarray(~np.isnan(points[:, sorted(self.present)]).any(axis=1))
+        return ~has_nan(points[:, sorted(self.present)])
 
     def targets(self, points: Array) -> Array:
         """Return the target at some points; shape (ℓ,). It is infinite where there is no bound."""

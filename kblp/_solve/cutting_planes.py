@@ -38,7 +38,7 @@ class _Cut(NamedTuple):
     violation: float
 
 
-def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None = None) -> Solved:
+def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None) -> Solved:
     """Solve a program whose prices are all moderate, and check the answer.
 
     If a hard block is not met at its price, its rows no longer grow, and the answer shows that.

@@ -22,11 +22,8 @@ def solve(
 ) -> Solved:
     """Solve with the run's solver. While that fails, try without the start, then the fallbacks."""
     lp = lp.with_blocks(side for block in lp.blocks for side in _banded(block, run))
-    attempts: list[tuple[DenseSolver, WarmStart | None]] = [
-        (s, None) for s in (run.solver, *fallbacks)
-    ]
-    if start is not None:
-        attempts.insert(0, (run.solver, start))
+    cold = [run.solver, *fallbacks] if start else fallbacks
+    attempts = [(run.solver, start), *((solver, None) for solver in cold)]
     answers: list[Solved] = []
     notes: list[str] = []
     failures: list[str] = []

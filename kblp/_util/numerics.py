@@ -88,6 +88,11 @@ def separated(points: Array, near: Array, most: float = np.inf) -> Array:
     return np.array(chosen).reshape(-1, len(near))
 
 
+def has_nan(points: Array) -> Mask:
+    """Tell which points (m, d) lack some feature; shape (m,)."""
+    return np.asarray(np.isnan(points).any(axis=1))
+
+
 def outside(points: Array, box: Array) -> Mask:
     """Tell which features of some points (m, d) lie beyond a box (d, 2). A missing one does not."""
     return (points < box[:, 0]) | (points > box[:, 1])

@@ -15,6 +15,7 @@ from kblp._model.plots.labels import add_legend
 from kblp._model.plots.residuals import draw_residuals
 from kblp._model.plots.scene import Scene
 from kblp._util.errors import InputError
+from kblp._util.wording import listed
 
 KINDS = ("slices", "effects", "residuals")
 _PANEL_INCHES = 3.5  # the width and height of a panel with its labels. A lone one gets twice that.
@@ -59,7 +60,7 @@ def _kind(fit: Fit, kind: str | None, at: object) -> str:
         )
         return "effects" if terms_tell_all and len(fit.features) > 1 and at is None else "slices"
     if kind not in KINDS:
-        raise InputError(f"kind must be one of {', '.join(map(repr, KINDS))}, not {kind!r}")
+        raise InputError(f"kind must be one of {listed(KINDS)}, not {kind!r}")
     if kind == "residuals" and fit.rows is None:
         raise InputError(
             "residuals need data, and a model file or a pickle holds none; pass the rows, as in "

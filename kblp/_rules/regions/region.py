@@ -13,7 +13,7 @@ from kblp._rules.regions.splitting import alternatives, pieces_of, unknown_level
 from kblp._rules.statement import Statement, rounded
 from kblp._rules.text.condition import ROUNDING, Condition
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Mask, or_one, outside
+from kblp._util.numerics import Array, Mask, has_nan, or_one, outside
 
 # The share of a sample that is split equally between the pieces, so that none goes without.
 _RESERVED = 1 / 32
@@ -80,7 +80,8 @@ class Region:
         # Raise if the condition is undefined somewhere: contraction may have cut that part away.
         statement.covers(np.random.default_rng(0).uniform(box[:, 0], box[:, 1], (256, len(box))))
         found = not curved and (any(piece.is_box for piece in self.pieces) or self._samplers)
-        self._listed = np.zeros((0, len(box))) if found else mesh_points(statement, len(box))
+        no_points = np.zeros((0, len(box)))
+        self._listed = no_points if found else mesh_points(statement, len(box))
         if not self.pieces or not (found or len(self._listed)):
             limits = zip(feature_names, box, strict=True)
             raise InputError(
@@ -91,7 +92,7 @@ class Region:
             )
         listed = np.stack([self._listed, self._listed], axis=2)
         self.box: Array = hull(np.concatenate([self.boxes, listed]))
-        self._X = np.zeros((0, len(box))) if X is None else X
+        self._X = no_points if X is None else X
 
     @cached_property
     def rows(self) -> Array:
@@ -119,7 +120,7 @@ class Region:
         A missing feature is in the box, unless a mesh covers only a part of its range.
         """
         inside = np.asarray(~outside(points, self.box).any(axis=1))
-        inside &= ~np.isnan(points[:, sorted(self.statement.confined)]).any(axis=1)
+        inside &= ~has_nan(points[:, sorted(self.statement.confined)])
         inside[inside] = self.statement.covers(points[inside])
         return inside
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kblp._rules.regions.piece import Piece
-from kblp._util.numerics import Array, Mask
+from kblp._util.numerics import Array, Mask, or_one
 
 POPULATION = 1024  # points; their hits measure a piece's share of its box to within a fifth
 _RARE = 1 / 32  # with a lower rate of hits, a walk is cheaper than rejection
@@ -79,7 +79,7 @@ def _descend(piece: Piece, rng: np.random.Generator) -> tuple[Array, float]:
     unit = _sobol(len(piece.free), max(_SCAN // max(len(piece.free), 2), POPULATION), 0)
     violation = piece.violation(piece.from_unit_cube(unit))
     typical = np.median(np.abs(np.nan_to_num(violation[:POPULATION], posinf=0, neginf=0)), axis=0)
-    typical[typical == 0] = 1.0
+    typical = or_one(typical)
 
     def score(unit: Array) -> Array:
         return np.asarray((piece.violation(piece.from_unit_cube(unit)) / typical).max(axis=1))

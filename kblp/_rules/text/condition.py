@@ -9,7 +9,7 @@ import numpy as np
 
 from kblp._rules.text.expression import Expression
 from kblp._util.intervals import Interval
-from kblp._util.numerics import Array, Mask
+from kblp._util.numerics import Array, Mask, has_nan
 
 # How far a coordinate may be from meeting an equality, relative to its size. It covers the drift
 # of np.arange over ten thousand steps.
@@ -65,7 +65,7 @@ class Comparison:
         if self.equal:
             nearest = self.least_violation(Interval(points, points))
             values = np.where(np.isfinite(values), nearest, np.abs(values))
-        missing = np.isnan(points[:, sorted(self.g.features)]).any(axis=1)
+        missing = has_nan(points[:, sorted(self.g.features)])
         values[missing] = -np.inf if self.unknown else np.inf
         return values
 
@@ -112,7 +112,7 @@ class Condition:
     def __call__(self, points: Array) -> Array:
         """Return g, which is ≤ 0 in every column inside the region; shape (ℓ, k)."""
         values = self.columns(points)
-        undefined = np.isnan(values).any(axis=1)
+        undefined = has_nan(values)
         if undefined.any():
             point = points[undefined.argmax()]
             culprit = next(c for c in self.comparisons() if np.isnan(c.violation(point[None])))

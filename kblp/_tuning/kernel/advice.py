@@ -17,6 +17,7 @@ from kblp._tuning.kernel.process import likeliest_process
 from kblp._tuning.kernel.recipe import Recipe
 from kblp._util.errors import SolveError
 from kblp._util.numerics import Array
+from kblp._util.wording import quoted
 
 _SMALL = 0.2  # of y's standard deviation: smaller errors call for no advice
 _MULTIPLIED = 2.0
@@ -40,9 +41,12 @@ def advice(
             free = fold.fit(replace(recipe, knowledge=tuple(soft)), gamma, C)
             before = _size(rows, rows.y - free.predict(rows.X))
             # A free fit may follow the noise, which sound rules are there to prevent.
-            if error > _MULTIPLIED * before and error > _MULTIPLIED * _noise(rows, recipe):
+            if (
+                error > _MULTIPLIED * before
+                and error > _MULTIPLIED * likeliest_process(rows, recipe.deadline).noise
+            ):
                 yield (
-                    f"the hard knowledge {', '.join(map(repr, binding))} raised the training error "
+                    f"the hard knowledge {quoted(binding)} raised the training error "
                     f"from {before:.3g} to {error:.3g}. Either the data contradict it, or this "
                     "kernel cannot obey it and follow them. Check it, soften it with "
                     "rule(..., weight=), or try KnowledgeGAM, whose splines can bend sharply"
@@ -57,10 +61,6 @@ def advice(
             "KnowledgeRegressorCV, if you have not. If a feature spans decades, take its "
             "logarithm. If the curve has a kink or a jump, try KnowledgeGAM. Check any rules too"
         )
-
-
-def _noise(rows: Rows, recipe: Recipe) -> float:
-    return likeliest_process(rows, recipe.deadline).noise
 
 
 def _deviation(rows: Rows, values: Array) -> float:
