@@ -35,3 +35,18 @@ def test_a_maximum_that_joins_two_narrow_ones_is_found():
     points, heights = local_maxima(f, claim, region, np.repeat(hints, 20, axis=0), 4000)
     assert points[0] == pytest.approx(hints.sum(axis=0))
     assert heights[0] == pytest.approx(0.5)
+
+
+def test_the_inner_corner_of_a_thin_piece_is_found():
+    corner = np.array([-0.9, -1, -1, -1])
+
+    def kernel(A, B):
+        rates = np.where(B.any(axis=1), 1e4, 0.1)
+        return np.exp(-rates * ((A[:, None] - B) ** 2).sum(axis=2))
+
+    centers = [corner + np.r_[0.005, 0, 0, 0], np.zeros(4)]
+    f = kernel_basis(kernel, centers, False, np.zeros(4), np.ones(4)).function(np.r_[9, 1, 0.0])
+    claim, region = claim_in_cube("x1 <= -0.9 or x2 >= 0.5 => f <= 2", 4)
+    points, heights = local_maxima(f, claim, region, np.zeros((0, 4)), 2**14)
+    assert points[0] == pytest.approx(corner)
+    assert heights[0] > 0

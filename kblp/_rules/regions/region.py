@@ -127,8 +127,7 @@ class Region:
     def sample(self, n: int, seed: int = 0) -> Array:
         """Return about n evenly spread points of the region, fewer if it has fewer."""
         if len(self._listed):
-            order = np.random.default_rng(seed).permutation(len(self._listed))
-            return self._listed[np.sort(order[:n])]
+            return np.random.default_rng(seed).permutation(self._listed)[:n]
         points = rounded(self._draw(n * self._shares, seed), self.statement.whole)
         return points[self.contains(points)]
 
@@ -136,9 +135,10 @@ class Region:
         """Spread some of the region's points over its inside and its faces, down to the corners.
 
         A smooth f breaks a rule on the boundary first, where an even sample has no point.
-        Stretching a point s-fold from the middle leaves about 1/s of its coordinates in the box.
+        Stretched s-fold from its piece's middle, a point keeps about 1/s of its coordinates inside.
         """
-        middle = self.box.mean(axis=1)
+        owners = np.argmax([piece.contains(points) for piece in self.pieces], axis=0)
+        middle = self.boxes.mean(axis=2)[owners]
         stretch = _OVERSHOOT * np.linspace(1, max(self.dimension, 1), len(points))[:, None]
         pushed = np.clip(middle + stretch * (points - middle), *self.box.T)
         return np.unique(self.project(points, pushed), axis=0)
@@ -170,6 +170,10 @@ class Region:
     def _samplers(self) -> list[PieceSampler]:
         return [sampler for sampler in map(locate, self.pieces) if sampler is not None]
 
+    @cached_property
+    def _dimensions(self) -> Array:
+        return np.array([len(sampler.piece.free) for sampler in self._samplers])
+
     def _draw(self, counts: Array, seed: int) -> Array:
         """Sample each piece, but not where an earlier piece of its dimension overlaps it."""
         drawn = [
@@ -178,10 +182,9 @@ class Region:
         ]
         points = np.concatenate(drawn)
         owners = np.repeat(range(len(drawn)), [len(own) for own in drawn])
-        dimensions = np.array([len(sampler.piece.free) for sampler in self._samplers])
         kept = np.ones(len(points), dtype=bool)
         for k, sampler in enumerate(self._samplers[:-1]):
-            later = kept & (owners > k) & (dimensions[owners] == dimensions[k])
+            later = kept & (owners > k) & (self._dimensions[owners] == self._dimensions[k])
             kept[later] = ~sampler.piece.contains(points[later])
         return points[kept]
 
@@ -191,10 +194,9 @@ class Region:
         if len(self._samplers) == 1:
             return np.ones(1)
         pieces = [sampler.piece for sampler in self._samplers]
-        dimensions = np.array([len(piece.free) for piece in pieces])
         logs = np.array([np.log(piece.width / self.widths[piece.free]).sum() for piece in pieces])
         logs += [sampler.log_share for sampler in self._samplers]
-        shares = softmax(np.where(dimensions == dimensions.max(), logs, -np.inf))
+        shares = softmax(np.where(self._dimensions == self._dimensions.max(), logs, -np.inf))
         shares = shares.clip(min=_RESERVED / len(pieces))
         # A pilot sample tells how many points the overlaps lose.
         return np.asarray(shares * POPULATION / len(self._draw(POPULATION * shares, 0)))
