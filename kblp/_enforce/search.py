@@ -33,7 +33,7 @@ def local_maxima(
 ) -> tuple[Array, Array]:
     """Return local maxima of the violation, worst first, as points (k, d) and values (k,).
 
-    The climbs start from `hints`, which must lie in the region, from the best crosses of two hints,
+    The climbs start from `hints`, which must lie in the region, from the best of their crosses,
     and from the best of `samples` fresh points, the training rows and f's own narrow places.
     The highest maxima are found to full precision. Points may have missing values.
     """
@@ -59,12 +59,16 @@ def local_maxima(
 
 
 def _best_crosses(violations: Violations, hints: Array, n: int, rng: np.random.Generator) -> Array:
-    """Make up to n points that take each feature from one of two hints, and return the best √n.
+    """Make up to n points that take each feature from a hint or its mate. Return the best √n.
 
     If f is a sum, a maximum may be narrow in each of several terms, and then no sample comes near.
-    But each term alone has had its maximum found, in some hint.
+    But each term alone has had its maximum found, in some hint. Rows are mates too, since f changes
+    fastest where a feature's values are dense.
     """
-    first, second = rng.choice(hints, (2, min(n, len(hints) ** 2)))
+    mates = np.vstack([hints, violations.region.rows[: math.isqrt(n)]])
+    count = min(n, len(hints) * len(mates))
+    first = rng.choice(hints, count)
+    second = rng.choice(mates, count)
     crosses: Array = np.unique(np.where(rng.random(first.shape) < 0.5, first, second), axis=0)
     crosses = crosses[violations.region.contains(crosses)]
     return crosses[np.argsort(-violations(crosses))[: math.isqrt(n)]]
