@@ -5,7 +5,7 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 
 import typer
@@ -27,7 +27,7 @@ def say(text: str, *, err: bool = False) -> None:
     typer.echo("\n".join(map(visible, text.split("\n"))), err=err)
 
 
-def say_table(rows: list[tuple[str, ...]]) -> None:
+def say_table(rows: Sequence[Sequence[str]]) -> None:
     """Print cells in aligned columns."""
     from kblp._util.wording import aligned
 

@@ -30,7 +30,7 @@ def demo(name: str | None, path: Path | None, plot: Path | None, force: bool) ->
 
 def backends() -> None:
     """List each back end with its version, or with how to install it."""
-    rows: list[tuple[str, ...]] = [
+    rows = [
         ("back end", "status", "version"),
         ("interior", "available", f"{kblp.__version__} (built in, and the default)"),
     ]

@@ -35,7 +35,7 @@ def show_verdicts(model: Model, verdicts: Sequence[Verdict]) -> None:
     if not verdicts:
         say("the model has no rules")
         return
-    rows: list[tuple[str, ...]] = [("rule", "status", "worst", "")]
+    rows = [("rule", "status", "worst", "")]
     for verdict in verdicts:
         at = f"at {spell_point(verdict.at, model._fit.features)}"
         place = at if verdict.status == "violated" else ""

@@ -56,7 +56,7 @@ def _tables(fit: Fit) -> list[list[tuple[str, ...]]]:
     left_out = [feature.name for feature in fit.features if feature.identifier]
     report = fit.report
     more = f" and {len(names) - _MOST_FEATURES} more" if len(names) > _MOST_FEATURES else ""
-    facts: list[tuple[str, ...]] = [
+    facts = [
         ("model of", _aim(fit)),
         ("features", ", ".join(names[:_MOST_FEATURES]) + more),
         ("form", form_of(fit)),
@@ -64,12 +64,12 @@ def _tables(fit: Fit) -> list[list[tuple[str, ...]]]:
         ("status", f"{report.status}, gap {report.gap:.1e}"),
     ]
     facts += [("left out", f"{name}, which has a level for nearly every row") for name in left_out]
-    rules: list[tuple[str, ...]] = [("rule", "kind", "shadow price")]
+    rules = [("rule", "kind", "shadow price")]
     rules += [(s.name, "hard" if s.hard else "soft", shadow_price(s)) for s in report.statements]
     hidden = len(report.statements) - _MOST_RULES
     if hidden > 0:
         rules[-hidden:] = [(f"and {hidden} more", "", "")]
-    tables = [facts, rules] if report.statements else [facts]
+    tables = (facts, rules) if report.statements else (facts,)
     return [
         [tuple(one_line(cell, _LONGEST_CELL) for cell in row) for row in table] for table in tables
     ]
