@@ -50,6 +50,14 @@ def verdicts(model):
     return [(v.name, v.status, v.worst, v.at.tolist()) for v in model.verify(1e-4)]
 
 
+def nearly_the_verdicts(model):
+    # A loaded model has no rows to start its searches from, so they end a hair apart.
+    return [
+        (name, status, pytest.approx(worst, abs=1e-10), pytest.approx(at, abs=1e-5))
+        for name, status, worst, at in verdicts(model)
+    ]
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.json"
@@ -107,7 +115,7 @@ def test_the_report_comes_back_whole(path, knowing):
 def test_rules_are_verified_again_and_callables_keep_their_report(path, knowing):
     knowing.save(path)
     *rules, callables = verdicts(kblp.load(path))
-    assert rules == verdicts(knowing)[:-1]
+    assert rules == nearly_the_verdicts(knowing)[:-1]
     assert rules[0][1] == "proved"
     assert callables[:3] == ("ceiling", "sampled", knowing.report.statements[-1].worst)
 
@@ -125,7 +133,7 @@ def test_a_large_mesh_is_not_stored(path):
     model = fit(knowledge=[kblp.rule("x1 <= x2 => f <= 1", mesh=mesh)])
     model.save(path)
     assert path.stat().st_size < mesh.nbytes / 3
-    assert verdicts(kblp.load(path)) == verdicts(model)
+    assert verdicts(kblp.load(path)) == nearly_the_verdicts(model)
 
 
 def test_a_loaded_model_saves_the_same_file(path, knowing):
