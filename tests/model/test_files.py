@@ -115,7 +115,7 @@ def test_the_report_comes_back_whole(path, knowing):
 def test_rules_are_verified_again_and_callables_keep_their_report(path, knowing):
     knowing.save(path)
     *rules, callables = verdicts(kblp.load(path))
-    assert rules == nearly_the_verdicts(knowing)[:-1]
+    assert rules == verdicts(knowing)[:-1]
     assert rules[0][1] == "proved"
     assert callables[:3] == ("ceiling", "sampled", knowing.report.statements[-1].worst)
 
