@@ -65,7 +65,7 @@ def _best_crosses(violations: Violations, hints: Array, n: int, rng: np.random.G
     But each term alone has had its maximum found, in some hint. Rows are mates too, since f changes
     fastest where a feature's values are dense.
     """
-    mates = np.vstack([hints, violations.region.rows[: math.isqrt(n)]])
+    mates = np.vstack([hints, rng.permutation(violations.region.rows)[: math.isqrt(n)]])
     count = min(n, len(hints) * len(mates))
     first = rng.choice(hints, count)
     second = rng.choice(mates, count)

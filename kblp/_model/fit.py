@@ -225,6 +225,6 @@ class Fit:
                 row = int(refused.argmax())
                 raise InputError(
                     f"row {row} of X, {spell_point(points[row], self.features)}, lies beyond where "
-                    f"the fit imposed {name!r}, and no value there is known to obey all the rules. "
-                    "Fit with a domain that covers such rows"
+                    f"the fit imposed {name!r}, and no finite value there is known to obey all the "
+                    "rules. Fit with a domain that covers such rows"
                 )
