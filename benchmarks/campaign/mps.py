@@ -48,9 +48,9 @@ def glpk(program, answer, tiny):
 
 
 def cbc(program, answer, tiny):
-    finer = ["-primalT", "1e-11", "-dualT", "1e-11"] if tiny else []
-    options = ["-scaling", "off", *finer, "-solve", "-printingOptions", "all", "-solution", answer]
-    subprocess.run(["cbc", program, *options], capture_output=True, check=True)
+    tolerances = ["-primalT", "1e-11", "-dualT", "1e-11"] if tiny else ["-dualT", "1e-9"]
+    options = ["-scaling", "off", *tolerances, "-primalSimplex", "-printingOptions", "all"]
+    subprocess.run(["cbc", program, *options, "-solution", answer], capture_output=True, check=True)
 
 
 def highs(program, answer, tiny):

@@ -7,7 +7,7 @@ import highspy
 from tests.solvers import require
 
 GLPSOL = "glpsol --freemps {mps} --nopresol --noscale"
-CBC = "cbc {mps} -scaling off -solve"
+CBC = "cbc {mps} -scaling off -dualT 1e-9 -primalSimplex"
 COMMANDS = {
     "glpk": f"{GLPSOL} -w answer",
     "glpk interior": f"{GLPSOL} --interior -w answer",
@@ -17,8 +17,8 @@ COMMANDS = {
 SOLVERS = [*COMMANDS, "highs"]
 COMMANDS |= {  # for an objective that is near the solvers' usual tolerances
     "glpk tight": f"{GLPSOL} --xcheck -w answer",
-    "cbc tight": "cbc {mps} -scaling off -primalT 1e-11 -dualT 1e-11 -solve -printingOptions all "
-    "-solution answer",
+    "cbc tight": "cbc {mps} -scaling off -primalT 1e-11 -dualT 1e-11 -primalSimplex "
+    "-printingOptions all -solution answer",
 }
 
 
