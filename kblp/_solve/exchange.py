@@ -130,7 +130,8 @@ def checked_answer(answer: OutsideAnswer, whole: Program, run: Run, edited: bool
                 f"-dualT 1e-11, or accept it with tol={2 * checked.gap:.0e}"
                 if close
                 else "Is it another's solution? If you changed the program, pass edited=True. "
-                "Else run glpsol with --nopresol --noscale, or cbc with -scaling off -primalSimplex"
+                "Else run glpsol with --nopresol --noscale, or cbc with -scaling off "
+                "-dualT 1e-9 -primalSimplex"
             )
         )
     if checked.broken:

@@ -1,14 +1,15 @@
 """What an export says of itself, and what comes back from an outside solver."""
 
+import re
 import subprocess
 from dataclasses import replace
 
-import highspy
 import numpy as np
 import pytest
 from scipy import sparse
 
 import kblp
+from tests.backends.outside import solve_outside
 from tests.cases import BOX, cap, is_tower, on_tower_data
 from tests.solvers import require
 
@@ -76,23 +77,6 @@ def test_an_outside_answer_keeps_the_notes_on_a_huge_price():
     assert problem.read_solution(solution).report.notes == problem.solve().report.notes != ()
 
 
-def solve_outside(solver, problem, folder):
-    require(solver)
-    mps, out = folder / "problem.mps", folder / "problem.sol"
-    problem.to_lp().write_mps(mps)
-    if solver == "highs":
-        highs = highspy.Highs()
-        highs.silent()
-        highs.readModel(str(mps))
-        highs.run()
-        highs.writeSolution(str(out), 0)
-    else:
-        glpk = ["glpsol", "--freemps", mps, "--nopresol", "--noscale", "-w", out]
-        cbc = ["cbc", mps, "-scaling", "off", "-solve", "-solution", out]
-        subprocess.run(glpk if solver == "glpk" else cbc, check=True, capture_output=True)
-    return out
-
-
 def capped(nu=1e6, **options):
     return on_tower_data(kblp.Knowledge(lower=cap, mesh=kblp.Grid(BOX, 12), nu=nu), n=7, **options)
 
@@ -103,23 +87,23 @@ def shaped():
     return kblp.Problem(x, np.sin(x), kernel=kblp.Gaussian(2), C=5, knowledge=rules)
 
 
-@pytest.mark.parametrize("solver", ["glpk", "cbc", "highs"])
+@pytest.mark.parametrize("solver", ["glpk", "cbc short", "highs"])
 @pytest.mark.parametrize(
     "make", [capped, lambda: capped(None), shaped, lambda: on_tower_data(is_tower(10, nu=30), n=6)]
 )
 def test_round_trip(solver, make, tmp_path):
-    model = make().read_solution(solve_outside(solver, make(), tmp_path))
+    model = make().read_solution(solve_outside(solver, make().to_lp(), tmp_path))
     assert model.objective == pytest.approx(make().solve().objective, rel=1e-6)
     assert model.gap <= 1e-6
 
 
-@pytest.mark.parametrize("solver", ["glpk", "cbc", "highs"])
+@pytest.mark.parametrize("solver", ["glpk", "cbc short", "highs"])
 @pytest.mark.parametrize(
     "other", [lambda: capped(mu=1.1), lambda: capped(scale=1.01), lambda: capped(nu=0.1), shaped]
 )
 def test_another_problems_solution_is_refused(solver, other, tmp_path):
-    path = solve_outside(solver, other(), tmp_path)
-    with pytest.raises(kblp.KblpError, match="problem.sol"):  # noqa: RUF043
+    path = solve_outside(solver, other().to_lp(), tmp_path)
+    with pytest.raises(kblp.KblpError, match=re.escape(str(path))):
         capped().read_solution(path)
 
 
