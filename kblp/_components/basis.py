@@ -16,6 +16,7 @@ from kblp._components.grid import GridPoints
 from kblp._components.plane import PlaneBasis
 from kblp._components.registry import entry_of, rebuilt
 from kblp._data.features import Feature
+from kblp._util.matrices import Matrix
 from kblp._util.numerics import Array, Axes, Indices
 from kblp._util.saved import decoded
 
@@ -112,6 +113,10 @@ class Basis:
     def grid_factors(self, grid: GridPoints, rows: int) -> list[Array] | None:
         """As in `Part`, for a basis of one part."""
         return None if self.parts[1:] else self.parts[0].grid_factors(grid, rows)
+
+    def implicit_columns(self, points: Array) -> Matrix | None:
+        """As in `Part`, for a basis of one part."""
+        return None if self.parts[1:] else self.parts[0].implicit_columns(points)
 
     def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
         """As in `Part`, for a basis of one part."""

@@ -19,6 +19,7 @@ from kblp._components.series import Expansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
+from kblp._util.matrices import Matrix
 from kblp._util.numerics import Array, Axes, Indices, Selection
 from kblp._util.saved import decoded, encoded
 
@@ -227,6 +228,10 @@ class Part(Saved, ABC):
 
     def grid_factors(self, grid: GridPoints, rows: int) -> list[Array] | None:
         """Return one matrix per feature whose product is the columns, if that helps on a grid."""
+        return None
+
+    def implicit_columns(self, points: Array) -> Matrix | None:
+        """Return the columns at many points, if a solver works faster with them not written out."""
         return None
 
     def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:

@@ -16,6 +16,7 @@ from kblp._families.cost import Cost
 from kblp._rules.missing import Violations
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import VALUE, Claim, Evaluate, Sense, Statement, Term, combine
+from kblp._util.matrices import Matrix
 from kblp._util.numerics import Array, Indices, Selection, rows_of_arrays
 from kblp._util.threads import chunks, over_rows
 
@@ -180,6 +181,10 @@ class Block:
     def own_entries(self, basis: Basis, rows: Indices) -> Array:
         """Return some rows' entries for the basis's own columns."""
         return self._combine(basis.own_columns, rows)
+
+    def implicit_entries(self, basis: Basis, rows: Indices) -> Matrix | None:
+        """Return the same, if the basis has a quicker form for them than an array."""
+        return basis.implicit_columns(self.points[rows]) if self.plain else None
 
     def plane_entries(self, basis: Basis, rows: Indices) -> Array:
         """Return some rows' entries for the intercept and the linear weights."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kblp._families.cost import Cost
+from kblp._util.matrices import Matrix, Stacked, Stored
 from kblp._util.numerics import EPS, Array, Indices, Mask
 
 DUAL_ROUNDING = 4 * EPS
@@ -58,7 +59,7 @@ class DenseProgram:
     `unit` is the residual of a data row that tolerances are relative to.
     """
 
-    matrix: Array  # (rows, columns.size)
+    matrix: Matrix  # (rows, columns.size)
     target: Array
     cost: Cost
     size: Array
@@ -84,7 +85,7 @@ class DenseProgram:
 
     def residual(self, w: Array) -> Array:
         """Return target − matrix·w."""
-        return self.target - self.matrix @ w
+        return self.target - self.matrix.times(w)
 
     def objective(self, w: Array) -> float:
         """Return the cost of the coefficients w."""
@@ -95,14 +96,24 @@ class DenseProgram:
         """Return the program with some of the basis's own columns left out."""
         columns = replace(self.columns, own=self.columns.own - len(own))
         kept = np.delete(np.arange(self.columns.size), own)
-        return replace(self, matrix=self.matrix.take(kept, axis=1), columns=columns)
+        return replace(self, matrix=self.matrix.with_columns(kept), columns=columns)
+
+    def with_row(self, row: Array, target: float, cost: Cost) -> "DenseProgram":
+        """Return the program with one more row, of the size of the data's."""
+        return replace(
+            self,
+            matrix=Stacked([self.matrix, Stored(row[None])]),
+            target=np.append(self.target, target),
+            cost=Cost.joined([self.cost, cost], [len(self.target), 1]),
+            size=np.append(self.size, 1.0),
+        )
 
     def at_one_size(self) -> tuple["DenseProgram", Array]:
         """Return the same program with rows of like size, and what each row was divided by."""
         divisor: Array = np.exp2(np.round(np.log2(self.size)))
         if (divisor == 1).all():
             return self, divisor
-        matrix = self.matrix / divisor[:, None]
+        matrix = self.matrix.divided(divisor)
         target = self.target / divisor
         cost = self.cost.rescaled(1 / divisor, divisor)
         size = self.size / divisor
@@ -112,7 +123,8 @@ class DenseProgram:
         """Return the coefficients of the function that is the data's median everywhere."""
         w = np.zeros(self.columns.size)
         data = slice(self.data_rows)
-        w[self.columns.b] = np.median(self.target[data][self.matrix[data, self.columns.b] != 0])
+        reads_b = self.matrix.column(self.columns.b)[data] != 0
+        w[self.columns.b] = np.median(self.target[data][reads_b])
         return w
 
 

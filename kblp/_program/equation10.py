@@ -42,9 +42,9 @@ def primal(lp: DenseProgram) -> LinearProgram:
 
     # Every inequality reads "≥". Each block has the coefficients, and then variables of its own.
     blocks = {
-        "data": (_compressed(data @ lp.matrix), sparse.hstack([t, s])),
+        "data": (_compressed(data @ lp.matrix.entries), sparse.hstack([t, s])),
         "slack": (sparse.vstack([alpha, -alpha]), sparse.vstack([a, a])),
-        "knowledge": (_compressed(knowledge @ lp.matrix), z),
+        "knowledge": (_compressed(knowledge @ lp.matrix.entries), z),
     }
     shared, own = zip(*blocks.values(), strict=True)
     A = sparse.hstack([sparse.vstack(shared), sparse.block_diag(own, format="csr")], format="csr")
@@ -116,7 +116,7 @@ def dual(lp: DenseProgram) -> LinearProgram:
     cost = Cost.joined([lp.cost, lp.penalty], [m, extra])
     return LinearProgram(
         c=np.pad(-lp.target, (0, extra)),
-        A=sparse.hstack([_compressed(lp.matrix.T), penalty], format="csr"),
+        A=sparse.hstack([_compressed(lp.matrix.entries.T), penalty], format="csr"),
         row_lower=lower,
         row_upper=upper,
         col_lower=np.asarray(cost.lo),

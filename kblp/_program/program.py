@@ -1,8 +1,9 @@
 """The whole program: a basis, a penalty on its coefficients, and blocks of rows."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from kblp._program.block import EVERY, Block
 from kblp._program.dense import Columns, DenseProgram
 from kblp._rules.statement import Statement
 from kblp._util.limits import require_memory
+from kblp._util.matrices import Matrix, Stacked, Stored, Widened
 from kblp._util.numerics import Array, Indices, Selection, spans
 from kblp._util.threads import each_chunk
 
@@ -132,9 +134,9 @@ class Program:
         each_chunk(fill, len(rows), own)
         return matrix
 
-    def dense(self, selection: Sequence[Indices] | None = None, spare: int = 0) -> DenseProgram:
-        """Evaluate the chosen rows of each block, or all rows, then `spare` rows of zeros."""
-        counts = [*map(len, selection or self.blocks), spare]
+    def dense(self, selection: Sequence[Indices] | None = None) -> DenseProgram:
+        """Return the chosen rows of each block, or all rows, for a solver."""
+        counts = [*map(len, selection or self.blocks)]
         count = sum(counts)
         size = self.columns.size
         require_memory(
@@ -143,20 +145,36 @@ class Program:
             'use method="working-set", a coarser mesh or fewer centres',
         )
         selection = selection or [np.arange(len(block)) for block in self.blocks]
-        matrix = np.zeros((count, size))
-        for index, out in enumerate(split_like(matrix, selection)):
-            self.entries(index, selection[index], out)
         pairs = list(zip(self.blocks, selection, strict=True))
         return DenseProgram(
-            matrix,
-            np.concatenate([*(block.target[rows] for block, rows in pairs), np.zeros(spare)]),
-            Cost.joined([*(block.cost[rows] for block, rows in pairs), Cost(0.0, 0.0)], counts),
-            np.repeat([*map(self.size_of, self.blocks), 1.0], counts),
+            self._matrix(selection),
+            np.concatenate([block.target[rows] for block, rows in pairs]),
+            Cost.joined([block.cost[rows] for block, rows in pairs], counts),
+            np.repeat([*map(self.size_of, self.blocks)], counts),
             self.columns,
             counts[0],
             self.penalty,
             self.data.unit,
         )
+
+    def _matrix(self, selection: Sequence[Indices]) -> Matrix:
+        """Stack the blocks' rows. Neighbours whose entries are stored share one array."""
+        pairs = zip(self.blocks, selection, strict=True)
+        implicit = [block.implicit_entries(self.basis, rows) for block, rows in pairs]
+        pieces: list[Matrix] = []
+        for own, group in groupby(range(len(selection)), implicit.__getitem__):
+            chosen = {index: selection[index] for index in group}
+            if own is None:
+                pieces.append(self._stored(chosen))
+            else:
+                pieces.append(Widened(own, self.other_entries(*chosen.popitem())))
+        return Stacked(pieces) if pieces[1:] else pieces[0]
+
+    def _stored(self, chosen: Mapping[int, Indices]) -> Stored:
+        matrix = np.empty((sum(map(len, chosen.values())), self.columns.size))
+        for index, out in zip(chosen, split_like(matrix, [*chosen.values()]), strict=True):
+            self.entries(index, chosen[index], out)
+        return Stored(matrix)
 
 
 def split_like(values: Array, parts: Sequence[Sized]) -> list[Array]:

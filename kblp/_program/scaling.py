@@ -80,7 +80,8 @@ def scaled_dual(lp: Program, dense: DenseProgram) -> InUnits:
 
 def _units(lp: Program, dense: DenseProgram) -> _Units:
     level, relative = dense.at_one_size()
-    widths = or_one(np.maximum(level.matrix.max(axis=0), -level.matrix.min(axis=0)))
+    entries = level.matrix.entries
+    widths = or_one(np.maximum(entries.max(axis=0), -entries.min(axis=0)))
     y = lp.data.unit
     objective = _objective_size(lp, widths[: dense.columns.own].max(initial=0.0) or 1.0)
     balanced = math.sqrt(objective)  # a row of this size has a dual of the same size

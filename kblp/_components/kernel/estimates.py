@@ -43,7 +43,7 @@ def by_series(targets: Array, sources: Array, weights: Array, within: float) -> 
     terms = math.prod(degrees)
     steps = len(sources) + terms + 16 * features * _MAX_DEGREE
     error += steps * EPS * float(np.abs(weights).sum())
-    if not (error <= within and 0 < terms <= worth):
+    if not (0 < terms <= worth):
         return None
 
     def gather(share: slice) -> Array:

@@ -25,10 +25,12 @@ from kblp._components.kernel.integrals import (
     require_few_features,
 )
 from kblp._components.kernel.series import KernelSeries
+from kblp._components.kernel.transform import Centres, Gaussians
 from kblp._components.series import Expansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
+from kblp._util.matrices import Matrix
 from kblp._util.numerics import Array, Axes, Indices, Selection, differences, require_finite
 from kblp._util.saved import decoded, encoded, require, shaped
 from kblp._util.threads import each_chunk
@@ -144,14 +146,36 @@ class KernelBasis(Part):
             for k, axis in enumerate(grid.axes)
         ]
 
+    def implicit_columns(self, points: Array) -> Matrix | None:
+        """Return Gaussians as a fast transform, where that is quicker than their entries."""
+        if type(self.kernel) is not Gaussian:
+            return None
+        evaluate = partial(self._written_out, points)
+        return Gaussians.if_quicker(self._in_widths(points), self._centres, evaluate)
+
     def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
         """Return Kᵀu, which is a sum of kernels too: those at the points, read at the centres."""
         if type(self.kernel) is not Gaussian or not len(points):
             return None
-        rate = np.sqrt(self.kernel.mu)
+        return by_series(self._centres.points, self._in_widths(points), u, within)
+
+    @cached_property
+    def _centres(self) -> Centres:
+        return Centres(self._in_widths(self.centers))
+
+    def _in_widths(self, points: Array) -> Array:
+        """Return points in the units in which a Gaussian is exp(−‖x − centre‖²)."""
         # Shifting first keeps the digits of features that lie far from zero.
-        sources, targets = ((x - self.mean) / self.scale * rate for x in (points, self.centers))
-        return by_series(targets, sources, u, within)
+        return np.asarray((points - self.mean) / self.scale * np.sqrt(self.kernel.mu))
+
+    def _written_out(self, points: Array) -> Array:
+        values = np.empty((len(points), self.size))
+
+        def fill(rows: slice) -> None:
+            values[rows] = self.columns(points[rows])
+
+        each_chunk(fill, len(points), self.size)
+        return values
 
     def _integrals(self, points: Array, axes: Axes, over: Over) -> Array:
         along = [k for k, _, _ in over]

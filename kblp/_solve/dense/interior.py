@@ -201,7 +201,7 @@ def _purified(path: _Path) -> Array:
     # Under l1, slack · |α| is about μ for every centre: one of the two vanishes, the other not.
     size = np.abs(full[: 0 if lp.penalty.curved else lp.columns.own])
     slack = path.point.slack[:, len(level) : len(level) + len(size)].min(axis=0)
-    unit = max(size.max(initial=0.0), scale / rows.largest_entry)
+    unit = max(size.max(initial=0.0), scale / lp.matrix.largest)
     for caution in (1.0, 1e-3):
         vanishing = np.flatnonzero(size < caution * slack * unit)
         w = _without(vanishing, full, closing, path)
@@ -219,7 +219,7 @@ def _without(vanishing: Indices, full: Array, closing: Array, path: _Path) -> Ar
     zero = np.zeros(len(kept))
     weights = np.delete(path.point.weights(path.rows), len(lp.target) + vanishing)
     newton = factorise(StackedRows(lp.without(vanishing), zero), weights)
-    lost = lp.matrix @ (full - w)
+    lost = lp.matrix.times(full - w)
     candidates = [w]
     for change in (lost + closing, lost):
         dw, _ = refined(newton, *newton.solve(np.append(change, zero[1:]), zero), zero)

@@ -1,7 +1,6 @@
 """The linear algebra of the interior-point method."""
 
 import math
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,9 +8,8 @@ from scipy.linalg import lapack
 
 from kblp._families.cost import Cost
 from kblp._program.dense import DUAL_ROUNDING, DenseProgram
-from kblp._util.normal_equations import NormalEquations, weighted_gram
+from kblp._util.normal_equations import NormalEquations
 from kblp._util.numerics import EPS, Array
-from kblp._util.threads import chunks
 
 _SMALL_RESIDUAL = 1e-11  # in Dᵀu, whose limit is 1
 _MIN_PIVOT = 1e3 * EPS  # below this share of its diagonal entry, a Cholesky pivot is mostly noise
@@ -26,6 +24,7 @@ class StackedRows:
     def __init__(self, lp: DenseProgram, origin: Array) -> None:
         self.lp = lp
         self.origin = origin
+        self.count = len(lp.target)
         self.bounded = np.delete(np.arange(lp.columns.size), lp.columns.b)
         self.target = np.append(lp.residual(origin), -origin[self.bounded])
         multipliers = lp.columns.multipliers
@@ -40,23 +39,18 @@ class StackedRows:
             self.hi = np.fmin(self.hi, limit)
         # At this price a negative v never pays, so the bound v ≥ 0 is exact.
         widths = (self.hi - self.lo)[: len(lp.target)]
-        self.hi[sum(counts[:2]) :] = 1 + 2 * widths @ np.abs(lp.matrix[:, lp.columns.v])
+        if multipliers:
+            self.hi[-multipliers:] = 1 + 2 * lp.matrix.magnitudes(widths)[lp.columns.v]
         self.cost = Cost(self.lo, self.hi, self.q)
-
-    @cached_property
-    def largest_entry(self) -> float:
-        """The largest magnitude in the matrix."""
-        return float(max(self.lp.matrix.max(), -self.lp.matrix.min()))
 
     def times(self, w: Array) -> Array:
         """Multiply the stacked matrix by w."""
-        return np.append(self.lp.matrix @ w, w[self.bounded])
+        return np.append(self.lp.matrix.times(w), w[self.bounded])
 
     def transposed_times(self, u: Array) -> Array:
         """Multiply the stacked matrix's transpose by u."""
-        matrix = self.lp.matrix
-        total = u[: len(matrix)] @ matrix
-        total[self.bounded] += u[len(matrix) :]
+        total = self.lp.matrix.transposed_times(u[: self.count])
+        total[self.bounded] += u[self.count :]
         return total
 
     def dual_infeasibility(self, u: Array, dual_residual: Array, rounding: bool) -> float:
@@ -64,29 +58,27 @@ class StackedRows:
         matrix = self.lp.matrix
         columns = self.lp.columns
         correlation = dual_residual.copy()
-        correlation[self.bounded] -= u[len(matrix) :]
+        correlation[self.bounded] -= u[self.count :]
         violation = np.abs(correlation) - np.where(columns.penalised, self.lp.penalty.steepest, 0.0)
         violation[columns.v] = 0.0
         if rounding and violation.max() > 1e-9:
-            for rows in chunks(slice(0, len(matrix)), columns.size):
-                violation -= DUAL_ROUNDING * (np.abs(u[rows]) @ np.abs(matrix[rows]))
+            violation -= DUAL_ROUNDING * matrix.magnitudes(u[: self.count])
         violation = violation.clip(0.0)
         if self.lp.penalty.curved:  # any matrixᵀu will do, except in the intercept's column
-            return float(violation[columns.b] / (np.abs(u[: len(matrix)]).sum() or 1.0))
+            return float(violation[columns.b] / (np.abs(u[: self.count]).sum() or 1.0))
         # Mending the intercept's column will disturb the others.
-        return float(violation.max() + violation[columns.b] * self.largest_entry)
+        return float(violation.max() + violation[columns.b] * matrix.largest)
 
 
 class Cholesky:
-    """Newton steps from the normal equations: one BLAS syrk and one Cholesky factorisation."""
+    """Newton steps from the normal equations: one Gram matrix and its Cholesky factorisation."""
 
     def __init__(self, rows: StackedRows, weights: Array) -> None:
         self.rows = rows
         self._weights = weights
-        matrix = rows.lp.matrix
-        penalty = np.zeros(matrix.shape[1])
-        penalty[rows.bounded] = weights[len(matrix) :]
-        self._equations = NormalEquations(weighted_gram(matrix, weights), penalty)
+        penalty = np.zeros(rows.lp.columns.size)
+        penalty[rows.bounded] = weights[rows.count :]
+        self._equations = NormalEquations(rows.lp.matrix.gram(weights[: rows.count]), penalty)
 
     @property
     def sound(self) -> bool:
@@ -110,7 +102,7 @@ class Qr:
     def __init__(self, rows: StackedRows, weights: Array) -> None:
         self.rows = rows
         self._root = np.sqrt(weights)
-        matrix = rows.lp.matrix
+        matrix = rows.lp.matrix.entries
         count, size = matrix.shape
         # A last row of zeros stands for the intercept's, so that there are enough rows.
         stacked = np.zeros((count + size, size), order="F")

@@ -20,7 +20,7 @@ _ERRORS = (1e-11, 1e-9, 1e-7, 1e-5)  # how wrong, relatively, the solver's numbe
 def polish(lp: DenseProgram, answer: Answer) -> Answer:
     """Return the answer, corrected if that improves it."""
     w = lp.columns.feasible(answer.w)
-    w[np.abs(w) * np.abs(lp.matrix).max(axis=0) < 1e-14] = 0.0
+    w[np.abs(w) * np.abs(lp.matrix.entries).max(axis=0) < 1e-14] = 0.0
     if not lp.curved:
         w = _at_its_vertex(lp, w)
     return _on_its_face(lp, w, lp.cost.clip(answer.u))
@@ -56,14 +56,14 @@ def _with_best_intercept(lp: DenseProgram, w: Array, reach: float) -> Array:
 def _at_its_vertex(lp: DenseProgram, w: Array) -> Array:
     """Move the non-zero coefficients until the rows that nearly hold exactly do so."""
     residual = lp.residual(w)
-    sizes = np.abs(lp.target[: lp.data_rows]).mean() + np.abs(lp.matrix) @ np.abs(w)
+    sizes = np.abs(lp.target[: lp.data_rows]).mean() + np.abs(lp.matrix.entries) @ np.abs(w)
     columns = w != 0
     columns[lp.columns.b] = True
     candidates = [w]
     for error in _ERRORS:
         rows = np.abs(residual) <= error * sizes
         moved = w.copy()
-        moved[columns] += _least_squares(lp.matrix[np.ix_(rows, columns)], residual[rows])
+        moved[columns] += _least_squares(lp.matrix.entries[np.ix_(rows, columns)], residual[rows])
         candidates.append(lp.columns.feasible(moved))
     return min(candidates, key=lp.objective)
 
@@ -74,12 +74,12 @@ def _on_its_face(lp: DenseProgram, w: Array, u: Array) -> Answer:
     squared = penalised & lp.penalty.curved
     q = np.broadcast_to(lp.cost.q, len(u))
     primal_residual = lp.residual(w) - q * u
-    dual_residual = penalised * lp.penalty.slope(w) - u @ lp.matrix
+    dual_residual = penalised * lp.penalty.slope(w) - u @ lp.matrix.entries
     size = np.abs(lp.target[: lp.data_rows]).mean() or 1.0
     rows = (lp.lo < u) & (u < lp.hi) & (np.abs(primal_residual) < _ERRORS[-1] * size)
     columns = (w != 0) | squared
     columns[lp.columns.b] = True
-    matrix = lp.matrix[np.ix_(rows, columns)]
+    matrix = lp.matrix.entries[np.ix_(rows, columns)]
     system = np.block([[matrix, np.diag(q[rows])], [np.diag(-1.0 * squared[columns]), matrix.T]])
     step = _least_squares(system, np.append(primal_residual[rows], dual_residual[columns]))
     moved = np.append(w, u)
@@ -93,7 +93,7 @@ def _on_its_face(lp: DenseProgram, w: Array, u: Array) -> Answer:
 def _gap(lp: DenseProgram, answer: Answer) -> float:
     """Estimate the duality gap. The check computes the real one."""
     penalised = lp.columns.penalised
-    correlation = answer.u @ lp.matrix
+    correlation = answer.u @ lp.matrix.entries
     violation = np.abs(correlation) - np.where(penalised, lp.penalty.hi, 0.0)
     violation[lp.columns.v] = correlation[lp.columns.v]
     conjugates = lp.cost.conjugate(answer.u) + lp.penalty.conjugate(correlation[penalised])

@@ -14,6 +14,7 @@ from kblp._solve.dense.interior import solve_interior
 from kblp._solve.dense.polish import polish
 from kblp._solve.run import DenseSolver, OutOfTime, Run
 from kblp._util.errors import InputError, SolveError
+from kblp._util.matrices import Stored
 from kblp._util.numerics import Array
 from kblp_backends import Backend, LinearProgram, Solution, Status
 
@@ -115,11 +116,12 @@ class General:
         sizes = np.ones(lp.columns.size)
         gain = 1.0
         if lp.penalty.curved:  # its columns may have any size, as a spline's have that of y
-            size = np.abs(lp.matrix[:, : lp.columns.own]).max(initial=0.0) or 1.0
+            size = np.abs(lp.matrix.entries[:, : lp.columns.own]).max(initial=0.0) or 1.0
             sizes[lp.columns.penalised] = size
             gain = size**2 / scale
         cost = lp.cost.rescaled(1 / scale, gain)
-        scaled = replace(lp, matrix=lp.matrix / sizes, target=target / scale, cost=cost)
+        matrix = Stored(lp.matrix.entries / sizes)
+        scaled = replace(lp, matrix=matrix, target=target / scale, cost=cost)
         answer = polish(scaled, self._solve(scaled, run))
         return Answer(origin + scale * answer.w / sizes, answer.u / gain)
 

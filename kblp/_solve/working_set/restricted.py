@@ -21,7 +21,7 @@ from kblp._solve.check import Solved, WarmStart, check
 from kblp._solve.run import OutOfTime, Run
 from kblp._solve.working_set.columns import ColumnSet
 from kblp._solve.working_set.rows import RowSet
-from kblp._util.numerics import Array, spans
+from kblp._util.numerics import Array
 
 MAX_ROUNDS = 100  # on the same program
 _PATIENCE = 8  # rounds
@@ -228,26 +228,27 @@ class WorkingSet:
         if dense.columns.own < lp.columns.own:
             sums = (rows.correlations(self.share, self._accuracy) for rows in self.rows)
             correlations[: lp.columns.own] = sum(sums)
-        correlations[columns] = answer.u @ dense.matrix
+        correlations[columns] = dense.matrix.transposed_times(answer.u)
         return dense.objective(answer.w), correlations
 
     def _restricted(self) -> DenseProgram:
         """Return the rows in hand, and then any aggregate row."""
         selection = [rows.held for rows in self.rows]
-        aggregates = int(any(rows.aggregated for rows in self.rows))
         working = self.lp.with_columns(self.columns.own)
         with self.run.log.timing("kernel"):
-            dense = working.dense(selection, aggregates)
-        weight = sum(np.abs(rows.slopes).sum() for rows in self.rows if rows.aggregated)
-        for rows, place in zip(self.rows, spans(map(len, selection)), strict=True):
-            if rows.aggregated:
-                sums = rows.gradient(working, self.run.tol)
-                inside = rows.slopes[rows.held]
-                target = rows.slopes @ rows.block.target
-                dense.matrix[-1] += (sums - inside @ dense.matrix[place]) / weight
-                dense.target[-1] += (target - inside @ dense.target[place]) / weight
-        costs = [*(rows.cost for rows in self.rows), Cost(0.0, weight)]
-        return replace(dense, cost=Cost.joined(costs, [*map(len, selection), aggregates]))
+            dense = working.dense(selection)
+        costs = Cost.joined([rows.cost for rows in self.rows], [*map(len, selection)])
+        dense = replace(dense, cost=costs)
+        aggregated = [rows for rows in self.rows if rows.aggregated]
+        if not aggregated:
+            return dense
+        # Sum over all the rows, and take away those in hand.
+        inside = np.concatenate([rows.slopes[rows.held] * rows.aggregated for rows in self.rows])
+        row = sum(rows.gradient(working, self.run.tol) for rows in aggregated)
+        row -= dense.matrix.transposed_times(inside)
+        target = sum(rows.slopes @ rows.block.target for rows in aggregated) - inside @ dense.target
+        weight = sum(np.abs(rows.slopes).sum() for rows in aggregated)
+        return dense.with_row(row / weight, target / weight, Cost(0.0, weight))
 
     def _judge(self, objective: float, correlations: Array) -> None:
         """Work out the shortfall, from the residuals as they are known."""
