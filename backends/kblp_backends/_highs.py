@@ -27,6 +27,9 @@ QUADRATIC_SETTINGS = {
     # By default HiGHS adds 1e-7 to Q's diagonal, which moves the optimum when a variable is large.
     "qp_regularization_value": 0.0,
 }
+# For each row. From a similar LP's basis most runs take under two; at this many, the interior-point
+# method would have finished from nothing.
+PIVOTS_EACH = 4
 # HiGHS's active-set method for quadratic programs can cycle. Runs that ended took under 10 steps
 # for each row and column.
 STEPS_EACH = 20
@@ -57,6 +60,30 @@ class Highs(BuiltInBackend):
     def version(self) -> str:
         return highspy.Highs().version()  # type: ignore[no-untyped-call]
 
+    def solve_from(
+        self,
+        lp: LinearProgram,
+        duals: Vector,
+        *,
+        time_limit: float | None = None,
+        options: Options | None = None,
+    ) -> Solution:
+        """Solve as `solve` does, but try the simplex method first, from a similar LP's `duals`."""
+        return self._timed(partial(self._pivot_first, duals), lp, time_limit, options)
+
+    def _pivot_first(
+        self, duals: Vector, lp: LinearProgram, watch: Stopwatch, options: Options
+    ) -> Solution:
+        if lp.Q is None and options.get("solver", "simplex") == "simplex":
+            simplex = {"solver": "simplex", "simplex_iteration_limit": PIVOTS_EACH * len(duals)}
+            highs = _configured({**SETTINGS, **simplex, **options}, watch)
+            if _load(highs, lp):
+                highs.setBasis(_basis_at(lp, duals))
+                found = _run(highs, watch)
+                if found.status is Status.OPTIMAL:
+                    return found
+        return self._solve(lp, watch, options)
+
     def _solve(self, lp: LinearProgram, watch: Stopwatch, options: Options) -> Solution:
         if lp.Q is None:
             settings = {**SETTINGS, **options}
@@ -71,6 +98,23 @@ class Highs(BuiltInBackend):
             if found.status is not Status.FAILED or not small:
                 return found
         return (_here if small else _in_child)(lp, settings, watch)
+
+
+def _basis_at(lp: LinearProgram, duals: Vector) -> Any:
+    """Return the basis that some duals suggest: rows that have none, and the cheapest columns.
+
+    HiGHS mends a basis that is marked as alien, should it be singular.
+    """
+    status = highspy.HighsBasisStatus
+    kinds = np.array([status.kLower, status.kBasic, status.kUpper])
+    reduced_costs = lp.c - duals @ lp.A
+    columns = np.where(reduced_costs > 0, 0, 2)
+    columns[np.argsort(np.abs(reduced_costs))[: np.count_nonzero(duals)]] = 1
+    basis = highspy.HighsBasis()
+    basis.col_status = kinds[columns].tolist()
+    basis.row_status = kinds[1 - np.sign(duals).astype(int)].tolist()
+    basis.alien = True
+    return basis
 
 
 def _here(lp: LinearProgram, settings: Options, watch: Stopwatch) -> Solution:

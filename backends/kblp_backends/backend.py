@@ -1,7 +1,7 @@
 """What a back end is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import inf
@@ -100,6 +100,16 @@ class BuiltInBackend(ABC):
             For a negative time limit, an option that the solver refuses, or a quadratic program
             that it cannot take.
         """
+        return self._timed(self._solve, lp, time_limit, options)
+
+    def _timed(
+        self,
+        attempt: Callable[[LinearProgram, Stopwatch, Options], Solution],
+        lp: LinearProgram,
+        time_limit: float | None,
+        options: Options | None,
+    ) -> Solution:
+        """Check the arguments, make the attempt, and if it fails try the `fallback`."""
         limit = inf if time_limit is None else time_limit
         if not isinstance(limit, Real) or not float(limit) >= 0:
             raise InputError(f"time_limit is {limit!r}; give a number of seconds >= 0, or None.")
@@ -110,7 +120,7 @@ class BuiltInBackend(ABC):
         start = perf_counter()
         watch = Stopwatch(start + float(limit))
         options = options or {}
-        solution = self._solve(lp, watch, options)
+        solution = attempt(lp, watch, options)
         if solution.status is Status.FAILED and self.fallback.keys().isdisjoint(options):
             solution = self._solve(lp, watch, {**self.fallback, **options})
         hand_over = perf_counter() - start - watch.in_solver
