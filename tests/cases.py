@@ -113,3 +113,29 @@ def random_problem(seed, mesh_size=60, **options):
     options = {"quantile": quantile} | options
     problem = kblp.Problem(X, y, kernel=kernel, C=C, knowledge=knowledge, **options)
     return problem, {"X": X, "y": y, "kernel": kernel, "C": C, "sides": sides, "quantile": quantile}
+
+
+def wave(rows, features, seed=0):
+    """Noisy rows in the unit cube, whose mean dips below 0."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(0, 1, (rows, features))
+    return X, np.sin(5 * X[:, 0]) + X[:, 1] + 0.2 * rng.normal(size=rows)
+
+
+def poisson_solution(X):
+    return np.sin(np.pi * X).prod(axis=1) + X.prod(axis=1)
+
+
+def poissons_equation(n, **options):
+    """Ten noisy sensors, with the equation on n × n points and the values on the square's edge."""
+    rng = np.random.default_rng(0)
+    X, square = rng.uniform(0, 1, (10, 2)), [(0, 1), (0, 1)]
+    y = poisson_solution(X) + 0.02 * rng.normal(size=10)
+    mesh = kblp.Grid(square, n).points()
+    equation = "d(f, x1, x1) + d(f, x2, x2) == -2*pi^2*sin(pi*x1)*sin(pi*x2)"
+    knowledge = [
+        kblp.rule(equation, mesh=mesh, weight=1e3),
+        kblp.rule("f == x1*x2", mesh=mesh[(mesh % 1 == 0).any(axis=1)], weight=1e5),
+    ]
+    options |= {"kernel": kblp.Gaussian(5), "C": 10, "centers": kblp.Grid(square, 15).points()}
+    return kblp.Problem(X, y, knowledge=knowledge, domain=square, **options)

@@ -16,7 +16,7 @@ from kblp._components.grid import GridPoints
 from kblp._components.plane import PlaneBasis
 from kblp._components.registry import entry_of, rebuilt
 from kblp._data.features import Feature
-from kblp._util.matrices import Matrix
+from kblp._util.matrices import Matrix, Products
 from kblp._util.numerics import Array, Axes, Indices
 from kblp._util.saved import decoded
 
@@ -110,6 +110,10 @@ class Basis:
         """Return the columns of one of the function's terms."""
         return np.flatnonzero([scope == term for part in self.parts for scope in part.scopes])
 
+    def quick_on(self, grid: GridPoints) -> bool:
+        """Tell whether its functions are quick to read on the whole of a grid."""
+        return all(part.separable for part in self.parts) and grid.suits(self.own, len(grid.kept))
+
     def grid_factors(self, grid: GridPoints, rows: int) -> list[Array] | None:
         """As in `Part`, for a basis of one part."""
         return None if self.parts[1:] else self.parts[0].grid_factors(grid, rows)
@@ -117,6 +121,10 @@ class Basis:
     def implicit_columns(self, points: Array) -> Matrix | None:
         """As in `Part`, for a basis of one part."""
         return None if self.parts[1:] else self.parts[0].implicit_columns(points)
+
+    def quick_products(self, points: Array) -> Products | None:
+        """As in `Part`, for a basis of one part."""
+        return None if self.parts[1:] else self.parts[0].quick_products(points)
 
     def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
         """As in `Part`, for a basis of one part."""

@@ -19,7 +19,7 @@ from kblp._components.series import Expansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
-from kblp._util.matrices import Matrix
+from kblp._util.matrices import Matrix, Products
 from kblp._util.numerics import Array, Axes, Indices, Selection
 from kblp._util.saved import decoded, encoded
 
@@ -161,7 +161,15 @@ class Component(Saved, ABC):
         """Return the places along a feature between which it is one polynomial."""
         return np.zeros(0)
 
-    # A quick way to many values.
+    # Quick ways to many values.
+
+    def gradient(self, points: Array, axes: Axes) -> Array | None:
+        """Return all its slopes, or those of a first derivative, if they come at once; (ℓ, d)."""
+        return None
+
+    def estimate(self, points: Array) -> Estimate:
+        """Evaluate it, with a small error if that saves time."""
+        return Estimate(self(points), 0.0)
 
     def on_grid(self, grid: GridPoints, points: Array, rows: Selection) -> Array:
         """Evaluate it at some rows of `points`, which are those of a grid."""
@@ -226,6 +234,11 @@ class Part(Saved, ABC):
         """Return the range of a number beyond which the columns no longer follow it."""
         return -math.inf, math.inf
 
+    @property
+    def separable(self) -> bool:
+        """Whether its component is a sum of products over the features, so quick on a grid."""
+        return False
+
     def grid_factors(self, grid: GridPoints, rows: int) -> list[Array] | None:
         """Return one matrix per feature whose product is the columns, if that helps on a grid."""
         return None
@@ -234,6 +247,10 @@ class Part(Saved, ABC):
         """Return the columns at many points, if a solver works faster with them not written out."""
         return None
 
+    def quick_products(self, points: Array) -> Products | None:
+        """Return a quick way to products with the columns, whose error is slight but unproved."""
+        return None
+
     def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
-        """Return the columns' products with u, to an error of `within`, if there is a quick way."""
+        """Return the columns' products with u, to about `within`, if there is a quick way."""
         return None

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from msgspec import Struct
 
-from kblp._components.component import Component, Over
+from kblp._components.component import Component, Estimate, Over
 from kblp._components.control_net import ControlNet
 from kblp._components.elimination import Scope
 from kblp._components.grid import GridPoints
@@ -144,6 +144,17 @@ class Function:
     def largest_value(self, box: Array) -> float:
         """Return a number that |f| does not exceed in a box (d, 2)."""
         return sum(each.largest_value(box) for each in self.components)
+
+    def gradient(self, points: Array, axes: Axes) -> Array | None:
+        """As in `Component`, if all components have one."""
+        parts = [each.gradient(points, axes) for each in self.components]
+        known = [part for part in parts if part is not None]
+        return reduce(np.add, known) if len(known) == len(parts) else None
+
+    def estimate(self, points: Array) -> Estimate:
+        """Evaluate f, with a small error if that saves time."""
+        values, errors = zip(*(each.estimate(points) for each in self.components), strict=True)
+        return Estimate(reduce(iadd, values), sum(errors))
 
     def on_grid(self, grid: GridPoints, points: Array, rows: Selection) -> Array:
         """Evaluate f at some rows of a grid's points, each component in its quickest way."""

@@ -6,13 +6,14 @@ product, with almost no calls to exp.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from kblp._data.mesh import Grid, Mesh
 from kblp._util.numerics import Array, Indices, Mask
-from kblp._util.threads import chunks
+from kblp._util.threads import chunks, each_chunk, over_rows
 
 _MAX_FACTOR_ENTRIES = 2 * 10**7
 _MAX_FEATURES = 24  # with two values each, more would not fit in memory
@@ -63,20 +64,31 @@ class GridPoints:
         """Return K·alpha at the points."""
         *leading, last = (factors[k] for k in self.order)
         values = np.empty((len(self.kept) // len(last), len(last)))
-        for lines in chunks(slice(0, len(values)), len(alpha)):
-            values[lines] = (_products(leading, lines) * alpha) @ last.T
-        return values.ravel()[self.kept]
+
+        def fill(lines: slice) -> None:
+            np.matmul(_products(leading, lines) * alpha, last.T, out=values[lines])
+
+        each_chunk(fill, len(values), len(alpha))
+        return values.ravel()[self._positions]
 
     def transposed_times(self, factors: list[Array], rows: Indices, u: Array) -> Array:
         """Return Kᵀu over some of the points."""
         *leading, last = (factors[k] for k in self.order)
         spread = np.zeros(len(self.kept))
-        spread[np.flatnonzero(self.kept)[rows]] = u
+        spread[rows if isinstance(self._positions, slice) else self._positions[rows]] = u
         weights = spread.reshape(-1, len(last))
-        total = np.zeros(last.shape[1])
-        for lines in chunks(slice(0, len(weights)), len(total)):
-            total += (_products(leading, lines) * (weights[lines] @ last)).sum(axis=0)
-        return total
+
+        def add_up(share: slice) -> Array:
+            total = np.zeros(last.shape[1])
+            for lines in chunks(share, len(total)):
+                total += (_products(leading, lines) * (weights[lines] @ last)).sum(axis=0)
+            return total
+
+        return np.asarray(sum(over_rows(add_up, len(weights), last.shape[1])))
+
+    @cached_property
+    def _positions(self) -> Indices | slice:
+        return slice(None) if self.kept.all() else np.flatnonzero(self.kept)
 
 
 def _products(factors: list[Array], lines: slice) -> Array:

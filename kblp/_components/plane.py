@@ -118,6 +118,11 @@ class Plane(Component):
         """Return a bound on the plane's magnitude."""
         return float(np.abs(self.basis.columns(box.T)).max(axis=0) @ np.abs([self.b, *self.w]))
 
+    def gradient(self, points: Array, axes: Axes) -> Array:
+        """Return the weights, per unit of each feature. Those of a derivative are 0."""
+        slopes = self.w / self.basis.scale if len(self.w) and not axes else 0.0
+        return np.broadcast_to(slopes, points.shape)
+
     def validate(self, features: Sequence[Feature]) -> None:
         """Refuse weights of other features."""
         self.basis.validate(features)

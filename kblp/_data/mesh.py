@@ -62,11 +62,12 @@ class Grid(_BoxMesh):
         axes = self._axes()
         for start in range(0, len(self), _CHUNK):
             rest = np.arange(start, min(start + _CHUNK, len(self)))
-            columns = []
-            for axis in reversed(axes):  # np.unravel_index stops at 64 features
-                rest, index = np.divmod(rest, len(axis))
-                columns.append(axis[index])
-            yield np.column_stack(columns[::-1])
+            points = np.empty((len(rest), len(axes)))
+            for k, axis in reversed([*enumerate(axes)]):  # np.unravel_index stops at 64 features
+                higher = rest // len(axis)
+                points[:, k] = axis.take(rest - higher * len(axis))
+                rest = higher
+            yield points
 
     def _axes(self) -> list[Array]:
         return [np.linspace(low, high, self.n if low < high else 1) for low, high in self.bounds]

@@ -58,7 +58,6 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
 
     `can_prove` must allow it. `effort` scales the budget, which counts work and not time.
     """
-    kind = CurvatureBounder if isinstance(claim, Curvature) else Bounder
     cases, holds = _cases(f, claim, region)
     with own_threads():
         found = _Incumbents(Violations(f, claim, region), tol)
@@ -69,10 +68,28 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
             if len(piece.free) > FEW_AXES:  # only a claim with much slack can be proved, and soon
                 share *= BRIEF
             found.missing = missing
-            closed, spent = _branch_and_bound(kind(f.without(missing), claim, piece), found, share)
+            closed, spent = _branch_and_bound(_bounder(f, claim, piece, missing), found, share)
             budget = budget - spent
             holds = holds and closed
     return Proof(holds and found.worst <= tol, found.worst, found.separated())
+
+
+def bound_at_a_glance(f: Function, claim: Claim, region: Region) -> float:
+    """Bound the violation on the whole box of each piece. In a small region that can be close.
+
+    `can_prove` must allow it.
+    """
+    cases, complete = _cases(f, claim, region)
+    bounds = [-np.inf if complete else np.inf]
+    for piece, missing in cases:
+        bounder = _bounder(f, claim, replace(piece, constraints=Condition(())), missing)
+        bounds.append(bounder(*piece.box[bounder.free].T[:, None]).upper[0])
+    return float(np.max(bounds))
+
+
+def _bounder(f: Function, claim: Claim, piece: Piece, missing: list[int]) -> Bounder:
+    kind = CurvatureBounder if isinstance(claim, Curvature) else Bounder
+    return kind(f.without(missing), claim, piece)
 
 
 def _cases(f: Function, claim: Claim, region: Region) -> tuple[list[tuple[Piece, list[int]]], bool]:

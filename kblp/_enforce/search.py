@@ -20,6 +20,7 @@ _MAX_CLIMB = 30  # steps; a climb that needs more goes on in the next search
 _MAX_RANKED = 8000  # of the best points; in many features their neighbours take quadratic time
 _ROUGH = 0.02  # of a maximum's value: enough for a cutting plane
 _CLOSE = 1e-8  # the same, for a value that is reported
+_FEW_AXES = 3  # along so few, to try each way costs little, and sees further than a gradient
 _LENGTHS = np.array([0.4, 1.0, 2.5])  # the multiples of a step that its line search tries
 
 
@@ -45,7 +46,7 @@ def local_maxima(
     spikes = f.spikes[region.contains(f.spikes)]
     pool = np.concatenate([violations.with_random_missing(fresh, rng), region.rows, spikes])
     top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
-    starts = pool[top[_locally_best(_in_box_units(pool[top], region))][: 2 * math.isqrt(samples)]]
+    starts = pool[top[_locally_best(_in_box_units(pool[top], region), 2 * math.isqrt(samples))]]
     crosses = _best_crosses(violations, hints, samples // 4, rng)
     points, values = _climb(violations, np.concatenate([starts, hints, crosses]), _ROUGH)
     best = np.argsort(-values)[:8]
@@ -79,10 +80,18 @@ def _in_box_units(points: Array, region: Region) -> Array:
     return np.where(np.isnan(points), -1.0, (points - region.box[:, 0]) / region.widths)
 
 
-def _locally_best(ranked: Array) -> Mask:
-    """Tell which points, given best first, have no better point among their nearest neighbours."""
-    neighbours = KDTree(ranked).query(ranked, k=[*range(1, 7)])[1]
-    return np.asarray(neighbours.min(axis=1) == np.arange(len(ranked)))
+def _locally_best(ranked: Array, most: int) -> Indices:
+    """Return the first few points, given best first, with no better one among their nearest."""
+    tree = KDTree(ranked)
+    found = np.arange(0)
+    # In many features each query reads every point, so they stop once enough are found.
+    for first in range(0, len(ranked), 4 * most):
+        some = np.arange(first, min(first + 4 * most, len(ranked)))
+        neighbours = tree.query(ranked[some], k=[*range(1, 7)])[1]
+        found = np.append(found, some[neighbours.min(axis=1) == some])
+        if len(found) >= most:
+            break
+    return found[:most]
 
 
 def _climb(violations: Violations, points: Array, precision: float) -> tuple[Array, Array]:
@@ -98,6 +107,8 @@ def _ascend(violations: Violations, points: Array, absent: Mask, precision: floa
     """Climb from every point at once by pattern search (Hooke and Jeeves, 1961), in the region."""
     region = violations.region
     axes = np.diag(region.widths)[np.ptp(region.box, axis=1) > 0]
+    in_a_box = len(region.pieces) == 1 and region.pieces[0].is_box and not region.statement.whole
+    by_gradient = in_a_box and len(axes) > _FEW_AXES
     points = points.copy()
     earlier = points.copy()
     values = violations(np.where(absent, np.nan, points))
@@ -116,11 +127,20 @@ def _ascend(violations: Violations, points: Array, absent: Mask, precision: floa
             break
         here = points[active, None]
         value = values[active, None]
-        probes, probed = attempt(active, radius[active, None, None] * np.vstack([axes, -axes]))
-        # Add up the moves that gained, in proportion to their gains.
-        gains = probed - value
-        weights = gains.clip(min=0.0)[:, None]
-        step = weights @ (probes - here) / weights.max(axis=2, keepdims=True).clip(min=1e-300)
+        slopes = violations.gradient(points[active]) if by_gradient else None
+        if slopes is None:
+            moves = radius[active, None, None] * np.vstack([axes, -axes])
+            probes, probed = attempt(active, moves)
+            gains = probed - value
+            step = gains.clip(min=0.0)[:, None] @ (probes - here)
+        else:  # the same gains, to first order
+            probes, probed = here[:, :0], value[:, :0]
+            moves = radius[active, None] * region.widths * np.sign(slopes)
+            moves = (points[active] + moves).clip(*region.box.T) - points[active]
+            gains = slopes * moves
+            step = (gains * moves)[:, None]
+        # The step adds up the moves that gained, in proportion to their gains.
+        step /= gains.max(axis=1).clip(min=1e-300)[:, None, None]
         # Going on in the direction of the last two steps follows a narrow ridge.
         directions = np.hstack([step, step + here - earlier[active, None]])
         leaps, leaped = attempt(active, np.hstack([length * directions for length in _LENGTHS]))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kblp._components.function import Function
-from kblp._enforce.proof import BRIEF, can_prove, prove
+from kblp._enforce.proof import BRIEF, bound_at_a_glance, can_prove, prove
 from kblp._enforce.search import local_maxima
 from kblp._rules.missing import Violations, filled
 from kblp._rules.regions.region import Region
@@ -13,7 +13,7 @@ from kblp._util.numerics import Array, has_nan
 
 _SAMPLES = 500  # per free feature, up to eight: a search then costs about as much as a solve
 _THOROUGH = 16  # the search that ends the refinement is this many times larger
-_PROOF_DIMENSIONS = 3  # up to which it is followed by a short branch and bound
+_PROOF_DIMENSIONS = 3  # up to which a short branch and bound comes first, and may make it needless
 _CLOUD_POINTS = 600  # in all, so that a round's new rows do not swamp the solver
 
 
@@ -30,6 +30,12 @@ def violated_points(
 
     The search also climbs from the `binding` points, next to which violations open first.
     """
+    provable = region.dimension <= _PROOF_DIMENSIONS and can_prove(f, claim, region)
+    if provable and (bound := bound_at_a_glance(f, claim, region)) <= allowed:
+        return binding[:0], bound
+    proof = prove(f, claim, region, 1.5 * allowed, effort=BRIEF) if thorough and provable else None
+    if proof and proof.holds and proof.worst <= allowed:
+        return binding[:0], proof.worst
     violations = Violations(f, claim, region)
     samples = _SAMPLES * min(max(region.dimension, 1), 8) * (_THOROUGH if thorough else 1)
     maxima, heights = local_maxima(f, claim, region, binding, samples, seed)
@@ -37,10 +43,8 @@ def violated_points(
     if len(maxima):
         cloud = _clouds(maxima, binding, region, np.random.default_rng(seed))
         return np.concatenate([maxima, cloud[violations(cloud) > allowed]]), float(heights[0])
-    if thorough and region.dimension <= _PROOF_DIMENSIONS and can_prove(f, claim, region):
-        proof = prove(f, claim, region, 1.5 * allowed, effort=BRIEF)
-        if proof.worst > allowed:  # too narrow for any sample
-            return proof.points[violations(proof.points) > allowed], proof.worst
+    if proof and proof.worst > allowed:  # too narrow for any sample
+        return proof.points[violations(proof.points) > allowed], proof.worst
     return maxima, float(heights[0])
 
 

@@ -17,7 +17,7 @@ from kblp._rules.missing import Violations
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import VALUE, Claim, Evaluate, Sense, Statement, Term, combine
 from kblp._util.matrices import Matrix
-from kblp._util.numerics import Array, Indices, Selection, rows_of_arrays
+from kblp._util.numerics import Array, Indices, Mask, Selection, rows_of_arrays
 from kblp._util.threads import chunks, over_rows
 
 EVERY = slice(None)
@@ -117,11 +117,19 @@ class Block:
 
     def violation(self, residual: Array) -> Array:
         """Return by how much each row is broken, negative where it has slack."""
-        return np.abs(residual) if self.sense == "==" else self.sign * residual
+        if self.sense == "==":
+            return np.abs(residual)
+        return residual if self.sense == ">=" else -residual
 
-    def is_paid(self, u: Array) -> bool:
-        """Tell whether some rows' duals have about reached the price."""
-        return bool((np.abs(u) > 0.9 * self.price).any())
+    def exceeds(self, residual: Array, limit: float) -> Mask:
+        """Tell which rows are broken by more than a limit, in one pass over them if it can."""
+        if self.sense == "==":
+            return np.abs(residual) > limit
+        return residual > limit if self.sense == ">=" else residual < -limit
+
+    def paid(self, u: Array) -> Mask:
+        """Tell which rows' duals have about reached the price."""
+        return np.abs(u) > 0.9 * self.price
 
     def at_price(self, price: float) -> Self:
         """Return these rows at another price, which is at most the true one."""
@@ -178,6 +186,12 @@ class Block:
         f = basis.function(w)
         return f.on_grid(self.grid, self.points, rows) if self.grid else self._combine(f, rows)
 
+    def estimated_values(self, basis: Basis, w: Array, rows: Selection) -> Estimate:
+        """Return the same, with a small error if that saves time."""
+        if self.plain:
+            return basis.function(w).estimate(self.points[rows])
+        return Estimate(self.values(basis, w, rows), 0.0)
+
     def own_entries(self, basis: Basis, rows: Indices) -> Array:
         """Return some rows' entries for the basis's own columns."""
         return self._combine(basis.own_columns, rows)
@@ -211,10 +225,11 @@ class Block:
         return np.asarray(np.sum(over_rows(add_up, len(rows), basis.own), axis=0))
 
     def estimated_sums(self, basis: Basis, rows: Indices, u: Array, within: float) -> Estimate:
-        """Return Dᵀu as `sums` does, with an error of up to `within` if that saves time."""
-        quick = None
-        if self.plain and not self.grid_factors(basis, len(rows)):
-            quick = basis.estimate_sums(self.points[rows], u, within)
+        """Return Dᵀu as `sums` does, with an error of about `within` if that saves time."""
+        factors = self.grid_factors(basis, len(rows))
+        if self.grid and factors:
+            return Estimate(self.grid.transposed_times(factors, rows, u), 0.0)
+        quick = basis.estimate_sums(self.points[rows], u, within) if self.plain else None
         return quick or Estimate(self.sums(basis, rows, u)[0], 0.0)
 
     def _extended(self, points: Array, target: Array) -> Self:

@@ -57,6 +57,7 @@ class DenseProgram:
 
     `size` is each row's magnitude relative to a data row: a slope has other units than a value.
     `unit` is the residual of a data row that tolerances are relative to.
+    If it `lacks_columns` of a larger program, its duals will choose which to add.
     """
 
     matrix: Matrix  # (rows, columns.size)
@@ -67,6 +68,7 @@ class DenseProgram:
     data_rows: int
     penalty: Cost
     unit: float
+    lacks_columns: bool = False
 
     @property
     def lo(self) -> Array:

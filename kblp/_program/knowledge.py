@@ -106,7 +106,8 @@ def _mesh_points(
     inside = []
     for chunk in mesh_chunks(mesh):
         inside.append(statement.covers(chunk))
-        rows = chunk.compress(inside[-1], axis=0) if statement.restrict else chunk
+        whole = not statement.restrict or inside[-1].all()
+        rows = chunk if whole else chunk.compress(inside[-1], axis=0)
         points[count : count + len(rows)] = rows
         count += len(rows)
     kept = np.concatenate(inside)

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from kblp._components.basis import Basis
+from kblp._components.component import Estimate
 from kblp._families.cost import Cost
 from kblp._program.block import EVERY, Block
 from kblp._program.dense import Columns, DenseProgram
@@ -97,8 +98,16 @@ class Program:
 
     def residual(self, index: int, w: Array, rows: Selection = EVERY) -> Array:
         """Return the residuals of one block."""
+        return self._less(self.blocks[index].values(self.basis, w, rows), index, w, rows)
+
+    def estimated_residual(self, index: int, w: Array, rows: Selection) -> Estimate:
+        """Return the same, with a small error if that saves time."""
+        values, error = self.blocks[index].estimated_values(self.basis, w, rows)
+        return Estimate(self._less(values, index, w, rows), error)
+
+    def _less(self, values: Array, index: int, w: Array, rows: Selection) -> Array:
+        """Turn some rows' values into their residuals, in place."""
         block = self.blocks[index]
-        values = block.values(self.basis, w, rows)
         if block.multipliers is not None:
             values += block.multipliers[rows] @ w[self.multipliers[index]]
         return np.subtract(block.target[rows], values, out=values)
@@ -134,8 +143,13 @@ class Program:
         each_chunk(fill, len(rows), own)
         return matrix
 
-    def dense(self, selection: Sequence[Indices] | None = None) -> DenseProgram:
-        """Return the chosen rows of each block, or all rows, for a solver."""
+    def dense(
+        self, selection: Sequence[Indices] | None = None, implicit: bool = False
+    ) -> DenseProgram:
+        """Return the chosen rows of each block, or all rows, for a solver.
+
+        One that only multiplies by the matrix can take it `implicit`, where that is quicker.
+        """
         counts = [*map(len, selection or self.blocks)]
         count = sum(counts)
         size = self.columns.size
@@ -147,7 +161,7 @@ class Program:
         selection = selection or [np.arange(len(block)) for block in self.blocks]
         pairs = list(zip(self.blocks, selection, strict=True))
         return DenseProgram(
-            self._matrix(selection),
+            self._matrix(selection) if implicit else self._stored(dict(enumerate(selection))),
             np.concatenate([block.target[rows] for block, rows in pairs]),
             Cost.joined([block.cost[rows] for block, rows in pairs], counts),
             np.repeat([*map(self.size_of, self.blocks)], counts),

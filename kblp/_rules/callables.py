@@ -171,7 +171,9 @@ class _Target(_Checked):
                 f"{points.shape}, but returned shape {values.shape}"
             )
         values = np.full(len(points), values.ravel())
-        require_finite(np.where(values == NO_BOUND[self.sense], 0.0, values), self.label, points)
+        if not np.isfinite(values).all():
+            bounds = np.where(values == NO_BOUND[self.sense], 0.0, values)
+            require_finite(bounds, self.label, points)
         return values
 
 

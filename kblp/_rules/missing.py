@@ -65,6 +65,16 @@ class Violations:
         values[speaks] = self.claim.violation(self.f, points[speaks])
         return values.clip(min=NOWHERE)
 
+    def gradient(self, points: Array) -> Array | None:
+        """Return the violation's slopes (ℓ, d), if it is a plain bound and f has them at once."""
+        claim = self.claim
+        term, *others = claim.terms
+        plain = type(claim) is Claim and not (others or term.at or term.over or self.features)
+        if not plain or claim.sense == "==" or callable(claim.target) or callable(term.coefficient):
+            return None
+        slopes = self.f.gradient(points, term.axes)
+        return None if slopes is None else -claim.sign * term.coefficient * slopes
+
     def with_random_missing(self, points: Array, rng: np.random.Generator) -> Array:
         """Return the points, and copies of them in which few or many features are missing."""
         if not self.features:

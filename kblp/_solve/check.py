@@ -11,13 +11,15 @@ from kblp._program.block import Block
 from kblp._program.dense import DUAL_ROUNDING
 from kblp._program.program import Program, split_like
 from kblp._util.numerics import EPS, Array, Indices
+from kblp._util.threads import chunks
 
 _RESIDUAL_ROUNDING = 16 * EPS  # of y or of the row's target: no f can be told to fit better
 RESOLUTION = 1e-6  # of its scale: a smaller residual or dual may be the solver's, whatever tol is
 _MARGIN_COST = 0.05  # of the objective: a margin that costs more is too dear
 _REPAIRS = 50  # passes of `_balance`, of which two or three are usual
 _MANY_COLUMNS = 1000  # with fewer, estimating first saves no time
-_SCREEN = 1e-2  # the error allowed to an estimate of Dᵀu, whose limit is 1
+_SCREEN = 1e-4  # the error allowed to an estimate of Dᵀu, whose limit is 1
+_MOST_BLUR = 1e-3  # of the objective: beyond this, tamer coefficients would make a better model
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,8 @@ class Checked(WarmStart):
         What the capped blocks that are met would cost, at their capped prices.
     rounding
         The part of the objective that is due to residuals at the level of rounding.
+    blur
+        What rounding adds to the objective as whitened columns are turned back into a function.
     unmet
         The capped blocks that are violated beyond the tolerance.
     correlations
@@ -58,6 +62,7 @@ class Checked(WarmStart):
     bound: float
     excused: float
     rounding: float
+    blur: float = 0.0
     unmet: tuple[int, ...]
     correlations: Array
 
@@ -103,11 +108,11 @@ class Checked(WarmStart):
 
     def pays(self, index: int) -> bool:
         """Tell whether the answer prefers paying a block's price to meeting some row of it."""
-        return self.lp.blocks[index].is_paid(self.duals[index])
+        return bool(self.lp.blocks[index].paid(self.duals[index]).any())
 
     def _distance(self, cost: float) -> float:
         scale = self.lp.gap_scale(max(cost, self.bound))
-        return max(abs(cost - self.bound) - self.rounding, 0.0) / (scale or 1.0)
+        return max(abs(cost - self.blur - self.bound) - self.rounding, 0.0) / (scale or 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +149,39 @@ def check(
     """
     if residuals is None:
         residuals = [lp.residual(index, w) for index in range(len(lp.blocks))]
+    checked = _judged(lp, w, duals, tol, residuals, bounded)
+    if bounded and lp.penalty.curved and tol < checked.gap <= _MOST_BLUR:
+        return _allowing_for_blur(checked, tol)
+    return checked
+
+
+def _allowing_for_blur(checked: Checked, tol: float) -> Checked:
+    """Measure how much of the gap is rounding in f, and no fault of the answer.
+
+    Where whitening was nearly singular, f is a sum of huge terms that cancel, and a high price
+    magnifies their rounding. The whitened columns have no such terms. So the answer is checked on
+    those too, and the difference between the two objectives is the blur.
+    """
+    lp = checked.lp
+    residuals = [residual.copy() for residual in checked.residuals]
+    for k, residual in enumerate(residuals):
+        rows = np.flatnonzero((checked.violation(k) > 0) | (checked.duals[k] != 0))
+        for piece in chunks(slice(0, len(rows)), lp.columns.size):
+            own = rows[piece]
+            residual[own] = lp.blocks[k].target[own] - lp.entries(k, own) @ checked.w
+    sharp = _judged(lp, checked.w, checked.duals, tol, residuals, bounded=True)
+    allowing = replace(checked, bound=sharp.bound, blur=checked.objective - sharp.objective)
+    return min(checked, allowing, key=lambda each: each.gap)
+
+
+def _judged(
+    lp: Program,
+    w: Array,
+    duals: Sequence[Array],
+    tol: float,
+    residuals: Sequence[Array],
+    bounded: bool,
+) -> Checked:
     costs = []
     unmet = []
     rounding = excused = 0.0
@@ -190,7 +228,7 @@ def _lower_bound(
     Zero is inside every constraint of the dual, so shrinking is always allowed: first of some
     rows, to balance b and v, then of all, to bring the penalised columns within their slopes.
     """
-    rows = [np.flatnonzero(u) for u in duals]
+    rows = [np.flatnonzero(u != 0) for u in duals]
     costs = [block.cost[i] for block, i in zip(lp.blocks, rows, strict=True)]
     clipped = np.concatenate([c.clip(u[i]) for c, i, u in zip(costs, rows, duals, strict=True)])
     pieces = split_like(_balance(clipped, _unpenalised_columns(lp, rows), len(rows[0])), rows)

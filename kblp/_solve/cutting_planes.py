@@ -44,7 +44,7 @@ def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None) ->
     If a hard block is not met at its price, its rows no longer grow, and the answer shows that.
     Nor do any grow under a margin that is too dear.
     """
-    if Projection.suits(lp, run):
+    if Projection.suits(lp, run, start):
         projection = Projection(lp, run, start)
         if projection.equations.definite:
             solved = _refine_until_met(projection, run)

@@ -59,7 +59,7 @@ def solve(
     if not answers:
         raise SolveError("; then ".join(dict.fromkeys(failures)))
     best = min(answers, key=lambda solved: solved.checked.gap)
-    return best.adding([*notes, *_priced_at_points(best.checked, run)])
+    return best.adding([*notes, *_priced_at_points(best.checked, run), *_blur(best.checked, run)])
 
 
 def _banded(block: Block, run: Run) -> list[Block]:
@@ -110,6 +110,14 @@ def _priced_at_points(checked: Checked, run: Run) -> Iterator[str]:
     paying = names_of(b for b in checked.lp.blocks if b.region and prefers_to_pay(checked, b, run))
     if paying:
         yield f"{quoted(paying)} is priced at its mesh points, and may be worse between"
+
+
+def _blur(checked: Checked, run: Run) -> Iterator[str]:
+    if abs(checked.blur) > run.tol * checked.objective:
+        yield (
+            "f is a sum of large terms that cancel, and their rounding moves the objective by a "
+            f"relative {checked.blur / checked.objective:.0e}; the gap leaves that out"
+        )
 
 
 def _fewest_in_conflict(conflict: InfeasibleKnowledge, run: Run) -> InfeasibleKnowledge:

@@ -24,7 +24,7 @@ from kblp._util.numerics import Indices, or_one
 _STEP = 3e-6  # of a claim's unit: above the tolerance, and short of nearly every next kink
 _FINE_TOL = 1e-8  # of the second solve: a tie's force is about its gap over the step
 # A share that counts as small: of a coefficient that moves, of the step that a row is missed by,
-# and of a capped price.
+# of a capped price, and of a statement's duals.
 _SMALL = 1e-2
 _DAMPING = 1e-12  # of a Gram matrix's diagonal: rows that differ by under 1e-6 count as repeats
 
@@ -36,7 +36,7 @@ def shadow_prices(statements: Sequence[Statement], solved: Solved, run: Run) -> 
 
     def price_of(statement: Statement) -> float | None:
         price = _sum_of_duals(statement, checked)
-        if not price or _is_broken_alone(statement, checked):
+        if not price or _is_broken_alone(statement, checked) or _is_paid(statement, checked):
             return price
         if solved.method and active().can_follow(statement):  # an outside answer has no method
             return price
@@ -54,9 +54,10 @@ def with_duals(checked: Checked, index: int) -> Indices:
     lp = checked.lp
     block = lp.blocks[index]
     ordinary = min(lp.data.price, lp.penalty.typical(lp.data.unit)) / lp.size_of(block)
-    slack = -checked.violation(index) / block.unit
-    force = np.abs(checked.duals[index]) / min(block.price, ordinary)
-    return np.flatnonzero(force > np.maximum(slack, RESOLUTION))
+    rows = np.flatnonzero(checked.duals[index] != 0)
+    slack = -block.violation(checked.residuals[index][rows]) / block.unit
+    force = np.abs(checked.duals[index][rows]) / min(block.price, ordinary)
+    return rows[force > np.maximum(slack, RESOLUTION)]
 
 
 def _is_broken_alone(statement: Statement, checked: Checked) -> bool:
@@ -70,6 +71,16 @@ def _is_broken_alone(statement: Statement, checked: Checked) -> bool:
     return (
         not statement.hard and any(broken) and not any(len(with_duals(checked, k)) for k in others)
     )
+
+
+def _is_paid(statement: Statement, checked: Checked) -> bool:
+    """Tell whether broken rows carry nearly all of a statement's duals. No tie can move those."""
+    paid = total = 0.0
+    for k, block in checked.lp.blocks_of(statement).items():
+        force = np.abs(checked.duals[k])
+        paid += force[checked.violation(k) > _STEP * block.unit].sum()
+        total += force.sum()
+    return not checked.unmet and paid > (1 - _SMALL) * total
 
 
 def _sum_of_duals(statement: Statement, checked: Checked) -> float:
@@ -104,15 +115,18 @@ class _ActiveRows:
         )
         matrix = np.vstack([used.entries(k, rows)[:, kept] for k, rows in enumerate(chosen)])
         units = np.array([block.unit for block in lp.blocks])[self._blocks]
+        # How far each coefficient may move. Under the l1 penalty it has a kink at 0.
+        size = np.linalg.norm(checked.w[penalised]) if lp.penalty.curved else np.abs(checked.w)
+        reach = np.where(penalised, _SMALL * size, np.inf)[free]
         sizes = or_one(np.abs(matrix / units[:, None]).max(axis=0, initial=0.0))
+        # A column that is too faint to help within its reach must not be scaled up.
+        sizes = np.maximum(sizes, _STEP / (_SMALL * or_one(reach)))
+        self._reach = reach * sizes
         matrix /= sizes
         self._lengths = or_one(np.linalg.norm(matrix, axis=1))
         self._matrix = matrix / self._lengths[:, None]
         gram = self._matrix.T @ self._matrix
         self._equations = NormalEquations(gram, _DAMPING * max(gram.diagonal().max(), 1.0))
-        # How far each coefficient may move. Under the l1 penalty it has a kink at 0.
-        size = np.linalg.norm(checked.w[penalised]) if lp.penalty.curved else np.abs(checked.w)
-        self._reach = np.where(penalised, _SMALL * size, np.inf)[free] * sizes
 
     def can_follow(self, statement: Statement) -> bool:
         """Tell whether f can move with one statement's rows, and stay on all the others.

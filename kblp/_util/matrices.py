@@ -4,12 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from operator import iadd
+from typing import Protocol
 
 import numpy as np
 
 from kblp._util.normal_equations import weighted_gram
 from kblp._util.numerics import Array, Indices, spans
 from kblp._util.threads import chunks
+
+
+class Products(Protocol):
+    """What multiplies by a matrix A, and by its transpose."""
+
+    def times(self, w: Array, /) -> Array:
+        """Return A·w."""
+
+    def transposed_times(self, u: Array, /) -> Array:
+        """Return Aᵀu."""
 
 
 class Matrix(ABC):
@@ -28,6 +39,10 @@ class Matrix(ABC):
         """A number that no entry's magnitude exceeds."""
 
     @abstractmethod
+    def rows(self, chosen: Indices) -> Array:
+        """Return the entries of some rows, given in order."""
+
+    @abstractmethod
     def times(self, w: Array) -> Array:
         """Return A·w."""
 
@@ -42,6 +57,11 @@ class Matrix(ABC):
     @abstractmethod
     def gram(self, weights: Array) -> Array:
         """Return Aᵀ·diag(weights)·A."""
+
+    @property
+    def reads_entries(self) -> bool:
+        """Whether a product reads every entry. If not, more rows add little to a solve's time."""
+        return True
 
     def column(self, index: int) -> Array:
         """Return one column."""
@@ -70,6 +90,9 @@ class Stored(Matrix):
     @cached_property
     def largest(self) -> float:
         return float(max(self._entries.max(initial=0.0), -self._entries.min(initial=0.0)))
+
+    def rows(self, chosen: Indices) -> Array:
+        return self._entries[chosen]
 
     def times(self, w: Array) -> Array:
         return self._entries @ w
@@ -106,6 +129,14 @@ class Stacked(Matrix):
     @property
     def largest(self) -> float:
         return max(piece.largest for piece in self._pieces)
+
+    @property
+    def reads_entries(self) -> bool:
+        return all(piece.reads_entries for piece in self._pieces)
+
+    def rows(self, chosen: Indices) -> Array:
+        marked = np.bincount(chosen, minlength=self.shape[0]).astype(float)
+        return np.vstack([piece.rows(np.flatnonzero(own)) for piece, own in self._split(marked)])
 
     def times(self, w: Array) -> Array:
         return np.concatenate([piece.times(w) for piece in self._pieces])
@@ -146,6 +177,13 @@ class Widened(Matrix):
     def largest(self) -> float:
         return max(self._left.largest, self._right.largest)
 
+    @property
+    def reads_entries(self) -> bool:
+        return self._left.reads_entries
+
+    def rows(self, chosen: Indices) -> Array:
+        return np.hstack([self._left.rows(chosen), self._right.rows(chosen)])
+
     def times(self, w: Array) -> Array:
         values = self._left.times(w[: self._cut])
         for column, factor in zip(self._right.entries.T, w[self._cut :], strict=True):
@@ -183,8 +221,13 @@ class _SomeColumns(Matrix):
     def largest(self) -> float:
         return self._whole.largest
 
+    def rows(self, chosen: Indices) -> Array:
+        return self._whole.rows(chosen).take(self._kept, axis=1)
+
     def times(self, w: Array) -> Array:
-        return self._whole.times(np.bincount(self._kept, w, self._whole.shape[1]))
+        padded = np.zeros(self._whole.shape[1])
+        padded[self._kept] = w
+        return self._whole.times(padded)
 
     def transposed_times(self, u: Array) -> Array:
         return self._whole.transposed_times(u)[self._kept]

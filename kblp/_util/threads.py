@@ -23,6 +23,8 @@ _CHUNK_ENTRIES = 100_000  # 0.8 MB of kernel values: stays in cache, yet dwarfs 
 
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 """In a worker, the event by which `over_rows` says that it no longer wants the result."""
+_limited: ContextVar[bool] = ContextVar("limited", default=False)
+"""Whether this thread is inside `own_threads` already."""
 
 
 class _Shared:
@@ -64,11 +66,16 @@ def own_threads() -> Iterator[int]:
     A limit is the whole process's in some libraries and each thread's in others, so only the
     thread that set it can restore it. A keeper thread sets it first and restores it last.
     """
+    if _limited.get():
+        yield _shared.cores
+        return
     _count(1)
+    token = _limited.set(True)
     try:
         with _blas().limit(limits=1):
             yield _shared.cores
     finally:
+        _limited.reset(token)
         _count(-1)
 
 
@@ -106,7 +113,7 @@ def over_rows(work: Callable[[slice], T], rows: int, width: int) -> list[T]:
 
     def in_worker(share: slice) -> T:
         _abandoned.set(abandoned)
-        with own_threads():
+        with _blas().limit(limits=1):
             return work(share)
 
     with own_threads() as cores:

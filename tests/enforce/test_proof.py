@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linprog
 
 from kblp._enforce.bounds import Bounder
-from kblp._enforce.proof import can_prove, prove
+from kblp._enforce.proof import bound_at_a_glance, can_prove, prove
 from kblp._rules.callables import Knowledge
 from kblp._util.errors import InputError
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
@@ -169,3 +169,14 @@ def test_a_proof_that_rounding_rules_out_ends_early(monkeypatch):
     cancelling = function(Gaussian(1.0), [[0.5, 0.1]] * 2, [1e8, -1e8])
     assert not prove(cancelling, *claim_in_cube("f == 0", 2), 1e-6).holds
     assert sum(boxes) < 50_000
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_glance_bounds_a_small_region_closely(seed):
+    rng = np.random.default_rng(seed)
+    basis = kernel_basis(Gaussian(3), rng.uniform(-1, 1, (9, 2)), True, np.zeros(2), np.ones(2))
+    f, (a, b) = basis.function(rng.normal(size=basis.size)), rng.uniform(0.1, 0.9, 2)
+    where = f"(x1 - {a})^2 + (x2 - {b})^2 <= 0.02^2 or (x1 + {a})^2 + x2^2 <= 0.01^2"
+    claim, region = claim_in_cube(f"{where} => f >= x1", 2)
+    worst = claim.violation(f, region.sample(2000)).max()
+    assert worst <= bound_at_a_glance(f, claim, region) < worst + 0.2

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
 from kblp._enforce.search import local_maxima
+from kblp.kernels import Gaussian
 from tests.builders import claim_in_cube, kernel_basis
 
 
@@ -50,3 +52,16 @@ def test_the_inner_corner_of_a_thin_piece_is_found():
     points, heights = local_maxima(f, claim, region, np.zeros((0, 4)), 2**14)
     assert points[0] == pytest.approx(corner)
     assert heights[0] > 0
+
+
+@pytest.mark.parametrize("text", ["f >= 0", "-2*f >= 1", "increasing(x2)"])
+def test_in_many_features_the_climbs_end_at_maxima(text):
+    rng = np.random.default_rng(0)
+    basis = kernel_basis(Gaussian(0.5), rng.uniform(-1, 1, (12, 8)), True, np.zeros(8), np.ones(8))
+    f = basis.function(rng.normal(size=basis.size) * np.repeat([1, 0.02], [12, 9]))
+    claim, region = claim_in_cube(text, 8)
+    points, heights = local_maxima(f, claim, region, np.zeros((0, 8)), 2000)
+    bounds = [(-1, 1)] * 8
+    starts = [points[0], *rng.uniform(-1, 1, (10, 8))]
+    ends = (minimize(lambda x: -claim.violation(f, x[None])[0], x, bounds=bounds) for x in starts)
+    assert heights[0] > -min(end.fun for end in ends) - 1e-6

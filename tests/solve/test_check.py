@@ -14,7 +14,17 @@ from kblp._program.dense import Answer
 from kblp._solve.check import check
 from kblp._solve.dense import solvers
 from tests.builders import program_of
-from tests.cases import BOX, cap, is_tower, literal_objective, on_tower_data, random_problem
+from tests.cases import (
+    BOX,
+    cap,
+    grid,
+    is_tower,
+    literal_objective,
+    on_tower_data,
+    poisson_solution,
+    poissons_equation,
+    random_problem,
+)
 
 
 class Tampering:
@@ -137,3 +147,24 @@ def test_skipped_centres_leave_the_lower_bound_as_it_is(seed, monkeypatch):
     assert screened.bound == pytest.approx(whole.bound, rel=1e-12)
     assert whole.bound > 0
     assert np.abs(screened.correlations - whole.correlations).max() > 1e-9  # some were skipped
+
+
+def test_rounding_in_a_sum_of_huge_terms_is_measured_and_told():
+    model = poissons_equation(30, loss="squared", penalty="l2").solve("interior")
+    points = grid(25, 0.5) + 0.5
+    assert np.abs(model.predict(points) - poisson_solution(points)).max() < 1e-5
+    assert (model.report.status, model.report.rounds) == ("optimal", 1)
+    assert any("terms that cancel" in note for note in model.report.notes)
+
+
+def test_that_rounding_excuses_no_fault_of_the_solver(monkeypatch):
+    solve = solvers.solve_interior
+
+    def a_little_off(*arguments):
+        answer = solve(*arguments)
+        return replace(answer, w=answer.w * (1 + 1e-9))
+
+    monkeypatch.setattr(solvers, "solve_interior", a_little_off)
+    with pytest.warns(kblp.AccuracyWarning, match="duality gap"):
+        model = poissons_equation(30, loss="squared", penalty="l2").solve("interior")
+    assert 1e-6 < model.gap < 1e-3

@@ -1,7 +1,7 @@
-"""A quick sum of many Gaussians, with a proved bound on its error.
+"""Quick sums of many kernel functions, with proved bounds on their errors.
 
-The sum is Σⱼ weights[j]·exp(−‖target − sources[j]‖²), at each target. With the rows as sources and
-the centres as targets, both scaled by √μ, that is Kᵀu.
+The sum is Σⱼ weights[j]·exp(−‖target − sources[j]‖²), at each target. With the centres as sources
+and the rows as targets, both scaled by √μ, that is K·α. The other way round it is Kᵀu.
 """
 
 import math
@@ -14,12 +14,43 @@ from scipy.special import gammainc
 from kblp._components.component import Estimate
 from kblp._data.mesh import mesh_box
 from kblp._util.numerics import EPS, Array
-from kblp._util.threads import chunks, over_rows
+from kblp._util.threads import chunks, each_chunk, over_rows
 
 _MAX_DEGREE = 128
 _MAX_TERMS = 500_000
 _BINS = 32  # sources are grouped by their distance from the origin, to bound the series' tails
 _TERMS_PER_KERNEL = 40  # terms of a series that take as long as one kernel value
+# NumPy's single-precision exp is within 4 units of the last place. Its argument adds less than 1.
+_SINGLE_ERROR = 8 * float(np.finfo(np.float32).eps)
+
+
+def in_single_precision(
+    targets: Array, sources: Array, weights: Array, root: bool
+) -> Estimate | None:
+    """Sum Gaussians, or Laplacians with `root`, in a third of the time and to six digits.
+
+    Squared distances come from one matrix product. That cancels if the points are far apart for
+    the kernel's width, and then there is no estimate.
+    """
+    lengths = [np.einsum("ij,ij->i", side, side) for side in (targets, sources)]
+    cancelled = 8 * (targets.shape[1] + 8) * EPS * float(lengths[0].max() + lengths[1].max())
+    error = math.sqrt(cancelled) if root else cancelled
+    if not error < 10 * _SINGLE_ERROR:
+        return None
+    right = np.vstack([2 * sources.T, -np.ones(len(sources)), -lengths[1]])
+    values = np.empty(len(targets))
+
+    def fill(rows: slice) -> None:
+        left = np.column_stack([targets[rows], lengths[0][rows], np.ones(rows.stop - rows.start)])
+        exponents = left @ right
+        single = exponents.astype(np.float32)
+        if root:
+            np.negative(np.sqrt(np.abs(single, out=single), out=single), out=single)
+        exponents[:] = np.exp(single, out=single)
+        values[rows] = exponents @ weights
+
+    each_chunk(fill, len(targets), len(sources))
+    return Estimate(values, (error + _SINGLE_ERROR) * float(np.abs(weights).sum()))
 
 
 def by_series(targets: Array, sources: Array, weights: Array, within: float) -> Estimate | None:
@@ -27,7 +58,8 @@ def by_series(targets: Array, sources: Array, weights: Array, within: float) -> 
 
     Along one feature, exp(−(x − y)²) = Σₖ φₖ(x)·φₖ(y), where φₖ(x)² is the Poisson probability of k
     at the mean 2x². By Cauchy–Schwarz, what a finite sum leaves out is at most the geometric mean
-    of the two Poisson tails. No factor exceeds 1, so the features' errors simply add.
+    of the two Poisson tails. No factor exceeds 1, so the features' errors simply add. Enough
+    terms are taken to leave out less than `within`, and rounding comes on top of that.
     """
     features = targets.shape[1]
     worth = _TERMS_PER_KERNEL * len(targets) * len(sources) / (len(targets) + len(sources))
@@ -43,7 +75,7 @@ def by_series(targets: Array, sources: Array, weights: Array, within: float) -> 
     terms = math.prod(degrees)
     steps = len(sources) + terms + 16 * features * _MAX_DEGREE
     error += steps * EPS * float(np.abs(weights).sum())
-    if not (0 < terms <= worth):
+    if not 0 < terms <= worth:
         return None
 
     def gather(share: slice) -> Array:

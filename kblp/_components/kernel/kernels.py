@@ -11,7 +11,7 @@ from scipy import linalg
 
 from kblp._components.component import Component, Estimate, Over, Part, volume
 from kblp._components.grid import GridPoints
-from kblp._components.kernel.estimates import by_series
+from kblp._components.kernel.estimates import by_series, in_single_precision
 from kblp._components.kernel.files import kernel_entry, kernel_from
 from kblp._components.kernel.gram import pivoted_cholesky
 from kblp._components.kernel.integrals import (
@@ -25,12 +25,12 @@ from kblp._components.kernel.integrals import (
     require_few_features,
 )
 from kblp._components.kernel.series import KernelSeries
-from kblp._components.kernel.transform import Centres, Gaussians
+from kblp._components.kernel.transform import Centres, Gaussians, products_if_quicker
 from kblp._components.series import Expansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
-from kblp._util.matrices import Matrix
+from kblp._util.matrices import Matrix, Products
 from kblp._util.numerics import Array, Axes, Indices, Selection, differences, require_finite
 from kblp._util.saved import decoded, encoded, require, shaped
 from kblp._util.threads import each_chunk
@@ -87,6 +87,13 @@ class KernelBasis(Part):
         """Return the points as the kernel sees them."""
         return (points - self.mean) / self.spread if self.standardize else points
 
+    def in_widths(self, points: Array) -> Array:
+        """Return points in the units in which a Gaussian or a Laplacian has μ = 1."""
+        rate = np.sqrt(self.kernel.mu) if type(self.kernel) is Gaussian else self.kernel.mu
+        shifted = points - self.mean  # first, to keep the digits of features that lie far from 0
+        shifted *= rate / self.scale
+        return shifted
+
     def inner_limits(self, over: Over) -> Over:
         """Return an integral's limits as the kernel sees them."""
         shift = self.shift
@@ -136,9 +143,14 @@ class KernelBasis(Part):
         pivots, factor = pivoted_cholesky(self.kernel, self.inner_centers)
         return Orthonormal(self.subset(pivots), factor)
 
+    @property
+    def separable(self) -> bool:
+        """Whether the kernel is the Gaussian."""
+        return type(self.kernel) is Gaussian
+
     def grid_factors(self, grid: GridPoints, rows: int) -> list[Array] | None:
         """Return the Gaussian's factor along each feature, if that helps on this grid."""
-        if type(self.kernel) is not Gaussian or not grid.suits(self.size, rows):
+        if not self.separable or not grid.suits(self.size, rows):
             return None
         mu = np.broadcast_to(self.kernel.mu, len(self.scale))
         return [
@@ -151,28 +163,30 @@ class KernelBasis(Part):
         if type(self.kernel) is not Gaussian:
             return None
         evaluate = partial(self._written_out, points)
-        return Gaussians.if_quicker(self._in_widths(points), self._centres, evaluate)
+        return Gaussians.if_quicker(self.in_widths(points), self._centres, evaluate)
+
+    def quick_products(self, points: Array) -> Products | None:
+        """Return the fast transform of Gaussians, where that is quicker than to evaluate them."""
+        if type(self.kernel) is not Gaussian:
+            return None
+        return products_if_quicker(self.in_widths(points), self._centres)
 
     def estimate_sums(self, points: Array, u: Array, within: float) -> Estimate | None:
         """Return Kᵀu, which is a sum of kernels too: those at the points, read at the centres."""
         if type(self.kernel) is not Gaussian or not len(points):
             return None
-        return by_series(self._centres.points, self._in_widths(points), u, within)
+        return by_series(self._centres.points, self.in_widths(points), u, within)
 
     @cached_property
     def _centres(self) -> Centres:
-        return Centres(self._in_widths(self.centers))
+        return Centres(self.in_widths(self.centers))
 
-    def _in_widths(self, points: Array) -> Array:
-        """Return points in the units in which a Gaussian is exp(−‖x − centre‖²)."""
-        # Shifting first keeps the digits of features that lie far from zero.
-        return np.asarray((points - self.mean) / self.scale * np.sqrt(self.kernel.mu))
-
-    def _written_out(self, points: Array) -> Array:
+    def _written_out(self, points: Array, rows: Selection) -> Array:
+        points = points[rows]
         values = np.empty((len(points), self.size))
 
-        def fill(rows: slice) -> None:
-            values[rows] = self.columns(points[rows])
+        def fill(piece: slice) -> None:
+            values[piece] = self.columns(points[piece])
 
         each_chunk(fill, len(points), self.size)
         return values
@@ -219,6 +233,11 @@ class Orthonormal(Part):
     def magnitude(self) -> float:
         """The size of the columns' values."""
         return math.sqrt(self.kernels.magnitude)
+
+    @property
+    def separable(self) -> bool:
+        """Whether the kernels are."""
+        return self.kernels.separable
 
     def columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the orthonormal functions. At the centres they are K·L⁻ᵀ = L."""
@@ -326,6 +345,29 @@ class KernelSum(Component):
         series = self.expansion(0)
         radial = type(self.basis.kernel) in (Gaussian, Laplacian)
         return series.norm if radial and isinstance(series, KernelSeries) else math.inf
+
+    def gradient(self, points: Array, axes: Axes) -> Array | None:
+        """Return a Gaussian sum's: each slope of a term is the term times −2μ·(x − centre)."""
+        basis = self.basis
+        if type(basis.kernel) is not Gaussian or len(axes) > 1:
+            return None
+        rates = -2 * np.asarray(basis.kernel.mu) / basis.scale**2
+        terms = basis.columns(points, axes) * self.alpha
+        offsets = points - basis.mean
+        slopes = offsets * terms.sum(axis=1, keepdims=True) - terms @ (basis.centers - basis.mean)
+        for k in axes:  # the derivative's own factor, x − centre, has a slope too
+            slopes[:, k] += self(points)
+        return np.asarray(rates * slopes)
+
+    def estimate(self, points: Array) -> Estimate:
+        """Evaluate a sum of Gaussians or Laplacians in single precision."""
+        basis = self.basis
+        quick = None
+        if type(basis.kernel) in (Gaussian, Laplacian) and self.size and len(points):
+            targets, sources = map(basis.in_widths, (points, basis.centers))
+            root = type(basis.kernel) is Laplacian
+            quick = in_single_precision(targets, sources, self.alpha, root)
+        return quick or Estimate(self(points), 0.0)
 
     def on_grid(self, grid: GridPoints, points: Array, rows: Selection) -> Array:
         """Evaluate the sum on a grid, by its factors if the kernel has such."""

@@ -21,19 +21,26 @@ from kblp._util.threads import each_chunk
 FETCH = 14
 """Work is counted in a matrix product's operations. To read one number takes as long as so many."""
 
-_DEGREE = 20  # nodes across a panel of width 1, with which the error is below rounding
-_CHEBYSHEV = chebyshev.chebpts1(_DEGREE)
+PANEL_NODES = {1.0: 20, 4.0: 44}
+"""For a panel's width, the nodes across it with which the error is below rounding.
+
+Narrow panels take less work for each point, and wide ones make a smaller grid.
+"""
+
 _MAX_BATCH = 128  # points of one panel in one small matrix product; more are no faster
 
 
 class Nodes(Protocol):
-    """A grid whose nodes have the coordinates in `axes`. `work` is that of one read or spread.
+    """A grid of nodes. `work` is that of one read or spread.
 
     Arrays over the nodes are flat, and the last feature varies fastest.
     """
 
-    axes: list[Array]
     work: float
+
+    @property
+    def axes(self) -> list[Array]:
+        """The nodes' coordinates along each feature."""
 
     def read(self, values: Array) -> Array:
         """Return the values at the points, given those at the nodes."""
@@ -57,7 +64,7 @@ class OwnGrid:
 
     def spread(self, weights: Array) -> Array:
         """Add up the weights of each node's points."""
-        return np.bincount(self._positions, weights, math.prod(self._shape))
+        return np.asarray(np.bincount(self._positions, weights, math.prod(self._shape)), float)
 
     @cached_property
     def _positions(self) -> Indices:
@@ -71,7 +78,7 @@ class _Batches(NamedTuple):
     slots: Indices  # (points,): each point's place among all the batches
     panels: Indices  # (batches,): each batch's panel
     members: sparse.csr_array  # (panels, batches): the same, as ones
-    lagrange: Array  # (features, batches, _DEGREE, size of a batch)
+    lagrange: Array  # (features, batches, nodes across a panel, size of a batch)
 
 
 class Panels:
@@ -80,40 +87,43 @@ class Panels:
     This is one level of the black-box fast multipole method (Fong and Darve, 2009).
     """
 
-    def __init__(self, points: Array) -> None:
+    def __init__(self, points: Array, width: float) -> None:
         self._points = points
+        self._width = width
+        self._degree = PANEL_NODES[width]
         box = mesh_box(points)
         self._low = box[:, 0]
-        self._counts = [max(math.ceil(extent), 1) for extent in np.ptp(box, axis=1)]
+        self._counts = [max(math.ceil(extent / width), 1) for extent in np.ptp(box, axis=1)]
         self._features = len(box)
         self._total = math.prod(self._counts)
         self._batch = int(np.clip(len(points) // self._total // 16 * 8, 8, _MAX_BATCH))
-        nodes = _DEGREE**self._features
-        fetched = self._features * _DEGREE + 2 * nodes // _DEGREE
+        nodes = self._degree**self._features
+        fetched = self._features * self._degree + 2 * nodes // self._degree
         padded = len(points) + min(self._total, len(points)) * self._batch / 2
         self.work = padded * (2 * nodes + FETCH * fetched) + 2.0 * FETCH * self._total * nodes
 
     @cached_property
     def axes(self) -> list[Array]:
         """The nodes along each feature, panel after panel."""
+        within = (1 + chebyshev.chebpts1(self._degree)) / 2
         return [
-            low + np.add.outer(np.arange(count), (1 + _CHEBYSHEV) / 2).ravel()
+            low + self._width * np.add.outer(np.arange(count), within).ravel()
             for low, count in zip(self._low, self._counts, strict=True)
         ]
 
     def read(self, values: Array) -> Array:
         """Interpolate, along one feature after another."""
         slots, panels, _, lagrange = self._batches
-        by_axis = values.reshape([n for count in self._counts for n in (count, _DEGREE)])
+        by_axis = values.reshape([n for count in self._counts for n in (count, self._degree)])
         by_panel = by_axis.transpose(np.argsort(self._interleaved))
-        tables = by_panel.reshape(self._total, -1, _DEGREE)
+        tables = by_panel.reshape(self._total, -1, self._degree)
         found = np.empty((len(panels), self._batch))
 
         def interpolate(some: slice) -> None:
             *leading, last = lagrange[:, some]
             partial = tables[panels[some]] @ last
             for factor in reversed(leading):
-                lines = partial.reshape(len(partial), -1, _DEGREE, self._batch)
+                lines = partial.reshape(len(partial), -1, self._degree, self._batch)
                 partial = np.einsum("blnp,bnp->blp", lines, factor)
             found[some] = partial[:, 0]
 
@@ -125,7 +135,7 @@ class Panels:
         slots, panels, members, lagrange = self._batches
         padded = np.zeros((len(panels), 1, self._batch))
         padded.ravel()[slots] = weights
-        tables = np.empty((len(panels), _DEGREE ** (self._features - 1), _DEGREE))
+        tables = np.empty((len(panels), self._degree ** (self._features - 1), self._degree))
 
         def share(some: slice) -> None:
             *leading, last = lagrange[:, some]
@@ -137,7 +147,7 @@ class Panels:
 
         self._each_chunk(share)
         sums = members @ tables.reshape(len(panels), -1)
-        by_panel = sums.reshape(*self._counts, *[_DEGREE] * self._features)
+        by_panel = sums.reshape(*self._counts, *[self._degree] * self._features)
         return np.asarray(by_panel.transpose(self._interleaved).ravel())
 
     @property
@@ -146,12 +156,12 @@ class Panels:
         return [j for k in range(self._features) for j in (k, self._features + k)]
 
     def _each_chunk(self, work: Callable[[slice], None]) -> None:
-        width = self._batch * _DEGREE ** max(self._features - 1, 1)
+        width = self._batch * self._degree ** max(self._features - 1, 1)
         each_chunk(work, len(self._batches.panels), width)
 
     @cached_property
     def _batches(self) -> _Batches:
-        place = self._points - self._low
+        place = (self._points - self._low) / self._width
         cells = np.minimum(place.astype(np.intp), np.array(self._counts) - 1)
         panel = np.ravel_multi_index(tuple(cells.T), self._counts)
         order = np.argsort(panel)
@@ -165,18 +175,20 @@ class Panels:
         members = sparse.csr_array(ones, shape=(self._total, len(panels)))
         within = np.zeros((self._features, len(panels) * self._batch))
         within[:, slots] = 2 * (place - cells).T - 1
-        lagrange = _lagrange(within.reshape(-1, self._batch))
-        return _Batches(slots, panels, members, lagrange.reshape(len(within), -1, _DEGREE, self._batch))
+        lagrange = _lagrange(within.reshape(-1, self._batch), self._degree)
+        return _Batches(
+            slots, panels, members, lagrange.reshape(len(within), -1, *lagrange.shape[1:])
+        )
 
 
-def _lagrange(x: Array) -> Array:
+def _lagrange(x: Array, degree: int) -> Array:
     """Return each node's Lagrange polynomial at some batches of x in [−1, 1].
 
-    This is the barycentric formula. At a node itself, the tiny offset gives 1 there and 0 elsewhere.
+    This is the barycentric formula. At a node, the tiny offset gives 1 there and 0 elsewhere.
     """
-    nodes = _CHEBYSHEV[:, None]
-    weights = (-1) ** np.arange(_DEGREE)[:, None] * np.sqrt(1 - nodes**2)
-    values = np.empty((len(x), _DEGREE, x.shape[1]))
+    nodes = chebyshev.chebpts1(degree)[:, None]
+    weights = (-1) ** np.arange(degree)[:, None] * np.sqrt(1 - nodes**2)
+    values = np.empty((len(x), degree, x.shape[1]))
 
     def fill(some: slice) -> None:
         terms = np.subtract(x[some, None], nodes, out=values[some])

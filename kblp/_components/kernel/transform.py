@@ -19,13 +19,16 @@ from itertools import product
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kblp._components.kernel.nodes import FETCH, Nodes, OwnGrid, Panels
+from kblp._components.kernel.nodes import FETCH, PANEL_NODES, Nodes, OwnGrid, Panels
 from kblp._util.matrices import Matrix, Stored
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, Indices, Selection
 
 MAX_FEATURES = 3  # in more, a panel has more nodes than a row has entries
 _LEAST_WORK = 2e8  # a Newton matrix that takes less is not worth the making of nodes
 _MAX_EXTENT = 200.0  # of the points, in widths of the kernel: wider, the nodes are too many
+_MOST_POINTS = 500_000  # of a whole mesh, each of which takes 160 bytes per feature
+_EVALUATION = 50  # operations that take as long as one kernel value in single precision
+_IN_USE = 200  # centres that an answer typically has; evaluating it passes over the others
 _FAINT = 1e-60  # a smaller factor counts as 0, so that no product is subnormal, which is slow
 
 
@@ -68,7 +71,7 @@ class GaussTransform:
 
 def grids_for(points: Array) -> list[Nodes]:
     """Return the grids that can stand for some points."""
-    return [OwnGrid(points), Panels(points)]
+    return [OwnGrid(points), *(Panels(points, width) for width in PANEL_NODES)]
 
 
 def quickest(targets: list[Nodes], sources: list[Nodes], rate: float) -> GaussTransform:
@@ -102,7 +105,7 @@ class Centres:
         return matrix
 
     @cached_property
-    def _pairs(self) -> tuple[Array, Array]:
+    def _pairs(self) -> tuple[Indices, Array]:
         count = len(self.points)
         upper = np.triu_indices(count)
         places = np.empty((count, count), dtype=np.intp)
@@ -111,10 +114,26 @@ class Centres:
         return places, overlaps * (overlaps > _FAINT)
 
 
-class Gaussians(Matrix):
-    """The Gaussians of some centres at some points. `evaluate` writes their matrix out."""
+def products_if_quicker(points: Array, centres: Centres) -> GaussTransform | None:
+    """Return the transform from the centres to some points, unless it is slow or too large."""
+    if len(points) > _MOST_POINTS or not _suits(points, centres):
+        return None
+    transform = quickest(grids_for(points), centres.grids, 1.0)
+    in_use = min(len(centres.points), _IN_USE)
+    return transform if transform.work < _EVALUATION * in_use * len(points) else None
 
-    def __init__(self, points: Array, centres: Centres, evaluate: Callable[[], Array]) -> None:
+
+def _suits(points: Array, centres: Centres) -> bool:
+    extents = (np.ptp(x) for side in (points, centres.points) for x in side.T)
+    return points.shape[1] <= MAX_FEATURES and all(each <= _MAX_EXTENT for each in extents)
+
+
+class Gaussians(Matrix):
+    """The Gaussians of some centres at some points. `evaluate` writes some rows out."""
+
+    def __init__(
+        self, points: Array, centres: Centres, evaluate: Callable[[Selection], Array]
+    ) -> None:
         self.shape = len(points), len(centres.points)
         self._centres = centres
         self._evaluate = evaluate
@@ -124,24 +143,29 @@ class Gaussians(Matrix):
 
     @classmethod
     def if_quicker(
-        cls, points: Array, centres: Centres, evaluate: Callable[[], Array]
+        cls, points: Array, centres: Centres, evaluate: Callable[[Selection], Array]
     ) -> "Gaussians | None":
         """Return the matrix, unless its Newton matrix is formed as quickly from stored entries."""
         stored = len(points) * len(centres.points) ** 2
-        if points.shape[1] > MAX_FEATURES or stored < _LEAST_WORK:
-            return None
-        if max(np.ptp(x).item() for side in (points, centres.points) for x in side.T) > _MAX_EXTENT:
+        if stored < _LEAST_WORK or not _suits(points, centres):
             return None
         matrix = cls(points, centres, evaluate)
         return matrix if matrix._squares.work < stored else None
 
     @cached_property
     def entries(self) -> Array:
-        return self._evaluate()
+        return self._evaluate(slice(None))
+
+    @property
+    def reads_entries(self) -> bool:
+        return self._kernel.work >= FETCH * math.prod(self.shape)  # as is usual in three features
 
     @property
     def largest(self) -> float:
         return 1.0
+
+    def rows(self, chosen: Indices) -> Array:
+        return self._evaluate(chosen)
 
     def times(self, w: Array) -> Array:
         return self._multiplier.times(w)
@@ -157,6 +181,4 @@ class Gaussians(Matrix):
 
     @cached_property
     def _multiplier(self) -> GaussTransform | Matrix:
-        """In three features, a product is often quicker from stored entries."""
-        quicker = self._kernel.work < FETCH * math.prod(self.shape)
-        return self._kernel if quicker else Stored(self.entries)
+        return Stored(self.entries) if self.reads_entries else self._kernel

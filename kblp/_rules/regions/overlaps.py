@@ -7,9 +7,9 @@ import numpy as np
 from kblp._rules.regions.contraction import intersection
 from kblp._rules.regions.region import Region
 from kblp._rules.regions.splitting import pieces_of
-from kblp._rules.statement import Field
+from kblp._rules.statement import Claim, Field
 from kblp._rules.text.condition import Condition, all_of
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, Indices
 
 _PARTNERS = 3  # overlaps per region, so that the work grows only linearly with the rules
 _STARTS = 16  # points that are projected onto each piece of an overlap, since some get stuck
@@ -22,9 +22,11 @@ def shared_points(regions: Sequence[Region]) -> list[Array]:
     the same point, at which their claims then meet in the first program.
     """
     boxes = np.array([region.box for region in regions])
+    kinds = _kinds_of_bound(regions)
     pairs: set[tuple[int, int]] = set()
     for j, region in enumerate(regions):
         common, met = intersection(region.box, boxes)
+        met &= (kinds != kinds[j]) | (kinds < 0)
         met[j] = False
         volumes = (np.ptp(common, axis=2) / region.widths).prod(axis=1)
         smallest = sorted(np.flatnonzero(met).tolist(), key=volumes.item)[:_PARTNERS]
@@ -35,6 +37,20 @@ def shared_points(regions: Sequence[Region]) -> list[Array]:
         for own in (j, k):
             shared[own] = np.vstack([shared[own], point])
     return shared
+
+
+def _kinds_of_bound(regions: Sequence[Region]) -> Indices:
+    """Number alike the rules that only bound the same terms the same way, and give others −1.
+
+    Two such rules cannot conflict.
+    """
+    numbers: dict[object, int] = {}
+    kinds = np.full(len(regions), -1)
+    for k, region in enumerate(regions):
+        claim, *others = region.statement.claims
+        if not others and type(claim) is Claim and claim.sense != "==":
+            kinds[k] = numbers.setdefault((claim.terms, claim.sense), len(numbers))
+    return kinds
 
 
 def _common_point(one: Region, other: Region) -> Array:

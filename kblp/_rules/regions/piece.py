@@ -13,7 +13,8 @@ from kblp._util.numerics import EPS, Array, Indices, Mask
 _NEGLIGIBLE_PIVOT = 1e-10  # of an equality's largest term: below this it repeats earlier ones
 _DIFFERENCE = math.sqrt(EPS)  # of the box's width: it balances truncation against rounding
 _NEWTON_STEPS = 8  # they converge quadratically, or not at all
-_OVERSHOOT = 1e-6  # Newton's method nears a convex edge from outside, and must end inside
+_OVERSHOOT = 1e-2  # Newton's method nears a convex edge from outside, and must end inside
+_TANGENT = 0.7  # the cosine between a face and an edge of the region, from which on it is left
 _HALVINGS = 12  # of a move that Newton's method could not bring back; a search then goes on
 
 
@@ -141,7 +142,10 @@ class Piece:
         broken = (values[0] > 0) | equal
         active = active | broken
         with np.errstate(all="ignore"):
-            gradients = (values[1:] - values[0]).transpose(1, 2, 0) * (~held / nudge)[:, None]
+            gradients = (values[1:] - values[0]).transpose(1, 2, 0) / nudge[:, None]
+            # A face that only touches the region, as a disc's box does, is a slow way to it.
+            shares = gradients * inwards[:, None] / np.linalg.norm(gradients, axis=2, keepdims=True)
+            gradients *= ~held[:, None] | (shares < -_TANGENT)
             length = np.linalg.norm(gradients, axis=2)
             usable = active & np.isfinite(length) & (length > 0)
             normals = np.where(usable[..., None], gradients / length[..., None], 0.0)

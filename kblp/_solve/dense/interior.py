@@ -22,6 +22,9 @@ _WARM = 1 / 8  # of the usual μ, for a start near the answer; it saves a fifth 
 _ENDGAME = 1e-3  # of relative complementarity: from here on, rounding can matter
 _PATIENCE = 3  # steps without progress, once only rounding can be in the way
 _ROUGH = 1e-6  # a less accurate answer only leads to the next round, so its gap may be an estimate
+# But duals that price other columns must have Dᵀu right to this share of its limit. Those of an
+# early step can show a small gap and be far off, and then rounds fetch centres at random, for ever.
+_PRICING = 3e-3
 
 
 class _Path:
@@ -51,6 +54,11 @@ class _Path:
     def gap(self) -> float:
         """The relative duality gap."""
         return 1 - self.bound / self.objective if self.objective else 0.0
+
+    @property
+    def w(self) -> Array:
+        """The best coefficients."""
+        return self.rows.lp.columns.feasible(self.rows.origin + self.point.w)
 
     def follow(self, point: Point, trial: int = _TRIAL_STEPS) -> bool:
         """Step from a point. Return False if still infeasible after `trial` steps."""
@@ -110,6 +118,8 @@ class _Path:
             endgame = complementarity < _ENDGAME * objective
             bound /= 1 + rows.dual_infeasibility(point.u, dual_residual, endgame)
             fit -= costs[rows.lp.data_rows : len(rows.lp.target)].sum()
+        elif rows.lp.lacks_columns and np.abs(dual_residual).max() > _PRICING:
+            bound = 0.0
         # Far from feasible duals the bound is only a guess, which a cheaper point can refute.
         if bound > self.bound or self.gap < -max(self.accuracy, _ROUGH):
             self.bound = bound
@@ -125,7 +135,9 @@ def solve_interior(
         return Answer(lp.constant_fit(), np.zeros(len(lp.target)))
     with np.errstate(all="ignore"):  # a step that breaks down is never the best
         path = _from_boldest_start(lp, accuracy, deadline, start)
-        w = _purified(path)
+        # A rough answer is purified only so that its unused columns can be dropped.
+        drops = lp.lacks_columns or lp.matrix.reads_entries
+        w = _purified(path) if accuracy <= _ROUGH or drops else path.w
     return Answer(w, lp.cost.clip(path.u[: len(lp.target)]))
 
 
@@ -190,7 +202,7 @@ def _purified(path: _Path) -> Array:
     """
     rows = path.rows
     lp = rows.lp
-    full = lp.columns.feasible(rows.origin + path.point.w)
+    full = path.w
     residual = lp.residual(full)
     scale = np.abs(lp.residual(lp.constant_fit())).mean()
     # Aim a hair to the cheap side of zero, or rounding would be charged at a high price.
@@ -202,12 +214,25 @@ def _purified(path: _Path) -> Array:
     size = np.abs(full[: 0 if lp.penalty.curved else lp.columns.own])
     slack = path.point.slack[:, len(level) : len(level) + len(size)].min(axis=0)
     unit = max(size.max(initial=0.0), scale / lp.matrix.largest)
+    allowed = path.objective * (1 + max(path.accuracy, min(path.gap, 1e-7)))
     for caution in (1.0, 1e-3):
         vanishing = np.flatnonzero(size < caution * slack * unit)
         w = _without(vanishing, full, closing, path)
-        if lp.objective(w) <= path.objective * (1 + max(path.accuracy, min(path.gap, 1e-7))):
+        if lp.objective(w) <= allowed:
             return w
-    return full
+    # Among rows that nearly coincide, one step cannot tell which bind. A whole solve can.
+    if len(vanishing) and max(path.accuracy, path.gap) <= _ROUGH:
+        w = _solved_without(vanishing, path)
+    return w if lp.objective(w) <= allowed else full
+
+
+def _solved_without(vanishing: Indices, path: _Path) -> Array:
+    lp = path.rows.lp
+    kept = np.delete(np.arange(lp.columns.size), vanishing)
+    start = Start(path.w[kept], np.abs(path.u[: len(lp.target)]))
+    w = np.zeros(lp.columns.size)
+    w[kept] = _from_boldest_start(lp.without(vanishing), path.accuracy, path.deadline, start).w
+    return w
 
 
 def _without(vanishing: Indices, full: Array, closing: Array, path: _Path) -> Array:
@@ -221,8 +246,11 @@ def _without(vanishing: Indices, full: Array, closing: Array, path: _Path) -> Ar
     newton = factorise(StackedRows(lp.without(vanishing), zero), weights)
     lost = lp.matrix.times(full - w)
     candidates = [w]
-    for change in (lost + closing, lost):
-        dw, _ = refined(newton, *newton.solve(np.append(change, zero[1:]), zero), zero)
+    rough = path.accuracy > _ROUGH
+    for change in [lost] if rough else [lost + closing, lost]:
+        dw, du = newton.solve(np.append(change, zero[1:]), zero)
+        if not rough:
+            dw, du = refined(newton, dw, du, zero)
         moved = w.copy()
         moved[kept] += dw
         candidates.append(lp.columns.feasible(moved))

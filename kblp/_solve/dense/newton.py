@@ -9,10 +9,12 @@ from scipy.linalg import lapack
 from kblp._families.cost import Cost
 from kblp._program.dense import DUAL_ROUNDING, DenseProgram
 from kblp._util.normal_equations import NormalEquations
-from kblp._util.numerics import EPS, Array
+from kblp._util.numerics import EPS, Array, Indices
 
 _SMALL_RESIDUAL = 1e-11  # in Dᵀu, whose limit is 1
 _MIN_PIVOT = 1e3 * EPS  # below this share of its diagonal entry, a Cholesky pivot is mostly noise
+_HEAVY = 2  # rows per column: a vertex has one on its kink, and ties add a few
+_TALL = 4  # times as many rows as that; with fewer, a QR of all is about as quick
 
 
 class StackedRows:
@@ -75,21 +77,42 @@ class Cholesky:
 
     def __init__(self, rows: StackedRows, weights: Array) -> None:
         self.rows = rows
-        self._weights = weights
+        self.weights = weights
         penalty = np.zeros(rows.lp.columns.size)
         penalty[rows.bounded] = weights[rows.count :]
-        self._equations = NormalEquations(rows.lp.matrix.gram(weights[: rows.count]), penalty)
+        self.equations = NormalEquations(rows.lp.matrix.gram(weights[: rows.count]), penalty)
 
     @property
     def sound(self) -> bool:
         """Whether the factor has enough digits left."""
-        pivots = self._equations.factor.diagonal() ** 2 / self._equations.diagonal
-        return self._equations.definite and pivots.min() >= _MIN_PIVOT
+        pivots = self.equations.factor.diagonal() ** 2 / self.equations.diagonal
+        return self.equations.definite and pivots.min() >= _MIN_PIVOT
 
     def solve(self, primal: Array | float, dual: Array) -> tuple[Array, Array]:
         """Return dw and du."""
-        dw = self._equations.solve(self.rows.transposed_times(self._weights * primal) - dual)
-        return dw, self._weights * (primal - self.rows.times(dw))
+        dw = self.equations.solve(self.rows.transposed_times(self.weights * primal) - dual)
+        return dw, self.weights * (primal - self.rows.times(dw))
+
+
+class _Householder:
+    """A QR factorisation of a tall array A, which it overwrites."""
+
+    def __init__(self, tall: Array) -> None:
+        size = tall.shape[1]
+        self._reflectors, self._blocks, _ = lapack.dgeqrt(min(32, size), tall, overwrite_a=1)
+        self._factor = np.asfortranarray(self._reflectors[:size])
+
+    def solve(self, right: Array, dual: Array) -> tuple[Array, Array]:
+        """Return the x and r for which A·x + r = right and Aᵀr = dual."""
+        turned = self._turn(right, "T")
+        wanted = lapack.dtrtrs(self._factor, dual, trans=1)[0]
+        x = lapack.dtrtrs(self._factor, turned[: len(dual)] - wanted)[0]
+        turned[: len(dual)] = wanted
+        return x, self._turn(turned, "N")
+
+    def _turn(self, vector: Array, trans: Literal["N", "T"]) -> Array:
+        turned = lapack.dgemqrt(self._reflectors, self._blocks, vector[:, None], trans=trans)[0]
+        return np.asarray(turned[:, 0])
 
 
 class Qr:
@@ -102,36 +125,63 @@ class Qr:
     def __init__(self, rows: StackedRows, weights: Array) -> None:
         self.rows = rows
         self._root = np.sqrt(weights)
-        matrix = rows.lp.matrix.entries
-        count, size = matrix.shape
+        count, size = rows.lp.matrix.shape
         # A last row of zeros stands for the intercept's, so that there are enough rows.
         stacked = np.zeros((count + size, size), order="F")
-        np.multiply(matrix, self._root[:count, None], out=stacked[:count])
+        np.multiply(rows.lp.matrix.entries, self._root[:count, None], out=stacked[:count])
         stacked[count + np.arange(size - 1), rows.bounded] = self._root[count:]
-        self._reflectors, self._blocks, _ = lapack.dgeqrt(min(32, size), stacked, overwrite_a=1)
-        self._factor = np.asfortranarray(self._reflectors[:size])
+        self._qr = _Householder(stacked)
 
     def solve(self, primal: Array | float, dual: Array) -> tuple[Array, Array]:
         """Return dw and du."""
-        turned = self._turn(np.append(self._root * primal, 0.0), "T")
-        wanted = lapack.dtrtrs(self._factor, dual, trans=1)[0]
-        dw = lapack.dtrtrs(self._factor, turned[: len(dual)] - wanted)[0]
-        turned[: len(dual)] = wanted
-        return dw, self._root * self._turn(turned, "N")[:-1]
-
-    def _turn(self, vector: Array, trans: Literal["N", "T"]) -> Array:
-        turned = lapack.dgemqrt(self._reflectors, self._blocks, vector[:, None], trans=trans)[0]
-        return np.asarray(turned[:, 0])
+        dw, scaled = self._qr.solve(np.append(self._root * primal, 0.0), dual)
+        return dw, self._root * scaled[:-1]
 
 
-NewtonSystem: TypeAlias = Cholesky | Qr
+class HeavyQr:
+    """Newton steps from a QR of the heaviest rows, with the others' Cholesky factor beneath them.
+
+    Near the optimum the few rows on their kinks outweigh the many others by 1e12 and more. Often
+    that alone spoils the normal equations, and a QR of a whole mesh is as slow as dozens of steps.
+    """
+
+    def __init__(self, light: Cholesky, heavy: Indices, weights: Array) -> None:
+        self.rows = light.rows
+        self._light = light
+        self._heavy = heavy
+        self._root = np.sqrt(weights[heavy])
+        weighted = self.rows.lp.matrix.rows(heavy) * self._root[:, None]
+        self._qr = _Householder(np.asfortranarray(np.vstack([weighted, light.equations.factor])))
+
+    def solve(self, primal: Array | float, dual: Array) -> tuple[Array, Array]:
+        """Return dw and du."""
+        light = self._light
+        primal = np.broadcast_to(primal, light.weights.shape)
+        condensed = light.equations.whiten(self.rows.transposed_times(light.weights * primal))
+        dw, scaled = self._qr.solve(np.append(self._root * primal[self._heavy], condensed), dual)
+        du = light.weights * (primal - self.rows.times(dw))
+        du[self._heavy] = self._root * scaled[: len(self._heavy)]
+        return dw, du
+
+
+NewtonSystem: TypeAlias = Cholesky | HeavyQr | Qr
 """Solves D·dw + du/weights = primal and Dᵀdu = dual, for the stacked rows D."""
 
 
 def factorise(rows: StackedRows, weights: Array) -> NewtonSystem:
-    """Use Cholesky where it is sound, and else QR."""
+    """Use Cholesky as far as it is sound: for all the rows, for all but a few, or for none."""
     cholesky = Cholesky(rows, weights)
-    return cholesky if cholesky.sound else Qr(rows, weights)
+    if cholesky.sound:
+        return cholesky
+    few = _HEAVY * rows.lp.columns.size
+    if rows.count > _TALL * few:
+        heavy = np.sort(np.argpartition(weights[: rows.count], -few)[-few:])
+        others = weights.copy()
+        others[heavy] = 0.0
+        light = Cholesky(rows, others)
+        if light.sound:
+            return HeavyQr(light, heavy, weights)
+    return Qr(rows, weights)
 
 
 def refined(newton: NewtonSystem, dw: Array, du: Array, dual: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from kblp._program.dense import Answer, DenseProgram
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, Mask
 from kblp_backends.solution_files import PRINTED_RELATIVE
 
 _ERRORS = (1e-11, 1e-9, 1e-7, 1e-5)  # how wrong, relatively, the solver's numbers may be
@@ -80,14 +80,39 @@ def _on_its_face(lp: DenseProgram, w: Array, u: Array) -> Answer:
     columns = (w != 0) | squared
     columns[lp.columns.b] = True
     matrix = lp.matrix.entries[np.ix_(rows, columns)]
-    system = np.block([[matrix, np.diag(q[rows])], [np.diag(-1.0 * squared[columns]), matrix.T]])
-    step = _least_squares(system, np.append(primal_residual[rows], dual_residual[columns]))
+    step = _newton_step(
+        matrix, q[rows], squared[columns], primal_residual[rows], dual_residual[columns]
+    )
     moved = np.append(w, u)
     moved[np.append(columns, rows)] += step
     better = Answer(lp.columns.feasible(moved[: len(w)]), lp.cost.clip(moved[len(w) :]))
     # Between rows that nearly coincide, the step can ruin the duals and hardly move the objective.
     widening = _gap(lp, better) - _gap(lp, Answer(w, u))
     return better if widening <= _ERRORS[1] * lp.objective(w) else Answer(w, u)
+
+
+def _newton_step(matrix: Array, q: Array, squared: Mask, primal: Array, dual: Array) -> Array:
+    """Solve matrix·dw + q·du = primal and matrixᵀdu − squared·dw = dual; return dw, then du.
+
+    A QR of each kind of row leaves no more of them than there are columns. Without it, the time
+    would grow as the cube of a mesh's size.
+    """
+    size = matrix.shape[1]
+    curved = q > 0
+    root = np.sqrt(np.where(curved, q, 1.0))
+    kinds = [linalg.qr(matrix[own] / root[own, None], mode="economic") for own in (~curved, curved)]
+    (kinked_span, kinked), (curved_span, smooth) = kinds
+    reduced = np.vstack([kinked, smooth])
+    curvature = np.repeat([0.0, 1.0], [len(kinked), len(smooth)])
+    system = np.block([[reduced, np.diag(curvature)], [np.diag(-1.0 * squared), reduced.T]])
+    scaled = primal / root
+    within = scaled[curved] @ curved_span
+    step = _least_squares(system, np.concatenate([scaled[~curved] @ kinked_span, within, dual]))
+    dw, on_kinks, on_curves = np.split(step, [size, size + len(kinked)])
+    du = np.empty(len(q))
+    du[~curved] = kinked_span @ on_kinks
+    du[curved] = scaled[curved] + curved_span @ (on_curves - within)
+    return np.append(dw, du / root)
 
 
 def _gap(lp: DenseProgram, answer: Answer) -> float:

@@ -122,10 +122,11 @@ class General:
         cost = lp.cost.rescaled(1 / scale, gain)
         matrix = Stored(lp.matrix.entries / sizes)
         scaled = replace(lp, matrix=matrix, target=target / scale, cost=cost)
-        answer = polish(scaled, self._solve(scaled, run))
+        near = None if start is None else (start.w - origin) * sizes / scale
+        answer = polish(scaled, self._solve(scaled, run, near))
         return Answer(origin + scale * answer.w / sizes, answer.u / gain)
 
-    def _solve(self, lp: DenseProgram, run: Run) -> Answer:
+    def _solve(self, lp: DenseProgram, run: Run, near: Array | None) -> Answer:
         backend = get_backend(self.backend) if isinstance(self.backend, str) else self.backend
         dual = getattr(backend, "form", "primal") == "dual" and not lp.curved
         with run.log.timing("assembly"):
@@ -137,7 +138,10 @@ class General:
         if math.isfinite(run.remaining):
             given["time_limit"] = run.remaining
         with run.log.timing("solve"):
-            solution = backend.solve(program, **given)
+            if dual and near is not None and hasattr(backend, "solve_from"):
+                solution = backend.solve_from(program, -near, **given)
+            else:
+                solution = backend.solve(program, **given)
         hand_over = solution.seconds.get("hand-over", 0.0)
         run.log.seconds["solve"] -= hand_over
         run.log.seconds["hand-over"] += hand_over

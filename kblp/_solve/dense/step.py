@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kblp._solve.dense.newton import NewtonSystem, Qr, StackedRows, refined
+from kblp._solve.dense.newton import Cholesky, NewtonSystem, StackedRows, refined
 from kblp._util.numerics import Array
 
 _CORRECTORS = 2  # each costs one more solve with the same factorisation; a third rarely pays
@@ -102,7 +102,7 @@ def step(
         direction = trial
         lengths = longer
 
-    if refine or isinstance(newton, Qr):
+    if refine or not isinstance(newton, Cholesky):
         dw, du = refined(newton, direction.w, direction.u, -dual_residual)
         direction, lengths = completed(change, dw, du)
     # A short step means a poorly centred point, so it stays further from the boundary.

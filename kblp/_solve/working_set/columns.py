@@ -31,13 +31,16 @@ class ColumnSet:
         self._correlations = np.abs(correlations)
         return float(self._excess().max(initial=0.0))
 
-    def choose(self, alpha: Array) -> None:
-        """Keep the centres in use and those closest to it, and draw from those that would help."""
+    def choose(self, alpha: Array, effort: float) -> None:
+        """Keep the centres in use and those closest to it, and draw from those that would help.
+
+        `effort` multiplies the number of those that are not in use.
+        """
         used = np.count_nonzero(alpha)
-        added = draw(self._excess(), int(max(_LEAST, _ADDED * used)), self._rng)
+        added = draw(self._excess(), int(effort * max(_LEAST, _ADDED * used)), self._rng)
         merit = np.where(alpha != 0, np.inf, self._correlations)[self.own]
         keep = self._dropped[self.own]  # each is dropped only once, so rounds cannot cycle
-        keep[largest(merit, int(used + max(_LEAST / 2, _SPARE * used)))] = True
+        keep[largest(merit, int(used + effort * max(_LEAST / 2, _SPARE * used)))] = True
         self._dropped[self.own[~keep]] = True
         self._take(np.union1d(self.own[keep], added))
 

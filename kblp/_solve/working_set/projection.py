@@ -26,6 +26,19 @@ _LONG = 1e3  # units: a row is long if a step as large as the whole of z could m
 _SLACK_COST = 0.25  # of the gap that is allowed
 
 
+def _expected_to_pay(lp: Program, start: WarmStart | None) -> int:
+    """Count the rows of soft equalities, which nearly all pay, and others that paid at the start.
+
+    A projection is quick only if they are few.
+    """
+    soft = {k: block for k, block in enumerate(lp.blocks) if k and not block.capped}
+    count = sum(len(block) for block in soft.values() if block.sense == "==")
+    for k, u in enumerate(start.duals if start else ()):
+        if k in soft and soft[k].sense != "==":
+            count += int(soft[k].paid(u).sum())
+    return count
+
+
 class Projection(WorkingSet):
     """A working set that is solved by projection.
 
@@ -41,11 +54,12 @@ class Projection(WorkingSet):
     method = "nearest"
 
     @staticmethod
-    def suits(lp: Program, run: Run) -> bool:
+    def suits(lp: Program, run: Run, start: WarmStart | None) -> bool:
         """Tell whether the program has this form, and the user has left the method to kblp."""
         own_choice = run.method == "auto" and isinstance(run.solver, Interior)
         squares = lp.data.cost.quadratic and lp.penalty.curved
-        return own_choice and squares and not lp.columns.multipliers
+        few_pay = _expected_to_pay(lp, start) <= max(lp.columns.size, _ADDED)
+        return own_choice and squares and few_pay and not lp.columns.multipliers
 
     @property
     def _too_large(self) -> bool:
@@ -94,6 +108,7 @@ class Projection(WorkingSet):
             duals = split_like(u, [rows.held for rows in knowledge])
             for rows, own in zip(knowledge, duals, strict=True):
                 rows.observe(self.w, own)
+            self.rows[0].observe(self.w, self.rows[0].u)
         return self._objective, np.zeros(len(self.w))
 
     def _project(self, knowledge: list[RowSet]) -> Array:

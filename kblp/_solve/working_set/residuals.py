@@ -1,75 +1,175 @@
 """The residuals of one block, kept up to date only as far as anything depends on them."""
 
+import math
+from functools import cached_property
+
 import numpy as np
 
+from kblp._components.component import Estimate
 from kblp._data.mesh import mesh_box
 from kblp._program.block import EVERY
 from kblp._program.program import Program
-from kblp._util.numerics import Array, Indices, Mask, Selection
+from kblp._solve.working_set.sampler import largest
+from kblp._util.matrices import Products
+from kblp._util.numerics import Array, Indices
 
 _TIGHT = 1e-3  # of the block's unit: a row that may have less slack is read, whatever the rounding
 _FEW = 2_000_000  # entries; so few are simply evaluated
-_WATCHED = 3.0  # a row with more slack than this many worst violations is safe for a round
-_WATCHED_SHARE = 0.05  # and so are all but this share, until the others are met
+_NEAR = 10.0  # a row with more slack than this many worst violations is safe for a few rounds
+_GRID_GAIN = 15  # a whole grid is read in the time of a fifteenth of its rows in single precision
+_MOST_WATCHED = 30_000  # rows; to read so many takes about as long as a round's solve
 
 
 class Residuals:
     """A residual for each row of a block.
 
-    After `refresh`, each of the `values` is exact, or is an older value with so much
-    slack that the row is provably still met. `follow` is cheaper, and promises nothing.
+    A round may `follow` only some rows, the watched ones. After a `refresh` every value has the
+    right sign, but it may be an estimate, or be out of date in a row that provably still has slack.
+
+    Attributes
+    ----------
+    thinning
+        How many rows each watched row stands for.
     """
 
-    def __init__(self, lp: Program, index: int) -> None:
+    def __init__(self, lp: Program, index: int, rng: np.random.Generator) -> None:
         self._lp = lp
         self._index = index
+        self._rng = rng
         self._block = block = lp.blocks[index]
-        many = len(block) * lp.columns.own > _FEW and not block.grid_factors(lp.basis, len(block))
-        self._skips = many and block.plain
+        self._many = len(block) * lp.columns.own > _FEW and block.plain
+        self._on_grid = block.grid is not None and lp.basis.quick_on(block.grid)
         self.values = np.zeros(len(block))
-        self.watched: Mask | None = None  # the rows that may be violated next; None is all
-        self._sources: list[Array] = []  # the w behind any of the values
-        self._fresh: Array | None = None
+        self.thinning = 1.0
+        self._w = np.zeros(lp.columns.size)
+        self._watched: Indices | None = None
+        self._read: Indices | slice = np.arange(0)  # the rows that are up to date
+        self._sources: list[Array] = []  # the w behind any of the values, once all have been read
+        self._error = 0.0  # of any value, as of the w behind it
+        self._broken: Indices | None = None
 
-    def watch(self, violation: Array, worst: float) -> None:
-        """Choose the rows that the next round may break, if they are few."""
-        if self._skips:
-            share = np.clip(3 * np.mean(violation > 0), _WATCHED_SHARE, 1.0)
-            near = violation >= max(-_WATCHED * worst, np.quantile(violation, 1 - share))
-            if np.count_nonzero(near) < len(near) / 2:
-                self.watched = near
+    @property
+    def broken(self) -> Indices:
+        """The violated rows, among those that are up to date."""
+        if self._broken is None:
+            self._broken = self._beyond(0.0)
+        return self._broken
+
+    @cached_property
+    def products(self) -> Products | None:
+        """A quick way to products with the own columns, for a block that is read often."""
+        scattered = self._many and not self._on_grid
+        return self._lp.basis.quick_products(self._block.points) if scattered else None
+
+    def violation(self, rows: Indices) -> Array:
+        """Return by how much some rows are broken, negative where they have slack."""
+        return self._block.violation(self.values[rows])
+
+    def watch_a_sample(self) -> None:
+        """Follow rows from anywhere, until f has its rough shape."""
+        if self._many:
+            self._watched = self._thinned(len(self._block))
+
+    def watch_near(self, worst: float) -> None:
+        """If every row is up to date, follow from now on only those that may break next."""
+        if not (self._many and self._read is EVERY):
+            return
+        if len(self.broken) > _MOST_WATCHED:
+            self._watched = self.broken[self._thinned(len(self.broken))]
+        else:
+            near = self._beyond(-_NEAR * worst)
+            self._watched = near[largest(self.violation(near), _MOST_WATCHED)]
+
+    def watch_all(self) -> None:
+        """Follow every row, from now on."""
+        self._watched = None
+        self.refresh()
+
+    def move_to(self, w: Array) -> None:
+        """Take new coefficients, which leaves no row up to date."""
+        self._w = w
+        self._read = np.arange(0)
+        self._broken = None
 
     def follow(self, w: Array, held: Indices) -> None:
-        """Update the rows in hand and those that are watched."""
-        if self.watched is None:
-            self.refresh(w)
+        """Move to w, and update the rows in hand and those that are watched."""
+        self.move_to(w)
+        if self._watched is None:
+            self.refresh()
         else:
-            self._update(w, np.union1d(np.flatnonzero(self.watched), held))
+            self._read = np.append(self._watched[~np.isin(self._watched, held)], held)
+            self._update(self._read)
 
-    def refresh(self, w: Array) -> None:
-        """Update every row that may cost anything at w."""
-        if self._fresh is not w:
-            self._update(w, self._not_cleared(w))
-            self._fresh = w
+    def refresh(self) -> None:
+        """Update every row that may cost anything."""
+        if self._read is not EVERY:
+            self._read = EVERY
+            self.thinning = 1.0
+            self._update(self._not_cleared())
 
-    def for_check(self, w: Array, held: Indices) -> Array:
+    def for_check(self, held: Indices) -> Array:
         """Return the residuals, exact in the rows in hand and in all that are broken or tight."""
-        self.refresh(w)
+        if len(held) == len(self._block) and (self._error or self._read is not EVERY):
+            return self._lp.residual(self._index, self._w)
+        self.refresh()
         values = self.values.copy()
-        if self._sources[1:]:
-            values[held] = self._lp.residual(self._index, w, held)
+        if self._error or self._sources[1:]:
+            doubtful = self._block.exceeds(values, -self._error - _TIGHT * self._block.unit)
+            doubtful[held] = True
+            rows = np.flatnonzero(doubtful)
+            values[rows] = self._lp.residual(self._index, self._w, rows)
         return values
 
-    def _update(self, w: Array, rows: Selection) -> None:
-        self.values[rows] = self._lp.residual(self._index, w, rows)
-        self._sources = [w] if rows is EVERY else [*self._sources, w]
+    def _thinned(self, count: int) -> Indices:
+        """Return the positions of all of so many rows, or of a sample if they are too many."""
+        self.thinning = max(count / _MOST_WATCHED, 1.0)
+        if count <= _MOST_WATCHED:
+            return np.arange(count)
+        return np.sort(self._rng.choice(count, _MOST_WATCHED, replace=False, shuffle=False))
 
-    def _not_cleared(self, w: Array) -> Selection:
+    def _beyond(self, limit: float) -> Indices:
+        """Return the rows, among those that are up to date, whose violation exceeds a limit."""
+        found = np.flatnonzero(self._block.exceeds(self.values[self._read], limit))
+        return found if isinstance(self._read, slice) else self._read[found]
+
+    def _update(self, rows: Indices | slice) -> None:
+        """Estimate some residuals, and evaluate those whose sign that leaves in doubt."""
+        values, error = self._estimate(rows)
+        if isinstance(rows, slice):
+            self.values = values
+            self._sources = [self._w]
+            self._error = error
+        else:
+            self.values[rows] = values
+            self._sources += [self._w] if self._sources else []
+            self._error = max(self._error, error)
+        if 0 < error < math.inf:
+            doubtful = np.flatnonzero(np.abs(values) <= error)
+            doubtful = doubtful if isinstance(rows, slice) else rows[doubtful]
+            self.values[doubtful] = self._lp.residual(self._index, self._w, doubtful)
+        self._broken = None
+
+    def _estimate(self, rows: Indices | slice) -> Estimate:
+        """Return some residuals in the quickest way. An error that has no proof is infinite."""
+        lp = self._lp
+        if self._watched is None and self.products:
+            own = lp.columns.own
+            values = self.products.times(self._w[:own])
+            values += lp.other_entries(self._index, np.arange(len(values))) @ self._w[own:]
+            return Estimate((self._block.target - values)[rows], math.inf)
+        share = len(self.values[rows]) / max(len(self.values), 1)
+        if self._many and not (self._on_grid and _GRID_GAIN * share > 1):
+            return lp.estimated_residual(self._index, self._w, rows)
+        return Estimate(lp.residual(self._index, self._w, rows), 0.0)
+
+    def _not_cleared(self) -> Indices | slice:
         """Leave out the rows that have more slack than f can have moved since they were read."""
         block = self._block
-        if not (self._skips and self._sources and block.multipliers is None):
+        skips = self._many and not self._on_grid and block.sense != "=="
+        if not (skips and self._sources and block.multipliers is None):
             return EVERY
         box = mesh_box(block.points)
-        moved = max(self._lp.basis.function(w - old).largest_value(box) for old in self._sources)
-        near = ~(block.violation(self.values) < -moved - _TIGHT * block.unit)
-        return np.flatnonzero(near) if np.count_nonzero(near) < len(near) / 2 else EVERY
+        changes = (self._lp.basis.function(self._w - old) for old in self._sources)
+        moved = max(change.largest_value(box) for change in changes)
+        near = self._beyond(-moved - self._error - _TIGHT * block.unit)
+        return near if len(near) < len(block) / 2 else EVERY

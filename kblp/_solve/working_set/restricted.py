@@ -6,6 +6,11 @@ solving the whole, and chooses what to hold next. `rows` and `columns` explain t
 Rows outside that are linearised (see `rows`) cost Σ slopeᵢ·rᵢ. One *aggregate row* stands for them
 all. Its residual is r = Σ slopeᵢ·rᵢ / W, where W = Σ |slopeᵢ|, and it costs W·max(r, 0): their true
 cost is never negative, and that kink keeps the LP bounded. Its dual over W is the `share`.
+
+The rounds must end. Each either cuts the least shortfall so far by a fixed factor, which can happen
+only so often, or is a *setback*. After a few setbacks every round is solved closely, and holds half
+as many rows and new columns again for each further one. That soon reaches the whole program, whose
+answer is final. At `MAX_SETBACKS` the rounds stop in any case, and the check reports the gap.
 """
 
 import math
@@ -15,19 +20,24 @@ from typing import NamedTuple
 import numpy as np
 
 from kblp._families.cost import Cost
-from kblp._program.dense import DenseProgram, Start
+from kblp._program.dense import Answer, DenseProgram, Start
 from kblp._program.program import Program, split_like
 from kblp._solve.check import Solved, WarmStart, check
+from kblp._solve.dense.face import confirmed
+from kblp._solve.dense.solvers import Interior
 from kblp._solve.run import OutOfTime, Run
 from kblp._solve.working_set.columns import ColumnSet
 from kblp._solve.working_set.rows import RowSet
 from kblp._util.numerics import Array
 
-MAX_ROUNDS = 100  # on the same program
-_PATIENCE = 8  # rounds
+_PROGRESS = 0.7  # of the least shortfall so far: a round that gets no nearer is a setback
+_PATIENCE = 8  # setbacks on one program; as centres come and go, a few are usual
+MAX_SETBACKS = 30  # by then the effort has grown several thousandfold
+_UNEXPLAINED = 4  # more setbacks, for a gap that no row or column outside accounts for
 _LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
 _REVEALING = 3e-4  # but at a wider gap an interior point does not show which centres are unused
 _THRIFT = 0.5  # of the usual rows: while centres are sought there will be many rounds anyway
+_LAVISH = 2.5  # times the usual rows, where more rows cost less than one more round
 _CLOSE = 3e-3  # from this gap on f moves little, so that every row's residual is brought up to date
 _NEARLY = 2e-4  # after such a gap the next round may well be the last, so it is solved closely
 # Up to these sizes, one dense solve is about as fast as several small ones.
@@ -45,7 +55,7 @@ class _Shortfall(NamedTuple):
 
     @property
     def gap(self) -> float:
-        return min(self.rows + self.columns, 1.0)
+        return 1 - 1 / (1 + self.rows + self.columns)
 
 
 class WorkingSet:
@@ -64,14 +74,15 @@ class WorkingSet:
     def __init__(self, lp: Program, run: Run, start: WarmStart | None) -> None:
         self.lp = lp
         self.run = run
-        self.has_answer = start is not None
+        self.has_answer = self._at_start = start is not None
         self.w = start.w if start else np.zeros(lp.columns.size)
         self.share = 1.0
         rng = np.random.default_rng(0)  # the same input gives the same model
         self.columns = ColumnSet(lp, self.w[: lp.columns.own], rng)
         self.rows = [RowSet(lp, k, run.negligible, rng) for k in range(len(lp.blocks))]
         self.effort = _THRIFT if len(self.columns.own) < lp.columns.own / 4 else 1.0
-        self._rounds = 0
+        self._rounds = self._setbacks = 0
+        self._least_shortfall = math.inf
         self._shortfall = _Shortfall()
         self._direct = self._suits_direct()
         self._begin(start)
@@ -90,13 +101,13 @@ class WorkingSet:
                 raise
             return self.checked()
         self.has_answer = True
-        previous = self._shortfall
         self._judge(objective, correlations)
-        if self._shortfall.gap < _CLOSE or self._looks_done:
+        sampled = any(rows.residuals.thinning > 1 for rows in self.rows)
+        if self._looks_done or (sampled and self._shortfall.gap < _CLOSE):
             for rows in self.rows:
-                rows.residuals.refresh(self.w)
+                rows.refresh()
             self._judge(objective, correlations)
-        last = self._rounds == MAX_ROUNDS or run.remaining <= 0 or self._too_large
+        last = self._setbacks >= MAX_SETBACKS or run.remaining <= 0 or self._too_large
         solved = None
         if last or (self._looks_done and self._accuracy == run.accuracy):
             solved = self.checked()
@@ -104,24 +115,31 @@ class WorkingSet:
             if solved.checked.gap > run.tol and self._shortfall.improvable:
                 growing = f"the working set was still growing after {self._rounds} rounds"
                 solved = solved.adding([growing]) if last else None
+                self._setbacks += _UNEXPLAINED * (self._shortfall.gap <= run.accuracy)
         gap = solved.checked.gap if solved else max(self._shortfall.gap, self._accuracy)
         self._announce(gap)
-        self._adapt_effort(previous)
+        self._note_progress()
         return solved
 
-    def _adapt_effort(self, previous: _Shortfall) -> None:
-        """Hold more rows from now on, if the last round gained too little."""
-        # Far from the answer, a mesh that can be met keeps its gap near 1 however well it does.
-        limit = max(0.7 * previous.rows, min(self._shortfall.columns, 0.1), self.run.tol)
-        patience = 2 if self._sampled else _PATIENCE
-        if self._rounds > patience and self._shortfall.rows > limit:
+    def _note_progress(self) -> None:
+        """Count a setback, unless the shortfall is well below the least so far."""
+        shortfall = self._shortfall.rows + self._shortfall.columns
+        if shortfall < _PROGRESS * self._least_shortfall:
+            self._least_shortfall = shortfall if shortfall > self.run.accuracy else 0.0
+            return
+        self._setbacks += 1
+        # A sample that is too small for the rows alone shows it at once.
+        too_few = self._sampled and self._shortfall.rows > max(
+            self._shortfall.columns, self.run.tol
+        )
+        if too_few or self._struggling:
             self.effort *= 1.5
 
     def choose(self) -> None:
         """Choose the next round's rows and columns: mostly those that the last answer breaks."""
         self._choose()
         gap = self._shortfall.gap
-        loose = 0.0 if self._looks_done or gap < _NEARLY else _LOOSE * gap
+        loose = 0.0 if self._looks_done or gap < _NEARLY or self._struggling else _LOOSE * gap
         if len(self.columns.own) < self.lp.columns.own:
             loose = min(loose, _REVEALING)
         self._accuracy = max(loose, self.run.accuracy)
@@ -129,7 +147,8 @@ class WorkingSet:
     def grow(self, lp: Program) -> None:
         """Go on with a program in which some blocks have more rows."""
         self.lp = lp
-        self._rounds = 0
+        self._rounds = self._setbacks = 0
+        self._least_shortfall = math.inf
         self._direct = self._suits_direct()
         self.columns.forget_drops()
         for rows in self.rows:
@@ -137,7 +156,7 @@ class WorkingSet:
 
     def checked(self, bounded: bool = True) -> Solved:
         """Check the latest answer against the whole program. `bounded` is as in `check`."""
-        residuals = [rows.residuals.for_check(self.w, rows.held) for rows in self.rows]
+        residuals = [rows.residuals.for_check(rows.held) for rows in self.rows]
         checked = check(self.lp, self.w, self._duals(), self.run.tol, residuals, bounded)
         return Solved(checked, self.method)
 
@@ -145,7 +164,7 @@ class WorkingSet:
     def has_shape(self) -> bool:
         """Whether f has its rough shape on this program, and meets the hard rows in hand."""
         return self._rounds > 1 and not any(
-            r.block.hard and r.block.is_paid(r.u) for r in self.rows
+            r.block.hard and r.block.paid(r.u).any() for r in self.rows
         )
 
     @property
@@ -173,6 +192,10 @@ class WorkingSet:
         return False
 
     @property
+    def _struggling(self) -> bool:
+        return self._setbacks > _PATIENCE
+
+    @property
     def _sampled(self) -> bool:
         return any(rows.mostly_pays and len(rows.held) < len(rows.block) for rows in self.rows)
 
@@ -197,7 +220,7 @@ class WorkingSet:
         if self._direct:
             self._take_all()
             return
-        self.columns.choose(self.w[: self.lp.columns.own])
+        self.columns.choose(self.w[: self.lp.columns.own], self.effort if self._struggling else 1.0)
         working = self.lp.with_columns(self.columns.own)
         for rows in self.rows:
             rows.choose(working, self.effort)
@@ -212,12 +235,9 @@ class WorkingSet:
         lp = self.lp
         columns = np.append(self.columns.own, np.arange(lp.columns.b, lp.columns.size))
         dense = self._restricted()
-        start = None
-        if self.has_answer:
-            # A row near a kink may end with any dual, and the aggregate row with its whole price.
-            duals = np.concatenate([np.where(r.mostly_pays, np.inf, r.u) for r in self.rows])
-            start = Start(self.w[columns], np.abs(np.append(duals, dense.hi[len(duals) :])))
-        answer = self.run.solve(dense, self._accuracy, start)
+        if not dense.matrix.reads_entries:
+            self.effort = max(self.effort, _LAVISH)
+        answer = self._answer_to(dense, self.w[columns])
         self.w = np.zeros(lp.columns.size)
         self.w[columns] = answer.w
         held = [rows.held for rows in self.rows]
@@ -231,32 +251,47 @@ class WorkingSet:
         correlations[columns] = dense.matrix.transposed_times(answer.u)
         return dense.objective(answer.w), correlations
 
+    def _answer_to(self, dense: DenseProgram, w: Array) -> Answer:
+        """Solve the restricted program from w, unless that is a start which is still optimal."""
+        if not self.has_answer:
+            return self.run.solve(dense, self._accuracy)
+        if self._at_start:
+            self._at_start = False
+            with self.run.log.timing("check"):
+                answer = confirmed(dense, w, self.run.tol / 10)
+            if answer:
+                return answer
+        # A row near a kink may end with any dual, and the aggregate row with its whole price.
+        duals = np.concatenate([np.where(r.mostly_pays, np.inf, r.u) for r in self.rows])
+        start = Start(w, np.abs(np.append(duals, dense.hi[len(duals) :])))
+        return self.run.solve(dense, self._accuracy, start)
+
     def _restricted(self) -> DenseProgram:
         """Return the rows in hand, and then any aggregate row."""
         selection = [rows.held for rows in self.rows]
         working = self.lp.with_columns(self.columns.own)
         with self.run.log.timing("kernel"):
-            dense = working.dense(selection)
+            dense = working.dense(selection, implicit=isinstance(self.run.solver, Interior))
         costs = Cost.joined([rows.cost for rows in self.rows], [*map(len, selection)])
-        dense = replace(dense, cost=costs)
+        dense = replace(dense, cost=costs, lacks_columns=working is not self.lp)
         aggregated = [rows for rows in self.rows if rows.aggregated]
         if not aggregated:
             return dense
         # Sum over all the rows, and take away those in hand.
         inside = np.concatenate([rows.slopes[rows.held] * rows.aggregated for rows in self.rows])
-        row = sum(rows.gradient(working, self.run.tol) for rows in aggregated)
+        row = sum(rows.gradient(self.columns.own, self.run.tol) for rows in aggregated)
         row -= dense.matrix.transposed_times(inside)
         target = sum(rows.slopes @ rows.block.target for rows in aggregated) - inside @ dense.target
         weight = sum(np.abs(rows.slopes).sum() for rows in aggregated)
-        return dense.with_row(row / weight, target / weight, Cost(0.0, weight))
+        return dense.with_row(row / weight, float(target / weight), Cost(0.0, weight))
 
     def _judge(self, objective: float, correlations: Array) -> None:
         """Work out the shortfall, from the residuals as they are known."""
         costs, misplaced = zip(*(rows.misjudged() for rows in self.rows), strict=True)
         excess = self.columns.price(correlations[: self.lp.columns.own])
         self._shortfall = _Shortfall(
-            rows=sum(costs) / ((objective + sum(costs)) or 1.0),
-            columns=excess / (1 + excess),
+            rows=sum(costs) / (objective or sum(costs) or 1.0),
+            columns=excess,
             improvable=any(misplaced) or excess > self.run.accuracy,
         )
 

@@ -22,6 +22,7 @@ from kblp._program.program import Program
 from kblp._solve.check import rounding_level
 from kblp._solve.working_set.residuals import Residuals
 from kblp._solve.working_set.sampler import Sampler, draw, largest
+from kblp._solve.working_set.sums import RunningSums
 from kblp._util.numerics import Array, Indices
 
 _ROUGHLY = 1e-3  # the error allowed in Dᵀu when it only chooses columns; the check is exact
@@ -30,12 +31,13 @@ _LEAST = 300  # rows; fewer save no time, as Python's overhead takes over
 
 # A block that can be met.
 _FIRST = 2.0  # rows per column in hand, to begin with
+_MOST_CUTS = 1000  # new rows that are all held at once; a search seldom finds more
 _KEPT = 1.5  # rows kept, per row that binds or per column
 
 # A block that is linearised.
 _FEWEST = 15.0  # rows per column in hand
 _AMPLE = 80.0  # rows per column in hand
-_BAND = 1.2  # rows in reach of the next step, per row that last changed sides
+_BAND = 2.0  # rows in reach of the next step, per row that last changed sides
 _DRAWN = 5.0  # rows worth drawing, per row that last changed sides
 
 
@@ -68,24 +70,25 @@ class RowSet:
         self.u = np.zeros(0)
         self.chance: Array = np.ones(0)
         self._have_bound = self.held  # such rows are never dropped, so rounds cannot cycle
+        self._cuts = self.held  # the rows that the block has just gained
         self._start_on(lp)
 
     def _start_on(self, lp: Program) -> None:
         self._lp = lp
         self.block = lp.blocks[self._index]
-        self.residuals = Residuals(lp, self._index)
+        self.residuals = Residuals(lp, self._index, self._rng)
         self.slopes = np.zeros(len(self.block))
         self._linearised = False
         self._sampler: Sampler | None = None
-        # Dᵀu is kept with its duals, so that a later round need only add what has changed.
-        self._correlations = np.zeros(lp.columns.own)
-        self._summed_duals = np.zeros(len(self.block))
+        self._correlations = RunningSums(lp, self._index, self.residuals)
+        self._gradient = RunningSums(lp, self._index, self.residuals)
 
     def grow(self, lp: Program, w: Array) -> None:
         """Go on with a program in which the block may have more rows."""
         if lp.blocks[self._index] is not self.block:
+            self._cuts = np.arange(len(self.block), len(lp.blocks[self._index]))[:_MOST_CUTS]
             self._start_on(lp)
-            self.residuals.refresh(w)
+            self.residuals.follow(w, self.held)
 
     @property
     def cost(self) -> Cost:
@@ -97,14 +100,13 @@ class RowSet:
         return Cost(lo, hi, cost.q)
 
     @property
-    def violation(self) -> Array:
-        """Each row's violation. One with much slack may be out of date."""
-        return self.block.violation(self.residuals.values)
-
-    @property
     def aggregated(self) -> bool:
         """Whether some linearised rows are not in hand."""
         return self._linearised and len(self.held) < len(self.block) and bool(self.slopes.any())
+
+    @property
+    def _whole(self) -> bool:
+        return len(self.held) == len(self.block) and bool((self.chance == 1).all())
 
     def duals(self, share: float) -> Array:
         """Return a dual for every row, given the share of their slopes that those outside carry."""
@@ -114,19 +116,19 @@ class RowSet:
 
     def correlations(self, share: float, accuracy: float) -> Array:
         """Return roughly Dᵀu in all the own columns, reading only the rows that changed."""
-        duals = self.duals(share)
-        change = duals - self._summed_duals
-        rows = np.flatnonzero(np.abs(change) > accuracy / self._lp.size_of(self.block))
-        added = self.block.estimated_sums(self._lp.basis, rows, change[rows], _ROUGHLY)
-        self._correlations += added.values
-        self._summed_duals[rows] = duals[rows]
-        return self._correlations
+        least = accuracy / self._lp.size_of(self.block)
+        if self._linearised:
+            every = np.arange(self._lp.columns.own)
+            return self._correlations.of(self.duals(share), every, _ROUGHLY, least)
+        counts = np.abs(self.u) > least
+        rows = self.held[counts]
+        return self.block.estimated_sums(self._lp.basis, rows, self.u[counts], _ROUGHLY).values
 
-    def gradient(self, working: Program, within: float) -> Array:
-        """Return Dᵀ·slopes in the columns of `working`, with an error of up to `within`."""
-        rows = np.flatnonzero(self.slopes)
-        own = self.block.estimated_sums(working.basis, rows, self.slopes[rows], within)
-        return np.append(own.values, self.slopes[rows] @ working.other_entries(self._index, rows))
+    def gradient(self, own: Indices, within: float) -> Array:
+        """Return Dᵀ·slopes in some own columns and all others, with an error of about `within`."""
+        rows = np.flatnonzero(self.slopes != 0)
+        others = self.slopes[rows] @ self._lp.other_entries(self._index, rows)
+        return np.append(self._gradient.of(self.slopes, own, within), others)
 
     def begin(self, working: Program, w: Array | None, effort: float) -> None:
         """Choose the first rows, for the columns of `working`, and for an earlier answer if any."""
@@ -136,9 +138,9 @@ class RowSet:
         if (size <= 2 * effort * count and w is None) or self.block.cost.curved:
             self.take(np.arange(size))
         elif w is not None:
-            self.residuals.refresh(w)
-            self.take(largest(-np.abs(self.violation), max(columns, _LEAST)))
-            self.mostly_pays |= int(np.count_nonzero(self.violation > self._negligible)) > size / 4
+            self.residuals.follow(w, self.held)
+            self.take(largest(-np.abs(self.residuals.values), max(columns, _LEAST)))
+            self.mostly_pays |= self._count_paying() > size / 4
             if self.mostly_pays:  # expect the earlier answer's rows to stay on their sides
                 self._linearise()
             self.choose(working, effort)
@@ -146,24 +148,32 @@ class RowSet:
             self.take(*self._sampler_for(working).anywhere(count / 2))
         else:
             self.take(np.sort(self._rng.choice(size, count, replace=False)), count / size)
+            self.residuals.watch_a_sample()
 
     def observe(self, w: Array, u: Array) -> None:
         """Take a round's answer, and update the residuals that may have changed sign."""
         self.u = u
-        if not self.block.cost.curved:
+        if self.block.cost.curved:  # only the check reads them
+            self.residuals.move_to(w)
+        else:
             self.residuals.follow(w, self.held)
+
+    def refresh(self) -> None:
+        """Update every residual that may show a row outside to be misjudged."""
+        if not self._whole:
+            self.residuals.refresh()
 
     def misjudged(self) -> tuple[float, bool]:
         """Return the cost that the last round misjudged, and whether any row is misplaced."""
         block = self.block
-        if len(self.held) == len(block) and (self.chance == 1).all():
+        if self._whole:
             return 0.0, False
         residuals = self.residuals.values
-        wrong = (
-            self.slopes != block.cost.slope(residuals) if self.mostly_pays else self.violation > 0
-        )
-        wrong[self.held] = False
-        outside = np.flatnonzero(wrong)
+        if self.mostly_pays:
+            wrong = np.flatnonzero(self.slopes != block.cost.slope(residuals))
+        else:
+            wrong = self.residuals.broken
+        outside = wrong[~np.isin(wrong, self.held)]
         outside = outside[np.abs(residuals[outside]) > self._harmless]
         cost = (
             block.cost[outside](residuals[outside]).sum()
@@ -178,22 +188,21 @@ class RowSet:
         if self.block.cost.curved:
             return
         columns = working.columns.size
-        violation = self.violation
+        own = self.residuals.violation(self.held)
         if self._index:  # block 0 is the data, whose rows always pay
-            paying = float(np.count_nonzero(violation > self._negligible))
+            paying = self._count_paying()
             if not self.mostly_pays:  # only a row in hand shows that the fit prefers to pay
-                shown = violation[self.held] > self._negligible
-                paying = min(paying, (1 / self.chance[shown]).sum())
+                paying = min(paying, (1 / self.chance[own > self._negligible]).sum())
             self.mostly_pays = paying > _FEWEST * max(columns, 100) / 4
         if self.mostly_pays:
+            self.residuals.watch_all()
             self._draw_near_kinks(working, effort)
             return
         if self._linearised:
             self._linearised = False
             self.slopes = np.zeros(len(self.block))
         batch = int(max(effort, 1.0) * columns)
-        own = violation[self.held]
-        worst = max(float(violation.max()), self._negligible)
+        worst = self.residuals.violation(self.residuals.broken).max(initial=self._negligible)
         # A vertex has no more binding rows than columns. The rest are ties.
         tight = int(np.count_nonzero(own > -_TIGHT * worst))
         broken = int(np.count_nonzero(own > self._negligible))
@@ -201,16 +210,17 @@ class RowSet:
         force = np.abs(self.u)
         self._have_bound = np.union1d(self._have_bound, self.held[force > _TIGHT * force.max()])
         kept = self.held[largest(own, int(max(_KEPT * count, _LEAST)))]
-        self.add_violated(np.union1d(kept, self._have_bound), max(count, _LEAST))
-        self.residuals.watch(violation, worst)
+        kept = np.unique(np.concatenate([kept, self._have_bound, self._cuts]))
+        self._cuts = self._cuts[:0]
+        self.add_violated(kept, max(count, _LEAST))
+        self.residuals.watch_near(worst)
 
     def add_violated(self, kept: Indices, count: int) -> None:
         """Hold some of the present rows, and a draw of up to `count` that are violated."""
-        violation = self.violation
-        wanted = violation > self._harmless
-        wanted[kept] = False
-        candidates = np.flatnonzero(wanted)
-        added = candidates[draw(np.sqrt(violation[candidates]), count, self._rng)]
+        broken = self.residuals.broken
+        violation = self.residuals.violation(broken)
+        wanted = (violation > self._harmless) & ~np.isin(broken, kept)
+        added = broken[wanted][draw(np.sqrt(violation[wanted]), count, self._rng)]
         self.take(np.union1d(kept, added))
 
     def take(self, rows: Indices, chance: Array | float = 1.0) -> None:
@@ -221,7 +231,11 @@ class RowSet:
         self.held = rows
         self.u = u
         self.chance = np.broadcast_to(chance, len(rows))
-        self.residuals.watched = None
+
+    def _count_paying(self) -> float:
+        """Estimate how many rows are violated."""
+        violation = self.residuals.violation(self.residuals.broken)
+        return np.count_nonzero(violation > self._negligible) * self.residuals.thinning
 
     def _budget(self, columns: int, crossing: float = math.inf) -> int:
         """Return how many rows a linearised block needs when `crossing` of them will change sides.

@@ -15,7 +15,8 @@ from kblp._util.numerics import Array, Indices
 from kblp._util.threads import each_chunk
 
 _PROBES = 16  # random directions that estimate each row's leverage, to about a third
-_PROBED_ROWS = 50_000  # among more, a row's leverage is about that of its neighbours
+_PROBED_ROWS = 12_000  # among more, a row's leverage is about that of its neighbours
+_ROWS_PER_CELL = 500  # so many tell a cell's spread of residuals well enough
 _EVEN_SHARE = 0.4  # of the rows go to all cells alike; the rest go where rows changed sides
 _GUARD_SHARE = 0.1  # more rows, drawn whatever their residual, to stop a wild step
 
@@ -32,6 +33,7 @@ class Sampler:
         self._order = KDTree(points, leafsize=4, balanced_tree=False, compact_nodes=False).indices
         self._places = np.argsort(self._order)
         self._cells = self._places * self._cell_count // self._size
+        self._some = self._order[:: 1 + self._size // (_ROWS_PER_CELL * self._cell_count)]
         self._leverage = self._estimate_leverage(lp, index)
 
     def anywhere(self, count: float) -> tuple[Indices, Array]:
@@ -57,7 +59,8 @@ class Sampler:
 
     def _reach(self, distance: Array, wanted: Array) -> Array:
         """Find, for each cell, the reach at which its mean taper is as wanted."""
-        cells = self._cells
+        cells = self._cells[self._some]
+        distance = distance[self._some]
         members = np.maximum(np.bincount(cells, minlength=len(wanted)), 1)
         reach = np.exp(np.bincount(cells, np.log(distance), len(wanted)) / members)
         for _ in range(12):

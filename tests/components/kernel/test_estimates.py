@@ -53,3 +53,22 @@ def test_sums_by_series_hold_in_the_users_units(monkeypatch):
     u = rng.normal(size=2000)
     sums, error = basis.estimate_sums(points, u, 1e-2)
     assert 0 < np.abs(sums - u @ basis.own_columns(points)).max() <= error <= 1e-2
+
+
+@pytest.mark.parametrize("kernel", [kblp.Gaussian([0.3, 2, 1]), kblp.Laplacian(0.7)])
+@pytest.mark.parametrize("seed", range(4))
+def test_single_precision_keeps_to_its_bound(seed, kernel):
+    rng = np.random.default_rng(seed)
+    mean, spread = np.array([1e4, -3.0, 0.0]), np.array([50.0, 0.01, 1.0])
+    points = mean + spread * rng.normal(size=(3000, 3))
+    basis = kernel_basis(kernel, points[:30], True, mean, spread, standardize=True)
+    for w in (1e3 * rng.normal(size=basis.size), np.eye(basis.size)[0]):
+        values, error = basis.function(w).estimate(points)
+        assert error / 300 < np.abs(values - basis.columns(points) @ w).max() <= error
+
+
+def test_points_that_are_many_widths_apart_are_evaluated_exactly():
+    points = np.random.default_rng(0).uniform(0, 1e5, (50, 2))
+    f = kernel_basis(kblp.Gaussian(1), points, False, np.zeros(2), np.ones(2)).function(np.ones(51))
+    values, error = f.estimate(points)
+    assert (error, values.tolist()) == (0.0, f(points).tolist())

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import kblp
+from kblp._solve.working_set import columns, restricted
 from tests.cases import (
     BACKENDS,
     BOX,
@@ -17,6 +18,7 @@ from tests.cases import (
     on_tower_data,
     random_problem,
     tower,
+    wave,
 )
 from tests.solvers import require
 
@@ -131,11 +133,34 @@ def fine_cap():
 
 def test_running_out_of_rounds_is_reported(monkeypatch):
     optimum = fine_cap().solve().objective
-    monkeypatch.setattr("kblp._solve.working_set.restricted.MAX_ROUNDS", 2)
+    monkeypatch.setattr(restricted, "_PROGRESS", 0.0)  # every round is a setback
+    monkeypatch.setattr(restricted, "MAX_SETBACKS", 1)
     with pytest.warns(kblp.AccuracyWarning, match="after 2 rounds"):
         model = fine_cap().solve("interior", method="working-set")
     assert model.report.status == "inaccurate"
     assert model.objective * (1 - model.gap) <= optimum < model.objective
+
+
+def test_rounds_that_gain_nothing_end_by_holding_everything(monkeypatch):
+    X, y = noisy_data(700)
+    problem = kblp.Problem(X, y, kernel=kblp.Gaussian(1))
+    optimum = problem.solve(method="direct").objective
+
+    def blindly(excess, count, rng):
+        return rng.permutation(len(excess))[: count // 20]
+
+    monkeypatch.setattr(columns, "draw", blindly)
+    model = problem.solve("interior", method="working-set")
+    assert model.objective == pytest.approx(optimum, rel=1e-6)
+    assert restricted._PATIENCE < model.report.rounds < restricted.MAX_SETBACKS
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_noisy_rows_under_a_bound_take_few_rounds(seed):
+    X, y = wave(5000, 2, seed)
+    model = kblp.Problem(X, y, kernel=kblp.Gaussian(5), C=10, knowledge="f >= 0").solve()
+    assert (model.report.status, model.verify()[0].status) == ("optimal", "proved")
+    assert model.report.rounds < 40
 
 
 def test_progress_is_shown_only_on_request(capfd):
