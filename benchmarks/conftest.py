@@ -27,7 +27,7 @@ def pytest_benchmark_update_machine_info(machine_info):
 def measure(benchmark, pytestconfig):
     """Time a job of `workloads`, assert its objective, and tell whether it finished in time."""
 
-    def measure(label, job, *arguments, objective, rounds=1, copies=1):
+    def measure(label, job, *arguments, objective, rounds=1, copies=1, rel=1e-6):
         limit = pytestconfig.getoption("--limit")
         with ExitStack() as stack:
             workers = [stack.enter_context(Worker(job, arguments)) for _ in range(copies)]
@@ -44,7 +44,7 @@ def measure(benchmark, pytestconfig):
             return False
         benchmark.extra_info.update(results[-1])
         assert [r["objective"] for r in results] == pytest.approx(
-            [objective] * len(results), rel=1e-6
+            [objective] * len(results), rel=rel
         )
         return True
 

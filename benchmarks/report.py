@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+from itertools import product
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -12,6 +13,12 @@ from kblp_backends import write_whole
 DOCS = Path(__file__).parent.parent / "docs"
 SOLVERS = ["interior", "highs", "scipy", "glpk", "cbc", "tuned HiGHS", "literal", "quantreg"]
 SIZES = [2500, 10_000, 99_856, 10**6]
+GROWTH = {
+    "rows": (500, 5000),
+    "features": (3, 30),
+    "rules": (10, 100),
+    "mesh points": (1024, 10_000),
+}
 PHASES = ["kernel", "assembly", "hand-over", "solve", "check", "search"]
 
 # What the page calls a case, its label, and its baselines' labels with the part that names them.
@@ -37,6 +44,7 @@ SWEEPS = [
 ]
 OTHERS = [
     ("cap on a `Grid` of 10,004,569", "cap 10004569 interior"),
+    ("tower on 100,000 scattered points, from 400 scattered rows", "scattered tower"),
     ("cap with no mesh, solved and proved", "proved cap"),
     ("3-D bounds and monotonicity, solved and proved", "proved 3-D"),
     ("two fits of tower, 2,500, at once", "two at once"),
@@ -85,6 +93,21 @@ def others(cases):
     for name, own in OTHERS:
         if case := cases.get(own):
             yield name, seconds(case), memory(case)
+
+
+def growth(cases):
+    for what, sizes in GROWTH.items():
+        usual, larger = (cases.get(f"growth {what} {size}") for size in sizes)
+        if usual and larger:
+            counts = [f"{size:,}" for size in sizes]
+            yield what, counts[0], seconds(usual), counts[1], seconds(larger), ratio(larger, usual)
+
+
+def starts(cases):
+    for solver, C in product(["interior", "highs"], [11, 100]):
+        cold, warm = (cases.get(f"again {solver} {C} {start}") for start in (False, True))
+        if cold and warm:
+            yield solver, C, seconds(cold), seconds(warm), ratio(warm, cold)
 
 
 def phases(cases):
@@ -140,6 +163,10 @@ def main(path, show):
         "speed-ups": table(["case", "kblp, s", "baseline", "s", "times faster"], speed_ups(cases)),
         "sweeps": table(["case", "kblp, s", "sweep, s", "sweeps", "GB"], sweeps(cases)),
         "others": table(["case", "s", "GB"], others(cases)),
+        "growth": table(["what grows", "from", "s", "to", "s", "times as long"], growth(cases)),
+        "starts": table(
+            ["back end", "new C", "cold, s", "with `start`, s", "share"], starts(cases)
+        ),
         "sizes": table(["workload", "solver", *(f"{size:,}" for size in SIZES)], by_size),
         "phases": table(["case", "LPs", *PHASES], phases(cases)),
     }

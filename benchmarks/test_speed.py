@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from benchmarks.report import SIZES, SOLVERS
+from benchmarks.report import GROWTH, SIZES, SOLVERS
 from tests.solvers import require
 
 # Where a baseline finishes, it gives these objectives too. The rest, here and below, are kblp's
@@ -117,6 +117,34 @@ def test_wide(measure, label, baseline, objective):
 def test_scattered(measure, workload, features, objective):
     label = f"{workload} scattered {features}"
     assert measure(label, "scattered", workload, features, objective=objective)
+
+
+@headline
+def test_scattered_tower(measure):
+    assert measure("scattered tower", "scattered_tower", 100_000, objective=364605.464, rounds=3)
+
+
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize(("C", "objective"), [(11, 326607.480), (100, 336121.358)])
+@pytest.mark.parametrize("solver", ["interior", "highs"])
+def test_solving_again(measure, solver, C, objective, warm):
+    label, rounds = f"again {solver} {C} {warm}", 7 if solver == "interior" else 1
+    assert measure(label, "again", solver, C, warm, objective=objective, rounds=rounds)
+
+
+@pytest.mark.parametrize("larger", [pytest.param(False, marks=smallest), True])
+@pytest.mark.parametrize("what", GROWTH)
+def test_growth(measure, what, larger):
+    # Under a margin the objective depends on the points found, and Poisson's is blurred.
+    objectives, rel = {
+        "rows": ((1250.2958, 12179.597), 1e-6),
+        "features": ((117.17265, 201.087), 1e-3),
+        "rules": ((342.89870, 525.24474), 1e-6),
+        "mesh points": ((6.88, 6.7665), 1e-3),
+    }[what]
+    size, objective = GROWTH[what][larger], objectives[larger]
+    label = f"growth {what} {size}"
+    assert measure(label, "growth", what, size, objective=objective, rel=rel, rounds=3)
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,10 @@ from threadpoolctl import threadpool_limits
 import kblp
 from benchmarks import peers
 from benchmarks.peers import DATA, HEIGHTS
-from tests.cases import BOX, cap, tower
+from tests.cases import BOX, cap, poissons_equation, tower, wave
 
 
-def mesh_problem(workload, size, as_array=False):
+def mesh_problem(workload, size, as_array=False, C=10):
     """Return a function that builds cap or tower on a square grid of `size` points."""
     mesh = kblp.Grid(BOX, math.isqrt(size))
     mesh = mesh.points() if as_array else mesh
@@ -29,7 +29,7 @@ def mesh_problem(workload, size, as_array=False):
     else:
         known = {"lower": tower, "upper": tower, "nu": 1e3 * 2500 / size}
     knowledge = kblp.Knowledge(mesh=mesh, **known)
-    return lambda: kblp.Problem(DATA, HEIGHTS, kernel=kblp.Gaussian(1), C=10, knowledge=knowledge)
+    return lambda: kblp.Problem(DATA, HEIGHTS, kernel=kblp.Gaussian(1), C=C, knowledge=knowledge)
 
 
 def details(model):
@@ -53,6 +53,13 @@ def on_mesh(workload, size, solver, as_array=False):
     if solver == "quantreg":
         return peers.quantreg(kblp.Grid(BOX, math.isqrt(size)).points(), 1e3 * 2500 / size)
     return lambda: details(build().solve("auto" if solver == "interior" else solver))
+
+
+def again(solver, C, warm):
+    """Solve the tower at 2,500 points with another C, from nothing or from the model at C = 10."""
+    start = mesh_problem("tower", 2500)().solve(solver) if warm else None
+    build = mesh_problem("tower", 2500, C=C)
+    return lambda: details(build().solve(solver, start=start))
 
 
 def literal(problem):
@@ -162,6 +169,32 @@ def scattered(workload, features=4, size=1_000_000):
         knowledge = kblp.Knowledge(lower=steps, upper=steps, mesh=mesh, nu=1e3 * 2500 / size)
     y = np.minimum(steps(X), 2)
     return lambda: details(kblp.Problem(X, y, kernel=kernel, C=10, knowledge=knowledge).solve())
+
+
+def scattered_tower(size):
+    """The tower, with its 400 rows and its mesh both drawn at random."""
+    rng = np.random.default_rng(0)
+    X, mesh = rng.uniform(-4, 4, (400, 2)), rng.uniform(-4, 4, (size, 2))
+    knowledge = kblp.Knowledge(lower=tower, upper=tower, mesh=mesh, nu=1e3 * 2500 / size)
+    options = {"kernel": kblp.Gaussian(1), "C": 10, "knowledge": knowledge}
+    return lambda: details(kblp.Problem(X, np.minimum(tower(X), 2), **options).solve())
+
+
+def growth(what, size):
+    """A fit that has `size` rows, features, rules or mesh points, and few of the others."""
+    if what == "mesh points":
+        options = {"loss": "squared", "penalty": "l2"}
+        return lambda: details(poissons_equation(math.isqrt(size), **options).solve())
+    X, y = wave(size if what == "rows" else 200, size if what == "features" else 2)
+    rules = ["f >= 0"]
+    if what == "features":
+        estimator = kblp.KnowledgeRegressor(rules)
+        return lambda: details(estimator.fit(X, y).model_)
+    if what == "rules":
+        centres = np.random.default_rng(1).uniform(0.05, 0.95, (size, 2))
+        rules = [f"(x1 - {a:.3f})^2 + (x2 - {b:.3f})^2 <= 0.03^2 => f >= 0" for a, b in centres]
+    options = {"kernel": kblp.Gaussian(5), "C": 10, "knowledge": rules}
+    return lambda: details(kblp.Problem(X, y, **options).solve())
 
 
 def lymph_nodes(path, solver):
