@@ -18,6 +18,7 @@ _SAME_MAXIMUM = 2e-4  # climbs that end this close would give a fit the same row
 SEARCHED_ROWS = 20_000  # from which searches start; more would add little to their own samples
 _MAX_CLIMB = 30  # steps; a climb that needs more goes on in the next search
 _MAX_RANKED = 8000  # of the best points; in many features their neighbours take quadratic time
+_LEAF = 64  # points; in many features a deeper tree prunes nothing, and takes twice as long
 _ROUGH = 0.02  # of a maximum's value: enough for a cutting plane
 _CLOSE = 1e-8  # the same, for a value that is reported
 _FEW_AXES = 3  # along so few, to try each way costs little, and sees further than a gradient
@@ -82,7 +83,7 @@ def _in_box_units(points: Array, region: Region) -> Array:
 
 def _locally_best(ranked: Array, most: int) -> Indices:
     """Return the first few points, given best first, with no better one among their nearest."""
-    tree = KDTree(ranked)
+    tree = KDTree(ranked, leafsize=_LEAF)
     found = np.arange(0)
     # In many features each query reads every point, so they stop once enough are found.
     for first in range(0, len(ranked), 4 * most):

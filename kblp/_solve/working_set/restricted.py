@@ -139,7 +139,10 @@ class WorkingSet:
         """Choose the next round's rows and columns: mostly those that the last answer breaks."""
         self._choose()
         gap = self._shortfall.gap
-        loose = 0.0 if self._looks_done or gap < _NEARLY or self._struggling else _LOOSE * gap
+        # A loose answer keeps clear of the crowded rows of a refined mesh, and so hides which bind.
+        crowded = any(block.region for block in self.lp.blocks) and not self._sampled
+        closely = self._looks_done or gap < _NEARLY or (crowded and not self.lacks_centres)
+        loose = 0.0 if closely or self._struggling else _LOOSE * gap
         if len(self.columns.own) < self.lp.columns.own:
             loose = min(loose, _REVEALING)
         self._accuracy = max(loose, self.run.accuracy)
