@@ -131,6 +131,26 @@ class Program:
         other = self.other_entries(index, rows)
         return np.hstack([own, [u @ other, np.abs(u) @ np.abs(other)]])
 
+    def estimated_sums(self, duals: Sequence[tuple[Indices, Array]], within: float) -> Estimate:
+        """Return about Dᵀu in the own columns, given some rows of each block and their duals.
+
+        Scattered rows that read f itself go together, since each series has a large fixed cost.
+        """
+        sums = []
+        points = [self.data.points[:0]]
+        weights = [np.zeros(0)]
+        for block, (rows, u) in zip(self.blocks, duals, strict=True):
+            if block.plain and not block.grid:
+                points.append(block.points[rows])
+                weights.append(u)
+            elif len(rows):
+                sums.append(block.estimated_sums(self.basis, rows, u, within))
+        u = np.concatenate(weights)
+        together = Block(np.concatenate(points), u, Cost(0.0, 0.0), self.data.unit)
+        sums.append(together.estimated_sums(self.basis, np.arange(len(u)), u, within))
+        values, errors = zip(*sums, strict=True)
+        return Estimate(np.sum(values, axis=0), sum(errors))
+
     def entries(self, index: int, rows: Indices, out: Array | None = None) -> Array:
         """Evaluate some rows of a block; shape (len(rows), columns.size)."""
         matrix = np.empty((len(rows), self.columns.size)) if out is None else out

@@ -139,6 +139,8 @@ def _in_units(program: LinearProgram, rows: Array, columns: Array) -> InUnits:
 
 def _times(matrix: sparse.csr_array, rows: Array, columns: Array) -> sparse.csr_array:
     """Return diag(rows)·matrix·diag(columns)."""
+    if (rows == 1).all() and (columns == 1).all():
+        return matrix
     scaled = matrix.copy()
     scaled.data *= np.repeat(rows, np.diff(matrix.indptr))
     scaled.data *= columns[matrix.indices]

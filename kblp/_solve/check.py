@@ -252,12 +252,8 @@ def _column_sums(lp: Program, w: Array, duals: Sequence[tuple[Indices, Array]]) 
     own = lp.columns.own
     needed = np.ones(lp.columns.size, dtype=bool)
     if own > _MANY_COLUMNS and np.count_nonzero(w) < own / 4 and not lp.penalty.curved:
-        pairs = zip(lp.blocks, duals, strict=True)
-        values, errors = zip(
-            *(b.estimated_sums(lp.basis, *u, _SCREEN) for b, u in pairs), strict=True
-        )
-        sums[0, :own] = sum(values)
-        within_limit = np.abs(sums[0, :own]) + 2 * sum(errors) < lp.penalty.steepest
+        sums[0, :own], error = lp.estimated_sums(duals, _SCREEN)
+        within_limit = np.abs(sums[0, :own]) + 2 * error < lp.penalty.steepest
         needed[:own] = (w[:own] != 0) | ~within_limit
     part = lp.with_columns(np.flatnonzero(needed[:own]))
     sums[:, needed] = sum(part.column_sums(k, *dual) for k, dual in enumerate(duals))

@@ -69,6 +69,10 @@ class Projection(WorkingSet):
         return bool(crowded or len(duals) * len(self.w) > _MAX_ENTRIES)
 
     @property
+    def _hides_rows(self) -> bool:
+        return False
+
+    @property
     def _objective(self) -> float:
         return float(self._least + self._z @ self._z / 2)
 

@@ -37,8 +37,9 @@ _UNEXPLAINED = 4  # more setbacks, for a gap that no row or column outside accou
 _LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
 _REVEALING = 3e-4  # but at a wider gap an interior point does not show which centres are unused
 _THRIFT = 0.5  # of the usual rows: while centres are sought there will be many rounds anyway
-_LAVISH = 2.5  # times the usual rows, where more rows cost less than one more round
+_LAVISH = 1.5  # times the usual rows, where more rows cost less than one more round
 _CLOSE = 3e-3  # from this gap on f moves little, so that every row's residual is brought up to date
+_ROUGHLY = 1e-3  # the error allowed in Dᵀu when it only chooses columns; the check is exact
 _NEARLY = 2e-4  # after such a gap the next round may well be the last, so it is solved closely
 # Up to these sizes, one dense solve is about as fast as several small ones.
 _DIRECT_ENTRIES = 1_500_000
@@ -139,10 +140,8 @@ class WorkingSet:
         """Choose the next round's rows and columns: mostly those that the last answer breaks."""
         self._choose()
         gap = self._shortfall.gap
-        # A loose answer keeps clear of the crowded rows of a refined mesh, and so hides which bind.
-        crowded = any(block.region for block in self.lp.blocks) and not self._sampled
-        closely = self._looks_done or gap < _NEARLY or (crowded and not self.lacks_centres)
-        loose = 0.0 if closely or self._struggling else _LOOSE * gap
+        closely = self._looks_done or gap < _NEARLY or self._struggling or self._hides_rows
+        loose = 0.0 if closely else _LOOSE * gap
         if len(self.columns.own) < self.lp.columns.own:
             loose = min(loose, _REVEALING)
         self._accuracy = max(loose, self.run.accuracy)
@@ -199,6 +198,12 @@ class WorkingSet:
         return self._setbacks > _PATIENCE
 
     @property
+    def _hides_rows(self) -> bool:
+        """Whether only crowded rows are left to find. A loose interior point avoids those."""
+        refined = any(block.region for block in self.lp.blocks)
+        return refined and not (self._sampled or self.lacks_centres)
+
+    @property
     def _sampled(self) -> bool:
         return any(rows.mostly_pays and len(rows.held) < len(rows.block) for rows in self.rows)
 
@@ -249,10 +254,15 @@ class WorkingSet:
         for rows, u in zip(self.rows, split_like(answer.u, held), strict=True):
             rows.observe(self.w, u)
         if dense.columns.own < lp.columns.own:
-            sums = (rows.correlations(self.share, self._accuracy) for rows in self.rows)
-            correlations[: lp.columns.own] = sum(sums)
+            correlations[: lp.columns.own] = self._correlations()
         correlations[columns] = dense.matrix.transposed_times(answer.u)
         return dense.objective(answer.w), correlations
+
+    def _correlations(self) -> Array:
+        """Return roughly Dᵀu in all the own columns."""
+        in_hand = [rows.few_duals(self._accuracy) for rows in self.rows]
+        linearised = (rows.many_sums(self.share, self._accuracy, _ROUGHLY) for rows in self.rows)
+        return sum(linearised, self.lp.estimated_sums(in_hand, _ROUGHLY).values)
 
     def _answer_to(self, dense: DenseProgram, w: Array) -> Answer:
         """Solve the restricted program from w, unless that is a start which is still optimal."""
@@ -282,7 +292,7 @@ class WorkingSet:
             return dense
         # Sum over all the rows, and take away those in hand.
         inside = np.concatenate([rows.slopes[rows.held] * rows.aggregated for rows in self.rows])
-        row = sum(rows.gradient(self.columns.own, self.run.tol) for rows in aggregated)
+        row = sum(rows.gradient(self.columns.own, self.run.tol / 10) for rows in aggregated)
         row -= dense.matrix.transposed_times(inside)
         target = sum(rows.slopes @ rows.block.target for rows in aggregated) - inside @ dense.target
         weight = sum(np.abs(rows.slopes).sum() for rows in aggregated)

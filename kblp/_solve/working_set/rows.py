@@ -25,7 +25,6 @@ from kblp._solve.working_set.sampler import Sampler, draw, largest
 from kblp._solve.working_set.sums import RunningSums
 from kblp._util.numerics import Array, Indices
 
-_ROUGHLY = 1e-3  # the error allowed in Dᵀu when it only chooses columns; the check is exact
 _TIGHT = 1e-3  # of the worst violation: a row with less slack than this binds
 _LEAST = 300  # rows; fewer save no time, as Python's overhead takes over
 
@@ -114,15 +113,20 @@ class RowSet:
         duals[self.held] = self.u
         return duals
 
-    def correlations(self, share: float, accuracy: float) -> Array:
-        """Return roughly Dᵀu in all the own columns, reading only the rows that changed."""
-        least = accuracy / self._lp.size_of(self.block)
-        if self._linearised:
-            every = np.arange(self._lp.columns.own)
-            return self._correlations.of(self.duals(share), every, _ROUGHLY, least)
-        counts = np.abs(self.u) > least
-        rows = self.held[counts]
-        return self.block.estimated_sums(self._lp.basis, rows, self.u[counts], _ROUGHLY).values
+    def few_duals(self, accuracy: float) -> tuple[Indices, Array]:
+        """Return the rows whose duals count, and those duals. A linearised block gives none."""
+        counts = (np.abs(self.u) > self._least_dual(accuracy)) & (not self._linearised)
+        return self.held[counts], self.u[counts]
+
+    def many_sums(self, share: float, accuracy: float, within: float) -> Array:
+        """Return a linearised block's Dᵀu in all the own columns. Another gives zeros."""
+        own = np.arange(self._lp.columns.own)
+        if not self._linearised:
+            return np.zeros(len(own))
+        return self._correlations.of(self.duals(share), own, within, self._least_dual(accuracy))
+
+    def _least_dual(self, accuracy: float) -> float:
+        return accuracy / self._lp.size_of(self.block)
 
     def gradient(self, own: Indices, within: float) -> Array:
         """Return Dᵀ·slopes in some own columns and all others, with an error of about `within`."""

@@ -6,8 +6,6 @@ from kblp._program.program import Program
 from kblp._solve.working_set.residuals import Residuals
 from kblp._util.numerics import Array, Indices
 
-_UPDATES = 30  # about as many as share the error that is allowed
-
 
 class RunningSums:
     """The last sums and their duals, so that the next need only add the rows that have changed."""
@@ -21,7 +19,10 @@ class RunningSums:
         self._current = np.zeros(lp.columns.own, dtype=bool)
 
     def of(self, u: Array, own: Indices, within: float, least: float = 0.0) -> Array:
-        """Return Dᵀu in some own columns, to about `within`. Changes up to `least` may wait."""
+        """Return Dᵀu in some own columns. A dual that has changed by `least` or less may wait.
+
+        Each call may add an error of `within`, though usually far less.
+        """
         if self._residuals.products:
             return self._residuals.products.transposed_times(u)[own]
         change = u - self._u
@@ -29,7 +30,7 @@ class RunningSums:
         self._u[changed] = u[changed]
         rows = np.flatnonzero(self._u)
         kept = self._current[own] & (2 * len(changed) < len(rows))
-        self._sums[own[kept]] += self._summed(own[kept], changed, change, within / _UPDATES)
+        self._sums[own[kept]] += self._summed(own[kept], changed, change, within)
         self._sums[own[~kept]] = self._summed(own[~kept], rows, self._u, within)
         self._current[:] = False
         self._current[own] = True
