@@ -249,6 +249,10 @@ class Orthonormal(Part):
         """Return the sum of kernel functions that these coefficients stand for."""
         return self.kernels.component(self._solve(w, "T"))
 
+    def coefficients(self, other: Component) -> Array:
+        """Return Lᵀα, for those centres of another sum that this basis has too."""
+        return self.kernels.coefficients(other) @ self.factor
+
     @cached_property
     def _rows(self) -> dict[bytes, int]:
         return {bytes(center): row for row, center in enumerate(self.kernels.centers)}

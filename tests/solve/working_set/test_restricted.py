@@ -127,6 +127,17 @@ def test_a_start_changes_nothing_but_speed():
     assert warm.report.rounds < cold.report.rounds
 
 
+def test_a_start_helps_under_the_l2_penalty():
+    def solve(C, start=None):
+        knowledge = kblp.Knowledge(lower=cap, mesh=kblp.Grid(BOX, 200), nu=1e3)
+        options = {"kernel": kblp.Gaussian(1), "C": C, "penalty": "l2", "knowledge": knowledge}
+        return kblp.Problem(grid(10), tower(grid(10)), **options).solve(start=start)
+
+    cold, warm = solve(10), solve(10, start=solve(9))
+    assert warm.objective == pytest.approx(cold.objective, rel=1e-6)
+    assert warm.report.rounds < cold.report.rounds
+
+
 def fine_cap():
     return on_tower_data(kblp.Knowledge(lower=cap, mesh=kblp.Grid(BOX, 200), nu=1e3), n=10)
 
