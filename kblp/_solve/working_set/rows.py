@@ -144,7 +144,8 @@ class RowSet:
         elif w is not None:
             self.residuals.follow(w, self.held)
             self.take(largest(-np.abs(self.residuals.values), max(columns, _LEAST)))
-            self.mostly_pays |= self._count_paying() > size / 4
+            # Hard rows that the answer breaks are new to it, and are likely to be met.
+            self.mostly_pays |= not self.block.hard and self._count_paying() > size / 4
             if self.mostly_pays:  # expect the earlier answer's rows to stay on their sides
                 self._linearise()
             self.choose(working, effort)
