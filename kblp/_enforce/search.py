@@ -135,7 +135,8 @@ def _ascend(violations: Violations, points: Array, absent: Mask, precision: floa
             gains = probed - value
             step = gains.clip(min=0.0)[:, None] @ (probes - here)
         else:  # the same gains, to first order
-            probes, probed = here[:, :0], value[:, :0]
+            probes = here[:, :0]
+            probed = value[:, :0]
             moves = radius[active, None] * region.widths * np.sign(slopes)
             moves = (points[active] + moves).clip(*region.box.T) - points[active]
             gains = slopes * moves

@@ -31,7 +31,8 @@ def violated_points(
     The search also climbs from the `binding` points, next to which violations open first.
     """
     provable = region.dimension <= _PROOF_DIMENSIONS and can_prove(f, claim, region)
-    if provable and (bound := bound_at_a_glance(f, claim, region)) <= allowed:
+    bound = bound_at_a_glance(f, claim, region) if provable else np.inf
+    if bound <= allowed:
         return binding[:0], bound
     proof = prove(f, claim, region, 1.5 * allowed, effort=BRIEF) if thorough and provable else None
     if proof and proof.holds and proof.worst <= allowed:
