@@ -163,7 +163,7 @@ class Problem:
             An outside solver's own options.
         start
             A model of a similar problem, such as one with another C. It can only change the speed.
-            If it is still optimal, no solver runs.
+            If a linear program's start is shown to be optimal still, no solver runs.
         margin
             Impose hard inequalities that have no mesh with this much to spare, measured like
             `tol`. In many dimensions, 1e-3 makes refinement several times faster, for a slightly

@@ -101,7 +101,7 @@ class Projection(WorkingSet):
 
     def _choose(self) -> None:
         for rows in self.rows[1:]:
-            kept = rows.held if self._rounds else rows.held[rows.u != 0]
+            kept = rows.held if self._progress.rounds else rows.held[rows.u != 0]
             rows.add_violated(kept, max(_ADDED, len(kept)))
 
     def _solve_restricted(self) -> tuple[float, Array]:

@@ -107,8 +107,10 @@ class Residuals:
             self.thinning = 1.0
             self._update(self._not_cleared())
 
-    def for_check(self, held: Indices) -> Array:
-        """Return the residuals, exact in the rows in hand and in all that are broken or tight."""
+    def for_check(self, w: Array, held: Indices) -> Array:
+        """Return w's residuals, exact in the rows in hand and in all that are broken or tight."""
+        if w is not self._w:
+            self.move_to(w)
         if len(held) == len(self._block) and (self._error or self._read is not EVERY):
             return self._lp.residual(self._index, self._w)
         self.refresh()

@@ -1,16 +1,12 @@
 """The working set: some rows and columns of a program, and the answer on those alone.
 
 A round solves the *restricted program* on what is in hand, judges how far that answer is from
-solving the whole, and chooses what to hold next. `rows` and `columns` explain the choice.
+solving the whole, and chooses what to hold next. `rows` and `columns` explain the choice, and
+`progress` why the rounds end.
 
 Rows outside that are linearised (see `rows`) cost Σ slopeᵢ·rᵢ. One *aggregate row* stands for them
 all. Its residual is r = Σ slopeᵢ·rᵢ / W, where W = Σ |slopeᵢ|, and it costs W·max(r, 0): their true
 cost is never negative, and that kink keeps the LP bounded. Its dual over W is the `share`.
-
-The rounds must end. Each either cuts the least shortfall so far by a fixed factor, which can happen
-only so often, or is a *setback*. After a few setbacks every round is solved closely, and holds half
-as many rows and new columns again for each further one. That soon reaches the whole program, whose
-answer is final. At `MAX_SETBACKS` the rounds stop in any case, and the check reports the gap.
 """
 
 import math
@@ -27,13 +23,10 @@ from kblp._solve.dense.face import confirmed
 from kblp._solve.dense.solvers import Interior
 from kblp._solve.run import OutOfTime, Run
 from kblp._solve.working_set.columns import ColumnSet
+from kblp._solve.working_set.progress import GROWTH, Progress
 from kblp._solve.working_set.rows import RowSet
 from kblp._util.numerics import Array
 
-_PROGRESS = 0.7  # of the least shortfall so far: a round that gets no nearer is a setback
-_PATIENCE = 8  # setbacks on one program; as centres come and go, a few are usual
-MAX_SETBACKS = 30  # by then the effort has grown several thousandfold
-_UNEXPLAINED = 4  # more setbacks, for a gap that no row or column outside accounts for
 _LOOSE = 0.02  # of the whole LP's gap: a round that will be superseded need not be solved closer
 _REVEALING = 3e-4  # but at a wider gap an interior point does not show which centres are unused
 _THRIFT = 0.5  # of the usual rows: while centres are sought there will be many rounds anyway
@@ -82,8 +75,7 @@ class WorkingSet:
         self.columns = ColumnSet(lp, self.w[: lp.columns.own], rng)
         self.rows = [RowSet(lp, k, run.negligible, rng) for k in range(len(lp.blocks))]
         self.effort = _THRIFT if len(self.columns.own) < lp.columns.own / 4 else 1.0
-        self._rounds = self._setbacks = 0
-        self._least_shortfall = math.inf
+        self._progress = Progress(self.run.accuracy)
         self._shortfall = _Shortfall()
         self._direct = self._suits_direct()
         self._begin(start)
@@ -93,7 +85,7 @@ class WorkingSet:
     def solve(self) -> Solved | None:
         """Do one round. Return the checked answer, or None if another round would better it."""
         run = self.run
-        self._rounds += 1
+        self._progress.rounds += 1
         run.log.rounds += 1
         try:
             objective, correlations = self._solve_restricted()
@@ -108,39 +100,33 @@ class WorkingSet:
             for rows in self.rows:
                 rows.refresh()
             self._judge(objective, correlations)
-        last = self._setbacks >= MAX_SETBACKS or run.remaining <= 0 or self._too_large
+        last = self._progress.exhausted or run.remaining <= 0 or self._too_large
         solved = None
         if last or (self._looks_done and self._accuracy == run.accuracy):
             solved = self.checked()
             self._judge(objective, solved.checked.correlations)
             if solved.checked.gap > run.tol and self._shortfall.improvable:
-                growing = f"the working set was still growing after {self._rounds} rounds"
+                growing = f"the working set was still growing after {self._progress.rounds} rounds"
                 solved = solved.adding([growing]) if last else None
-                self._setbacks += _UNEXPLAINED * (self._shortfall.gap <= run.accuracy)
+                self._progress.failed_check(self._shortfall.gap)
         gap = solved.checked.gap if solved else max(self._shortfall.gap, self._accuracy)
         self._announce(gap)
-        self._note_progress()
+        self._adapt_effort()
         return solved
 
-    def _note_progress(self) -> None:
-        """Count a setback, unless the shortfall is well below the least so far."""
-        shortfall = self._shortfall.rows + self._shortfall.columns
-        if shortfall < _PROGRESS * self._least_shortfall:
-            self._least_shortfall = shortfall if shortfall > self.run.accuracy else 0.0
-            return
-        self._setbacks += 1
+    def _adapt_effort(self) -> None:
+        """Hold more from now on, if this round was one setback too many."""
+        rows, columns, _ = self._shortfall
         # A sample that is too small for the rows alone shows it at once.
-        too_few = self._sampled and self._shortfall.rows > max(
-            self._shortfall.columns, self.run.tol
-        )
-        if too_few or self._struggling:
-            self.effort *= 1.5
+        too_few = self._sampled and rows > max(columns, self.run.tol)
+        if self._progress.is_setback(rows + columns) and (too_few or self._progress.struggling):
+            self.effort *= GROWTH
 
     def choose(self) -> None:
         """Choose the next round's rows and columns: mostly those that the last answer breaks."""
         self._choose()
         gap = self._shortfall.gap
-        closely = self._looks_done or gap < _NEARLY or self._struggling or self._hides_rows
+        closely = self._looks_done or gap < _NEARLY or self._progress.struggling or self._hides_rows
         loose = 0.0 if closely else _LOOSE * gap
         if len(self.columns.own) < self.lp.columns.own:
             loose = min(loose, _REVEALING)
@@ -149,8 +135,7 @@ class WorkingSet:
     def grow(self, lp: Program) -> None:
         """Go on with a program in which some blocks have more rows."""
         self.lp = lp
-        self._rounds = self._setbacks = 0
-        self._least_shortfall = math.inf
+        self._progress = Progress(self.run.accuracy)
         self._direct = self._suits_direct()
         self.columns.forget_drops()
         for rows in self.rows:
@@ -158,14 +143,14 @@ class WorkingSet:
 
     def checked(self, bounded: bool = True) -> Solved:
         """Check the latest answer against the whole program. `bounded` is as in `check`."""
-        residuals = [rows.residuals.for_check(rows.held) for rows in self.rows]
+        residuals = [rows.residuals.for_check(self.w, rows.held) for rows in self.rows]
         checked = check(self.lp, self.w, self._duals(), self.run.tol, residuals, bounded)
         return Solved(checked, self.method)
 
     @property
     def has_shape(self) -> bool:
         """Whether f has its rough shape on this program, and meets the hard rows in hand."""
-        return self._rounds > 1 and not any(
+        return self._progress.rounds > 1 and not any(
             r.block.hard and r.block.paid(r.u).any() for r in self.rows
         )
 
@@ -192,10 +177,6 @@ class WorkingSet:
     def _too_large(self) -> bool:
         """Whether to stop, so that another method takes over. Only a `Projection` does."""
         return False
-
-    @property
-    def _struggling(self) -> bool:
-        return self._setbacks > _PATIENCE
 
     @property
     def _hides_rows(self) -> bool:
@@ -228,7 +209,9 @@ class WorkingSet:
         if self._direct:
             self._take_all()
             return
-        self.columns.choose(self.w[: self.lp.columns.own], self.effort if self._struggling else 1.0)
+        self.columns.choose(
+            self.w[: self.lp.columns.own], self.effort if self._progress.struggling else 1.0
+        )
         working = self.lp.with_columns(self.columns.own)
         for rows in self.rows:
             rows.choose(working, self.effort)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kblp
-from kblp._solve.working_set import columns, restricted
+from kblp._solve.working_set import columns, progress
 from tests.cases import (
     BACKENDS,
     BOX,
@@ -138,14 +138,30 @@ def test_a_start_helps_under_the_l2_penalty():
     assert warm.report.rounds < cold.report.rounds
 
 
+@pytest.mark.parametrize("method", ["direct", "working-set"])
+@pytest.mark.parametrize("loss", ["absolute", "squared"])
+def test_a_start_is_checked_as_itself_when_time_runs_out(loss, method):
+    x, options = np.linspace(0, 6, 40), {"kernel": kblp.Gaussian(1), "C": 10, "loss": loss}
+    start = kblp.Problem(x, 0.9 * np.sin(x), **options).solve()
+    hurried = {"backend": "highs", "method": method, "start": start, "time_limit": 1e-9}
+    with pytest.warns(kblp.AccuracyWarning, match="time limit"):
+        model = kblp.Problem(x, np.sin(x), **options).solve(**hurried)
+    errors = np.abs(model.predict(x) - np.sin(x))
+    costs = errors if loss == "absolute" else errors**2 / 2
+    assert model.report.data_cost == pytest.approx(10 * costs.sum())
+    positive = kblp.rule("f >= 0", mesh=kblp.Grid([(0, 6)], 50))
+    with pytest.raises(kblp.SolveError):
+        kblp.Problem(x, np.sin(x), knowledge=positive, **options).solve(**hurried)
+
+
 def fine_cap():
     return on_tower_data(kblp.Knowledge(lower=cap, mesh=kblp.Grid(BOX, 200), nu=1e3), n=10)
 
 
 def test_running_out_of_rounds_is_reported(monkeypatch):
     optimum = fine_cap().solve().objective
-    monkeypatch.setattr(restricted, "_PROGRESS", 0.0)  # every round is a setback
-    monkeypatch.setattr(restricted, "MAX_SETBACKS", 1)
+    monkeypatch.setattr(progress, "_GAIN", 0.0)  # every round is a setback
+    monkeypatch.setattr(progress, "_MOST_SETBACKS", 1)
     with pytest.warns(kblp.AccuracyWarning, match="after 2 rounds"):
         model = fine_cap().solve("interior", method="working-set")
     assert model.report.status == "inaccurate"
@@ -163,7 +179,7 @@ def test_rounds_that_gain_nothing_end_by_holding_everything(monkeypatch):
     monkeypatch.setattr(columns, "draw", blindly)
     model = problem.solve("interior", method="working-set")
     assert model.objective == pytest.approx(optimum, rel=1e-6)
-    assert restricted._PATIENCE < model.report.rounds < restricted.MAX_SETBACKS
+    assert progress._PATIENCE < model.report.rounds < progress._MOST_SETBACKS
 
 
 @pytest.mark.parametrize("seed", range(3))
