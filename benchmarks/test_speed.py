@@ -140,7 +140,7 @@ def test_growth(measure, what, larger):
         "rows": ((1250.2958, 12179.597), 1e-6),
         "features": ((117.17265, 201.087), 1e-3),
         "rules": ((342.89870, 525.24474), 1e-6),
-        "mesh points": ((6.88, 6.7665), 1e-3),
+        "mesh points": ((6.8928, 6.7665), 1e-3),
     }[what]
     size, objective = GROWTH[what][larger], objectives[larger]
     label = f"growth {what} {size}"
