@@ -27,6 +27,7 @@ PANEL_NODES = {1.0: 20, 4.0: 44}
 Narrow panels take less work for each point, and wide ones make a smaller grid.
 """
 
+_ENTRIES_PER_KERNEL = 2  # of a partial sum, which take as long as one kernel value
 _MAX_BATCH = 128  # points of one panel in one small matrix product; more are no faster
 
 
@@ -156,7 +157,7 @@ class Panels:
         return [j for k in range(self._features) for j in (k, self._features + k)]
 
     def _each_chunk(self, work: Callable[[slice], None]) -> None:
-        width = self._batch * self._degree ** max(self._features - 1, 1)
+        width = self._batch * self._degree ** max(self._features - 1, 1) // _ENTRIES_PER_KERNEL
         each_chunk(work, len(self._batches.panels), width)
 
     @cached_property
