@@ -76,8 +76,8 @@ class Plane(Component):
 
     def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the plane, a derivative or an integral."""
-        if len(self.w) and not (axes or over):  # its columns would take four more passes
-            return np.asarray((points - self.basis.shift) @ (self.w / self.basis.scale) + self.b)
+        if len(self.w) and not (axes or over):  # its columns would take three more passes
+            return np.asarray((points - self.basis.shift) / self.basis.scale @ self.w + self.b)
         varying = points if len(self.w) else points[:1]  # a constant is worked out only once
         values = self.basis.columns(varying, axes, over) @ np.append(self.b, self.w)
         return np.broadcast_to(values, len(points))

@@ -72,8 +72,11 @@ class Violations:
         plain = type(claim) is Claim and not (others or term.at or term.over or self.features)
         if not plain or claim.sense == "==" or callable(claim.target) or callable(term.coefficient):
             return None
-        slopes = self.f.gradient(points, term.axes)
-        return None if slopes is None else -claim.sign * term.coefficient * slopes
+        with np.errstate(all="ignore"):  # in extreme units a slope may not fit in a float
+            slopes = self.f.gradient(points, term.axes)
+        if slopes is None or not (np.isfinite(slopes).all() and slopes.any()):
+            return None
+        return -claim.sign * term.coefficient * slopes
 
     def with_random_missing(self, points: Array, rng: np.random.Generator) -> Array:
         """Return the points, and copies of them in which few or many features are missing."""

@@ -65,3 +65,17 @@ def test_in_many_features_the_climbs_end_at_maxima(text):
     starts = [points[0], *rng.uniform(-1, 1, (10, 8))]
     ends = (minimize(lambda x: -claim.violation(f, x[None])[0], x, bounds=bounds) for x in starts)
     assert heights[0] > -min(end.fun for end in ends) - 1e-6
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e160, 1.0), (1e160, 1e-170), (1e-170, 1e150)])
+def test_extreme_units_do_not_stop_a_climb(x_unit, y_unit):
+    def highest(x_unit, y_unit):
+        rng, spread = np.random.default_rng(0), np.full(6, x_unit)
+        basis = kernel_basis(
+            Gaussian(0.5), rng.uniform(-1, 1, (9, 6)) * x_unit, True, 0 * spread, spread, True
+        )
+        f = basis.function(y_unit * rng.normal(size=16) * np.repeat([1, 0.02], [9, 7]))
+        claim, region = claim_in_cube("f >= 0", 6, (-x_unit, x_unit))
+        return local_maxima(f, claim, region, np.zeros((0, 6)), 500)[1][0] / y_unit
+
+    assert highest(x_unit, y_unit) == pytest.approx(highest(1.0, 1.0), rel=1e-6)

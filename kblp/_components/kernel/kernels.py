@@ -355,12 +355,12 @@ class KernelSum(Component):
         basis = self.basis
         if type(basis.kernel) is not Gaussian or len(axes) > 1:
             return None
-        rates = -2 * np.asarray(basis.kernel.mu) / basis.scale**2
+        rates = -2 * np.asarray(basis.kernel.mu) / basis.scale
         terms = basis.columns(points, axes) * self.alpha
-        offsets = points - basis.mean
-        slopes = offsets * terms.sum(axis=1, keepdims=True) - terms @ (basis.centers - basis.mean)
+        offsets, centres = ((x - basis.mean) / basis.scale for x in (points, basis.centers))
+        slopes = offsets * terms.sum(axis=1, keepdims=True) - terms @ centres
         for k in axes:  # the derivative's own factor, x − centre, has a slope too
-            slopes[:, k] += self(points)
+            slopes[:, k] += self(points) / basis.scale[k]
         return np.asarray(rates * slopes)
 
     def estimate(self, points: Array) -> Estimate:
