@@ -112,7 +112,6 @@ class Projection(WorkingSet):
             duals = split_like(u, [rows.held for rows in knowledge])
             for rows, own in zip(knowledge, duals, strict=True):
                 rows.observe(self.w, own)
-            self.rows[0].observe(self.w, self.rows[0].u)
         return self._objective, np.zeros(len(self.w))
 
     def _project(self, knowledge: list[RowSet]) -> Array:

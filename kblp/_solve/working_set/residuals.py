@@ -85,7 +85,7 @@ class Residuals:
         self._watched = None
         self.refresh()
 
-    def move_to(self, w: Array) -> None:
+    def _move_to(self, w: Array) -> None:
         """Take new coefficients, which leaves no row up to date."""
         self._w = w
         self._read = np.arange(0)
@@ -93,7 +93,7 @@ class Residuals:
 
     def follow(self, w: Array, held: Indices) -> None:
         """Move to w, and update the rows in hand and those that are watched."""
-        self.move_to(w)
+        self._move_to(w)
         if self._watched is None:
             self.refresh()
         else:
@@ -110,7 +110,7 @@ class Residuals:
     def for_check(self, w: Array, held: Indices) -> Array:
         """Return w's residuals, exact in the rows in hand and in all that are broken or tight."""
         if w is not self._w:
-            self.move_to(w)
+            self._move_to(w)
         if len(held) == len(self._block) and (self._error or self._read is not EVERY):
             return self._lp.residual(self._index, self._w)
         self.refresh()

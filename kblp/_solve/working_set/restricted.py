@@ -95,8 +95,8 @@ class WorkingSet:
             return self.checked()
         self.has_answer = True
         self._judge(objective, correlations)
-        sampled = any(rows.residuals.thinning > 1 for rows in self.rows)
-        if self._looks_done or (sampled and self._shortfall.gap < _CLOSE):
+        thinned = any(rows.residuals.thinning > 1 for rows in self.rows)
+        if self._looks_done or (thinned and self._shortfall.gap < _CLOSE):
             for rows in self.rows:
                 rows.refresh()
             self._judge(objective, correlations)

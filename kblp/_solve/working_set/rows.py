@@ -158,9 +158,7 @@ class RowSet:
     def observe(self, w: Array, u: Array) -> None:
         """Take a round's answer, and update the residuals that may have changed sign."""
         self.u = u
-        if self.block.cost.curved:  # only the check reads them
-            self.residuals.move_to(w)
-        else:
+        if not self.block.cost.curved:  # only the check reads a curved block's
             self.residuals.follow(w, self.held)
 
     def refresh(self) -> None:
