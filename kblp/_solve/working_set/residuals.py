@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,15 @@ _TIGHT = 1e-3  # of the block's unit: a row that may have less slack is read, wh
 _FEW = 2_000_000  # entries; so few are simply evaluated
 _NEAR = 10.0  # a row with more slack than this many worst violations is safe for a few rounds
 _GRID_GAIN = 15  # a whole grid is read in the time of a fifteenth of its rows in single precision
+_WORTH_SKIPPING = 0.2  # of the rows; to pick out the others costs about half as much as this saves
 _MOST_WATCHED = 30_000  # rows; to read so many takes about as long as a round's solve
+
+
+class _Bounds(NamedTuple):
+    """For each row, a number that its violation provably does not exceed at w."""
+
+    w: Array
+    violation: Array
 
 
 class Residuals:
@@ -39,12 +48,14 @@ class Residuals:
         self._block = block = lp.blocks[index]
         self._many = len(block) * lp.columns.own > _FEW and block.plain
         self._on_grid = block.grid is not None and lp.basis.quick_on(block.grid)
+        self._skips = self._many and not self._on_grid and block.sense != "=="
+        self._skips &= block.multipliers is None
         self.values = np.zeros(len(block))
         self.thinning = 1.0
         self._w = np.zeros(lp.columns.size)
         self._watched: Indices | None = None
         self._read: Indices | slice = np.arange(0)  # the rows that are up to date
-        self._sources: list[Array] = []  # the w behind any of the values, once all have been read
+        self._bounds: _Bounds | None = None
         self._error = 0.0  # of any value, as of the w behind it
         self._broken: Indices | None = None
 
@@ -65,6 +76,10 @@ class Residuals:
         """Return by how much some rows are broken, negative where they have slack."""
         return self._block.violation(self.values[rows])
 
+    def near(self, worst: float) -> Indices:
+        """Return the rows that may break next, among those that are up to date."""
+        return self._beyond(-_NEAR * worst)
+
     def watch_a_sample(self) -> None:
         """Follow rows from anywhere, until f has its rough shape."""
         if self._many:
@@ -77,7 +92,7 @@ class Residuals:
         if len(self.broken) > _MOST_WATCHED:
             self._watched = self.broken[self._thinned(len(self.broken))]
         else:
-            near = self._beyond(-_NEAR * worst)
+            near = self.near(worst)
             self._watched = near[largest(self.violation(near), _MOST_WATCHED)]
 
     def watch_all(self) -> None:
@@ -105,7 +120,10 @@ class Residuals:
         if self._read is not EVERY:
             self._read = EVERY
             self.thinning = 1.0
-            self._update(self._not_cleared())
+            if self._skips:
+                self._update_uncleared()
+            else:
+                self._update(EVERY)
 
     def for_check(self, w: Array, held: Indices) -> Array:
         """Return w's residuals, exact in the rows in hand and in all that are broken or tight."""
@@ -115,7 +133,7 @@ class Residuals:
             return self._lp.residual(self._index, self._w)
         self.refresh()
         values = self.values.copy()
-        if self._error or self._sources[1:]:
+        if self._error or self._skips:
             doubtful = self._block.exceeds(values, -self._error - _TIGHT * self._block.unit)
             doubtful[held] = True
             rows = np.flatnonzero(doubtful)
@@ -139,11 +157,9 @@ class Residuals:
         values, error = self._estimate(rows)
         if isinstance(rows, slice):
             self.values = values
-            self._sources = [self._w]
             self._error = error
         else:
             self.values[rows] = values
-            self._sources += [self._w] if self._sources else []
             self._error = max(self._error, error)
         if 0 < error < math.inf:
             doubtful = np.flatnonzero(np.abs(values) <= error)
@@ -164,14 +180,22 @@ class Residuals:
             return lp.estimated_residual(self._index, self._w, rows)
         return Estimate(lp.residual(self._index, self._w, rows), 0.0)
 
-    def _not_cleared(self) -> Indices | slice:
-        """Leave out the rows that have more slack than f can have moved since they were read."""
+    def _update_uncleared(self) -> None:
+        """Update all rows but those that had more slack than f can have moved since."""
         block = self._block
-        skips = self._many and not self._on_grid and block.sense != "=="
-        if not (skips and self._sources and block.multipliers is None):
-            return EVERY
-        box = mesh_box(block.points)
-        changes = (self._lp.basis.function(self._w - old) for old in self._sources)
-        moved = max(change.largest_value(box) for change in changes)
-        near = self._beyond(-moved - self._error - _TIGHT * block.unit)
-        return near if len(near) < len(block) / 2 else EVERY
+        rows: Indices | slice = EVERY
+        bounds = np.empty(len(block))
+        if self._bounds:
+            change = self._lp.basis.function(self._w - self._bounds.w)
+            np.add(self._bounds.violation, change.largest_value(self._box), out=bounds)
+            # A row that was watched meanwhile may hold a value from when it was broken.
+            cleared = np.maximum(bounds, block.violation(self.values)) < -_TIGHT * block.unit
+            if cleared.mean() > _WORTH_SKIPPING:
+                rows = np.flatnonzero(~cleared)
+        self._update(rows)
+        bounds[rows] = block.violation(self.values[rows]) + self._error
+        self._bounds = _Bounds(self._w, bounds)
+
+    @cached_property
+    def _box(self) -> Array:
+        return mesh_box(self._block.points)

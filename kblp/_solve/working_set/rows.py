@@ -216,6 +216,7 @@ class RowSet:
         kept = np.unique(np.concatenate([kept, self._have_bound, self._cuts]))
         self._cuts = self._cuts[:0]
         self.add_violated(kept, max(count, _LEAST))
+        self._add_nearly_violated(len(kept) + max(count, _LEAST) - len(self.held), worst)
         self.residuals.watch_near(worst)
 
     def add_violated(self, kept: Indices, count: int) -> None:
@@ -234,6 +235,12 @@ class RowSet:
         self.held = rows
         self.u = u
         self.chance = np.broadcast_to(chance, len(rows))
+
+    def _add_nearly_violated(self, count: int, worst: float) -> None:
+        """Hold also the rows with the least slack. They would break next, and cost a round."""
+        near = self.residuals.near(worst)
+        near = near[~np.isin(near, self.held)]
+        self.take(np.union1d(self.held, near[largest(self.residuals.violation(near), count)]))
 
     def _count_paying(self) -> float:
         """Estimate how many rows are violated."""

@@ -108,8 +108,8 @@ def draw(weights: Array, count: int, rng: np.random.Generator) -> Indices:
 
 def largest(values: Array, count: int) -> Indices:
     """Return the positions of the `count` largest values, in order of position."""
-    if count >= len(values):
-        return np.arange(len(values))
+    if not 0 < count < len(values):
+        return np.arange(min(count, len(values)))
     return np.sort(np.argpartition(values, len(values) - count)[len(values) - count :])
 
 
