@@ -26,6 +26,10 @@ class DenseSolver(Protocol):
     def name(self) -> str:
         """What reports call it."""
 
+    @property
+    def structured(self) -> bool:
+        """Whether it is kblp's own, which alone takes an implicit matrix and a loose accuracy."""
+
     def __call__(
         self, lp: DenseProgram, run: "Run", accuracy: float, start: Start | None
     ) -> Answer:

@@ -76,6 +76,7 @@ class Interior:
 
     name = "interior"
     quadratic = True
+    structured = True
 
     def __call__(self, lp: DenseProgram, run: Run, accuracy: float, start: Start | None) -> Answer:
         """Return the best point found by the deadline."""
@@ -96,6 +97,7 @@ class General:
 
     backend: str | Backend
     options: Mapping[str, object] | None = None
+    structured = False
 
     @property
     def name(self) -> str:

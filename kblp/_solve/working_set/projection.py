@@ -12,7 +12,6 @@ from kblp._program.block import Block
 from kblp._program.program import Program, split_like
 from kblp._solve.check import WarmStart
 from kblp._solve.dense.nearest import nearest
-from kblp._solve.dense.solvers import Interior
 from kblp._solve.run import Run
 from kblp._solve.working_set.restricted import WorkingSet
 from kblp._solve.working_set.rows import RowSet
@@ -56,7 +55,7 @@ class Projection(WorkingSet):
     @staticmethod
     def suits(lp: Program, run: Run, start: WarmStart | None) -> bool:
         """Tell whether the program has this form, and the user has left the method to kblp."""
-        own_choice = run.method == "auto" and isinstance(run.solver, Interior)
+        own_choice = run.method == "auto" and run.solver.structured
         squares = lp.data.cost.quadratic and lp.penalty.curved
         few_pay = _expected_to_pay(lp, start) <= max(lp.columns.size, _ADDED)
         return own_choice and squares and few_pay and not lp.columns.multipliers

@@ -17,7 +17,7 @@ from kblp._util.numerics import Array, Indices
 _TIGHT = 1e-3  # of the block's unit: a row that may have less slack is read, whatever the rounding
 _FEW = 2_000_000  # entries; so few are simply evaluated
 _NEAR = 10.0  # a row with more slack than this many worst violations is safe for a few rounds
-_GRID_GAIN = 15  # a whole grid is read in the time of a fifteenth of its rows in single precision
+_QUICK_GRID = 2_000_000  # points; so many are read whole about as quickly as the watched rows
 _WORTH_SKIPPING = 0.2  # of the rows; to pick out the others costs about half as much as this saves
 _MOST_WATCHED = 30_000  # rows; to read so many takes about as long as a round's solve
 
@@ -48,8 +48,9 @@ class Residuals:
         self._block = block = lp.blocks[index]
         self._many = len(block) * lp.columns.own > _FEW and block.plain
         self._on_grid = block.grid is not None and lp.basis.quick_on(block.grid)
-        self._skips = self._many and not self._on_grid and block.sense != "=="
-        self._skips &= block.multipliers is None
+        self._watches = self._many and not (self._on_grid and len(block) < _QUICK_GRID)
+        one_sided = block.sense != "==" and block.multipliers is None
+        self._skips = self._many and one_sided and not self._on_grid
         self.values = np.zeros(len(block))
         self.thinning = 1.0
         self._w = np.zeros(lp.columns.size)
@@ -82,12 +83,12 @@ class Residuals:
 
     def watch_a_sample(self) -> None:
         """Follow rows from anywhere, until f has its rough shape."""
-        if self._many:
+        if self._watches:
             self._watched = self._thinned(len(self._block))
 
     def watch_near(self, worst: float) -> None:
         """If every row is up to date, follow from now on only those that may break next."""
-        if not (self._many and self._read is EVERY):
+        if not (self._watches and self._read is EVERY):
             return
         if len(self.broken) > _MOST_WATCHED:
             self._watched = self.broken[self._thinned(len(self.broken))]
@@ -175,8 +176,7 @@ class Residuals:
             values = self.products.times(self._w[:own])
             values += lp.other_entries(self._index, np.arange(len(values))) @ self._w[own:]
             return Estimate((self._block.target - values)[rows], math.inf)
-        share = len(self.values[rows]) / max(len(self.values), 1)
-        if self._many and not (self._on_grid and _GRID_GAIN * share > 1):
+        if self._many and not (self._on_grid and rows is EVERY):
             return lp.estimated_residual(self._index, self._w, rows)
         return Estimate(lp.residual(self._index, self._w, rows), 0.0)
 

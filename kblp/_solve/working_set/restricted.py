@@ -20,7 +20,6 @@ from kblp._program.dense import Answer, DenseProgram, Start
 from kblp._program.program import Program, split_like
 from kblp._solve.check import Solved, WarmStart, check
 from kblp._solve.dense.face import confirmed
-from kblp._solve.dense.solvers import Interior
 from kblp._solve.run import OutOfTime, Run
 from kblp._solve.working_set.columns import ColumnSet
 from kblp._solve.working_set.progress import GROWTH, Progress
@@ -79,8 +78,8 @@ class WorkingSet:
         self._shortfall = _Shortfall()
         self._direct = self._suits_direct()
         self._begin(start)
-        sampled = _LOOSE if self._sampled else _REVEALING
-        self._accuracy = run.accuracy if self.has_answer or self._holds_all else sampled
+        loose = _LOOSE if self._sampled else _REVEALING
+        self._aim_at(0.0 if self.has_answer or self._holds_all else loose)
 
     def solve(self) -> Solved | None:
         """Do one round. Return the checked answer, or None if another round would better it."""
@@ -130,7 +129,11 @@ class WorkingSet:
         loose = 0.0 if closely else _LOOSE * gap
         if len(self.columns.own) < self.lp.columns.own:
             loose = min(loose, _REVEALING)
-        self._accuracy = max(loose, self.run.accuracy)
+        self._aim_at(loose)
+
+    def _aim_at(self, loose: float) -> None:
+        """Set the next round's accuracy. Any round of an outside solver is close enough to end."""
+        self._accuracy = max(loose if self.run.solver.structured else 0.0, self.run.accuracy)
 
     def grow(self, lp: Program) -> None:
         """Go on with a program in which some blocks have more rows."""
@@ -267,7 +270,7 @@ class WorkingSet:
         selection = [rows.held for rows in self.rows]
         working = self.lp.with_columns(self.columns.own)
         with self.run.log.timing("kernel"):
-            dense = working.dense(selection, implicit=isinstance(self.run.solver, Interior))
+            dense = working.dense(selection, implicit=self.run.solver.structured)
         costs = Cost.joined([rows.cost for rows in self.rows], [*map(len, selection)])
         dense = replace(dense, cost=costs, lacks_columns=working is not self.lp)
         aggregated = [rows for rows in self.rows if rows.aggregated]

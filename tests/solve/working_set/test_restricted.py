@@ -91,6 +91,24 @@ def test_a_grid_and_its_points_give_the_same_answer():
     assert solve(kblp.Grid(BOX, 90)).objective == pytest.approx(solve(grid(90)).objective, rel=1e-6)
 
 
+@pytest.mark.parametrize("side", [60, 90, 120])
+def test_an_outside_solver_is_not_asked_again_for_the_optimum(side):
+    highs, objectives = kblp.get_backend("highs"), []
+
+    class Recording:
+        form = "dual"
+
+        def solve(self, lp, **options):
+            solution = highs.solve(lp, **options)
+            objectives.append(lp.c @ solution.x)
+            return solution
+
+    knowledge = kblp.Knowledge(lower=cap, mesh=kblp.Grid(BOX, side), nu=1e3)
+    model = on_tower_data(knowledge, n=8).solve(Recording(), method="working-set")
+    assert model.report.status == "optimal"
+    assert objectives[model.report.rounds - 1] != pytest.approx(objectives[model.report.rounds - 2])
+
+
 def noisy_data(rows):
     rng = np.random.default_rng(0)
     X = rng.uniform(-2, 2, (rows, 2))
