@@ -14,7 +14,7 @@ from scipy.special import gammainc
 from kblp._components.component import Estimate
 from kblp._data.mesh import mesh_box
 from kblp._util.numerics import EPS, Array
-from kblp._util.threads import chunks, each_chunk, over_rows
+from kblp._util.threads import chunks, over_rows
 
 _MAX_DEGREE = 128
 _MAX_TERMS = 500_000
@@ -37,19 +37,16 @@ def in_single_precision(
     error = math.sqrt(cancelled) if root else cancelled
     if not error < 10 * _SINGLE_ERROR:
         return None
+    left = np.column_stack([targets, lengths[0], np.ones(len(targets))])
     right = np.vstack([2 * sources.T, -np.ones(len(sources)), -lengths[1]])
     values = np.empty(len(targets))
-
-    def fill(rows: slice) -> None:
-        left = np.column_stack([targets[rows], lengths[0][rows], np.ones(rows.stop - rows.start)])
-        exponents = left @ right
+    for rows in chunks(slice(0, len(targets)), len(sources)):
+        exponents = left[rows] @ right
         single = exponents.astype(np.float32)
         if root:
             np.negative(np.sqrt(np.abs(single, out=single), out=single), out=single)
         exponents[:] = np.exp(single, out=single)
-        values[rows] = exponents @ weights
-
-    each_chunk(fill, len(targets), len(sources))
+        np.matmul(exponents, weights, out=values[rows])
     return Estimate(values, (error + _SINGLE_ERROR) * float(np.abs(weights).sum()))
 
 

@@ -33,7 +33,7 @@ from kblp._util.formula import Value
 from kblp._util.matrices import Matrix, Products
 from kblp._util.numerics import Array, Axes, Indices, Selection, differences, require_finite
 from kblp._util.saved import decoded, encoded, require, shaped
-from kblp._util.threads import each_chunk
+from kblp._util.threads import chunks, each_chunk, over_rows
 from kblp._util.wording import counted
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial, evaluate_kernel, knows_derivatives
 
@@ -366,12 +366,21 @@ class KernelSum(Component):
     def estimate(self, points: Array) -> Estimate:
         """Evaluate a sum of Gaussians or Laplacians in single precision."""
         basis = self.basis
-        quick = None
-        if type(basis.kernel) in (Gaussian, Laplacian) and self.size and len(points):
-            targets, sources = map(basis.in_widths, (points, basis.centers))
-            root = type(basis.kernel) is Laplacian
-            quick = in_single_precision(targets, sources, self.alpha, root)
-        return quick or Estimate(self(points), 0.0)
+        if type(basis.kernel) not in (Gaussian, Laplacian) or not (self.size and len(points)):
+            return Estimate(self(points), 0.0)
+        sources = basis.in_widths(basis.centers)
+        root = type(basis.kernel) is Laplacian
+        values = np.empty(len(points))
+
+        def fill(rows: slice) -> float:
+            quick = in_single_precision(basis.in_widths(points[rows]), sources, self.alpha, root)
+            values[rows], error = quick or Estimate(self(points[rows]), 0.0)
+            return error
+
+        def largest_error(share: slice) -> float:
+            return max(map(fill, chunks(share, points.shape[1])))
+
+        return Estimate(values, max(over_rows(largest_error, len(points), self.size)))
 
     def on_grid(self, grid: GridPoints, points: Array, rows: Selection) -> Array:
         """Evaluate the sum on a grid, by its factors if the kernel has such."""

@@ -72,3 +72,11 @@ def test_points_that_are_many_widths_apart_are_evaluated_exactly():
     f = kernel_basis(kblp.Gaussian(1), points, False, np.zeros(2), np.ones(2)).function(np.ones(51))
     values, error = f.estimate(points)
     assert (error, values.tolist()) == (0.0, f(points).tolist())
+
+
+def test_one_far_point_among_many_leaves_every_estimate_within_the_bound():
+    points = np.random.default_rng(0).normal(size=(150_000, 2))
+    points[-1] = 1e6
+    basis = kernel_basis(kblp.Laplacian(1), points[:5], False, np.zeros(2), np.ones(2))
+    values, error = basis.function(np.ones(6)).estimate(points)
+    assert 0 < np.abs(values - basis.columns(points).sum(axis=1)).max() <= error
