@@ -47,8 +47,9 @@ class Residuals:
         self._rng = rng
         self._block = block = lp.blocks[index]
         self._many = len(block) * lp.columns.own > _FEW and block.plain
-        self._on_grid = block.grid is not None and lp.basis.quick_on(block.grid)
-        self._watches = self._many and not (self._on_grid and len(block) < _QUICK_GRID)
+        grid = block.grid if block.grid and lp.basis.quick_on(block.grid) else None
+        self._on_grid = grid is not None
+        self._watches = self._many and (grid is None or len(grid.kept) > _QUICK_GRID)
         one_sided = block.sense != "==" and block.multipliers is None
         self._skips = self._many and one_sided and not self._on_grid
         self.values = np.zeros(len(block))
@@ -58,6 +59,7 @@ class Residuals:
         self._read: Indices | slice = np.arange(0)  # the rows that are up to date
         self._bounds: _Bounds | None = None
         self._error = 0.0  # of any value, as of the w behind it
+        self._exact = False  # whether no value is an estimate, or out of date
         self._broken: Indices | None = None
 
     @property
@@ -78,7 +80,7 @@ class Residuals:
         return self._block.violation(self.values[rows])
 
     def near(self, worst: float) -> Indices:
-        """Return the rows that may break next, among those that are up to date."""
+        """Return the rows that may break next, going by the values in hand."""
         return self._beyond(-_NEAR * worst)
 
     def watch_a_sample(self) -> None:
@@ -127,19 +129,25 @@ class Residuals:
                 self._update(EVERY)
 
     def for_check(self, w: Array, held: Indices) -> Array:
-        """Return w's residuals, exact in the rows in hand and in all that are broken or tight."""
+        """Return w's residuals, exact in the rows in hand, the broken, the tight and the worst."""
         if w is not self._w:
             self._move_to(w)
         if len(held) == len(self._block) and (self._error or self._read is not EVERY):
             return self._lp.residual(self._index, self._w)
         self.refresh()
         values = self.values.copy()
-        if self._error or self._skips:
-            doubtful = self._block.exceeds(values, -self._error - _TIGHT * self._block.unit)
+        if not self._exact:
+            doubtful = self._block.exceeds(values, self._least_that_matters() - self._error)
             doubtful[held] = True
             rows = np.flatnonzero(doubtful)
             values[rows] = self._lp.residual(self._index, self._w, rows)
         return values
+
+    def _least_that_matters(self) -> float:
+        """Return a violation below which a row is neither tight nor the one with least slack."""
+        likely_worst = np.array([self._block.violation(self.values).argmax()])
+        exact = self._block.violation(self._lp.residual(self._index, self._w, likely_worst))
+        return min(float(exact[0]), 0.0) - _TIGHT * self._block.unit
 
     def _thinned(self, count: int) -> Indices:
         """Return the positions of all of so many rows, or of a sample if they are too many."""
@@ -162,6 +170,7 @@ class Residuals:
         else:
             self.values[rows] = values
             self._error = max(self._error, error)
+        self._exact = isinstance(rows, slice) and not error
         if 0 < error < math.inf:
             doubtful = np.flatnonzero(np.abs(values) <= error)
             doubtful = doubtful if isinstance(rows, slice) else rows[doubtful]
@@ -189,7 +198,7 @@ class Residuals:
             change = self._lp.basis.function(self._w - self._bounds.w)
             np.add(self._bounds.violation, change.largest_value(self._box), out=bounds)
             # A row that was watched meanwhile may hold a value from when it was broken.
-            cleared = np.maximum(bounds, block.violation(self.values)) < -_TIGHT * block.unit
+            cleared = np.maximum(bounds, block.violation(self.values)) < self._least_that_matters()
             if cleared.mean() > _WORTH_SKIPPING:
                 rows = np.flatnonzero(~cleared)
         self._update(rows)

@@ -132,7 +132,7 @@ class WorkingSet:
         self._aim_at(loose)
 
     def _aim_at(self, loose: float) -> None:
-        """Set the next round's accuracy. Any round of an outside solver is close enough to end."""
+        """Set the next round's accuracy. An outside solver always solves closely."""
         self._accuracy = max(loose if self.run.solver.structured else 0.0, self.run.accuracy)
 
     def grow(self, lp: Program) -> None:

@@ -57,3 +57,14 @@ def test_watching_part_of_a_grid_changes_no_figure(monkeypatch):
     monkeypatch.setattr(residuals, "_QUICK_GRID", 0)
     monkeypatch.setattr(residuals, "_MOST_WATCHED", 500)
     assert problem.solve().objective == pytest.approx(whole.objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_rule_with_slack_everywhere_reports_where_it_has_least(seed):
+    rng = np.random.default_rng(seed)
+    X, mesh = rng.uniform(-2, 2, (60, 4)), rng.uniform(-2, 2, (100_000, 4))
+    y = np.sin(X.sum(axis=1)) + 0.1 * rng.normal(size=60)
+    bounds = [-8, lambda P: 0.8 - (P**2).sum(axis=1)]
+    knowledge = [kblp.Knowledge(lower=bound, mesh=mesh) for bound in bounds]
+    model = kblp.Problem(X, y, kernel=kblp.Gaussian(0.3), C=10, knowledge=knowledge).solve()
+    assert np.array_equal(model.report.statements[0].at, mesh[model.predict(mesh).argmin()])
