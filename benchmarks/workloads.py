@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import kblp
 from benchmarks import peers
 from benchmarks.peers import DATA, HEIGHTS
-from tests.cases import BOX, cap, poissons_equation, tower, wave
+from tests.cases import BOX, cap, poisson_solution, poissons_equation, tower, wave
 
 
 def mesh_problem(workload, size, as_array=False, C=10):
@@ -183,8 +183,7 @@ def scattered_tower(size):
 def growth(what, size):
     """A fit that has `size` rows, features, rules or mesh points, and few of the others."""
     if what == "mesh points":
-        options = {"loss": "squared", "penalty": "l2"}
-        return lambda: details(poissons_equation(math.isqrt(size), **options).solve())
+        return poisson(size)
     X, y = wave(size if what == "rows" else 200, size if what == "features" else 2)
     rules = ["f >= 0"]
     if what == "features":
@@ -195,6 +194,18 @@ def growth(what, size):
         rules = [f"(x1 - {a:.3f})^2 + (x2 - {b:.3f})^2 <= 0.03^2 => f >= 0" for a, b in centres]
     options = {"kernel": kblp.Gaussian(5), "C": 10, "knowledge": rules}
     return lambda: details(kblp.Problem(X, y, **options).solve())
+
+
+def poisson(size):
+    """Poisson's equation on `size` mesh points. The fit must match its known solution."""
+    points = kblp.Grid([(0, 1), (0, 1)], 41).points()
+
+    def run():
+        model = poissons_equation(math.isqrt(size), loss="squared", penalty="l2").solve()
+        assert np.abs(model.predict(points) - poisson_solution(points)).max() < 3e-6
+        return details(model)
+
+    return run
 
 
 def lymph_nodes(path, solver):
