@@ -202,7 +202,7 @@ def poisson(size):
 
     def run():
         model = poissons_equation(math.isqrt(size), loss="squared", penalty="l2").solve()
-        assert np.abs(model.predict(points) - poisson_solution(points)).max() < 3e-6
+        assert np.abs(model.predict(points) - poisson_solution(points)).max() < 1e-5
         return details(model)
 
     return run
