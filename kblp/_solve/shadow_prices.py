@@ -41,7 +41,9 @@ def shadow_prices(statements: Sequence[Statement], solved: Solved, run: Run) -> 
         if solved.method and active().can_follow(statement):  # an outside answer has no method
             return price
         # Beside a broken huge price, a second solve cannot resolve the step.
-        return None if checked.unmet else _price_when_loosened(statement, checked, run)
+        if checked.unmet or run.remaining <= 0:
+            return None
+        return _price_when_loosened(statement, checked, run)
 
     return [price_of(statement) if run.shadow_prices else None for statement in statements]
 

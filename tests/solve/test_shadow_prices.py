@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kblp
+from kblp._solve import shadow_prices
 
 DOSE = [0.5, 1, 2, 3, 4, 6, 8]
 RESPONSE = [0.12, 0.3, 0.26, 0.62, 0.8, 0.77, 1.04]
@@ -42,6 +43,20 @@ def test_prices_are_finite_differences(settings, backend):
     rates = [(objective - model.objective) / STEP for model in loosened]
     assert max(rates) > 0.1
     assert prices(doses(**settings).solve(backend)) == pytest.approx(rates, rel=0.01, abs=1e-3)
+
+
+def test_no_second_solve_starts_once_time_has_run_out(monkeypatch):
+    solve, started = shadow_prices.solve_at_true_prices, []
+
+    def using_up_the_time(*arguments):
+        started.append(solved := solve(*arguments))
+        monkeypatch.setattr("time.monotonic", lambda: np.inf)
+        return solved
+
+    monkeypatch.setattr(shadow_prices, "solve_at_true_prices", using_up_the_time)
+    model = doses().solve(time_limit=1e6)
+    assert (model.report.status, len(started)) == ("optimal", 1)
+    assert prices(model)[-1] is None
 
 
 def test_a_rule_that_is_given_twice_costs_nothing_either_time():
