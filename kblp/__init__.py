@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kblp import kernels
+    from kblp._comparison.compare import compare
     from kblp._data.mesh import Grid, Sobol
     from kblp._estimators.gam_classifier import KnowledgeGAMClassifier
     from kblp._estimators.gam_regressor import KnowledgeGAM
@@ -66,6 +67,7 @@ __all__ = [
     "Status",
     "Verdict",
     "available_backends",
+    "compare",
     "get_backend",
     "kernels",
     "load",
@@ -106,6 +108,7 @@ _MODULES = {
     "Status": "kblp_backends",
     "Verdict": "kblp._model.verdict",
     "available_backends": "kblp._solve.dense.solvers",
+    "compare": "kblp._comparison.compare",
     "get_backend": "kblp._solve.dense.solvers",
     "kernels": "kblp.kernels",
     "load": "kblp._model.model",

@@ -6,7 +6,7 @@ from scipy.optimize import linprog
 import kblp
 
 BOX = [(-4, 4), (-4, 4)]
-BACKENDS = ["interior", "highs", "scipy", "glpk", "cbc"]
+BACKENDS = ["interior", "highs", "scipy", "glpk", "cbc", "clarabel"]
 
 
 def grid(n, half_width=4):

@@ -4,7 +4,9 @@ import os
 
 import pytest
 
-from kblp_backends import BackendUnavailable, get_backend
+from kblp_backends import BackendUnavailable, describe_backends, get_backend
+
+GENERAL = [*(info.name for info in describe_backends()), "pyomo:highs", "pyomo:scip"]
 
 
 def require(name):

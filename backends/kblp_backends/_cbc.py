@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import ClassVar
+from types import MappingProxyType
 
 import numpy as np
 
@@ -10,14 +10,11 @@ from kblp_backends._command_line import CommandLineBackend, flags
 from kblp_backends._process import Workspace, program_version
 from kblp_backends.backend import DUAL_TOLERANCE, Options, Stopwatch
 from kblp_backends.errors import InputError
-from kblp_backends.program import LinearProgram
 from kblp_backends.solution import Solution, Status
 from kblp_backends.solution_files import cbc_status
 
 # With scaling, CBC calls wrong answers optimal when entries span many decades.
 SETTINGS = {"scaling": "off", "presolve": "off", "dualTolerance": DUAL_TOLERANCE}
-# With much larger costs, CBC 2.10.8 calls feasible programs infeasible.
-LARGEST_SAFE_COST = 1e15
 # CBC carries on after a bad option, and exits with 0.
 COMPLAINT = re.compile(
     r"^.*(No match for|Short match for|Multiple matches for|Possible options for"
@@ -31,17 +28,10 @@ class Cbc(CommandLineBackend):
 
     name = "cbc"
     form = "dual"
-    fallback: ClassVar = {"primalSimplex": True}
+    fallback = MappingProxyType({"primalSimplex": True})
 
     def version(self) -> str | None:
         return program_version("cbc", "-quit")
-
-    def _solve(self, lp: LinearProgram, watch: Stopwatch, options: Options) -> Solution:
-        found = super()._solve(lp, watch, options)
-        if found.status is Status.INFEASIBLE and abs(lp.c).max() > LARGEST_SAFE_COST:
-            doubt = f"{found.message}, which is unreliable with costs above {LARGEST_SAFE_COST:g}"
-            return Solution(Status.FAILED, message=doubt)
-        return found
 
     def _run(self, space: Workspace, file: Path, watch: Stopwatch, options: Options) -> Solution:
         # CBC obeys its words in order, and a bare flag is an action such as primalSimplex.

@@ -1,4 +1,8 @@
-"""What GLPK and CBC share: a program goes to them in a file, and the answer comes back in one."""
+"""What GLPK and CBC share: a program goes to them in a file, and the answer comes back in one.
+
+Pyomo's own drivers are not used to run them: they report GLPK's "infeasible" as "unbounded" and its
+time-out as "infeasible", and read only eight digits from CBC.
+"""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -6,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kblp_backends import _mps, _pyomo
+from kblp_backends import _mps, _pyomo_model
 from kblp_backends._process import Workspace, workspace
 from kblp_backends.backend import OUT_OF_TIME, BuiltInBackend, Options, Stopwatch
 from kblp_backends.program import LinearProgram, named_axes
@@ -32,7 +36,7 @@ class CommandLineBackend(BuiltInBackend):
                     return OUT_OF_TIME
                 return with_free_rows(self._run(space, file, watch, options), lp)
             file = space.folder / "program.lp"
-            order = _pyomo.write(lp, file)
+            order = _pyomo_model.write(lp, file)
             found = self._run(space, file, watch, options)
         if found.x is None or found.duals is None:
             return found

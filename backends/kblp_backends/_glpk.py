@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import frexp
 from pathlib import Path
-from typing import ClassVar
+from types import MappingProxyType
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Glpk(CommandLineBackend):
     name = "glpk"
     form = "dual"
     # Also the only way to tell an unbounded program from an infeasible one.
-    fallback: ClassVar = {"primal": True, "flip": False}
+    fallback = MappingProxyType({"primal": True, "flip": False})
 
     def version(self) -> str | None:
         return program_version("glpsol", "--version")

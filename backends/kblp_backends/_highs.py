@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 from threading import current_thread, main_thread
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any
 
 import highspy
 import numpy as np
@@ -14,10 +15,10 @@ from scipy import sparse
 
 from kblp_backends._highs_settings import FALLBACK_TOLERANCE, HIGHS_SETTINGS
 from kblp_backends._process import solve_in_child
-from kblp_backends._segments import ROUNDS, Segments, is_diagonal
+from kblp_backends._segments import ROUNDS, Segments
 from kblp_backends.backend import OUT_OF_TIME, POLL, BuiltInBackend, Options, Stopwatch
 from kblp_backends.errors import InputError
-from kblp_backends.program import MAX_SIZE, LinearProgram
+from kblp_backends.program import MAX_SIZE, LinearProgram, is_diagonal, plain
 from kblp_backends.solution import Solution, Status, Vector
 
 # Presolve finds nothing to remove from a dense matrix.
@@ -51,11 +52,13 @@ class Highs(BuiltInBackend):
     name = "highs"
     form = "dual"
     quadratic = True
-    fallback: ClassVar = {
-        "solver": "simplex",
-        "dual_feasibility_tolerance": FALLBACK_TOLERANCE,
-        "qp_regularization_value": 1e-10,
-    }
+    fallback = MappingProxyType(
+        {
+            "solver": "simplex",
+            "dual_feasibility_tolerance": FALLBACK_TOLERANCE,
+            "qp_regularization_value": 1e-10,
+        }
+    )
 
     def version(self) -> str:
         return highspy.Highs().version()  # type: ignore[no-untyped-call]
@@ -124,7 +127,7 @@ def _here(lp: LinearProgram, settings: Options, watch: Stopwatch) -> Solution:
 
 def _in_child(lp: LinearProgram, settings: Options, watch: Stopwatch) -> Solution:
     _configured(settings, watch)  # so that a bad option is refused here
-    return solve_in_child(partial(_here, lp, settings, Stopwatch()), watch)
+    return solve_in_child(partial(_here, plain(lp), settings, Stopwatch()), watch)
 
 
 def _by_segments(

@@ -4,6 +4,7 @@ import os
 import pickle
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -14,11 +15,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kblp_backends.backend import OUT_OF_TIME, POLL, Stopwatch
+from kblp_backends.program import LinearProgram
 from kblp_backends.solution import Solution, Status
 
 # A process that is killed cannot clean up, but the system closes its pipes. This shell waits for
 # that, removes the folder, and kills its own process group, which the solver has joined.
 WATCHDOG = 'read line; rm -rf -- "$1"; kill -s KILL 0'
+# Rows times entries. A smaller program is solved in about the time that a child takes to start.
+IN_PROCESS_WORK = 5e7
 PYTHON_CHILD = """
 import pathlib, pickle, sys
 sys.path[:] = sys.argv[1:]
@@ -89,8 +93,13 @@ def workspace() -> Iterator[Workspace]:
             try:
                 yield Workspace(Path(folder), dog.pid)
             finally:
-                dog.kill()
+                os.killpg(dog.pid, signal.SIGKILL)  # with any solver that a child has started
                 dog.wait()
+
+
+def is_long(lp: LinearProgram) -> bool:
+    """Tell whether a solver that nothing can interrupt should get `lp` in a child process."""
+    return lp.A.shape[0] * lp.A.nnz > IN_PROCESS_WORK
 
 
 def solve_in_child(solve: Callable[[], Solution], watch: Stopwatch) -> Solution:

@@ -3,26 +3,24 @@
 import warnings
 from functools import partial
 from threading import Lock
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 import scipy
 from scipy import sparse
 
 from kblp_backends._highs_settings import FALLBACK_TOLERANCE, HIGHS_SETTINGS
-from kblp_backends._process import solve_in_child
+from kblp_backends._process import is_long, solve_in_child
 from kblp_backends.backend import BuiltInBackend, Options, Stopwatch
 from kblp_backends.errors import InputError
-from kblp_backends.program import LinearProgram, split_rows
+from kblp_backends.program import LinearProgram, plain, split_bounds
 from kblp_backends.solution import Solution, Status
 
 SETTINGS = {"method": "highs-ipm", "presolve": False, **HIGHS_SETTINGS}
 # linprog does not document all of those. It passes them on to HiGHS, with this warning.
 PASSED_ON = "Unrecognized options.*passed to HiGHS"
 METHODS = ("highs", "highs-ds", "highs-ipm")
-# Nothing can interrupt linprog, so a program whose rows times entries exceed this is solved in a
-# child process. A smaller one is solved in about the time that the child takes to start.
-IN_PROCESS_WORK = 5e7
 # Python's warning filters are shared by all threads.
 _FILTERS = Lock()
 
@@ -32,7 +30,9 @@ class Scipy(BuiltInBackend):
 
     name = "scipy"
     form = "dual"
-    fallback: ClassVar = {"method": "highs-ds", "dual_feasibility_tolerance": FALLBACK_TOLERANCE}
+    fallback = MappingProxyType(
+        {"method": "highs-ds", "dual_feasibility_tolerance": FALLBACK_TOLERANCE}
+    )
 
     def version(self) -> str:
         return scipy.__version__
@@ -41,8 +41,8 @@ class Scipy(BuiltInBackend):
         settings = {**SETTINGS, "time_limit": watch.remaining, **options}
         if options:
             _check(settings)
-        if lp.A.shape[0] * lp.A.nnz > IN_PROCESS_WORK:
-            return solve_in_child(partial(_solve_here, lp, settings), watch)
+        if is_long(lp):  # nothing can interrupt linprog
+            return solve_in_child(partial(_solve_here, plain(lp), settings), watch)
         with watch.solving():
             return _solve_here(lp, settings)
 
@@ -53,7 +53,7 @@ def _solve_here(lp: LinearProgram, settings: dict[str, Any]) -> Solution:
     status = _status(result)
     if status is not Status.OPTIMAL:
         return Solution(status, message=result.message)
-    equal, capped, floored = split_rows(unranged)
+    equal, capped, floored = split_bounds(unranged.row_lower, unranged.row_upper)
     duals = np.zeros(lp.A.shape[0])
     duals[equal] = result.eqlin.marginals
     duals[capped] = result.ineqlin.marginals[: len(capped)]

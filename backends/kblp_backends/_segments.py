@@ -22,11 +22,6 @@ ROUNDS = 60  # several times what converging runs take
 ROUNDING = 1e-13
 
 
-def is_diagonal(Q: sparse.csr_array) -> bool:
-    """Return whether every entry off the diagonal is 0."""
-    return bool(Q.count_nonzero() == np.count_nonzero(Q.diagonal()))
-
-
 class Segments:
     """The piecewise linear approximation of `lp`, whose Q has the given `diagonal`.
 

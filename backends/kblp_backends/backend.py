@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from math import inf
 from numbers import Real
 from time import perf_counter
-from typing import ClassVar, Literal, Protocol, TypeAlias, runtime_checkable
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, require_linear
@@ -72,10 +72,10 @@ class BuiltInBackend(ABC):
         Options for a second try after a failure, unless the caller has set one of them.
     """
 
-    name: ClassVar[str]
-    form: ClassVar[Literal["primal", "dual"]]
-    quadratic: ClassVar[bool] = False
-    fallback: ClassVar[Options]
+    name: str
+    form: Literal["primal", "dual"]
+    quadratic: bool = False
+    fallback: Options
 
     def solve(
         self,
@@ -120,11 +120,32 @@ class BuiltInBackend(ABC):
         start = perf_counter()
         watch = Stopwatch(start + float(limit))
         options = options or {}
-        solution = attempt(lp, watch, options)
-        if solution.status is Status.FAILED and self.fallback.keys().isdisjoint(options):
-            solution = self._solve(lp, watch, {**self.fallback, **options})
+        solution = self._confirmed(attempt(lp, watch, options), lp, watch, options)
+        may_retry = self.fallback and self.fallback.keys().isdisjoint(options)
+        if solution.status is Status.FAILED and may_retry:
+            options = {**self.fallback, **options}
+            solution = self._confirmed(self._solve(lp, watch, options), lp, watch, options)
         hand_over = perf_counter() - start - watch.in_solver
         return replace(solution, seconds={"hand-over": hand_over, "solve": watch.in_solver})
+
+    def _confirmed(
+        self, found: Solution, lp: LinearProgram, watch: Stopwatch, options: Options
+    ) -> Solution:
+        """Test a claim that there is no optimum, by looking for any point of the program.
+
+        Beside a huge cost CBC and Clarabel call a feasible program infeasible, and several solvers
+        say "unbounded" before they know that there is a point.
+        """
+        if found.status not in (Status.INFEASIBLE, Status.UNBOUNDED):
+            return found
+        search = self._solve(replace(lp, c=0 * lp.c, Q=None), watch, options)
+        if search.status in (Status.INFEASIBLE, Status.UNBOUNDED):
+            return replace(search, status=Status.INFEASIBLE)
+        if search.status is not Status.OPTIMAL:
+            return search
+        if found.status is Status.INFEASIBLE:
+            return Solution(Status.FAILED, message=f"{found.message}, but only with its costs")
+        return found
 
     @abstractmethod
     def version(self) -> str | None:

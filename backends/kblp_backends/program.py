@@ -1,8 +1,11 @@
 """A general linear or quadratic program, and its other standard forms."""
 
 import os
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from importlib.util import find_spec
+from itertools import count
+from math import inf
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +17,8 @@ from kblp_backends.solution import Vector
 
 # HiGHS, GLPK and CBC all index with 32-bit integers, and HiGHS lets larger ones wrap.
 MAX_SIZE = 2**31 - 1
+
+Indices: TypeAlias = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,13 +109,70 @@ class LinearProgram:
         x = _vector("x", x, len(self.c), "column")
         return float(self.c @ x + (0.0 if self.Q is None else x @ (self.Q @ x) / 2))
 
+    def with_rows(
+        self, A: Any, lower: ArrayLike = -inf, upper: ArrayLike = inf, name: str | None = None
+    ) -> Self:
+        """Return the program with the rows ``lower <= A @ x <= upper`` after its own.
+
+        Parameters
+        ----------
+        A : sparse or dense array of shape (k, n)
+            One row may have shape (n,).
+        lower, upper : float or ndarray of shape (k,)
+        name : str, optional
+            Their key in `rows`. By default ``"added"``, then ``"added2"``, and so on.
+        """
+        m, n = self.A.shape
+        try:
+            given = sparse.csr_array(A, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A must be a matrix of numbers: {error}") from None
+        k, width = given.shape if given.ndim == 2 else (1, *given.shape)
+        if width != n:
+            raise InputError(f"A has {width:,} columns, but the program has {n:,}; give one each.")
+        lower = _per_entry("lower", lower, k, "row of A")
+        upper = _per_entry("upper", upper, k, "row of A")
+        return replace(
+            self,
+            A=sparse.vstack([self.A, _matrix("A", given.reshape((k, n)))], format="csr"),
+            row_lower=np.append(self.row_lower, lower),
+            row_upper=np.append(self.row_upper, upper),
+            rows=_with_block(self.rows, name, m, k),
+        )
+
+    def with_columns(
+        self, c: ArrayLike, lower: ArrayLike = 0.0, upper: ArrayLike = inf, name: str | None = None
+    ) -> Self:
+        """Return the program with more variables after its own. No row has them yet.
+
+        Parameters
+        ----------
+        c : float or ndarray of shape (k,)
+            The cost of each.
+        lower, upper : float or ndarray of shape (k,)
+        name : str, optional
+            Their key in `columns`, as in `with_rows`.
+        """
+        m, n = self.A.shape
+        k = np.size(c)
+        zeros = sparse.csr_array((k, k))
+        return replace(
+            self,
+            c=np.append(self.c, _per_entry("c", c, k, "new column")),
+            A=sparse.csr_array((self.A.data, self.A.indices, self.A.indptr), shape=(m, n + k)),
+            col_lower=np.append(self.col_lower, _per_entry("lower", lower, k, "new column")),
+            col_upper=np.append(self.col_upper, _per_entry("upper", upper, k, "new column")),
+            columns=_with_block(self.columns, name, n, k),
+            Q=None if self.Q is None else sparse.block_diag([self.Q, zeros], format="csr"),
+        )
+
     def to_linprog(self) -> dict[str, Any]:
         """Return the keyword arguments of `scipy.optimize.linprog` for this program.
 
         ``A_ub`` holds the rows with an upper bound and then, negated, those with a lower bound.
         """
         require_linear(self, "linprog")
-        equal, capped, floored = split_rows(self)
+        equal, capped, floored = split_bounds(self.row_lower, self.row_upper)
         return {
             "c": self.c,
             "A_ub": sparse.vstack([self.A[capped], -self.A[floored]], format="csr"),
@@ -169,6 +231,11 @@ class LinearProgram:
         _mps.write(path, self.c, self.A, self.Q, *named_axes(self))
 
 
+def plain(lp: LinearProgram) -> LinearProgram:
+    """Return the program alone, without what a subclass adds, which may not pickle."""
+    return LinearProgram(*(getattr(lp, each.name) for each in fields(LinearProgram)))
+
+
 def named_axes(lp: LinearProgram) -> tuple[_mps.Axis, _mps.Axis]:
     """Return the rows and the columns as an MPS file has them."""
     return (
@@ -182,18 +249,50 @@ def require_linear(lp: LinearProgram, taker: str) -> None:
     if lp.Q is not None:
         raise InputError(
             f"{taker} takes only linear programs, and this one is quadratic. "
-            'The back end "highs" can solve it.'
+            f"Give it to the back end {quadratic_backends()}."
         )
 
 
-def split_rows(lp: LinearProgram) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
-    """Return the indices of the equations, and of the other rows bounded above, and below."""
-    equal = lp.row_lower == lp.row_upper
+def quadratic_backends() -> str:
+    """Name the general back ends here that take a quadratic program, for a message."""
+    return '"highs" or "clarabel"' if has_clarabel() else '"highs"'
+
+
+def has_clarabel() -> bool:
+    """Tell whether Clarabel is installed. HiGHS is much slower on a large quadratic program."""
+    return find_spec("clarabel") is not None
+
+
+def is_diagonal(Q: sparse.csr_array) -> bool:
+    """Return whether every entry off the diagonal is 0."""
+    return bool(Q.count_nonzero() == np.count_nonzero(Q.diagonal()))
+
+
+def split_bounds(lower: Vector, upper: Vector) -> tuple[Indices, Indices, Indices]:
+    """Return the indices of the equations, and of the others that are bounded above, and below."""
+    equal = lower == upper
     return (
         np.flatnonzero(equal),
-        np.flatnonzero(np.isfinite(lp.row_upper) & ~equal),
-        np.flatnonzero(np.isfinite(lp.row_lower) & ~equal),
+        np.flatnonzero(np.isfinite(upper) & ~equal),
+        np.flatnonzero(np.isfinite(lower) & ~equal),
     )
+
+
+def _per_entry(name: str, given: ArrayLike, size: int, per: str) -> Vector:
+    """Return a value for each new row or column. One number serves all."""
+    return _vector(name, np.full(size, given) if np.ndim(given) == 0 else given, size, per)
+
+
+def _with_block(
+    blocks: dict[str, slice], name: str | None, start: int, size: int
+) -> dict[str, slice]:
+    """Name some new rows or columns: by default "added", then "added2", and so on."""
+    if name is None:
+        names = (f"added{k if k > 1 else ''}" for k in count(1))
+        name = next(name for name in names if name not in blocks)
+    if not isinstance(name, str) or name in blocks:
+        raise InputError(f"name must be a string other than {', '.join(blocks)}, not {name!r}.")
+    return blocks | {name: slice(start, start + size)}
 
 
 def _matrix(name: str, given: Any) -> sparse.csr_array:

@@ -1,8 +1,10 @@
 """The back ends by name. Each is imported only when it is asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
+from kblp_backends._pyomo_solvers import KNOWN, known_of
 from kblp_backends.backend import BuiltInBackend
 from kblp_backends.errors import BackendUnavailable, InputError
 
@@ -10,8 +12,9 @@ from kblp_backends.errors import BackendUnavailable, InputError
 _BACKENDS = {
     "highs": ("_highs:Highs", "pip install highspy"),
     "scipy": ("_scipy:Scipy", "pip install scipy"),
-    "glpk": ("_glpk:Glpk", "apt install glpk-utils, or brew install glpk"),
-    "cbc": ("_cbc:Cbc", "apt install coinor-cbc, or brew install cbc"),
+    "glpk": ("_glpk:Glpk", KNOWN["glpk"].install),
+    "cbc": ("_cbc:Cbc", KNOWN["cbc"].install),
+    "clarabel": ("_clarabel:Clarabel", "pip install clarabel"),
 }
 
 
@@ -35,8 +38,8 @@ class BackendInfo:
     install: str
 
 
-def get_backend(name: str) -> BuiltInBackend:
-    """Return the back end called `name`.
+def get_backend(name: str, others: Sequence[str] = ()) -> BuiltInBackend:
+    """Return the back end called `name`. An error also lists the caller's `others`.
 
     Raises
     ------
@@ -45,22 +48,33 @@ def get_backend(name: str) -> BuiltInBackend:
     BackendUnavailable
         If its solver is not installed.
     """
-    if name not in _BACKENDS:
-        raise InputError(f"There is no LP back end {name!r}; choose from {', '.join(_BACKENDS)}.")
-    location, install = _BACKENDS[name]
+    family, _, solver = name.partition(":")
+    if family == "pyomo" and solver:
+        location = "_pyomo:Pyomo"
+        install = known_of(solver).install
+        arguments = [solver]
+    elif name in _BACKENDS:
+        location, install = _BACKENDS[name]
+        arguments = []
+    else:
+        hint = f" Try 'pyomo:{name.lower()}'." if name.lower() in KNOWN.keys() - _BACKENDS else ""
+        raise InputError(
+            f"backend must be one of {', '.join([*others, *_BACKENDS])}, or pyomo:NAME for any "
+            f"solver that Pyomo knows, not {name!r}.{hint}"
+        )
     try:
-        backend: BuiltInBackend = resolve_name(f"kblp_backends.{location}")()
+        backend: BuiltInBackend = resolve_name(f"kblp_backends.{location}")(*arguments)
     except ImportError as error:
         raise BackendUnavailable(
-            f"The back end {name!r} cannot be loaded ({error}). Install it with: {install}"
+            f"The back end {name!r} cannot be loaded ({error}). To install it: {install}"
         ) from error
     if backend.version() is None:
-        raise BackendUnavailable(f"The back end {name!r} is missing. Install it with: {install}")
+        raise BackendUnavailable(f"The back end {name!r} is missing. To install it: {install}")
     return backend
 
 
 def describe_backends() -> list[BackendInfo]:
-    """Describe every back end, installed or not."""
+    """Describe every back end but Pyomo's, installed or not."""
     described = []
     for name, (_, install) in _BACKENDS.items():
         try:

@@ -1,10 +1,13 @@
-"""Reading the solution files of GLPK, CBC and HiGHS.
+"""Reading the solution files of GLPK, CBC and HiGHS, and the plain ones of Gurobi and SCIP.
 
 The parsers raise ValueError for a file that is damaged or belongs to another program.
 """
 
 import os
 import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -22,7 +25,15 @@ PRINTED_ABSOLUTE = 1e-8
 
 GLPK_HEADER = re.compile(r"s (?:bas|ipt) (\d+) (\d+) ([a-z](?: [a-z])?) (\S+)")
 CBC_HEADER = re.compile(r"(.+) - objective value +(\S+)")
+# Gurobi's, SCIP's, and that of MIPLIB's files.
+PLAIN_OBJECTIVE = re.compile(r"(?:# *objective value *=|objective value:|=obj=)\s*(\S+)", re.I)
+PLAIN_VALUE = re.compile(r"(\S+)\s+(\S+)(?:\s+\(obj:\S+\))?")  # SCIP adds the column's cost
+SCIP_STATUS = "solution status:"
 STATUS_WORDS = {
+    "optimal solution found": Status.OPTIMAL,
+    "infeasible": Status.INFEASIBLE,
+    "unbounded": Status.UNBOUNDED,
+    "time limit reached": Status.TIME_LIMIT,
     "Optimal": Status.OPTIMAL,
     "Infeasible": Status.INFEASIBLE,
     "Unbounded": Status.UNBOUNDED,
@@ -42,13 +53,50 @@ GLPK_STATUSES = {
 
 
 @dataclass(frozen=True)
-class Parsed:
-    """A solution in the file's own order, with the objective and any names that it states."""
+class SolutionFile:
+    """A solution in the file's own order, with the objective and any names that it states.
+
+    If it `omits_zeros`, only the objective tells a whole file from one that is cut short.
+    """
 
     solution: Solution
-    objective: float = np.nan
+    objective: float | None = None
     rows: list[str] | None = None
     columns: list[str] | None = None
+    omits_zeros: bool = False
+    path: str = ""
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "SolutionFile":
+        """Parse a file of any kind, or raise InputError."""
+        with _naming(path):
+            return replace(_parse(Path(path).read_text(encoding="utf-8-sig")), path=str(path))
+
+    def solution_of(self, lp: LinearProgram, extended: bool) -> Solution:
+        """Return the values in the program's order, as `read_solution_file` does."""
+        rows, columns = named_axes(lp)
+        x = self.solution.x
+        duals = self.solution.duals
+        with _naming(self.path):
+            if x is not None:
+                names = self.columns
+                if self.omits_zeros and names is not None:
+                    x, names = _with_zeros(x, names, columns.names, extended)
+                x = _ours("columns", x, names, columns.names, extended)
+                if not extended and self.objective is not None:
+                    _check_objective(self.objective, lp, x)
+            if duals is not None:
+                kept = list(compress(rows.names, _bounded_rows(lp)))
+                duals = _ours("rows", duals, self.rows, kept, extended)
+        return with_free_rows(replace(self.solution, x=x, duals=duals), lp)
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{path} is not a solution of this linear program: {error}.") from None
 
 
 def read_solution_file(
@@ -59,12 +107,12 @@ def read_solution_file(
     Parameters
     ----------
     path : str or path-like
-        Written by ``glpsol -w``, ``cbc -solution``, or HiGHS in its default style.
+        Written by ``glpsol -w``, ``cbc -solution``, HiGHS in its default style, Gurobi or SCIP.
     lp : LinearProgram
     extended : bool, default False
         Whether rows or columns were added to the file before it was solved. Their values are left
         out, and the objective is not compared. GLPK's answer has no names, so there they must
-        come after those of `lp`. CBC's must be written with ``-printingOptions all``.
+        come after those of `lp`.
 
     Returns
     -------
@@ -77,21 +125,7 @@ def read_solution_file(
     InputError
         If the file is of another kind, is damaged, or does not fit `lp`.
     """
-    rows, columns = named_axes(lp)
-    try:
-        parsed = _parse(Path(path).read_text(encoding="utf-8"), None if extended else columns.names)
-        x = parsed.solution.x
-        duals = parsed.solution.duals
-        if x is not None:
-            x = _ours("columns", x, parsed.columns, columns.names, extended)
-            if not extended:
-                _check_objective(parsed.objective, lp, x)
-        if duals is not None:
-            kept = list(compress(rows.names, _bounded_rows(lp)))
-            duals = _ours("rows", duals, parsed.rows, kept, extended)
-    except ValueError as error:
-        raise InputError(f"{path} is not a solution of this linear program: {error}.") from None
-    return with_free_rows(replace(parsed.solution, x=x, duals=duals), lp)
+    return SolutionFile.read(path).solution_of(lp, extended)
 
 
 def with_free_rows(solution: Solution, lp: LinearProgram) -> Solution:
@@ -107,7 +141,7 @@ def _bounded_rows(lp: LinearProgram) -> NDArray[np.bool_]:
     return np.isfinite(lp.row_lower) | np.isfinite(lp.row_upper)
 
 
-def parse_glpk(lines: list[str]) -> Parsed:
+def parse_glpk(lines: list[str]) -> SolutionFile:
     """Parse the lines that ``glpsol -w`` writes after the simplex or interior-point method."""
     said = [line.partition(":")[2].strip() for line in lines if line.startswith("c Status:")]
     body = [line for line in lines if not line.startswith("c")]
@@ -121,7 +155,7 @@ def parse_glpk(lines: list[str]) -> Parsed:
     status = GLPK_STATUSES.get(header[3], Status.FAILED)
     message = "".join(said) or header[3]
     if status is not Status.OPTIMAL:
-        return Parsed(Solution(status, message=message))
+        return SolutionFile(Solution(status, message=message))
 
     labels = [f"i {i + 1}" for i in range(m)] + [f"j {j + 1}" for j in range(n)]
     fields = [line.split() for line in body[1:-1]]
@@ -130,7 +164,7 @@ def parse_glpk(lines: list[str]) -> Parsed:
         raise ValueError("its lines are out of order, or have the wrong number of values")
     x = _numbers([words[-2] for words in fields[m:]])
     duals = _numbers([words[-1] for words in fields[:m]])
-    return Parsed(Solution(status, x, duals, message), float(header[4]))
+    return SolutionFile(Solution(status, x, duals, message), float(header[4]))
 
 
 def cbc_status(first_line: str) -> tuple[Status, str]:
@@ -139,25 +173,47 @@ def cbc_status(first_line: str) -> tuple[Status, str]:
     return STATUS_WORDS.get(words, Status.FAILED), words
 
 
-def _parse(text: str, columns: list[str] | None) -> Parsed:
-    """Parse a file of any kind. `columns` names all the columns that it can have, if known."""
+def _parse(text: str) -> SolutionFile:
     lines = text.strip().splitlines() or [""]
     if lines[0].startswith(("c Problem:", "s bas ", "s ipt ")):
         return parse_glpk(lines)
     header = CBC_HEADER.fullmatch(lines[0])
     if header is None and lines[0] != "Model status":
-        raise ValueError("it is not what glpsol -w, cbc -solution or HiGHS writes")
+        return _parse_plain(lines)
     if not text.endswith("\n"):
         raise ValueError("its last line is cut short")
-    if header is None:
-        return _parse_highs(lines)
-    return _parse_cbc(lines, float(header[2]), columns)
+    return _parse_highs(lines) if header is None else _parse_cbc(lines, float(header[2]))
 
 
-def _parse_cbc(lines: list[str], objective: float, columns: list[str] | None) -> Parsed:
+def _parse_plain(lines: list[str]) -> SolutionFile:
+    """Parse lines of a name and a value. Only SCIP says whether they are optimal."""
+    message = "no status is given"
+    objective = None
+    pairs = []
+    for line in map(str.strip, lines):
+        if line.startswith(SCIP_STATUS):
+            message = line.removeprefix(SCIP_STATUS).strip()
+            status = STATUS_WORDS.get(message, Status.FAILED)
+            if status is not Status.OPTIMAL:
+                return SolutionFile(Solution(status, message=message))
+        elif stated := PLAIN_OBJECTIVE.fullmatch(line):
+            objective = float(stated[1])
+        elif line and not line.startswith("#"):
+            pairs.append(PLAIN_VALUE.fullmatch(line))
+    found = [pair.groups() for pair in pairs if pair]
+    if len(found) < len(pairs) or (not found and objective is None):
+        raise ValueError(
+            "it is not what glpsol -w, cbc -solution or HiGHS writes, nor a name and a value on "
+            "each line"
+        )
+    solution = Solution(Status.OPTIMAL, _numbers([value for _, value in found]), None, message)
+    return SolutionFile(solution, objective, None, [name for name, _ in found], omits_zeros=True)
+
+
+def _parse_cbc(lines: list[str], objective: float) -> SolutionFile:
     status, message = cbc_status(lines[0])
     if status is not Status.OPTIMAL:
-        return Parsed(Solution(status, message=message))
+        return SolutionFile(Solution(status, message=message))
     # A line has an index, a name, a value and a dual; "**" marks a value outside its bounds.
     fields = [line.removeprefix("**").split() for line in lines[1:]]
     if any(len(words) != 4 for words in fields):
@@ -170,19 +226,14 @@ def _parse_cbc(lines: list[str], objective: float, columns: list[str] | None) ->
     if indices.count(0) == 2:
         m = indices.index(0, 1)
         duals = _numbers([words[3] for words in fields[:m]])
-        return Parsed(Solution(status, values[m:], duals, message), objective, names[:m], names[m:])
-    # Otherwise zeros are left out, so only the objective tells a whole file from a cut one.
-    if columns is None:
-        raise ValueError("it does not list every value; run cbc with -printingOptions all")
-    for j, name in zip(indices, names, strict=True):
-        if not 0 <= j < len(columns) or columns[j] != name:
-            raise ValueError(f"the program has no column {name!r} at position {j}")
-    x = np.zeros(len(columns))
-    x[indices] = values
-    return Parsed(Solution(status, x, None, message), objective)
+        return SolutionFile(
+            Solution(status, values[m:], duals, message), objective, names[:m], names[m:]
+        )
+    solution = Solution(status, values, None, message)
+    return SolutionFile(solution, objective, None, names, omits_zeros=True)
 
 
-def _parse_highs(lines: list[str]) -> Parsed:
+def _parse_highs(lines: list[str]) -> SolutionFile:
     remaining = iter(lines[1:])
 
     def after(start: str) -> str:
@@ -198,13 +249,13 @@ def _parse_highs(lines: list[str]) -> Parsed:
     message = after("")
     status = STATUS_WORDS.get(message, Status.FAILED)
     if status is not Status.OPTIMAL:
-        return Parsed(Solution(status, message=message))
+        return SolutionFile(Solution(status, message=message))
     objective = float(after("Objective "))
     columns, x = table("Columns")
     table("Rows")
     after("# Dual solution values")
     rows, duals = (None, None) if after("") == "None" else table("Rows")
-    return Parsed(Solution(status, x, duals, message), objective, rows, columns)
+    return SolutionFile(Solution(status, x, duals, message), objective, rows, columns)
 
 
 def _numbers(words: list[str]) -> Vector:
@@ -212,6 +263,20 @@ def _numbers(words: list[str]) -> Vector:
     if not np.isfinite(numbers).all():
         raise ValueError("it holds a value that is not finite")
     return numbers
+
+
+def _with_zeros(
+    values: Vector, names: list[str], wanted: list[str], extended: bool
+) -> tuple[Vector, list[str]]:
+    """Add a 0 for each of the program's columns that a file leaves out."""
+    listed = set(names)
+    if len(listed) < len(names):
+        raise ValueError(f"it lists {Counter(names).most_common(1)[0][0]!r} twice")
+    strangers = listed.difference(wanted)
+    if strangers and not extended:
+        raise ValueError(f"the program has no column {min(strangers)!r}")
+    absent = [name for name in wanted if name not in listed]
+    return np.pad(values, (0, len(absent))), names + absent
 
 
 def _ours(

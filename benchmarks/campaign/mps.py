@@ -22,11 +22,13 @@ log = logging.getLogger(__name__)
 def run(trial):
     rng = np.random.default_rng([trial.seed, 6])
     case, solver = draw(rng), choose(rng, SOLVERS)
-    trial.label = f"{case.basis} {solver.__name__}"
+    form = choose(rng, ["primal", "dual"])
+    trial.label = f"{case.basis} {solver.__name__} {form}"
     log.info("%s", case)
     problem, model = judge.fit(case, trial)
     if not trial.findings:
-        compare(model, trial.attempt(round_trip, problem, solver, model.objective < TINY), trial)
+        returned = trial.attempt(round_trip, problem, solver, form, model.objective < TINY)
+        compare(model, returned, trial)
 
 
 def draw(rng):
@@ -41,19 +43,21 @@ def draw(rng):
 # The manual's own commands.
 
 
-def glpk(program, answer, tiny):
+def glpk(program, answer, form, tiny):
     command = ["glpsol", "--freemps", program, "--nopresol", "--noscale", "-w", answer]
+    command += ["--dual", "--flip", "--std"] if form == "dual" else []
     command += ["--xcheck"] if tiny else []
     subprocess.run(command, capture_output=True, check=True)
 
 
-def cbc(program, answer, tiny):
+def cbc(program, answer, form, tiny):
     tolerances = ["-primalT", "1e-11", "-dualT", "1e-11"] if tiny else ["-dualT", "1e-9"]
-    options = ["-scaling", "off", *tolerances, "-primalSimplex", "-printingOptions", "all"]
+    method = ["-presolve", "off", "-dualSimplex"] if form == "dual" else ["-primalSimplex"]
+    options = ["-scaling", "off", *tolerances, *method, "-printingOptions", "all"]
     subprocess.run(["cbc", program, *options, "-solution", answer], capture_output=True, check=True)
 
 
-def highs(program, answer, tiny):
+def highs(program, answer, form, tiny):
     solver = highspy.Highs()
     solver.setOptionValue("output_flag", False)
     solver.setOptionValue("time_limit", HIGHS_SECONDS)
@@ -67,11 +71,11 @@ def highs(program, answer, tiny):
 SOLVERS = (glpk, cbc, highs)
 
 
-def round_trip(problem, solver, tiny=False):
+def round_trip(problem, solver, form="primal", tiny=False):
     with TemporaryDirectory() as folder:
         program, answer = Path(folder, "problem.mps"), Path(folder, "problem.sol")
-        problem.to_lp().write_mps(program)
-        solver(program, answer, tiny)
+        problem.to_lp(form).write_mps(program)
+        solver(program, answer, form, tiny)
         return problem.read_solution(answer)
 
 

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 import kblp
 from kblp._cli.console import VIOLATED, reporting, say
-from kblp._cli.options import FitOptions, PredictOptions, Repeated, TargetOptions
+from kblp._cli.options import FitOptions, KernelOptions, PredictOptions, Repeated, TargetOptions
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, .xlsx or .parquet file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from 'kblp fit -o'.")]
@@ -69,6 +69,13 @@ def _with_options(command: Callable[..., None]) -> Callable[..., None]:
 def fit(
     data: Data,
     options: FitOptions,
+    solution: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Check and use a solver's answer to 'kblp export' with the same options.",
+        ),
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Save the model, as JSON.")
     ] = None,
@@ -82,7 +89,7 @@ def fit(
     """
     from kblp._cli import fitting
 
-    fitting.fit(data, options, output, plot, force)
+    fitting.fit(data, options, solution, output, plot, force)
 
 
 @app.command()
@@ -184,6 +191,9 @@ def export(
             help="A .mps or .mps.gz file for the program; a .c or .onnx file for the function.",
         ),
     ],
+    dual: Annotated[
+        bool, Option("--dual", help="Write a kernel's dual, which is much quicker on a fine mesh.")
+    ] = False,
     force: Force = False,
 ) -> None:
     """Write a fit's program as MPS, or a saved model's function as C or ONNX.
@@ -194,7 +204,43 @@ def export(
     """
     from kblp._cli import exporting
 
-    exporting.export(source, options, output, force)
+    exporting.export(source, options, dual, output, force)
+
+
+@app.command()
+@_with_options
+@reporting()
+def bench(
+    options: KernelOptions,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="A table. Default: the paper's tower.")
+    ] = None,
+    mesh: Annotated[
+        Repeated,
+        Option(metavar="A,B", help="How many points each rule gets. Default: 1000,10000."),
+    ] = None,
+    backend: Annotated[
+        Repeated,
+        Option(metavar="NAME", help="A solver to time. Repeatable. Default: all that are here."),
+    ] = None,
+    time_limit: Annotated[
+        float, Option(metavar="SECONDS", help="Stop each solve after this long.")
+    ] = 30,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Save the table, as CSV.")
+    ] = None,
+    plot: Plot = None,
+    force: Force = False,
+) -> None:
+    """Time solvers on a kernel fit, as its mesh grows.
+
+    \b
+    kblp bench --mesh 400,2500 --backend interior --backend highs --plot times.png
+    kblp bench data.csv --target y --rule "increasing(age)" -o times.csv
+    """
+    from kblp._cli import timing
+
+    timing.bench(data, options, mesh, backend, time_limit, output, plot, force)
 
 
 @app.command()

@@ -9,7 +9,7 @@ import numpy as np
 import kblp
 from kblp._cli.inputs import Inputs
 from kblp._cli.names import find_features, items
-from kblp._cli.options import FitOptions
+from kblp._cli.options import FitOptions, KernelOptions
 from kblp._data.spelling import read_number
 from kblp._families.registry import likelihood_named
 from kblp._tuning.kernel.defaults import has_width
@@ -89,8 +89,8 @@ def _interactions(inputs: Inputs, options: FitOptions) -> str | list[list[str]]:
 
 
 def _kernel(inputs: Inputs, options: FitOptions, arguments: dict[str, Any]) -> Any:
-    arguments |= _given(kernel=options.kernel, loss=_loss(options.loss), penalty=options.penalty)
-    gamma = None if options.gamma is None else _numbers(items([options.gamma]), "--gamma")
+    arguments |= _given(kernel=options.kernel, loss=loss_of(options), penalty=options.penalty)
+    gamma = gamma_of(options)
     fixed = kblp.KnowledgeRegressor(**arguments, **_given(C=options.C, gamma=gamma))
     if gamma and not has_width(fixed.kernel):
         raise InputError(f"the {fixed.kernel} kernel has no width; leave out --gamma")
@@ -124,7 +124,14 @@ def _quantile(options: FitOptions) -> float | list[float] | None:
     return _numbers(levels, "--quantile") if options.quantile else None
 
 
-def _loss(text: str | None) -> "str | kblp.Huber | None":
+def gamma_of(options: KernelOptions) -> float | list[float] | None:
+    """Read --gamma."""
+    return None if options.gamma is None else _numbers(items([options.gamma]), "--gamma")
+
+
+def loss_of(options: KernelOptions) -> Any:
+    """Read --loss."""
+    text = options.loss
     if text is None or text in ("absolute", "squared"):
         return text
     if text.startswith("huber:"):

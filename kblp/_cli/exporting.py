@@ -12,12 +12,12 @@ from kblp._util.errors import InputError
 _WRITERS = {outputs.C_SOURCE: Model.to_c, outputs.ONNX: Model.to_onnx}
 
 
-def export(source: Path, options: FitOptions, output: Path, force: bool) -> None:
+def export(source: Path, options: FitOptions, dual: bool, output: Path, force: bool) -> None:
     """Write a saved model as code, or the program of a table's fit, as the output's name says."""
     kind = next((kind for kind in _WRITERS if kind.names(output)), outputs.MPS)
     outputs.check(output, kind, [source, *(options.rule_files or ())], force)
     if kind in _WRITERS:
-        if options != FitOptions():
+        if dual or options != FitOptions():
             raise InputError(
                 f"{kind.noun} is made from a saved model, and takes none of a fit's options; "
                 f"run 'kblp fit ... -o model.json', and then 'kblp export model.json -o {output}'"
@@ -25,7 +25,7 @@ def export(source: Path, options: FitOptions, output: Path, force: bool) -> None
         _WRITERS[kind](kblp.load(source), output)
         say(f"wrote {output}")
     elif kind.names(output) or outputs.is_stream(output) or force:
-        _export_program(source, options, output)
+        _export_program(source, options, dual, output)
     else:
         raise InputError(
             f"the name {output} does not say what to write; end it in .mps or .mps.gz for the "
@@ -33,19 +33,23 @@ def export(source: Path, options: FitOptions, output: Path, force: bool) -> None
         )
 
 
-def _export_program(data: Path, options: FitOptions, output: Path) -> None:
+def _export_program(data: Path, options: FitOptions, dual: bool, output: Path) -> None:
     """Write the program of the final fit. It takes a solve to place the rules' meshes."""
     from kblp._cli import estimators, fitting  # a saved model is exported without scikit-learn
     from kblp._cli.inputs import read_inputs
 
     options = estimators.with_model(options, default="kernel")  # an LP, which any solver reads
+    if dual and options.model == "gam":
+        raise InputError("--dual goes with --model kernel")
     inputs = read_inputs(data, options)
     estimator = estimators.estimator_for(inputs, options)
     with progress("solving"):
         estimator.fit(inputs.X, inputs.y, inputs.weights)
-        lp = (estimator if options.model == "gam" else estimator._record).to_lp()
+        form = "dual" if dual else "primal"
+        lp = estimator.to_lp() if options.model == "gam" else estimator._record.to_lp(form)
         lp.write_mps(output)
     rows, columns = lp.A.shape
     size = f"{rows:,} rows, {columns:,} columns, {lp.A.nnz:,} entries"
     fitting.describe(inputs, estimator, options, ("size", size))
-    say(f"\nwrote {output}, in free MPS format; a solver should reach the objective above")
+    goal = "minus the objective above" if dual else "the objective above"
+    say(f"\nwrote {output}, in free MPS format; a solver should reach {goal}")

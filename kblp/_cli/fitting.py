@@ -13,6 +13,7 @@ from kblp._model import summary
 from kblp._solve.report import solver_of
 from kblp._util.errors import InputError
 from kblp._util.wording import counted
+from kblp_backends.solution_files import SolutionFile
 
 
 def describe(inputs: Inputs, estimator: Any, options: FitOptions, *facts: tuple[str, str]) -> None:
@@ -35,19 +36,29 @@ def describe(inputs: Inputs, estimator: Any, options: FitOptions, *facts: tuple[
 
 
 def fit(
-    data: Path, options: FitOptions, output: Path | None, plot: Path | None, force: bool
+    data: Path,
+    options: FitOptions,
+    solution: Path | None,
+    output: Path | None,
+    plot: Path | None,
+    force: bool,
 ) -> None:
     """Fit, verify, save, describe and draw. A model that breaks a hard rule is not saved."""
-    if output and plot and output.resolve() == plot.resolve():
-        raise InputError(f"-o and --plot both name {output}; give each its own file")
-    sources = [data, *(options.rule_files or ())]
+    outputs.check_apart(output, plot)
+    sources = [data, solution, *(options.rule_files or ())]
     outputs.check(output, outputs.MODEL, sources, force)
     outputs.check(plot, outputs.PICTURE, sources, force)
-    options = with_model(options, default="gam")
+    options = with_model(options, default="kernel" if solution else "gam")  # as `export` has it
+    if solution:
+        if options.model == "gam":
+            raise InputError("--solution goes with --model kernel; a gam's cannot be read back")
+        SolutionFile.read(solution)  # so that a bad file is refused before the work
     inputs = read_inputs(data, options)
     estimator = estimator_for(inputs, options)
     with progress("fitting"):
         estimator.fit(inputs.X, inputs.y, sample_weight=inputs.weights)
+        if solution:
+            estimator._read_solution(solution)
     model = estimator.model_
     verdicts = verdicts_of(model)
     require_hard_rules_met(model, verdicts)
@@ -72,5 +83,4 @@ def fit(
         show_checks(model, estimator)
     if plot:
         outputs.save_picture(model.plot, plot)
-    if output or plot:
-        say(f"\nwrote {' and '.join(str(path) for path in (output, plot) if path)}")
+    outputs.say_written(output, plot)

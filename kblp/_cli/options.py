@@ -77,8 +77,8 @@ class TargetOptions(FileOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitOptions(TargetOptions):
-    """What to fit, under which rules, and with which model."""
+class KernelOptions(TargetOptions):
+    """What to fit and under which rules, and the settings of a kernel."""
 
     features: Annotated[
         Repeated,
@@ -102,13 +102,6 @@ class FitOptions(TargetOptions):
         Option(
             metavar="NAME=LOW:HIGH",
             help="The range of a feature in which the rules hold. Repeatable. Default: the data's.",
-        ),
-    ] = None
-    model: Annotated[
-        Literal["gam", "kernel"] | None,
-        Option(
-            help="Default: the one that the other options or the back end ask for; else gam in "
-            "fit, and kernel in export."
         ),
     ] = None
     quantile: Annotated[
@@ -140,6 +133,19 @@ class FitOptions(TargetOptions):
     penalty: Annotated[
         str | None, Option(metavar="NAME", help="For a kernel: l1 (the default) or l2.")
     ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(KernelOptions):
+    """The same for either model, and how to solve it."""
+
+    model: Annotated[
+        Literal["gam", "kernel"] | None,
+        Option(
+            help="Default: the one that the other options or the back end ask for; else gam in "
+            "fit, and kernel in export."
+        ),
+    ] = None
     family: Annotated[
         str | None,
         Option(metavar="NAME", help=f"For a gam: {', '.join(FAMILIES)}. Default: the first."),
@@ -155,9 +161,9 @@ class FitOptions(TargetOptions):
             help="For a gam: take a column as a category, perhaps in this order. Repeatable.",
         ),
     ] = None
-    backend: Annotated[str, Option(metavar="NAME", help="The solver; see 'kblp backends'.")] = (
-        "auto"
-    )
+    backend: Annotated[
+        str, Option(metavar="NAME", help="The solver: see 'kblp backends', or give pyomo:NAME.")
+    ] = "auto"
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Stop fitting after this long.")
     ] = None

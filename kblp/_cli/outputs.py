@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kblp._cli.console import progress
+from kblp._cli.console import progress, say
 from kblp._util.errors import InputError
 from kblp_backends import write_whole
 
@@ -68,6 +68,18 @@ def check(path: Path | None, kind: FileKind, inputs: Sequence[Path | None], forc
     for other in _KINDS:
         if other is not kind and other.names(path):
             raise InputError(f"{path} is a name for {other.noun}, not {kind.noun}; {advice}")
+
+
+def check_apart(output: Path | None, plot: Path | None) -> None:
+    """Refuse one name for both of a command's outputs."""
+    if output and plot and output.resolve() == plot.resolve():
+        raise InputError(f"-o and --plot both name {output}; give each its own file")
+
+
+def say_written(*paths: Path | None) -> None:
+    """Name the files that were written, if any."""
+    if any(paths):
+        say(f"\nwrote {' and '.join(str(path) for path in paths if path)}")
 
 
 def is_stream(path: Path) -> bool:

@@ -40,3 +40,4 @@ def backends() -> None:
         else:
             rows.append((info.name, "missing", f"install with: {info.install}"))
     say_table(rows)
+    say("\npyomo:NAME is any solver that Pyomo knows, such as pyomo:gurobi or pyomo:scip.")

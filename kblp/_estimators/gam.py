@@ -11,16 +11,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from kblp._data.columns import column_names
 from kblp._data.dataset import Dataset
+from kblp._data.features import Feature
 from kblp._data.reader import NUMBERS, class_values
 from kblp._data.rows import Rows
+from kblp._data.tables import encode
 from kblp._estimators.base import Estimator
 from kblp._families.family import Likelihood
 from kblp._fitting.fitter import warn_if_short
 from kblp._model.model import Model
+from kblp._program.export import Export, export
 from kblp._rules.binding import bind, items_of
+from kblp._rules.outputs import Outputs
 from kblp._rules.regions.distance import refuse_other_units
 from kblp._rules.regions.region import Region
-from kblp._solve.exchange import Export, export
 from kblp._solve.settings import Settings
 from kblp._tuning.gam.assessment import assess
 from kblp._tuning.gam.checks import RuleCheck, check_rules
@@ -94,7 +97,8 @@ class GAMEstimator(Estimator):
         """Return the quadratic program that the fit solved, as `Problem.to_lp` does.
 
         The data enter by their normal equations, as one row per coefficient. For a loss that is not
-        a square, those rows are its quadratic model at the answer.
+        a square, those rows are its quadratic model at the answer. `f_rows` gives the sum of the
+        terms, on the link's scale, for one quantile after another.
 
         Parameters
         ----------
@@ -102,7 +106,10 @@ class GAMEstimator(Estimator):
             As in `check_rules`.
         """
         record = self._record_of("to_lp", X, y, sample_weight)
-        return export(record.checked.lp, record.imposed.statements, "primal")
+        read_points = partial(
+            _points_of_outputs, self.model_._fit.features, self.model_._fit.outputs
+        )
+        return export(record.checked.lp, record.imposed.statements, "primal", read_points)
 
     def _record_of(self, call: str, X: Any, y: Any, sample_weight: Any) -> Record:
         """Return the record of the fit to the given rows, or else to the training rows."""
@@ -169,3 +176,7 @@ def _check_targets(rows: Rows, family: Likelihood) -> None:
             AccuracyWarning,
             stacklevel=4,
         )
+
+
+def _points_of_outputs(features: tuple[Feature, ...], outputs: Outputs, X: Any) -> Array:
+    return outputs.points(encode(X, features))

@@ -4,21 +4,24 @@ import math
 import time
 import warnings
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kblp._data.canonical import merged
 from kblp._data.reader import read_rows
 from kblp._data.rows import Rows
 from kblp._estimators.base import Estimator
+from kblp._fitting.centers import MAX_CENTERS, centers_of
 from kblp._fitting.fitter import warn_if_short
+from kblp._fitting.places import Place, place
 from kblp._model.model import Model
 from kblp._solve.settings import Settings
-from kblp._tuning.kernel.canonical import merged
 from kblp._tuning.kernel.defaults import Gamma, gamma_of
+from kblp._tuning.kernel.meshes import margin_of
 from kblp._tuning.kernel.objective import Objective
-from kblp._tuning.kernel.placement import Place, centers_of, margin_of, place
 from kblp._tuning.kernel.recipe import Recipe
 from kblp._util.numerics import Array, as_positive, outside
 from kblp.kernels import Kernel
@@ -31,7 +34,7 @@ class KernelEstimator(Estimator):
     kernel: str | Kernel = "rbf"
     linear: bool = True
     centers: str | ArrayLike = "auto"
-    max_centers: int = 1000
+    max_centers: int = MAX_CENTERS
     margin: str | float = "auto"
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Rows:
@@ -47,13 +50,14 @@ class KernelEstimator(Estimator):
         limit = math.inf if self.time_limit is None else as_positive(self.time_limit, "time_limit")
         deadline = time.time() + limit
         places = place(self.knowledge, self.domain, table)
+        objective = self._objective()
         recipe = Recipe(
             knowledge=tuple(each.item for each in places),
             kernel=self.kernel,
-            centers=centers_of(self.centers, self.max_centers, places, table, self._objective()),
+            centers=centers_of(self.centers, self.max_centers, places, table, objective.penalty),
             linear=self.linear,
             domain=self.domain,
-            objective=self._objective(),
+            objective=objective,
             settings=Settings(self.backend, tol=self.tol, margin=margin_of(self.margin, places)),
             deadline=deadline,
         )
@@ -79,6 +83,13 @@ class KernelEstimator(Estimator):
         self.gamma_ = gamma
         self.C_ = C
         self._unwarned = [model._fit.imposed_box]  # a list, as predict may set no attribute
+
+    def _read_solution(self, path: Path) -> None:
+        """Take an outside solver's answer to the fit's program in place of the fit's own."""
+        own = self.model_._fit
+        outside = self._record.read_solution(path, tol=self.tol)._fit
+        kept = {name: getattr(own, name) for name in ("target_name", "rows", "assessment")}
+        self.model_ = Model(replace(outside, **kept))
 
     def _f(self, X: ArrayLike) -> Array:
         """Evaluate f, and warn of the first point that is outside the box of the knowledge."""

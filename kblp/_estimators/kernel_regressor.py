@@ -6,12 +6,12 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
+from kblp._data.canonical import merged
 from kblp._data.rows import Rows
 from kblp._estimators.base import Regressor
 from kblp._estimators.kernel import KernelEstimator
 from kblp._families.losses import Huber
 from kblp._tuning.kernel.advice import advice
-from kblp._tuning.kernel.canonical import merged
 from kblp._tuning.kernel.objective import Objective
 from kblp._tuning.kernel.recipe import Recipe
 from kblp._util.numerics import Array

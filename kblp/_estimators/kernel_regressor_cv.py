@@ -13,13 +13,13 @@ from joblib import Parallel
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
+from kblp._data.canonical import merged, size_of_y
 from kblp._data.pairing import paired
 from kblp._data.rows import Rows
 from kblp._estimators.kernel_regressor import KernelRegressor
 from kblp._model.fit import Assessment, HeldOut
 from kblp._model.model import Model
 from kblp._solve.settings import COMPARING_TOL
-from kblp._tuning.kernel.canonical import merged, size_of_y
 from kblp._tuning.kernel.folds import folds_of
 from kblp._tuning.kernel.ladder import Candidate, ladder_of
 from kblp._tuning.kernel.recipe import Recipe

@@ -6,13 +6,14 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kblp._components.basis import Basis
 from kblp._components.function import Function
+from kblp._data.arrays import as_named_points
 from kblp._data.rows import Rows
 from kblp._enforce.search import SEARCHED_ROWS
 from kblp._families.cost import PENALTIES
@@ -24,6 +25,8 @@ from kblp._model.continuation import continuation_of
 from kblp._model.fit import Fit
 from kblp._program.block import Block
 from kblp._program.data import Data, Summed
+from kblp._program.editing import Editor
+from kblp._program.export import ReadPoints
 from kblp._program.program import Program
 from kblp._rules.binding import domain_of
 from kblp._rules.clipping import NO_LIMITS, beyond_cut, limits_of
@@ -37,6 +40,7 @@ from kblp._rules.statement import Statement
 from kblp._solve import driver
 from kblp._solve.check import Checked, Solved, WarmStart
 from kblp._solve.crossing import require_no_crossing
+from kblp._solve.dense.solvers import solvers_for
 from kblp._solve.equalities import require_expressible
 from kblp._solve.findings import report_of
 from kblp._solve.likelihood import solve_summed
@@ -120,11 +124,13 @@ class Fitter:
     def fit(self, settings: Settings, start: Fit | None = None) -> Fitted:
         """Solve, check, and describe the answer. Its report tells if it falls short."""
         run, fallbacks = settings.begin(quadratic=self.data.curved or self.penalty.curved)
+        if settings.edit:
+            run = replace(run, editor=Editor(settings.edit, self.read_points))
         with own_threads():
             imposed = self.first
             if self.peaks:
                 imposed = self._with_peaks(self._placed_peaks(run, fallbacks))
-            lp = self.program(imposed)
+            lp = self.program(imposed, compact=not run.editor)
             warm = None
             if start is not None:
                 w = lp.basis.coefficients(start.function)
@@ -139,6 +145,11 @@ class Fitter:
         if self.penalty.curved:
             return Program(self.whitened, blocks, self.penalty)
         return Program(self.basis.distinct() if compact else self.basis, blocks, self.penalty)
+
+    @property
+    def read_points(self) -> ReadPoints:
+        """What an export reads the user's points with."""
+        return partial(as_named_points, name="X", feature_names=self.rows.names)
 
     @cached_property
     def whitened(self) -> Basis:
@@ -198,6 +209,8 @@ class Fitter:
         require_no_overflow(lp)
         require_no_crossing(lp, run.tol)
         require_expressible(lp, run.tol)
+        if run.editor:
+            return driver.solve(_refined_unedited(lp, start, run), run, fallbacks), self.data
         if isinstance(self.data, Summed):
             return solve_summed(solve, lp, self.data, run)
         return solve_observed(solve, lp, self.data, start), self.data
@@ -212,7 +225,7 @@ class Fitter:
         loosely = replace(run, tol=max(run.tol, COMPARING_TOL))
 
         def fit_with(peaks: Sequence[Peak]) -> tuple[float, Function]:
-            lp = self.program(self._with_peaks(peaks))
+            lp = self.program(self._with_peaks(peaks), compact=not run.editor)
             lp = lp.with_blocks(replace(b, region=None) if b.searches else b for b in lp.blocks)
             checked = self._solve(lp, None, loosely, fallbacks)[0].checked
             return checked.objective + checked.lp.data.constant, lp.basis.function(checked.w)
@@ -239,6 +252,15 @@ class Fitter:
                 "f is cut off at its constant bounds, so the program has no rows for them. The "
                 "objective and the gap describe the sum of terms before it is cut off"
             )
+
+
+def _refined_unedited(lp: Program, start: WarmStart | None, run: Run) -> Program:
+    """Refine the meshes with the quick solver. That also tells a clash of rules from the edit's."""
+    own, *fallbacks = solvers_for("auto", None, lp.curved)
+    solved = driver.solve(
+        lp, replace(run, solver=own, method="auto", editor=None), fallbacks, start
+    )
+    return solved.checked.lp.uncapped()
 
 
 def warn_if_short(report: Report, stacklevel: int) -> None:

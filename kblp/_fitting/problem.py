@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -13,20 +14,25 @@ from kblp._components.kernel.gram import surely_semidefinite
 from kblp._components.kernel.kernels import KernelBasis
 from kblp._components.plane import PlaneBasis
 from kblp._data.arrays import as_named_points
+from kblp._data.canonical import merged
 from kblp._data.features import plain_features
 from kblp._data.reader import read_rows
 from kblp._data.rows import Rows
 from kblp._families.cost import PENALTIES
 from kblp._families.losses import Huber, family_of, loss_of
+from kblp._fitting.centers import MAX_CENTERS, centers_of
 from kblp._fitting.fitter import Fitter, Imposed, warn_if_short
+from kblp._fitting.places import place
 from kblp._model.breaches import require_met_between_rows
 from kblp._model.model import Model
 from kblp._program.data import Observed
-from kblp._rules.binding import Domain, KnowledgeList, bind
-from kblp._solve.exchange import Export, checked_answer, export
+from kblp._program.editing import Edit
+from kblp._program.export import Export, export
+from kblp._rules.binding import Domain, KnowledgeList, bind, items_of
+from kblp._solve.exchange import checked_answer
 from kblp._solve.settings import Settings
 from kblp._util.errors import InfeasibleKnowledge, InputError
-from kblp._util.numerics import as_positive
+from kblp._util.numerics import Array, as_positive
 from kblp._util.threads import own_threads
 from kblp.kernels import Kernel
 from kblp_backends import Backend, Solution
@@ -52,7 +58,8 @@ class Problem:
     knowledge
         `Knowledge` objects, rules, or the text of rules.
     centers
-        The candidate centres, of shape (n, d). None means the rows of X.
+        The candidate centres, of shape (n, d). None means the rows of X. ``"auto"`` places up to
+        1,000 as the estimators do: among the rows, and inside the regions of the knowledge.
     sample_weight
         A factor on each row's price; shape (m,). A row of weight 0 is left out, whatever it holds.
     quantile
@@ -90,7 +97,7 @@ class Problem:
         kernel: Kernel,
         C: float = 1.0,
         knowledge: KnowledgeList = (),
-        centers: ArrayLike | None = None,
+        centers: ArrayLike | Literal["auto"] | None = None,
         sample_weight: ArrayLike | None = None,
         quantile: float = 0.5,
         linear: bool = False,
@@ -100,14 +107,28 @@ class Problem:
         loss: Literal["absolute", "squared"] | Huber = "absolute",
         penalty: Literal["l1", "l2"] = "l1",
     ) -> None:
+        knowledge = items_of(knowledge)
+        # For `replace`. The caller may go on to change what is copied.
+        tables = {"X": X, "y": y, "centers": centers, "sample_weight": sample_weight}
+        self._arguments: dict[str, Any] = {
+            **{name: copy(table) for name, table in tables.items()},
+            "domain": copy(domain),
+            "feature_names": copy(feature_names),
+            "kernel": kernel,
+            "C": C,
+            "knowledge": knowledge,
+            "quantile": quantile,
+            "linear": linear,
+            "standardize": standardize,
+            "loss": loss,
+            "penalty": penalty,
+        }
         rows = _named(read_rows(X, y, sample_weight, numeric=True).with_weight(), feature_names)
         if not callable(kernel) or isinstance(kernel, type):
             raise InputError(f"kernel must be a callable such as Gaussian(mu=1), not {kernel!r}")
         if not isinstance(penalty, str) or penalty not in PENALTIES:
             raise InputError(f'penalty must be "l1" or "l2", not {penalty!r}')
-        chosen = rows.X if centers is None else as_named_points(centers, "centers", rows.names)
-        if not len(chosen):
-            raise InputError("centers has no rows; leave it out to use the rows of X")
+        chosen = _centers(centers, rows, knowledge, domain, penalty)
         kernels = KernelBasis(kernel, chosen, *rows.standardization(), bool(standardize))
         plane = PlaneBasis(kernels.shift, kernels.scale) if linear else PlaneBasis()
         basis = Basis([kernels], kernels.spread, plane, kernels.standardize)
@@ -126,9 +147,18 @@ class Problem:
         if not name.startswith("_"):
             raise AttributeError(
                 f"a Problem cannot be changed once it is made, so setting {name!r} would have no "
-                "effect; make a new Problem with that argument"
+                f"effect; problem.replace({name}=...) makes a new Problem with that argument"
             )
         super().__setattr__(name, value)
+
+    def replace(self, **changes: Any) -> "Problem":
+        """Return a new problem with some arguments changed, as in ``problem.replace(C=100)``."""
+        unknown = [name for name in changes if name not in self._arguments]
+        if unknown:
+            raise InputError(
+                f"Problem has no argument {unknown[0]!r}; choose from {', '.join(self._arguments)}"
+            )
+        return Problem(**self._arguments | changes)
 
     def solve(
         self,
@@ -141,14 +171,16 @@ class Problem:
         options: Mapping[str, object] | None = None,
         start: Model | None = None,
         margin: float = 0.0,
+        edit: Edit | None = None,
     ) -> Model:
         """Solve the LP, and check the answer against the untruncated kernel.
 
         Parameters
         ----------
         backend
-            One of `available_backends()`, or an object with ``solve(lp, ...) -> Solution``.
-            ``"auto"`` is ``"interior"``, then HiGHS if that answer fails its check.
+            One of `available_backends()`, ``"pyomo:NAME"``, or an object with
+            ``solve(lp, ...) -> Solution``. ``"auto"`` is ``"interior"``, then HiGHS if that answer
+            fails its check. With an `edit` it is HiGHS.
         method
             ``"direct"`` hands the back end everything at once, ``"working-set"`` generates rows
             and columns as needed, and ``"auto"`` chooses by size.
@@ -168,6 +200,10 @@ class Problem:
             Impose hard inequalities that have no mesh with this much to spare, measured like
             `tol`. In many dimensions, 1e-3 makes refinement several times faster, for a slightly
             higher objective. It shrinks if it would cost over 5%, or leave no slack.
+        edit
+            A function that gets the primal of each round, as `to_lp` would give it, and returns it
+            with other costs or bounds, or with more rows and columns after kblp's. The answer is
+            checked against that program, and the model's objective is that program's.
 
         Warns
         -----
@@ -177,11 +213,12 @@ class Problem:
         Raises
         ------
         InfeasibleKnowledge
-            If the hard statements cannot all be met.
+            If the hard statements cannot all be met, or an edit makes the program infeasible.
         SolveError
-            If the back end gives no answer, or one that breaks hard knowledge.
+            If the back end gives no answer, or one that breaks hard knowledge, or if an edit makes
+            the program unbounded.
         """
-        settings = Settings(backend, method, tol, time_limit, progress, options, margin)
+        settings = Settings(backend, method, tol, time_limit, progress, options, margin, edit=edit)
         model = self._solve(settings, start)
         warn_if_short(model.report, stacklevel=2)
         return model
@@ -203,10 +240,13 @@ class Problem:
         LinearProgram
             Its `Q` is None unless the loss or the penalty is curved. Its `statements` give each
             statement's `name`, its `rows` as a slice, and the `points` of those rows. A solution
-            times its `column_units`, and a row times its `row_units`, are in your units.
+            times its `column_units`, and a row times its `row_units`, are in your units. Its
+            ``f_rows(X)`` is the sparse matrix whose product with a solution is f at X. Kernel
+            values that cannot move the objective by a relative 1e-9 are left out.
         """
         imposed = self._imposed()
-        exported = export(self._fitter.program(imposed, compact=False), imposed.statements, form)
+        lp = self._fitter.program(imposed, compact=False)
+        exported = export(lp, imposed.statements, form, self._fitter.read_points)
         self._exported = imposed
         return exported
 
@@ -217,18 +257,20 @@ class Problem:
         tol: float = 1e-6,
         edited: bool = False,
     ) -> Model:
-        """Turn an outside solver's answer to the exported primal into a checked model.
+        """Turn an outside solver's answer to the exported primal or dual into a checked model.
 
         Parameters
         ----------
         path
-            A file from ``glpsol -w``, ``cbc -solution`` or HiGHS's ``writeSolution``; or a
-            `Solution`, or the values of the columns.
+            A file from ``glpsol -w``, ``cbc -solution`` or HiGHS's ``writeSolution``, or one of
+            "name value" lines as Gurobi and SCIP write; or a `Solution`, or the values of the
+            columns. An answer to the dual must have the duals of its rows.
         tol
             As in `solve`.
         edited
-            Whether you changed the costs, or added rows or columns after kblp's. The answer must
-            still obey this problem's rows, but may cost more; its report's gap says how much.
+            Whether you changed the primal's costs, or added rows or columns after kblp's. The
+            answer must still obey this problem's rows, but may cost more; its report's gap says
+            how much.
 
         Warns
         -----
@@ -271,6 +313,23 @@ class Problem:
                 return self._fitter.first
             return replace(self._fitter.first, blocks=conflict._program.uncapped().blocks[1:])
         return self._refined
+
+
+def _centers(
+    centers: ArrayLike | None, rows: Rows, knowledge: KnowledgeList, domain: Domain, penalty: str
+) -> Array:
+    """Return the points that the argument `centers` stands for."""
+    if centers is None:
+        return rows.X
+    if isinstance(centers, str):
+        table = merged(rows)
+        return centers_of(centers, MAX_CENTERS, place(knowledge, domain, table), table, penalty)(
+            table
+        )
+    chosen = as_named_points(centers, "centers", rows.names)
+    if not len(chosen):
+        raise InputError("centers has no rows; leave it out to use the rows of X")
+    return chosen
 
 
 def _named(rows: Rows, given: Sequence[str] | None) -> Rows:

@@ -94,6 +94,25 @@ def _errors(lp: DenseProgram, data: Sparse) -> tuple[Sparse, Sparse, Array]:
     return none, s, C
 
 
+class Slacks:
+    """The variable that takes up each row of `primal`: the first after the coefficients."""
+
+    def __init__(self, program: LinearProgram, coefficients: int) -> None:
+        own = program.A[:, coefficients:]
+        own.sort_indices()
+        self._columns = coefficients + own.indices[own.indptr[:-1]]
+        self._entries = own.data[own.indptr[:-1]]
+        self._equations = program.row_lower == program.row_upper
+
+    def raised(self, x: Array, shortfall: Array) -> Array:
+        """Return x with these variables moved until no row falls short. Later rows are ignored."""
+        steps = shortfall[: len(self._entries)] / self._entries
+        rises = np.zeros(len(x))
+        np.maximum.at(rises, self._columns, steps)
+        rises[self._columns[self._equations]] = steps[self._equations]
+        return x + rises
+
+
 def from_primal(lp: DenseProgram, x: Array, duals: Array) -> Answer:
     """Read the coefficients and the dense rows' duals from a solution of `primal(lp)`."""
     data = _data_sides(lp)

@@ -51,6 +51,11 @@ class Program:
         return sum(map(len, self.blocks))
 
     @property
+    def curved(self) -> bool:
+        """Whether this is a quadratic program, and not a linear one."""
+        return self.data.cost.curved or self.penalty.curved
+
+    @property
     def ordinary_price(self) -> float:
         """What it costs to move f by 1: at one data row, or through one coefficient."""
         size = self.basis.magnitude or 1.0

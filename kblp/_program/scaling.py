@@ -67,7 +67,7 @@ def scaled_primal(lp: Program, dense: DenseProgram) -> InUnits:
     columns = np.full(len(program.c), units.y)
     columns[: dense.columns.size] = units.coefficients
     columns[program.columns["z"]] = knowledge
-    return _in_units(program, rows, columns)
+    return in_units(program, rows, columns)
 
 
 def scaled_dual(lp: Program, dense: DenseProgram) -> InUnits:
@@ -75,7 +75,7 @@ def scaled_dual(lp: Program, dense: DenseProgram) -> InUnits:
     units = _units(lp, dense)
     squared = units.coefficients[dense.columns.penalised & dense.penalty.curved]
     columns = np.append(1 / (units.y * units.relative), squared)
-    return _in_units(equation10.dual(dense), 1 / units.coefficients, columns)
+    return in_units(equation10.dual(dense), 1 / units.coefficients, columns)
 
 
 def _units(lp: Program, dense: DenseProgram) -> _Units:
@@ -122,7 +122,7 @@ def _row_unit(size: float, best: float, balanced: float) -> float:
     return 2.0 ** math.floor(math.log2(size / best))
 
 
-def _in_units(program: LinearProgram, rows: Array, columns: Array) -> InUnits:
+def in_units(program: LinearProgram, rows: Array, columns: Array) -> InUnits:
     """Divide each row by its unit, and count each column in its own. The objective is the same."""
     changed = replace(
         program,

@@ -49,6 +49,8 @@ class Checked(WarmStart):
         The part of the objective that is due to residuals at the level of rounding.
     blur
         What rounding adds to the objective as whitened columns are turned back into a function.
+    edit_cost
+        What the user's edit of the program adds to the objective.
     unmet
         The capped blocks that are violated beyond the tolerance.
     correlations
@@ -63,13 +65,14 @@ class Checked(WarmStart):
     excused: float
     rounding: float
     blur: float = 0.0
+    edit_cost: float = 0.0
     unmet: tuple[int, ...]
     correlations: Array
 
     @cached_property
     def objective(self) -> float:
         """The cost of the rows and of the coefficients, without the data's constant."""
-        return sum(self.costs) + self.lp.complexity(self.w)
+        return sum(self.costs) + self.lp.complexity(self.w) + self.edit_cost
 
     @property
     def strict_gap(self) -> float:
@@ -95,7 +98,7 @@ class Checked(WarmStart):
     @property
     def margin_is_dear(self) -> bool:
         """Whether the margin must shrink. Such an answer is never the last, so is not refined."""
-        return self.margin_cost > _MARGIN_COST * self.objective
+        return self.margin_cost > _MARGIN_COST * abs(self.objective)
 
     def violation(self, index: int) -> Array:
         """Return by how much each row of a block is broken, negative where it has slack."""
@@ -109,6 +112,14 @@ class Checked(WarmStart):
     def pays(self, index: int) -> bool:
         """Tell whether the answer prefers paying a block's price to meeting some row of it."""
         return bool(self.lp.blocks[index].paid(self.duals[index]).any())
+
+    def own_sums(self, least: float) -> Array:
+        """Return Dᵀu and |D|ᵀ|u| in the basis's own columns, over the rows with large duals."""
+        sums = np.zeros((2, self.lp.columns.size))
+        for index, u in enumerate(self.duals):
+            rows = np.flatnonzero(np.abs(u) > least)
+            sums += self.lp.column_sums(index, rows, u[rows])
+        return sums[:, : self.lp.columns.own]
 
     def _distance(self, cost: float) -> float:
         scale = self.lp.gap_scale(max(cost, self.bound))

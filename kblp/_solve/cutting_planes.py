@@ -11,6 +11,7 @@ import numpy as np
 from kblp._program.block import Block, names_of
 from kblp._program.program import Program
 from kblp._solve.check import Checked, Solved, WarmStart, rounding_level
+from kblp._solve.edited.rounds import EditedRounds
 from kblp._solve.infeasibility import is_sound
 from kblp._solve.run import Run
 from kblp._solve.working_set.projection import Projection
@@ -44,6 +45,11 @@ def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None) ->
     If a hard block is not met at its price, its rows no longer grow, and the answer shows that.
     Nor do any grow under a margin that is too dear.
     """
+    if run.editor:
+        rounds = EditedRounds(lp, run, run.editor)
+        solved = _refine_until_met(rounds, run)
+        rounds.require_bounded()
+        return solved
     if Projection.suits(lp, run, start):
         projection = Projection(lp, run, start)
         if projection.equations.definite:
@@ -55,7 +61,7 @@ def solve_with_cutting_planes(lp: Program, run: Run, start: WarmStart | None) ->
     return _refine_until_met(WorkingSet(lp, run, start), run)
 
 
-def _refine_until_met(working: WorkingSet, run: Run) -> Solved:
+def _refine_until_met(working: WorkingSet | EditedRounds, run: Run) -> Solved:
     """Do rounds, and add cutting planes, until the answer is optimal and no search finds more."""
     growing = [block for block in working.lp.blocks if block.region]
     searches = any(block.searches for block in growing)
@@ -67,6 +73,7 @@ def _refine_until_met(working: WorkingSet, run: Run) -> Solved:
         solved = working.solve()
         cuts = {}
         if solved is None:  # rows or columns outside the working set still matter
+            assert isinstance(working, WorkingSet)
             # A search costs more than a round, and reading control values costs less. But only a
             # projection knows which rows bind: others would drop the new ones, and find them again.
             worthwhile = working.lacks_centres if searches else growing and projects

@@ -8,6 +8,7 @@ from kblp._program.block import Block, names_of
 from kblp._program.program import Program
 from kblp._solve.check import Checked, Solved, WarmStart
 from kblp._solve.cutting_planes import Unfinished, goal_of, prefers_to_pay
+from kblp._solve.dense.solvers import second_opinion
 from kblp._solve.prices import solve_at_true_prices
 from kblp._solve.run import DenseSolver, OutOfTime, Run
 from kblp._util.errors import InfeasibleKnowledge, SolveError
@@ -113,7 +114,7 @@ def _priced_at_points(checked: Checked, run: Run) -> Iterator[str]:
 
 
 def _blur(checked: Checked, run: Run) -> Iterator[str]:
-    if abs(checked.blur) > run.tol * checked.objective:
+    if abs(checked.blur) > run.tol * abs(checked.objective):
         yield (
             "f is a sum of large terms that cancel, and their rounding moves the objective by a "
             f"relative {checked.blur / checked.objective:.0e}; the gap leaves that out"
@@ -143,4 +144,5 @@ def _fewest_in_conflict(conflict: InfeasibleKnowledge, run: Run) -> InfeasibleKn
 def _no_answer_in_time(lp: Program, solver: DenseSolver) -> str:
     hard = names_of(block for block in lp.blocks if block.hard)
     wanted = f"an answer that obeys the hard knowledge {quoted(hard)}" if hard else "an answer"
-    return f"the time limit ran out before {solver.name!r} had {wanted}; raise time_limit"
+    advice = second_opinion(solver.name, True) if lp.curved and solver.name == "highs" else ""
+    return f"the time limit ran out before {solver.name!r} had {wanted}; raise time_limit{advice}"

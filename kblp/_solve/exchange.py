@@ -1,112 +1,54 @@
-"""The round trip through an outside solver: export the program, and check the answer to it."""
+"""The way back from an outside solver: read its answer to an export, and check it."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from kblp._data.arrays import as_floats
 from kblp._families.cost import Cost
 from kblp._program import equation10
+from kblp._program.dense import Answer, DenseProgram
+from kblp._program.export import laid_out
 from kblp._program.program import Program, split_like
-from kblp._program.scaling import InUnits, scaled_dual, scaled_primal
-from kblp._rules.statement import Statement
+from kblp._program.scaling import scaled_dual, scaled_primal
 from kblp._solve.check import Solved, check
 from kblp._solve.dense.polish import polish_primal
 from kblp._solve.prices import solve_at_true_prices
 from kblp._solve.run import Run
 from kblp._util.errors import InputError, SolveError
 from kblp._util.numerics import Array, require_finite
-from kblp_backends import LinearProgram, Solution, Status, read_solution_file
+from kblp_backends import LinearProgram, Solution, Status
+from kblp_backends.solution_files import SolutionFile
 
 _FILE_DIGITS = 1e-5  # CBC prints 8 digits; a row off by more than this belongs to another LP
 _SOLVERS_ERROR = 1e-3  # a gap below this is more likely a solver's tolerance than another's answer
+_DUAL_COLUMNS = ("data_", "knowledge_", "penalty_")  # how their names start
 
-OutsideAnswer = str | os.PathLike[str] | Solution | ArrayLike
-
-
-@dataclass(frozen=True, eq=False)
-class StatementRows:
-    """A statement's rows in an exported program (in the dual, its columns), and their points."""
-
-    name: str
-    rows: slice
-    points: Array  # one per row; shape (rows, d)
+OutsideAnswer: TypeAlias = str | os.PathLike[str] | Solution | ArrayLike
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Export(LinearProgram):
-    """A `LinearProgram` that says where each statement's rows are, and what its units are.
+class _Read(NamedTuple):
+    """An outside answer in the user's units, with the program as it was exported."""
 
-    A solution times `column_units`, and a row times `row_units`, are in the user's units.
-    """
-
-    statements: tuple[StatementRows, ...]
-    row_units: Array
-    column_units: Array
-
-
-def export(lp: Program, statements: Sequence[Statement], form: str) -> Export:
-    """Return equation 10, or its dual. A last column, fixed at 1, carries any constant cost."""
-    if form not in ("primal", "dual"):
-        raise InputError(f'form must be "primal" or "dual", not {form!r}')
-    lp = _written_out(lp.uncapped())
-    scaled = (scaled_primal if form == "primal" else scaled_dual)(lp, lp.dense())
-    constant = lp.data.constant
-    if constant:
-        scaled = _with_constant(scaled, constant if form == "primal" else -constant)
-    program = scaled.program
-    start = (program.rows if form == "primal" else program.columns)["knowledge"].start
-    places = []
-    for statement in statements:
-        own = (block.points for block in lp.blocks_of(statement).values())
-        points = np.concatenate([lp.data.points[:0], *own])
-        places.append(StatementRows(statement.name, slice(start, start + len(points)), points))
-        start += len(points)
-    return Export(
-        **vars(program),
-        statements=tuple(places),
-        row_units=scaled.row_units,
-        column_units=scaled.column_units,
-    )
-
-
-def _with_constant(scaled: InUnits, cost: float) -> InUnits:
-    lp = scaled.program
-    rows, size = lp.A.shape
-    wider = replace(
-        lp,
-        c=np.append(lp.c, cost),
-        A=sparse.csr_array(sparse.hstack([lp.A, sparse.csr_array((rows, 1))], format="csr")),
-        col_lower=np.append(lp.col_lower, 1.0),
-        col_upper=np.append(lp.col_upper, 1.0),
-        columns=lp.columns | {"constant": slice(size, size + 1)},
-        Q=None if lp.Q is None else sparse.csr_array(sparse.block_diag([lp.Q, np.zeros((1, 1))])),
-    )
-    return InUnits(wider, scaled.row_units, np.append(scaled.column_units, 1.0))
+    lp: Program
+    dense: DenseProgram
+    answer: Answer
 
 
 def checked_answer(answer: OutsideAnswer, whole: Program, run: Run, edited: bool) -> Solved:
-    """Read an answer to the exported primal, and hold it against a bound from kblp's own solve.
+    """Read an answer to either export, and hold it against a bound from kblp's own solve.
 
     Files have no duals, or too few digits of them. An answer to an `edited` program need only obey
     this one's rows. So need one that was handed over in memory, but it is doubted if it costs more.
     """
-    lp = _written_out(whole.uncapped())
-    dense = lp.dense()
-    scaled = scaled_primal(lp, dense)
-    program = scaled.program
-    from_file = isinstance(answer, str | os.PathLike)
+    source = _source(answer)
+    from_file = isinstance(source, SolutionFile)
     name = str(answer) if from_file else "the solution"
-    x, duals = _values(answer, name, program, edited)
-    size = abs(program.A) @ np.abs(x) + np.abs(program.row_lower) + 1.0  # rows are of order 1
-    if (program.row_lower - program.A @ x > _FILE_DIGITS * size).any():
-        raise SolveError(f"{name} breaks this problem's constraints: is it another's solution?")
-    x = x * scaled.column_units
-    duals = duals / scaled.row_units
+    read = _read_dual if _is_dual(source, whole) else _read_primal
+    lp, dense, outside = read(source, name, whole, edited)
 
     own = solve_at_true_prices(whole.frozen(), run)
     caps = {(b.claim, b.statement): b.price for b in own.checked.lp.blocks if b.capped}
@@ -114,8 +56,8 @@ def checked_answer(answer: OutsideAnswer, whole: Program, run: Run, edited: bool
     priced = lp.with_blocks([lp.data, *knowledge])
     costs = Cost.joined([block.cost for block in priced.blocks], [*map(len, lp.blocks)])
     dense = replace(dense, cost=costs)
-    u = split_like(equation10.from_primal(dense, x, duals).u, lp.blocks)
-    given = lp.columns.feasible(x[: lp.columns.size])
+    u = split_like(outside.u, lp.blocks)
+    given = lp.columns.feasible(outside.w)
     for w in (polish_primal(dense.at_one_size()[0], given), given):  # a polish may undo an edit
         checked = replace(check(priced, w, u, run.tol), bound=own.checked.bound)
         if checked.gap <= run.tol:
@@ -130,24 +72,67 @@ def checked_answer(answer: OutsideAnswer, whole: Program, run: Run, edited: bool
                 f"-dualT 1e-11, or accept it with tol={2 * checked.gap:.0e}"
                 if close
                 else "Is it another's solution? If you changed the program, pass edited=True. "
-                "Else run glpsol with --nopresol --noscale, or cbc with -scaling off "
-                "-dualT 1e-9 -primalSimplex"
+                "Else run glpsol with --nopresol --noscale, or cbc with -scaling off -dualT 1e-9"
             )
         )
     if checked.broken:
         raise SolveError(f"{name} breaks hard knowledge by more than tol = {run.tol:g}; raise tol")
-    source = "solution file" if from_file else "outside solution"
-    return Solved(checked, "", source, own.notes, own.doubts)
+    solver = "solution file" if from_file else "outside solution"
+    return Solved(checked, "", solver, own.notes, own.doubts)
+
+
+def _source(answer: OutsideAnswer) -> SolutionFile | Solution:
+    if isinstance(answer, str | os.PathLike):
+        return SolutionFile.read(answer)
+    if isinstance(answer, Solution):
+        return answer
+    return Solution(Status.OPTIMAL, as_floats(answer, "the solution"))
+
+
+def _is_dual(source: SolutionFile | Solution, lp: Program) -> bool:
+    """Tell by the columns' names, or else by their number: the primal always has more."""
+    if isinstance(source, SolutionFile) and source.columns:
+        return all(name.startswith(_DUAL_COLUMNS) for name in source.columns)
+    x = source.solution.x if isinstance(source, SolutionFile) else source.x
+    squares = lp.columns.penalised.sum() if lp.penalty.curved else 0
+    return x is not None and np.shape(x) == (lp.row_count + squares,)
+
+
+def _read_primal(source: SolutionFile | Solution, name: str, whole: Program, edited: bool) -> _Read:
+    lp = laid_out(whole, "primal")
+    dense = lp.dense()
+    scaled = scaled_primal(lp, dense)
+    program = scaled.program
+    x, duals = _values(source, name, program, edited)
+    size = abs(program.A) @ np.abs(x) + np.abs(program.row_lower) + 1.0  # rows are of order 1
+    if (program.row_lower - program.A @ x > _FILE_DIGITS * size).any():
+        raise SolveError(f"{name} breaks this problem's constraints: is it another's solution?")
+    # With no duals, every row that holds exactly is reported as binding.
+    duals = (1.0 if duals is None else duals) / scaled.row_units
+    return _Read(lp, dense, equation10.from_primal(dense, x * scaled.column_units, duals))
+
+
+def _read_dual(source: SolutionFile | Solution, name: str, whole: Program, edited: bool) -> _Read:
+    if edited:
+        raise InputError(f"{name} answers the dual, but only the primal may be edited")
+    lp = laid_out(whole, "dual")
+    dense = lp.dense()
+    scaled = scaled_dual(lp, dense)
+    x, duals = _values(source, name, scaled.program, edited)
+    if duals is None:
+        raise InputError(
+            f"{name} answers the dual, where f's coefficients are the duals of the rows, and it "
+            "has none. Run cbc with -printingOptions all; give Gurobi or SCIP the primal"
+        )
+    answer = equation10.from_dual(dense, x * scaled.column_units, duals / scaled.row_units)
+    return _Read(lp, dense, answer)
 
 
 def _values(
-    answer: OutsideAnswer, name: str, program: LinearProgram, edited: bool
-) -> tuple[Array, Array]:
-    """Return the values of the program's own columns, and the duals of its own rows."""
-    if isinstance(answer, str | os.PathLike):
-        answer = read_solution_file(answer, program, extended=edited)
-    elif not isinstance(answer, Solution):
-        answer = Solution(Status.OPTIMAL, as_floats(answer, "the solution"))
+    source: SolutionFile | Solution, name: str, program: LinearProgram, edited: bool
+) -> tuple[Array, Array | None]:
+    """Return the values of the program's own columns, and any duals of its own rows."""
+    answer = source.solution_of(program, edited) if isinstance(source, SolutionFile) else source
     if answer.status is not Status.OPTIMAL or answer.x is None:
         raise SolveError(f"{name} holds no optimal solution: its solver said {answer.message!r}")
     rows, columns = program.A.shape
@@ -156,13 +141,7 @@ def _values(
             f"{name} has shape {answer.x.shape}, but needs a value for each of the {columns:,} "
             "columns of to_lp()"
         )
-    # With no duals, every row that holds exactly is reported as binding.
-    duals = np.ones(rows) if answer.duals is None or len(answer.duals) < rows else answer.duals
-    return require_finite(answer.x[:columns], name), duals[:rows]
-
-
-def _written_out(lp: Program) -> Program:
-    """Give every side of every statement its own rows and its own v, as the paper does."""
-    lp = lp.with_blocks([lp.data, *(side for b in lp.blocks[1:] for side in b.as_in_the_paper())])
-    equation10.require_memory_for(lp.row_count + len(lp.data), lp.columns)
-    return lp
+    x = require_finite(answer.x[:columns], name)
+    if answer.duals is None or len(answer.duals) < rows:
+        return x, None
+    return x, require_finite(answer.duals[:rows], f"the duals of {name}")

@@ -10,6 +10,7 @@ from kblp._program.block import EVERY, Block
 from kblp._rules.shapes import peaks_of
 from kblp._rules.statement import Statement
 from kblp._solve.check import RESOLUTION, Checked, Solved
+from kblp._solve.dense.solvers import second_opinion
 from kblp._solve.report import Report, StatementReport
 from kblp._solve.run import Run
 from kblp._solve.shadow_prices import shadow_prices, with_duals
@@ -28,6 +29,7 @@ def doubts_of(solved: Solved, run: Run) -> list[str]:
         found.append(
             f"the duality gap is {gap:.1e}, above tol = {run.tol:g}, so the answer "
             f"of back end {solved.solver!r} may not be optimal"
+            + second_opinion(solved.solver, solved.checked.lp.curved)
         )
         if solved.checked.lp.basis.magnitude > _HUGE_KERNEL:
             found.append("the kernel's values are huge, so try standardize=True")
@@ -60,6 +62,7 @@ def report_of(statements: Sequence[Statement], solved: Solved, run: Run) -> Repo
         seconds=dict(run.log.seconds),
         notes=(*notes, *doubts),
         method=solved.method,
+        edit_cost=checked.edit_cost,
     )
 
 

@@ -101,7 +101,9 @@ def _lower(rung: _Rung, first: Checked, last: Checked, run: Run) -> _Rung | None
     """Return a cap below the first, if the solver failed at that. A lower one often suffices."""
     failed = first.gap > run.tol and (last.broken or last.strict_gap > run.tol)
     lower = [factor for factor in _LOWER_HARD if factor < rung.hard]
-    if failed and lower and run.remaining > 0 and any(block.hard for block in last.lp.blocks):
+    # In an edited program, hard rows have no price.
+    priced = any(block.hard for block in last.lp.blocks) and not run.editor
+    if failed and lower and priced and run.remaining > 0:
         return _Rung(hard=lower[0])
     return None
 
@@ -172,9 +174,5 @@ def _out_of_reach(checked: Checked, cap: float, rise: float) -> bool:
 
     The violation then stays level from step to step, yet is not the least.
     """
-    sums = np.zeros((2, checked.lp.columns.size))
-    for index, u in enumerate(checked.duals):
-        rows = np.flatnonzero(np.abs(u) > 1e-6 * cap)
-        sums += checked.lp.column_sums(index, rows, u[rows])
-    gradient, size = np.abs(sums[:, : checked.lp.columns.own])
+    gradient, size = np.abs(checked.own_sums(least=1e-6 * cap))
     return bool(((gradient > 0.1 * size) & (gradient * rise > 1)).any())

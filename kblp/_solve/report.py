@@ -34,7 +34,7 @@ class StatementReport:
     shadow_price
         How fast the objective would fall if each of its bounds were loosened, per unit of the
         claim. Zero means that the statement costs nothing. None if it is not known: it can take
-        one more solve, for which there may be no time left.
+        one more solve, for which there may be no time left, and it is not sought under an `edit`.
     peaks
         For each ``unimodal`` claim, in order, the place that was found for its peak.
     """
@@ -78,6 +78,8 @@ class Report:
         How the program was solved. With ``"direct"`` and ``"working-set"`` the back end's solver
         got all of it, or parts. kblp's own back end also has ``"nearest"``, a projection.
         Empty for an outside answer, and in files that do not record it.
+    edit_cost
+        What an `edit` adds to the objective, by its own columns and by the costs that it changes.
     """
 
     status: str
@@ -90,6 +92,7 @@ class Report:
     seconds: dict[str, Number]
     notes: tuple[str, ...]
     method: str = ""
+    edit_cost: float = 0.0
 
     @property
     def knowledge_cost(self) -> float:
@@ -98,14 +101,16 @@ class Report:
 
     @property
     def objective(self) -> float:
-        """The sum of the three parts."""
-        return self.complexity + self.data_cost + self.knowledge_cost
+        """The sum of the three parts, and of `edit_cost`."""
+        return self.complexity + self.data_cost + self.knowledge_cost + self.edit_cost
 
     def __repr__(self) -> str:
         parts = (
             f"{self.objective:.9g} = coefficients {self.complexity:.6g} + data "
             f"{self.data_cost:.6g} + knowledge {self.knowledge_cost:.6g}"
         )
+        if self.edit_cost:
+            parts += f" + edit {self.edit_cost:.6g}"
         phases = ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in self.seconds.items())
         lines = aligned(
             [

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from kblp._program.dense import Answer, DenseProgram, Start
+from kblp._program.editing import Editor
 
 _logger = logging.getLogger("kblp")
 
@@ -65,7 +66,7 @@ class Log:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """How to solve. The fields are as in `Settings`."""
+    """How to solve. The fields are as in `Settings`; an `editor` changes each round's program."""
 
     solver: DenseSolver
     method: str = "auto"
@@ -74,6 +75,7 @@ class Run:
     margin: float = 0.0
     shadow_prices: bool = True
     log: Log = field(default_factory=Log)
+    editor: Editor | None = None
 
     @property
     def accuracy(self) -> float:

@@ -5,7 +5,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kblp._solve.dense.solvers import solvers_for
+from kblp._program.editing import Edit
+from kblp._solve.dense.solvers import General, solvers_for
 from kblp._solve.run import DenseSolver, Log, Run
 from kblp._util.errors import InputError
 from kblp._util.numerics import as_number, as_positive
@@ -27,6 +28,7 @@ class Settings:
     options: Mapping[str, object] | None = None
     margin: float = 0.0
     shadow_prices: bool = True
+    edit: Edit | None = None
 
     def __post_init__(self) -> None:
         if self.method not in _METHODS:
@@ -37,10 +39,20 @@ class Settings:
             raise InputError(f"margin is relative, so it must lie in [0, 1), not {self.margin}")
         if self.time_limit is not None:
             as_positive(self.time_limit, "time_limit")
+        if self.edit is not None and not callable(self.edit):
+            raise InputError(f"edit must be a function of the program, not {self.edit!r}")
+        if self.edit is not None and self.method == "working-set":
+            raise InputError('an edit gets the whole program, so leave out method="working-set"')
 
     def begin(self, quadratic: bool) -> tuple[Run, list[DenseSolver]]:
         """Start the clock. Return the run, and the solvers to try if its own fails."""
-        solver, *fallbacks = solvers_for(self.backend, self.options, quadratic)
+        backend = "highs" if self.edit and self.backend == "auto" else self.backend
+        solver, *fallbacks = solvers_for(backend, self.options, quadratic)
+        if self.edit and not isinstance(solver, General):
+            raise InputError(
+                f"an edit needs a general back end, which {solver.name!r} is not; leave backend out"
+            )
         deadline = time.monotonic() + (self.time_limit or math.inf)
-        chosen = self.method, self.tol, deadline, self.margin, self.shadow_prices
+        shadow_prices = self.shadow_prices and not self.edit
+        chosen = self.method, self.tol, deadline, self.margin, shadow_prices
         return Run(solver, *chosen, Log(self.progress)), fallbacks

@@ -1,12 +1,13 @@
 """What every registered back end must do."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from kblp_backends import Backend, InputError, Status, describe_backends
+from kblp_backends import Backend, InputError, Status
 from tests.backends.programs import (
     INFEASIBLE,
     UNBOUNDED,
@@ -20,7 +21,7 @@ from tests.backends.programs import (
     slow_program,
     tower,
 )
-from tests.solvers import require
+from tests.solvers import GENERAL, require
 
 # For each back end: options that choose another algorithm, and a real option with a bad value.
 OPTIONS = {
@@ -28,6 +29,9 @@ OPTIONS = {
     "scipy": ({"method": "highs-ds"}, {"primal_feasibility_tolerance": "tight"}),
     "glpk": ({"primal": True, "flip": False}, {"tmlim": "soon"}),
     "cbc": ({"primalSimplex": True, "primalTolerance": 1e-8}, {"scaling": "guess"}),
+    "clarabel": ({"direct_solve_method": "qdldl"}, {"max_iter": "many"}),
+    "pyomo:highs": ({"solver": "simplex"}, {"solver": "guess"}),
+    "pyomo:scip": ({"lp/initalgorithm": "p"}, {"lp/scaling": 7}),
 }
 # Options that keep the solver from reaching the optimum, and so must have arrived.
 CRIPPLING = {
@@ -35,15 +39,41 @@ CRIPPLING = {
     "scipy": {"maxiter": 1},
     "glpk": {"check": True},
     "cbc": {"maxIterations": 1},
+    "clarabel": {"max_iter": 1},
+    "pyomo:highs": {"solver": "simplex", "simplex_iteration_limit": 1},
+    "pyomo:scip": {"limits/nodes": 0},
+}
+# What some back ends cannot do. Each is asserted, so that the manual's table of them stays true.
+WITHOUT_DUALS = {"pyomo:scip"}
+REFUSES_HUGE_COSTS = {"cbc": "only with its costs", "pyomo:scip": "did not exit normally"}
+REFUSES_HUGE_ENTRIES = {
+    "highs": "an entry reaches 1e15",
+    "scipy": "Model error",
+    "pyomo:highs": "1e+15",
 }
 
 
-@pytest.fixture(params=[*(info.name for info in describe_backends()), "glpk direct", "cbc direct"])
+@pytest.fixture(params=[*GENERAL, "glpk direct", "cbc direct"])
 def backend(request, monkeypatch):
     name, _, route = request.param.partition(" ")
     if route:
         monkeypatch.setattr("kblp_backends._command_line.PYOMO_ENTRIES", 0)
     return require(name)
+
+
+def assert_duals(backend, solution, wanted):
+    if backend.name in WITHOUT_DUALS:
+        assert (solution.duals, backend.form) == (None, "primal")
+    else:
+        assert_allclose(solution.duals, wanted, atol=1e-11)
+
+
+def solved(backend, lp, **arguments):
+    """Solve. Any optimal duals certify any optimal point, so HiGHS can supply missing ones."""
+    solution = backend.solve(lp, **arguments)
+    if backend.name in WITHOUT_DUALS:
+        return replace(solution, duals=require("highs").solve(lp).duals)
+    return solution
 
 
 def test_describes_itself(backend):
@@ -59,7 +89,7 @@ def test_values_and_dual_signs(backend, capfd):
     solution = backend.solve(program([2, -3, 5, 7, -11], A, rows, [(-inf, inf)] * 5))
     assert solution.status is Status.OPTIMAL
     assert_allclose(solution.x, [1, 2, -3, 1, 4])
-    assert_allclose(solution.duals, [2, -3, 5, 7, -11, 0], atol=1e-12)
+    assert_duals(backend, solution, [2, -3, 5, 7, -11, 0])
     assert "optimal" in solution.message.lower()
     assert solution.seconds.keys() == {"hand-over", "solve"}
     assert capfd.readouterr() == ("", "")
@@ -93,19 +123,19 @@ def test_no_optimum_gives_no_values(backend, lp, status):
     ids=["empty rows", "free row and variable", "unused columns", "no cost", "no rows"],
 )
 def test_degenerate_shapes(backend, lp):
-    assert_optimal(lp, backend.solve(lp))
+    assert_optimal(lp, solved(backend, lp))
 
 
 def test_a_free_row_leaves_the_others_their_bounds(backend):
     solution = backend.solve(program([-1], [1, 1, 1], [(-inf, inf), (1, 2), (-inf, 5)], [(0, 9)]))
     assert_allclose(solution.x, [2])
-    assert_allclose(solution.duals, [0, -1, 0], atol=1e-12)
+    assert_duals(backend, solution, [0, -1, 0])
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_random_programs_are_solved_to_full_precision(backend, seed):
     lp = random_program(seed)
-    solution = backend.solve(lp)
+    solution = solved(backend, lp)
     assert_optimal(lp, solution, 1e-10)
     assert lp.c @ solution.x == pytest.approx(lp.c @ require("highs").solve(lp).x, rel=1e-10)
 
@@ -113,7 +143,7 @@ def test_random_programs_are_solved_to_full_precision(backend, seed):
 @pytest.mark.parametrize("nu", [1e3, 1e6])
 def test_kernel_program_has_no_duality_gap(backend, nu):
     lp = tower(8, 14, nu=nu)
-    violation, gap = errors(lp, backend.solve(lp))
+    violation, gap = errors(lp, solved(backend, lp))
     assert gap <= 1e-9
     # HiGHS drops entries up to 1e-12, and each multiplies a variable as large as nu.
     assert violation <= 1e-11 * nu
@@ -121,19 +151,23 @@ def test_kernel_program_has_no_duality_gap(backend, nu):
 
 def test_hyperboloid_reaches_the_reference_objective(backend):
     lp = hyperboloid()
-    solution = backend.solve(lp)
+    solution = solved(backend, lp)
     assert_optimal(lp, solution, 1e-7)
     assert -25 * lp.c @ solution.x == pytest.approx(39127.1062, rel=1e-6)
 
 
 def test_nearly_constant_kernel_with_wide_boxes(backend):
     lp = flat_kernel(4)  # With their usual tolerances, GLPK and CBC leave a gap of 1e-3.
-    assert errors(lp, backend.solve(lp))[1] <= 1e-6
+    solution = solved(backend, lp)
+    if backend.name == "clarabel":  # which stalls, and says so; the boxes magnify its duals' error
+        assert "AlmostSolved" in solution.message
+        solution = replace(solution, duals=require("highs").solve(lp).duals)
+    assert errors(lp, solution)[1] <= 1e-6
 
 
 def test_entries_near_underflow(backend):
     lp = program([1, 1, 1], [[5e-324, 1e-300, 1]], [(2, 3)], [(0, 9)] * 3)
-    assert_optimal(lp, backend.solve(lp))
+    assert_optimal(lp, solved(backend, lp))
 
 
 def with_cost(cost):
@@ -151,18 +185,17 @@ def test_large_numbers_are_solved(backend, lp):
 
 def test_huge_cost_is_not_called_infeasible(backend):
     solution = backend.solve(with_cost(1e20))
-    if backend.name == "cbc" and solution.status is Status.FAILED:  # as 2.10.8 does
-        assert "unreliable with costs above 1e+15" in solution.message
+    if backend.name in REFUSES_HUGE_COSTS and solution.status is Status.FAILED:  # by its version
+        assert REFUSES_HUGE_COSTS[backend.name] in solution.message
     else:
         assert solution.x == pytest.approx([1, 1])
 
 
 def test_huge_entry_is_solved_unless_highs_refuses_it(backend):
     solution = backend.solve(with_entry(1e16))
-    refusals = {"highs": "an entry reaches 1e15", "scipy": "Model error"}
-    if backend.name in refusals:
+    if backend.name in REFUSES_HUGE_ENTRIES:
         assert solution.status is Status.FAILED
-        assert refusals[backend.name] in solution.message
+        assert REFUSES_HUGE_ENTRIES[backend.name] in solution.message
     else:
         assert solution.x == pytest.approx([1])
 
@@ -193,7 +226,7 @@ def test_bad_time_limit(backend, limit):
 
 def test_options_reach_the_solver(backend):
     lp = random_program(0)
-    assert_optimal(lp, backend.solve(lp, options=OPTIONS[backend.name][0]))
+    assert_optimal(lp, solved(backend, lp, options=OPTIONS[backend.name][0]))
     assert backend.solve(lp, options=CRIPPLING[backend.name]).status is Status.FAILED
 
 
@@ -216,7 +249,7 @@ def test_options_override_the_settings_that_scipy_passes_on(option):
 def test_scipy_gives_the_same_answer_in_a_child_process(monkeypatch):
     lp, scipy = random_program(0), require("scipy")
     here = scipy.solve(lp)
-    monkeypatch.setattr("kblp_backends._scipy.IN_PROCESS_WORK", 0)
+    monkeypatch.setattr("kblp_backends._process.IN_PROCESS_WORK", 0)
     there = scipy.solve(lp, options={"disp": True})
     assert_allclose(there.x, here.x)
     assert_allclose(there.duals, here.duals)

@@ -42,7 +42,7 @@ def test_the_interior_method_sends_a_general_program_to_highs():
 
 def test_missing_program_says_how_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert available_backends() == ["highs", "scipy"]
+    assert available_backends() == ["highs", "scipy", "clarabel"]
     assert [info.name for info in describe_backends() if info.version is None] == ["glpk", "cbc"]
     with pytest.raises(BackendUnavailable, match="glpk-utils"):
         get_backend("glpk")

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import kblp
-from kblp._tuning.kernel.microaggregation import GROUP, centers_among
+from kblp._fitting.microaggregation import GROUP, centers_among
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.random((60, 2)), columns=["a", "b"])

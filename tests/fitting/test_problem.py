@@ -211,5 +211,5 @@ def test_importing_and_solving_load_no_heavy_library():
 
 
 def test_an_assignment_is_an_error():
-    with pytest.raises(AttributeError, match=r"'C'.*make a new Problem"):
+    with pytest.raises(AttributeError, match=r"'C'.*replace\(C="):
         problem().C = 100

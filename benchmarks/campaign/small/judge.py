@@ -52,6 +52,13 @@ def fit(case, trial):
 
 def judge(case, source, model, rng, trial):
     flagged = bool(trial.findings)
+    attack_rules(case, model, rng, trial)
+    if not flagged:
+        (compare_export if case.basis == "gam" else compare_cost)(case, source, model, trial)
+
+
+def attack_rules(case, model, rng, trial):
+    flagged = bool(trial.findings)
     f, blur = function_of(case, model)
     # A rule with a mesh of its own seldom holds between the points, and is slow to verify.
     verified = trial.seed % 4 == 0 or any(rule.mesh is None for rule in case.rules)
@@ -74,8 +81,6 @@ def judge(case, source, model, rng, trial):
             trial.note("wrong answer", words)
         elif rule.mesh is None and status == "violated":
             trial.note("warning", words)
-    if not flagged:
-        (compare_export if case.basis == "gam" else compare_cost)(case, source, model, trial)
 
 
 def tolerance(case, claim):

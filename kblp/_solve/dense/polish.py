@@ -15,12 +15,18 @@ from kblp._util.numerics import Array, Mask
 from kblp_backends.solution_files import PRINTED_RELATIVE
 
 _ERRORS = (1e-11, 1e-9, 1e-7, 1e-5)  # how wrong, relatively, the solver's numbers may be
+# Sizes of a term of f, where the targets are of order 1.
+_ROUNDING = 1e-14
+_RESIDUE = 1e-8
 
 
 def polish(lp: DenseProgram, answer: Answer) -> Answer:
     """Return the answer, corrected if that improves it."""
     w = lp.columns.feasible(answer.w)
-    w[np.abs(w) * np.abs(lp.matrix.entries).max(axis=0) < 1e-14] = 0.0
+    # An interior point leaves a residue in each column whose Dᵀu is short of the penalty's slope.
+    spare = lp.columns.penalised * (1 - np.abs(answer.u @ lp.matrix.entries))
+    residue = _ROUNDING if lp.penalty.curved else spare.clip(_ROUNDING, _RESIDUE)
+    w[np.abs(w) * np.abs(lp.matrix.entries).max(axis=0) < residue] = 0.0
     if not lp.curved:
         w = _at_its_vertex(lp, w)
     return _on_its_face(lp, w, lp.cost.clip(answer.u))

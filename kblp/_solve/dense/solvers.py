@@ -17,20 +17,22 @@ from kblp._util.errors import InputError, SolveError
 from kblp._util.matrices import Stored
 from kblp._util.numerics import Array
 from kblp_backends import Backend, LinearProgram, Solution, Status
+from kblp_backends.program import has_clarabel, quadratic_backends
 
 # Solvers allow a row to miss by 1e-7. Of a wild y's size, that would be far beyond the tolerance.
 _MOST_UNITS = 4
 
 
 def available_backends() -> list[str]:
-    """Return the names that `Problem.solve` accepts as `backend` on this machine."""
+    """Return the names that `Problem.solve` accepts as `backend` here, besides ``"pyomo:NAME"``."""
     return [Interior.name, *kblp_backends.available_backends()]
 
 
 def get_backend(name: str) -> Backend:
     """Return the back end called `name`, which `Problem.solve` accepts in place of the name.
 
-    All but ``"interior"`` also solve any `LinearProgram`.
+    ``"pyomo:NAME"`` is any solver that Pyomo knows. All but ``"interior"`` also solve any
+    `LinearProgram`.
 
     Raises
     ------
@@ -41,13 +43,14 @@ def get_backend(name: str) -> Backend:
     """
     if name == Interior.name:
         return Interior()
-    try:
-        return kblp_backends.get_backend(name)
-    except InputError:
-        names = [Interior.name, *(info.name for info in kblp_backends.describe_backends())]
-        raise InputError(
-            f"backend must be one of {names}, or 'auto' in a fit, not {name!r}"
-        ) from None
+    return kblp_backends.get_backend(name, others=[Interior.name])
+
+
+def name_of(backend: str | Backend) -> str:
+    """Return what reports call a back end."""
+    if isinstance(backend, str):
+        return backend
+    return str(getattr(backend, "name", type(backend).__name__))
 
 
 def solvers_for(
@@ -65,10 +68,17 @@ def solvers_for(
         raise InputError(f"backend must be a name or have a solve(lp) method, not {backend!r}")
     if quadratic and not getattr(found, "quadratic", False):
         raise InputError(
-            f"back end {General(found).name!r} takes only linear programs, and this loss or "
-            'penalty makes a quadratic program; use backend="interior" or "highs"'
+            f"back end {name_of(found)!r} takes only linear programs, and this loss or "
+            f'penalty makes a quadratic program; use backend="interior" or {quadratic_backends()}'
         )
     return [General(found, options)]
+
+
+def second_opinion(tried: str, quadratic: bool) -> str:
+    """Return the end of a message that names Clarabel, if it is here and suits a program."""
+    if not quadratic or tried == "clarabel" or not has_clarabel():
+        return ""
+    return '; for a second opinion, try backend="clarabel"'
 
 
 class Interior:
@@ -102,9 +112,7 @@ class General:
     @property
     def name(self) -> str:
         """What reports call it."""
-        if isinstance(self.backend, str):
-            return self.backend
-        return str(getattr(self.backend, "name", type(self.backend).__name__))
+        return name_of(self.backend)
 
     def __call__(self, lp: DenseProgram, run: Run, accuracy: float, start: Start | None) -> Answer:
         """Solve with the targets brought to order 1, since solvers' tolerances are absolute."""
@@ -125,44 +133,53 @@ class General:
         matrix = Stored(lp.matrix.entries / sizes)
         scaled = replace(lp, matrix=matrix, target=target / scale, cost=cost)
         near = None if start is None else (start.w - origin) * sizes / scale
-        answer = polish(scaled, self._solve(scaled, run, near))
+        answer = polish(scaled, self._solve_dense(scaled, run, near))
         return Answer(origin + scale * answer.w / sizes, answer.u / gain)
 
-    def _solve(self, lp: DenseProgram, run: Run, near: Array | None) -> Answer:
-        backend = get_backend(self.backend) if isinstance(self.backend, str) else self.backend
-        dual = getattr(backend, "form", "primal") == "dual" and not lp.curved
-        with run.log.timing("assembly"):
-            equation10.require_memory_for(len(lp.target) + lp.data_rows, lp.columns)
-            program = equation10.dual(lp) if dual else equation10.primal(lp)
+    def solve(self, program: LinearProgram, run: Run, duals: Array | None = None) -> Solution:
+        """Hand over any program, perhaps with the duals of a similar one, or raise OutOfTime."""
         if run.remaining <= 0:
             raise OutOfTime
         given: dict[str, Any] = {"options": self.options} if self.options else {}
         if math.isfinite(run.remaining):
             given["time_limit"] = run.remaining
+        backend = self._backend
         with run.log.timing("solve"):
-            if dual and near is not None and hasattr(backend, "solve_from"):
-                solution = backend.solve_from(program, -near, **given)
+            if duals is not None and hasattr(backend, "solve_from"):
+                solution: Solution = backend.solve_from(program, duals, **given)
             else:
                 solution = backend.solve(program, **given)
         hand_over = solution.seconds.get("hand-over", 0.0)
         run.log.seconds["solve"] -= hand_over
         run.log.seconds["hand-over"] += hand_over
-
         if solution.status is Status.TIME_LIMIT:
             raise OutOfTime
+        return solution
+
+    @property
+    def _backend(self) -> Backend:
+        return get_backend(self.backend) if isinstance(self.backend, str) else self.backend
+
+    def _solve_dense(self, lp: DenseProgram, run: Run, near: Array | None) -> Answer:
+        dual = getattr(self._backend, "form", "primal") == "dual" and not lp.curved
+        with run.log.timing("assembly"):
+            equation10.require_memory_for(len(lp.target) + lp.data_rows, lp.columns)
+            program = equation10.dual(lp) if dual else equation10.primal(lp)
+        solution = self.solve(program, run, -near if dual and near is not None else None)
         if solution.status is not Status.OPTIMAL:
             raise SolveError(
                 f"back end {self.name!r} stopped with status {solution.status.value!r} "
                 f"({solution.message}). The LP it was given has an optimum, so the cause is "
-                "numerical or an option"
+                f"numerical or an option{second_opinion(self.name, lp.curved)}"
             )
-        x = self._checked(solution.x, program.c)
+        x = self.checked(solution.x, program.c)
         if solution.duals is None and not dual:  # kblp's own solver then supplies the bound
             return Answer(x[: lp.columns.size], Interior()(lp, run, run.accuracy, None).u)
         read = equation10.from_dual if dual else equation10.from_primal
-        return read(lp, x, self._checked(solution.duals, program.row_lower))
+        return read(lp, x, self.checked(solution.duals, program.row_lower))
 
-    def _checked(self, values: Array | None, like: Array) -> Array:
+    def checked(self, values: Array | None, like: Array) -> Array:
+        """Return values from the back end, if they are finite and have the right shape."""
         if values is None or np.shape(values) != like.shape or not np.isfinite(values).all():
             raise SolveError(f"back end {self.name!r} returned missing or non-finite values")
         return np.asarray(values, dtype=float)

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from kblp._data.canonical import merged, size_of_y, standardized, tame
 from kblp._data.rows import Rows, moments_of
 from kblp._model.model import Model
-from kblp._tuning.kernel.canonical import merged, size_of_y, standardized, tame
 from kblp._tuning.kernel.defaults import Gamma
 from kblp._tuning.kernel.folds import fold_of
 from kblp._tuning.kernel.process import likeliest_process

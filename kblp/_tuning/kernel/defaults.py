@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kblp._data.arrays import as_floats
+from kblp._data.canonical import standardized
 from kblp._data.rows import Rows
-from kblp._tuning.kernel.canonical import standardized
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, as_positive
 from kblp.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial, evaluate_kernel

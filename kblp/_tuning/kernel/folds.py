@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import GroupKFold, KFold, check_cv
 from sklearn.utils import check_consistent_length
 
+from kblp._data.canonical import merged, size_of_y, tame
 from kblp._data.rows import Rows
 from kblp._model.model import Model
-from kblp._tuning.kernel.canonical import merged, size_of_y, tame
 from kblp._tuning.kernel.defaults import Gamma
-from kblp._tuning.kernel.placement import softened
+from kblp._tuning.kernel.meshes import softened
 from kblp._tuning.kernel.recipe import Recipe
 from kblp._util.errors import InputError, input_errors
 

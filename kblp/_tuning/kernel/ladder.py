@@ -9,8 +9,8 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
 from kblp._data.arrays import as_floats
+from kblp._data.canonical import size_of_y
 from kblp._data.rows import Rows
-from kblp._tuning.kernel.canonical import size_of_y
 from kblp._tuning.kernel.defaults import Gamma, gamma_of, has_width, kernel_size
 from kblp._tuning.kernel.folds import Fold
 from kblp._tuning.kernel.process import likeliest_process

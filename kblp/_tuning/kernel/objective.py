@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from kblp._data.canonical import size_of_y
 from kblp._data.rows import Rows
 from kblp._families.losses import loss_of
-from kblp._tuning.kernel.canonical import size_of_y
 from kblp._tuning.kernel.defaults import Gamma, kernel_size
 from kblp._util.errors import InputError
 from kblp._util.numerics import as_positive

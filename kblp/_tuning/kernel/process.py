@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from scipy.spatial.distance import cdist
 
+from kblp._data.canonical import merged, size_of_y, standardized, tame
 from kblp._data.rows import Rows, moments_of
-from kblp._tuning.kernel.canonical import merged, size_of_y, standardized, tame
 from kblp._util.normal_equations import NormalEquations
 from kblp._util.numerics import EPS, Array
 from kblp._util.threads import own_threads

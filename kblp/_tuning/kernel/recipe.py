@@ -5,13 +5,14 @@ import time
 from dataclasses import dataclass, replace
 
 from kblp._data.rows import Rows
+from kblp._fitting.centers import Centers
+from kblp._fitting.places import Item
 from kblp._fitting.problem import Problem
 from kblp._model.model import Model
 from kblp._rules.binding import Domain
 from kblp._solve.settings import Settings
 from kblp._tuning.kernel.defaults import Gamma, kernel_of
 from kblp._tuning.kernel.objective import Objective
-from kblp._tuning.kernel.placement import Centers, Item
 from kblp.kernels import Kernel
 
 _INSTANT = 1e-3  # seconds: the limit of a solve that begins late, so that it reports the delay

@@ -14,11 +14,12 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from kblp._fitting.imposing import FIRST_POINTS
+from kblp._fitting.places import Place
 from kblp._model.model import Model
 from kblp._tuning.kernel.defaults import Gamma
 from kblp._tuning.kernel.folds import Fold
 from kblp._tuning.kernel.ladder import Candidate, Ladder
-from kblp._tuning.kernel.placement import Place
+from kblp._tuning.kernel.meshes import on_mesh
 from kblp._tuning.kernel.recipe import Recipe
 from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.numerics import Array
@@ -91,7 +92,7 @@ class Search:
         return math.sqrt(loss) if self.recipe.objective.quantile == 0.5 else loss
 
     def _use(self, places: Sequence[Place], points: int, fine: bool) -> None:
-        knowledge = tuple(place.on_mesh(points, fine) for place in places)
+        knowledge = tuple(on_mesh(place, points, fine) for place in places)
         self.recipe = replace(self.recipe, knowledge=knowledge)
         self.current = set()
 

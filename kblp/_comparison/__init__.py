@@ -1,0 +1,1 @@
+"""Timing back ends on the same problems."""
