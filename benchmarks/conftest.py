@@ -27,8 +27,9 @@ def pytest_benchmark_update_machine_info(machine_info):
 def measure(benchmark, pytestconfig):
     """Time a job of `workloads`, assert its objective, and tell whether it finished in time."""
 
-    def measure(label, job, *arguments, objective, rounds=1, copies=1, rel=1e-6):
-        limit = pytestconfig.getoption("--limit")
+    def measure(label, job, *arguments, objective, rounds=1, copies=1, rel=1e-6, limit=None):
+        """A job that is given a `limit` must keep to it by itself."""
+        longest = pytestconfig.getoption("--limit")
         with ExitStack() as stack:
             workers = [stack.enter_context(Worker(job, arguments)) for _ in range(copies)]
             results = []
@@ -36,16 +37,16 @@ def measure(benchmark, pytestconfig):
             def once():
                 for worker in workers:
                     worker.start()
-                results.extend(worker.finish(limit) for worker in workers)
+                results.extend(worker.finish(longest) for worker in workers)
 
             benchmark.pedantic(once, rounds=rounds)
-        benchmark.extra_info.update(label=label, limit=limit, timed_out=None in results)
-        if None in results:
-            return False
-        benchmark.extra_info.update(results[-1])
-        assert [r["objective"] for r in results] == pytest.approx(
-            [objective] * len(results), rel=rel
-        )
-        return True
+        timed_out = any(result is None or result.get("timed_out") for result in results)
+        if not timed_out:
+            found = [result["objective"] for result in results]
+            assert found == pytest.approx([objective] * len(results), rel=rel)
+        # Only now, so that a case with a wrong objective has no label and reaches no table.
+        benchmark.extra_info.update(label=label, limit=limit or longest, timed_out=timed_out)
+        benchmark.extra_info.update({} if timed_out else results[-1])
+        return not timed_out
 
     return measure

@@ -6,13 +6,30 @@ import re
 from itertools import product
 from pathlib import Path
 
+import pandas as pd
 from matplotlib.figure import Figure
 
+from kblp._comparison.picture import draw
+from kblp._model.plots.labels import add_legend
 from kblp_backends import write_whole
 
 DOCS = Path(__file__).parent.parent / "docs"
-SOLVERS = ["interior", "highs", "scipy", "glpk", "cbc", "tuned HiGHS", "literal", "quantreg"]
+BACKENDS = ["interior", "highs", "scipy", "glpk", "cbc", "clarabel", "pyomo:highs", "pyomo:scip"]
+BASELINES = ["tuned HiGHS", "literal", "quantreg"]
+WORKLOADS = ["cap", "tower"]
 SIZES = [2500, 10_000, 99_856, 10**6]
+COMPARED_SECONDS = 30
+# The sizes at which `make bench` times a whole fit or a baseline. Beyond them most take minutes.
+USUAL = {
+    "cap": {"interior": SIZES, "tuned HiGHS": [2500, 10_000], "literal": [2500]},
+    "tower": {"interior": SIZES, "tuned HiGHS": [2500, 10_000], "quantreg": [2500, 10_000]},
+}
+THROUGH_FILES = [*product([4, 1], ["glpk", "cbc"])]
+STARTS = [*product(["interior", "highs"], [11, 100])]
+PHASED = [
+    *(f"cap 2500 {solver}" for solver in BACKENDS[:5]),
+    *("cap scattered 3", "tower 1000000 interior", "wide", "wind"),
+]
 GROWTH = {
     "rows": (500, 5000),
     "features": (3, 30),
@@ -48,9 +65,16 @@ OTHERS = [
     ("cap with no mesh, solved and proved", "proved cap"),
     ("3-D bounds and monotonicity, solved and proved", "proved 3-D"),
     ("two fits of tower, 2,500, at once", "two at once"),
+    ("cap, 2,500, with f(0, 0) = 5 as a rule", "edited rule"),
+    ("the same as a row in an `edit`", "edited auto"),
+    ("squared cap, l1, on `clarabel`", "squared clarabel"),
+    ("the same on `highs`", "squared highs"),
     ("`to_lp`, cap, 10,000", "to_lp 10000"),
     ("`write_mps`, cap, 10,000", "write_mps 10000"),
 ]
+# What only `make bench-long` runs, of all that is named above.
+LONG = {"tower 2500 literal", "squared l1 daqp", "squared l1 clarabel", "squared l2 clarabel"}
+LONG |= {"tower scattered 4"}
 
 
 def table(header, rows):
@@ -69,7 +93,7 @@ def seconds(case):
 
 
 def memory(case):
-    return f"{case['peak_bytes'] / 1e9:.2f}"
+    return "–" if case["timed_out"] else f"{case['peak_bytes'] / 1e9:.2f}"
 
 
 def ratio(case, other):
@@ -104,59 +128,92 @@ def growth(cases):
 
 
 def starts(cases):
-    for solver, C in product(["interior", "highs"], [11, 100]):
+    for solver, C in STARTS:
         cold, warm = (cases.get(f"again {solver} {C} {start}") for start in (False, True))
         if cold and warm:
             yield solver, C, seconds(cold), seconds(warm), ratio(warm, cold)
 
 
 def phases(cases):
-    labels = [f"cap 2500 {solver}" for solver in SOLVERS[:5]]
-    for label in [*labels, "cap scattered 3", "tower 1000000 interior", "wide", "wind"]:
+    for label in PHASED:
         if "phases" in (case := cases.get(label, {})):
             times = (f"{case['phases'].get(phase, 0):.2f}" for phase in PHASES)
             yield label.replace("scattered 3", "scattered, Gaussian"), case["rounds"], *times
 
 
+def files(cases):
+    for mu, solver in THROUGH_FILES:
+        if case := cases.get(f"files {mu} {solver}"):
+            yield mu, solver, f"{case['bytes'] / 1e6:.0f}", seconds(case)
+
+
+def by_size(cases, workload):
+    """Yield each solver and its runs by size. A back end's are from `compare`."""
+    for solver in [*BACKENDS, *BASELINES]:
+        prefix = f"compared {workload}" if solver in BACKENDS else workload
+        if runs := {n: cases[key] for n in SIZES if (key := f"{prefix} {n} {solver}") in cases}:
+            yield solver, runs
+
+
+def sizes(cases):
+    for workload in WORKLOADS:
+        for solver, runs in by_size(cases, workload):
+            yield workload, solver, *(seconds(runs.get(n)) for n in SIZES)
+
+
 def plot(cases):
+    """Draw each workload as `compare` does."""
     picture = Figure(figsize=(10, 4.2), layout="constrained")
-    for axes, workload in zip(picture.subplots(1, 2, sharey=True), ("cap", "tower"), strict=True):
-        for solver in SOLVERS:
-            runs = {n: cases[key] for n in SIZES if (key := f"{workload} {n} {solver}") in cases}
-            done = {size: run["seconds"] for size, run in runs.items() if not run["timed_out"]}
-            style = "o-" if solver in SOLVERS[:5] else "s--"
-            (line,) = axes.loglog(list(done), list(done.values()), style, label=solver, ms=4)
-            for size in runs.keys() - done.keys():
-                last = [
-                    point for point in list(done.items())[-1:] if point[1] < runs[size]["limit"]
-                ]
-                points = [*last, (size, runs[size]["limit"])]
-                axes.plot(*zip(*points, strict=True), ":", color=line.get_color())
-                axes.plot(size, runs[size]["limit"], "^", mfc="none", color=line.get_color())
-        axes.set(title=workload, xlabel="mesh points")
-        axes.grid(alpha=0.3)
-    first = picture.axes[0]
-    first.plot([], [], "^", mfc="none", color="black", label="timed out")
-    first.set_ylabel("seconds")
-    picture.legend(*first.get_legend_handles_labels(), loc="outside right center")
+    keys = {}
+    for axes, workload in zip(picture.subplots(1, 2), WORKLOADS, strict=True):
+        rows = [
+            (n, solver, n, *((run["limit"], "time limit") if run["timed_out"] else done))
+            for solver, runs in by_size(cases, workload)
+            for n, run in runs.items()
+            if solver in BACKENDS and (done := (run["seconds"], "optimal"))
+        ]
+        columns = ["case", "backend", "points", "seconds", "status"]
+        keys |= draw(axes, pd.DataFrame(rows, columns=columns))
+        axes.set_title(workload)
+    add_legend(picture, keys, loc="outside right center")
     with write_whole(DOCS / "images" / "benchmarks.png") as file:
         picture.savefig(file, dpi=100)
+
+
+def missing(cases):
+    """Return the labels that a whole `make bench` gives and the page shows, but a run lacks."""
+    wanted = [*PHASED, *(label for _, label in OTHERS)]
+    for _, own, prefix, baselines in SPEED_UPS:
+        wanted += [own, *(prefix + baseline for baseline in baselines)]
+    wanted += [label for _, *labels in SWEEPS for label in labels]
+    wanted += [f"growth {what} {size}" for what, counts in GROWTH.items() for size in counts]
+    wanted += [f"again {solver} {C} {warm}" for solver, C in STARTS for warm in (False, True)]
+    wanted += [f"files {mu} {solver}" for mu, solver in THROUGH_FILES]
+    for workload, solvers in USUAL.items():
+        wanted += [f"{workload} {n} {solver}" for solver, ns in solvers.items() for n in ns]
+    for workload, solver in product(WORKLOADS, BACKENDS):
+        for n in SIZES:
+            wanted.append(f"compared {workload} {n} {solver}")
+            if cases.get(wanted[-1], {}).get("timed_out"):
+                break
+    return sorted(set(wanted) - LONG - cases.keys())
 
 
 def main(path, show):
     saved = json.loads(Path(path).read_text(encoding="utf-8"))
     cases = {
-        run["extra_info"]["label"]: run["extra_info"] | {"seconds": run["stats"]["median"]}
+        run["extra_info"]["label"]: {"seconds": run["stats"]["median"]} | run["extra_info"]
         for run in saved["benchmarks"]
+        if "label" in run["extra_info"]
     }
+    if not show and (absent := missing(cases)):
+        raise SystemExit(
+            f"{path} is from a partial run, so the page is left as it is. It lacks {len(absent)} "
+            f"cases, such as {', '.join(absent[:5])}. Run 'make bench' with the peers and the data "
+            "that the page lists, or pass --show to print what there is."
+        )
     machine = saved["machine_info"]
     versions = ", ".join(f"{name} {number}" for name, number in machine["versions"].items())
-    by_size = [
-        (workload, solver, *(seconds(cases.get(f"{workload} {n} {solver}")) for n in SIZES))
-        for workload in ("cap", "tower")
-        for solver in SOLVERS
-        if any(f"{workload} {n} {solver}" in cases for n in SIZES)
-    ]
     parts = {
         "machine": f"{machine['cpu']['brand_raw']}, {machine['cpu']['count']} cores; "
         f"Python {machine['python_version']}, {versions}.",
@@ -167,7 +224,8 @@ def main(path, show):
         "starts": table(
             ["back end", "new C", "cold, s", "with `start`, s", "share"], starts(cases)
         ),
-        "sizes": table(["workload", "solver", *(f"{size:,}" for size in SIZES)], by_size),
+        "sizes": table(["workload", "solver", *(f"{size:,}" for size in SIZES)], sizes(cases)),
+        "files": table(["μ", "solver", "file, MB", "s"], files(cases)),
         "phases": table(["case", "LPs", *PHASES], phases(cases)),
     }
     if show:

@@ -1,12 +1,24 @@
 """The speed benchmarks. `make bench` runs them, and `benchmarks.report` writes up the results."""
 
+import math
 import shutil
 import subprocess
 from itertools import product
 
+import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
-from benchmarks.report import GROWTH, SIZES, SOLVERS
+from benchmarks.report import (
+    BACKENDS,
+    BASELINES,
+    COMPARED_SECONDS,
+    GROWTH,
+    SIZES,
+    THROUGH_FILES,
+    USUAL,
+)
+from tests.cases import grid
 from tests.solvers import require
 
 # Where a baseline finishes, it gives these objectives too. The rest, here and below, are kblp's
@@ -27,19 +39,12 @@ OBJECTIVES = {
         10**6: 343503.842,
     },
 }
-# The sizes at which `make bench` runs each solver. Beyond them most take minutes.
-USUAL = {
-    "cap": {"interior": SIZES, "highs": SIZES, "tuned HiGHS": [2500, 10_000], "literal": [2500]}
-    | {solver: [2500, 10**6] for solver in ("scipy", "glpk", "cbc")},
-    "tower": {"interior": SIZES, "scipy": [2500]}
-    | {solver: [2500, 10_000] for solver in ("highs", "tuned HiGHS", "quantreg")},
-}
 smallest, headline, long = pytest.mark.smallest, pytest.mark.headline, pytest.mark.long
 gave_up = set()
 
 
 def mesh_cases():
-    for workload, solver, size in product(OBJECTIVES, SOLVERS, [100, *SIZES]):
+    for workload, solver, size in product(OBJECTIVES, ["interior", *BASELINES], [100, *SIZES]):
         marks = [smallest] * (size == 100) + [long] * (size not in USUAL[workload].get(solver, []))
         marks += [headline] * (size == 10_000 and solver in ("interior", "tuned HiGHS"))
         if (workload, solver) != ("cap", "quantreg"):
@@ -53,8 +58,6 @@ def has_quantreg():
 
 @pytest.mark.parametrize(("workload", "solver", "size"), [*mesh_cases()])
 def test_mesh_size(measure, workload, solver, size):
-    if solver in ("glpk", "cbc"):
-        require(solver)
     if solver == "quantreg" and not has_quantreg():
         pytest.skip("R's quantreg is not installed")
     if (workload, solver) in gave_up:
@@ -67,6 +70,45 @@ def test_mesh_size(measure, workload, solver, size):
     )
     if not finished:
         gave_up.add((workload, solver))
+
+
+@pytest.mark.parametrize("size", [pytest.param(100, marks=[smallest, long]), *SIZES])
+@pytest.mark.parametrize("solver", BACKENDS)
+@pytest.mark.parametrize("workload", OBJECTIVES)
+def test_every_back_end(measure, workload, solver, size):
+    require(solver)
+    if (workload, solver, "compared") in gave_up:
+        pytest.skip("it timed out on a smaller mesh")
+    label, arguments = f"compared {workload} {size} {solver}", (workload, size, solver)
+    limits = {"objective": OBJECTIVES[workload][size], "limit": COMPARED_SECONDS}
+    if not measure(label, "compared", *arguments, COMPARED_SECONDS, **limits):
+        gave_up.add((workload, solver, "compared"))
+
+
+@pytest.mark.parametrize("solver", ["highs", "clarabel"])
+def test_a_large_quadratic_program(measure, solver):
+    require(solver)
+    arguments = "squared cap", 10_000, solver, 60
+    measure(f"squared {solver}", "compared", *arguments, objective=369.508910, limit=60)
+
+
+@pytest.mark.parametrize("solver", ["highs", "scipy", "glpk", "cbc"])
+def test_phases(measure, solver):
+    require(solver)
+    arguments = "cap", 2500, solver
+    assert measure(f"cap 2500 {solver}", "on_mesh", *arguments, objective=OBJECTIVES["cap"][2500])
+
+
+@pytest.mark.parametrize(("mu", "solver"), THROUGH_FILES)
+def test_through_files(measure, mu, solver):
+    require(solver)
+    objective = {1: OBJECTIVES["tower"][2500], 4: 283216.739}[mu]
+    assert measure(f"files {mu} {solver}", "through_files", mu, solver, objective=objective)
+
+
+@pytest.mark.parametrize("solver", ["rule", "auto"])
+def test_an_edit(measure, solver):
+    assert measure(f"edited {solver}", "edited", solver, objective=995.207287)
 
 
 @pytest.mark.parametrize(
@@ -200,5 +242,10 @@ def test_solve_and_prove(measure, case, objective):
 @pytest.mark.parametrize("size", [pytest.param(100, marks=[smallest, long]), 10_000])
 @pytest.mark.parametrize("step", ["to_lp", "write_mps"])
 def test_export(measure, step, size):
-    entries = (2 * 400 + size) * (400 + 1 + 1) + 4 * 400  # kernel rows with b and a slack; ±α ≤ a
+    # Kernel values that are kept, then b and a slack in each row, then ±α ≤ a.
+    points = np.vstack([grid(20), grid(20), grid(math.isqrt(size))])
+    prices = np.repeat([10, 1e3], [800, size])
+    least = np.minimum(1e-9 / (400 + size) / prices, np.finfo(float).eps)
+    kept = np.exp(-cdist(points, grid(20), "sqeuclidean")) >= least[:, None]
+    entries = kept.sum() + 2 * len(points) + 4 * 400
     assert measure(f"{step} {size}", "export", step, size, objective=entries)

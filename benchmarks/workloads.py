@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import kblp
 from benchmarks import peers
+from benchmarks.campaign import mps
 from benchmarks.peers import DATA, HEIGHTS
 from tests.cases import BOX, cap, poisson_solution, poissons_equation, tower, wave
 
@@ -53,6 +54,48 @@ def on_mesh(workload, size, solver, as_array=False):
     if solver == "quantreg":
         return peers.quantreg(kblp.Grid(BOX, math.isqrt(size)).points(), 1e3 * 2500 / size)
     return lambda: details(build().solve("auto" if solver == "interior" else solver))
+
+
+def compared(workload, size, solver, limit):
+    """One row of `kblp.compare`, which times the solve itself."""
+    problem = mesh_problem(workload.removeprefix("squared "), size)()
+    problem = problem.replace(loss="squared") if workload.startswith("squared") else problem
+
+    def run():
+        (row,) = kblp.compare(problem, solver, time_limit=limit, progress=False).itertuples()
+        assert row.status in ("optimal", "time limit"), row
+        timed_out = row.status == "time limit"
+        return {"objective": row.objective, "seconds": row.seconds, "timed_out": timed_out}
+
+    return run
+
+
+def through_files(mu, solver):
+    """Export the dual of the tower at 2,500 points, solve it outside, and read the answer."""
+    problem = mesh_problem("tower", 2500)().replace(kernel=kblp.Gaussian(mu))
+
+    def run():
+        with tempfile.TemporaryDirectory() as folder:
+            program, answer = Path(folder, "tower.mps"), Path(folder, "tower.sol")
+            problem.to_lp("dual").write_mps(program)
+            getattr(mps, solver)(program, answer, "dual", tiny=False)
+            return details(problem.read_solution(answer)) | {"bytes": program.stat().st_size}
+
+    return run
+
+
+def edited(solver):
+    """Solve cap at 2,500 points with a row of the user's own, which holds f at 5 in the middle."""
+    problem = mesh_problem("cap", 2500)()
+
+    def edit(lp):
+        return lp.with_rows(lp.f_rows([[0, 0]]), 5, 5)
+
+    if solver == "rule":
+        anchor = kblp.Knowledge(lower=5, upper=5, mesh=[[0, 0]])
+        known = kblp.Knowledge(lower=cap, mesh=kblp.Grid(BOX, 50), nu=1e3)
+        return lambda: details(problem.replace(knowledge=[known, anchor]).solve())
+    return lambda: details(problem.solve(solver, edit=edit))
 
 
 def again(solver, C, warm):

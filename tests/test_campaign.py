@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kblp
-from benchmarks.campaign import changes, glm, mps, parts, prices, summary
+from benchmarks.campaign import changes, edits, glm, mps, parts, prices, summary
 from benchmarks.campaign.small import judge as small
 from benchmarks.campaign.small.attack import worst_violation
 from benchmarks.campaign.small.cases import Case, draw
@@ -41,6 +41,7 @@ MENDED = {
 # In version 0.1, the first table broke a shape beyond its box, and the next had false proofs.
 # In the last, a value that was moved onto a bound broke a slope limit at an unseen level.
 QUICK = {"tables": [4, 33, 36, 674006453], "changes": [2, 9], "prices": [3], "glm": [4], "mps": [5]}
+QUICK |= {"edits": [0, 1, 2]}
 
 
 @pytest.mark.parametrize("seed", [*range(12), *MENDED])
@@ -298,5 +299,18 @@ def test_means_that_are_one_percent_off_fail_the_glm():
 def test_a_round_trip_of_another_program_is_noticed():
     other, _ = small.solve(replace(CASE, arguments=ARGUMENTS | {"C": 10.01}))
     trial = Trial("mps", 0)
-    mps.compare(small.solve(CASE)[1], mps.round_trip(other, mps.highs), trial)
+    mps.compare(CASE, small.solve(CASE)[1], mps.round_trip(other, mps.highs), trial)
     assert kinds(trial) == {"wrong answer"}
+
+
+@pytest.mark.parametrize(("floor", "factor"), [(0.51, 1), (0.5, 1.001)])
+def test_an_edit_that_misses_its_row_or_its_cost_is_noticed(floor, factor):
+    point = np.array([[1.0]])
+    problem, _ = small.solve(CASE)
+    model = problem.replace(
+        knowledge=[*CASE.knowledge, kblp.Knowledge(lower=0.5, mesh=point)]
+    ).solve()
+    right, wrong = Trial("edits", 0), Trial("edits", 0)
+    edits.compare(CASE, model, point, 0.5, model, 1, right)
+    edits.compare(CASE, model, point, floor, model, factor, wrong)
+    assert (kinds(right), kinds(wrong)) == (set(), {"wrong answer"})

@@ -34,7 +34,7 @@ def wrong_outputs(text):
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     for name, program in (("glpk", "glpsol"), ("cbc", "cbc")):
-        if any(f'"{name}"' in code or f'"{program}"' in code for code in examples(page)):
+        if any(f'"{name}"' in code or f"{program} " in code for code in examples(page)):
             require(name)
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")

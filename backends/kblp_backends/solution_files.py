@@ -178,11 +178,13 @@ def _parse(text: str) -> SolutionFile:
     if lines[0].startswith(("c Problem:", "s bas ", "s ipt ")):
         return parse_glpk(lines)
     header = CBC_HEADER.fullmatch(lines[0])
-    if header is None and lines[0] != "Model status":
-        return _parse_plain(lines)
-    if not text.endswith("\n"):
+    highs = lines[0] == "Model status"
+    by_a_solver = header or highs or lines[0].startswith(SCIP_STATUS)
+    if by_a_solver and not text.endswith("\n"):
         raise ValueError("its last line is cut short")
-    return _parse_highs(lines) if header is None else _parse_cbc(lines, float(header[2]))
+    if header:
+        return _parse_cbc(lines, float(header[2]))
+    return _parse_highs(lines) if highs else _parse_plain(lines)
 
 
 def _parse_plain(lines: list[str]) -> SolutionFile:

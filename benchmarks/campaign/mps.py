@@ -28,7 +28,7 @@ def run(trial):
     problem, model = judge.fit(case, trial)
     if not trial.findings:
         returned = trial.attempt(round_trip, problem, solver, form, model.objective < TINY)
-        compare(model, returned, trial)
+        compare(case, model, returned, trial)
 
 
 def draw(rng):
@@ -79,11 +79,12 @@ def round_trip(problem, solver, form="primal", tiny=False):
         return problem.read_solution(answer)
 
 
-def compare(model, returned, trial):
+def compare(case, model, returned, trial):
     if returned is None or trial.findings:
         return
     trial.check_status(returned)
     objectives = model.objective, returned.objective
-    trial.compared = abs(objectives[0] - objectives[1]) <= WRONG * TOL * max(objectives)
+    allowed = WRONG * TOL * max(objectives) + judge.rounding_cost(case, model, returned)
+    trial.compared = bool(abs(objectives[0] - objectives[1]) <= allowed)
     if not trial.compared:
         trial.note("wrong answer", "the objective {:.9g} comes back as {:.9g}".format(*objectives))

@@ -11,13 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
-from kblp._model.plots.labels import Legend, add_legend, set_plain
+from kblp._model.plots.labels import Legend, add_legend
 from kblp._util.errors import InputError
+from kblp._util.wording import one_line
 from kblp_backends import write_whole
 
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _INCHES = (7.5, 4.2)
 _MARKS = {"optimal": "o", "time limit": "^", "inaccurate": "s"}  # any other has no time to draw
+_LABEL = 24  # characters of a case's label
 _SPREAD = 0.3  # of the space between two cases, over which the back ends are set side by side
 
 
@@ -79,10 +81,9 @@ def draw(axes: Axes, table: pd.DataFrame) -> Legend:
         axes.set_xticks(cases.points, [f"{points:,}" for points in cases.points])
         axes.minorticks_off()
     else:
-        axes.set_xticks(np.arange(len(cases)), ["case"] * len(cases))
+        labels = [one_line(str(case), _LABEL) for case in cases.case]
+        axes.set_xticks(np.arange(len(cases)), labels, parse_math=False, usetex=False)
         axes.set_xlim(-0.5, len(cases) - 0.5)
-        for text, case in zip(axes.get_xticklabels(), cases.case, strict=True):
-            set_plain(text, str(case))
     return keys
 
 

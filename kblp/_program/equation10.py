@@ -104,13 +104,13 @@ class Slacks:
         self._entries = own.data[own.indptr[:-1]]
         self._equations = program.row_lower == program.row_upper
 
-    def raised(self, x: Array, shortfall: Array) -> Array:
-        """Return x with these variables moved until no row falls short. Later rows are ignored."""
+    def rises(self, shortfall: Array, columns: int) -> Array:
+        """Return how far each variable must move for no row to fall short. Added rows have none."""
         steps = shortfall[: len(self._entries)] / self._entries
-        rises = np.zeros(len(x))
+        rises = np.zeros(columns)
         np.maximum.at(rises, self._columns, steps)
         rises[self._columns[self._equations]] = steps[self._equations]
-        return x + rises
+        return rises
 
 
 def from_primal(lp: DenseProgram, x: Array, duals: Array) -> Answer:

@@ -1,5 +1,6 @@
 """The command lines of docs/backends.md, run with the real solvers."""
 
+import shlex
 import subprocess
 
 import highspy
@@ -13,10 +14,14 @@ COMMANDS = {
     "glpk interior": f"{GLPSOL} --interior -w answer",
     "cbc": f"{CBC} -printingOptions all -solution answer",
     "cbc short": f"{CBC} -solution answer",
+    "scip": "scip -c 'read {mps} optimize write solution answer quit'",
 }
 SOLVERS = [*COMMANDS, "highs"]
-COMMANDS |= {  # for an objective that is near the solvers' usual tolerances
+COMMANDS |= {  # for the dual, and for an objective that is near the solvers' usual tolerances
     "glpk tight": f"{GLPSOL} --xcheck -w answer",
+    "glpk dual": f"{GLPSOL} --dual --flip --std -w answer",
+    "cbc dual": "cbc {mps} -scaling off -presolve off -dualT 1e-9 -dualSimplex "
+    "-printingOptions all -solution answer",
     "cbc tight": "cbc {mps} -scaling off -primalT 1e-11 -dualT 1e-11 -primalSimplex "
     "-printingOptions all -solution answer",
 }
@@ -31,13 +36,13 @@ def read_with_highs(mps):
 
 def solve_outside(solver, lp, folder, name="program.mps"):
     """Export `lp`, solve the file, and return the path of the solver's answer."""
-    require(solver.split()[0])
+    require("pyomo:scip" if solver == "scip" else solver.split()[0])
     lp.write_mps(folder / name)
     if solver == "highs":
         highs = read_with_highs(folder / name)
         highs.run()
         highs.writeSolution(str(folder / "answer"), 0)
     else:
-        command = COMMANDS[solver].format(mps=name).split()
+        command = shlex.split(COMMANDS[solver].format(mps=name))
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return folder / "answer"

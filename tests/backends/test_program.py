@@ -54,3 +54,36 @@ def test_repeated_entries_are_summed_in_a_copy():
 def test_bad_programs_are_refused(change, words):
     with pytest.raises(InputError, match=words):
         replace(INFEASIBLE, **change)
+
+
+def test_rows_and_columns_are_added_after_the_others():
+    lp = program([1, 2], [[1, 1]], [(3, inf)], [(0, 9)] * 2, Q=sparse.eye_array(2))
+    wider = lp.with_columns([5, 6], lower=[-1, 0], upper=4, name="mine")
+    larger = wider.with_rows([1, 0, 7, 0], upper=1).with_rows(sparse.eye_array(2, 4), [0, 1], 8)
+    assert larger.A.toarray().tolist() == [[1, 1, 0, 0], [1, 0, 7, 0], [1, 0, 0, 0], [0, 1, 0, 0]]
+    assert (larger.row_lower.tolist(), larger.row_upper.tolist()) == (
+        [3, -inf, 0, 1],
+        [inf, 1, 8, 8],
+    )
+    assert (larger.col_lower.tolist(), larger.col_upper.tolist()) == ([0, 0, -1, 0], [9, 9, 4, 4])
+    assert larger.objective([1, 1, 1, 1]) == 1 + 2 + 5 + 6 + 1
+    assert larger.rows == {"added": slice(1, 2), "added2": slice(2, 4)}
+    assert (larger.columns, lp.A.shape) == ({"mine": slice(2, 4)}, (1, 2))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda lp: lp.with_rows(np.ones((1, 3))), "A has 3 columns, but the program has 2"),
+        (lambda lp: lp.with_rows("f >= 0"), "A must be a matrix"),
+        (lambda lp: lp.with_rows([1, np.nan]), "finite"),
+        (lambda lp: lp.with_rows([1, 1], lower=[1, 2]), "lower has shape"),
+        (lambda lp: lp.with_rows([1, 1], lower=2, upper=1), "No number lies between"),
+        (lambda lp: lp.with_rows([1, 1], name="a").with_rows([1, 1], name="a"), "name must"),
+        (lambda lp: lp.with_columns(np.ones((2, 2))), "c has shape"),
+        (lambda lp: lp.with_columns(1, upper="x"), "upper must hold numbers"),
+    ],
+)
+def test_a_bad_addition_is_refused(change, words):
+    with pytest.raises(InputError, match=words):
+        change(program([1, 2], [[1, 1]], [(3, inf)], [(0, 9)] * 2))

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from kblp_backends import InputError, MpsWarning, describe_backends, get_backend, read_solution_file
+from kblp_backends import InputError, MpsWarning, get_backend, read_solution_file
 from tests.backends.outside import solve_outside
 from tests.backends.programs import (
     INFEASIBLE,
@@ -15,7 +15,7 @@ from tests.backends.programs import (
     program,
     random_program,
 )
-from tests.solvers import require
+from tests.solvers import GENERAL, require
 
 
 def random_quadratic(seed):
@@ -83,11 +83,13 @@ def test_highs_reads_the_file_back_to_the_same_optimum(seed, tmp_path):
         read_solution_file(path, replace(lp, Q=None))
 
 
-@pytest.mark.parametrize("name", [info.name for info in describe_backends()])
+@pytest.mark.parametrize("name", GENERAL)
 def test_a_back_end_solves_it_or_names_one_that_can(name):
     backend, lp = require(name), random_quadratic(0)
     if backend.quadratic:
-        assert lp.objective(backend.solve(lp).x) == pytest.approx(clarabel_optimum(lp), rel=1e-6)
+        best = lp.objective(require("highs").solve(lp).x) if name == "clarabel" else None
+        wanted = pytest.approx(best or clarabel_optimum(lp), rel=1e-6)
+        assert lp.objective(backend.solve(lp).x) == wanted
     else:
         with pytest.raises(InputError, match=f'{name}.*quadratic.*"highs"'):
             backend.solve(lp)

@@ -28,7 +28,7 @@ def test_unknown_name_lists_the_choices():
         get_backend("gurobi")
 
 
-@pytest.mark.parametrize("name", kblp.available_backends())
+@pytest.mark.parametrize("name", [*kblp.available_backends(), "pyomo:highs"])
 def test_every_listed_name_gives_a_back_end_for_fits(name):
     problem = kblp.Problem(np.arange(4.0), [0, 1, 0, 2], kernel=kblp.Gaussian(1), C=10)
     model = problem.solve(kblp.get_backend(name))

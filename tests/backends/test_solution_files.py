@@ -14,7 +14,7 @@ from tests.backends.programs import (
     random_program,
 )
 
-WITH_DUALS = [solver for solver in SOLVERS if solver != "cbc short"]
+WITH_DUALS = [solver for solver in SOLVERS if solver not in ("cbc short", "scip")]
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -36,7 +36,7 @@ def test_cbc_leaves_out_zeros(tmp_path):
     assert read_solution_file(path, lp).x.tolist() == [0] * 59 + [2]
 
 
-@pytest.mark.parametrize("solver", ["glpk", "cbc", "highs"])
+@pytest.mark.parametrize("solver", ["glpk", "cbc", "highs", "scip"])
 @pytest.mark.parametrize(
     ("lp", "status"), [(INFEASIBLE, Status.INFEASIBLE), (UNBOUNDED, Status.UNBOUNDED)]
 )
@@ -115,7 +115,42 @@ def test_named_additions_may_come_first(solver, tmp_path):
     assert read_solution_file(solve_outside(solver, theirs, tmp_path), lp, extended=True).x == [3]
 
 
-def test_an_extended_answer_must_list_every_value(tmp_path):
-    lp = random_program(0)
-    with pytest.raises(InputError, match="printingOptions all"):
-        read_solution_file(solve_outside("cbc short", lp, tmp_path), lp, extended=True)
+@pytest.mark.parametrize("solver", ["cbc short", "scip"])
+def test_an_extended_answer_may_leave_out_zeros(solver, tmp_path):
+    lp = program([1, 2], [1, 1], [(3, inf)], [(0, 9)] * 2)
+    path = solve_outside(solver, lp.with_columns(-1.0, upper=5), tmp_path)
+    assert read_solution_file(path, lp, extended=True).x == pytest.approx([3, 0])
+
+
+PAIR = program([1, 2], [3, 1], [(1, inf)], [(0, inf)] * 2, columns={"a": slice(0, 2)})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        # As Gurobi 14 writes it.
+        "# Solution for model kblp\n# Objective value = 3.3333333333333331e-01\n"
+        "a_0 3.3333333333333331e-01\na_1 0\n",
+        "=obj= 0.333333333333\na_0 0.333333333333\n",
+        "\ufeff\r\na_1\t0\r\n\r\n  a_0   0.333333333333",
+    ],
+)
+def test_a_name_and_a_value_on_each_line(text, tmp_path):
+    (tmp_path / "a.sol").write_bytes(text.encode())
+    assert read_solution_file(tmp_path / "a.sol", PAIR).x == pytest.approx([1 / 3, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a_0 1\na_0 2\n", "'a_0' twice"),
+        ("a_0 1\nb_0 2\n", "no column 'b_0'"),
+        ("a_0 0,5\n", "0,5"),
+        ("a_0 1 2\n", "a name and a value"),
+        ("# Objective value = 7\na_0 1\n", "states an objective of 7"),
+    ],
+)
+def test_a_bad_plain_file_is_refused(text, words, tmp_path):
+    (tmp_path / "a.sol").write_text(text)
+    with pytest.raises(InputError, match=words):
+        read_solution_file(tmp_path / "a.sol", PAIR)

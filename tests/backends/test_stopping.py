@@ -14,8 +14,10 @@ import pytest
 from scipy import sparse
 
 from kblp_backends import Status, _mps
+from kblp_backends._process import workspace
+from kblp_backends.backend import Stopwatch
 from tests.backends.programs import random_program, slow_program
-from tests.solvers import require
+from tests.solvers import GENERAL, require
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -58,7 +60,7 @@ def slow_quadratic():
 @pytest.mark.parametrize(
     ("name", "make", "options"),
     [
-        *[(name, slow_program, {}) for name in ("highs", "scipy", "glpk", "cbc")],
+        *[(name, slow_program, {}) for name in GENERAL],
         ("highs", slow_program, {"solver": "pdlp", "kkt_tolerance": 1e-10}),
         ("highs", slow_quadratic, {}),
         ("highs", slow_quadratic, {"solver": "qpasm"}),
@@ -88,6 +90,13 @@ def test_ctrl_c_stops_the_solver(name, make, options, nothing_left):
         signal.signal(signal.SIGINT, handler)
     interrupter.join()
     assert backend.solve(random_program(0)).status is Status.OPTIMAL
+
+
+def test_a_solver_that_a_child_has_started_is_stopped_too(nothing_left):
+    with workspace() as space:
+        space.run(["sh", "-c", "sleep 99 >/dev/null 2>&1 & echo $! >pid"], Stopwatch())
+        grandchild = psutil.Process(int((space.folder / "pid").read_text()))
+    wait_until(lambda: not alive(grandchild))
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])

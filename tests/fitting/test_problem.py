@@ -1,5 +1,6 @@
 """What Problem accepts, and how it refuses the rest."""
 
+import inspect
 import pickle
 import subprocess
 import sys
@@ -213,3 +214,36 @@ def test_importing_and_solving_load_no_heavy_library():
 def test_an_assignment_is_an_error():
     with pytest.raises(AttributeError, match=r"'C'.*replace\(C="):
         problem().C = 100
+
+
+def test_replace_changes_only_what_it_is_given():
+    frame = pd.DataFrame({"dose": [0.0, 1, 2, 3]})
+    y = np.array([0.0, 2, 1, 3])
+    arguments = {"kernel": kblp.Gaussian(1), "sample_weight": [1, 2, 0, 1], "linear": True}
+    first = kblp.Problem(frame, y, knowledge=iter(["increasing(dose)"]), C=0.1, **arguments)
+    wanted = kblp.Problem(frame, y, knowledge="increasing(dose)", C=100, **arguments).solve()
+    before = first.solve().objective
+    y[:] = frame["dose"] = 0.0  # which the problem must not see
+    assert first.replace(C=100).solve().objective == wanted.objective
+    assert first.solve().objective == before != wanted.objective
+    with pytest.raises(kblp.InputError, match=r"no argument 'c'; choose from .*, C,"):
+        first.replace(c=100)
+    with pytest.raises(kblp.InputError, match="C must"):
+        first.replace(C=-1)
+
+
+def test_replace_knows_every_argument():
+    assert problem()._arguments.keys() == inspect.signature(kblp.Problem).parameters.keys()
+
+
+def test_automatic_centres_are_the_estimators():
+    X, y = np.linspace(0, 1, 20)[:, None], np.linspace(0, 1, 20) ** 2
+    shared = {"knowledge": "x1 >= 3 => f <= 2*sin(3*x1)", "domain": [(0, 5)], "C": 10}
+    shared |= {"kernel": kblp.Gaussian(4), "linear": True}
+    model = kblp.Problem(X, y, centers="auto", **shared).solve()
+    assert model.objective == pytest.approx(
+        kblp.KnowledgeRegressor(**shared).fit(X, y).model_.objective
+    )
+    assert model.centers.max() > 3
+    with pytest.raises(kblp.InputError, match='centers must be "auto"'):
+        kblp.Problem(X, y, centers="grid", **shared)

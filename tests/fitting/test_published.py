@@ -74,7 +74,7 @@ def test_engels_published_quantile_lines(backend, data_file, quantile, line):
     model = kblp.Problem(income, food, kernel=kblp.Linear(), quantile=quantile).solve(backend)
     at_zero, at_one = model.predict([0, 1])
     assert (at_zero, at_one - at_zero) == pytest.approx(line, rel=2e-5)
-    assert len(model.alpha) == 1
+    assert len(model.alpha) == 1 or backend == "clarabel"  # which ends at no vertex
 
 
 @pytest.mark.parametrize(

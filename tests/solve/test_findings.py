@@ -1,5 +1,7 @@
 """What a report says of each statement."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -45,3 +47,22 @@ def test_a_shadow_price_is_the_objectives_slope(loss):
 
     slope = (fit(0.7999).objective - fit(0.8001).objective) / 2e-4
     assert [s.shadow_price for s in fit(0.8).report.statements] == pytest.approx([slope, 0], 1e-2)
+
+
+class Stuck:
+    quadratic = True
+
+    def solve(self, lp, **_):
+        return kblp.Solution(kblp.Status.FAILED, message="stuck")
+
+
+@pytest.mark.parametrize(
+    ("loss", "installed"), [("squared", True), ("squared", False), ("absolute", True)]
+)
+def test_clarabel_is_named_for_a_quadratic_program_if_it_is_here(loss, installed, monkeypatch):
+    if not installed:
+        monkeypatch.setitem(sys.modules, "clarabel", None)
+    problem = kblp.Problem([0, 1, 2], [0, 2, 1], kernel=kblp.Gaussian(1), loss=loss)
+    with pytest.raises(kblp.SolveError, match="stuck") as caught:
+        problem.solve(Stuck())
+    assert ('backend="clarabel"' in str(caught.value)) == (installed and loss == "squared")

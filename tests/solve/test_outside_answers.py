@@ -87,7 +87,7 @@ def shaped():
     return kblp.Problem(x, np.sin(x), kernel=kblp.Gaussian(2), C=5, knowledge=rules)
 
 
-@pytest.mark.parametrize("solver", ["glpk", "cbc short", "highs"])
+@pytest.mark.parametrize("solver", ["glpk", "cbc short", "highs", "scip"])
 @pytest.mark.parametrize(
     "make", [capped, lambda: capped(None), shaped, lambda: on_tower_data(is_tower(10, nu=30), n=6)]
 )
@@ -97,7 +97,7 @@ def test_round_trip(solver, make, tmp_path):
     assert model.gap <= 1e-6
 
 
-@pytest.mark.parametrize("solver", ["glpk", "cbc short", "highs"])
+@pytest.mark.parametrize("solver", ["glpk", "cbc short", "highs", "scip"])
 @pytest.mark.parametrize(
     "other", [lambda: capped(mu=1.1), lambda: capped(scale=1.01), lambda: capped(nu=0.1), shaped]
 )
@@ -122,3 +122,48 @@ def test_a_feasible_point_that_is_not_optimal_is_refused(tmp_path):
     path.write_text("\n".join([f"Optimal - objective value {cost @ x}", *lines, ""]))
     with pytest.raises(kblp.SolveError, match="is not optimal"):
         problem.read_solution(path)
+
+
+def quadratic():
+    return capped(nu=30).replace(loss="squared", penalty="l2")
+
+
+def unrestricted():
+    known = kblp.Knowledge(
+        lower=cap, where=lambda P: P[:, 0], mesh=kblp.Grid(BOX, 8), restrict=False
+    )
+    return on_tower_data(replace(known, nu=100), n=6)
+
+
+@pytest.mark.parametrize("solver", ["glpk dual", "cbc dual", "highs"])
+@pytest.mark.parametrize(
+    "make",
+    [lambda: capped(None), shaped, unrestricted, lambda: on_tower_data(is_tower(10, nu=30), n=6)],
+)
+def test_round_trip_through_the_dual(solver, make, tmp_path):
+    model = make().read_solution(solve_outside(solver, make().to_lp("dual"), tmp_path))
+    assert model.objective == pytest.approx(make().solve().objective, rel=1e-6)
+    assert model.report.status == "optimal"
+
+
+@pytest.mark.parametrize("make", [capped, quadratic])
+def test_a_solution_of_the_dual_in_memory(make):
+    problem = make()
+    solution = kblp.get_backend("clarabel").solve(problem.to_lp("dual"))
+    assert problem.read_solution(solution).objective == pytest.approx(problem.solve().objective)
+    with pytest.raises(kblp.InputError, match="only the primal may be edited"):
+        problem.read_solution(solution, edited=True)
+
+
+@pytest.mark.parametrize("solver", ["cbc short", "scip"])
+def test_an_answer_to_the_dual_needs_its_duals(solver, tmp_path):
+    with pytest.raises(kblp.InputError, match=r"answers the dual.*has none"):
+        capped().read_solution(solve_outside(solver, capped().to_lp("dual"), tmp_path))
+
+
+@pytest.mark.parametrize("solver", ["glpk dual", "cbc dual"])
+@pytest.mark.parametrize("other", [lambda: capped(mu=1.1), lambda: capped(nu=0.1)])
+def test_another_problems_dual_is_refused(solver, other, tmp_path):
+    path = solve_outside(solver, other().to_lp("dual"), tmp_path)
+    with pytest.raises(kblp.KblpError, match=re.escape(str(path))):
+        capped().read_solution(path)

@@ -90,6 +90,12 @@ def tolerance(case, claim):
     return TOL * case.y_scale * claim.size(spread)
 
 
+def rounding_cost(case, *models):
+    """Return what soft rules cost where they are missed by no more than the rounding in y."""
+    level = 16 * reference.EPS * abs(case.y[case.tame]).max()
+    return sum(s.cost for m in models for s in m.report.statements if s.worst <= level)
+
+
 def function_of(case, model):
     """Return f(X, axes), and a like function that bounds the rounding in it."""
     if case.basis == "gam":

@@ -93,7 +93,7 @@ def _on_its_face(lp: DenseProgram, w: Array, u: Array) -> Answer:
     moved[np.append(columns, rows)] += step
     better = Answer(lp.columns.feasible(moved[: len(w)]), lp.cost.clip(moved[len(w) :]))
     # Between rows that nearly coincide, the step can ruin the duals and hardly move the objective.
-    widening = _gap(lp, better) - _gap(lp, Answer(w, u))
+    widening = estimated_gap(lp, better) - estimated_gap(lp, Answer(w, u))
     return better if widening <= _ERRORS[1] * lp.objective(w) else Answer(w, u)
 
 
@@ -121,7 +121,7 @@ def _newton_step(matrix: Array, q: Array, squared: Mask, primal: Array, dual: Ar
     return np.append(dw, du / root)
 
 
-def _gap(lp: DenseProgram, answer: Answer) -> float:
+def estimated_gap(lp: DenseProgram, answer: Answer) -> float:
     """Estimate the duality gap. The check computes the real one."""
     penalised = lp.columns.penalised
     correlation = answer.u @ lp.matrix.entries
@@ -129,7 +129,7 @@ def _gap(lp: DenseProgram, answer: Answer) -> float:
     violation[lp.columns.v] = correlation[lp.columns.v]
     conjugates = lp.cost.conjugate(answer.u) + lp.penalty.conjugate(correlation[penalised])
     bound = (lp.target @ answer.u - conjugates) / (1 + violation.max(initial=0.0))
-    return lp.objective(answer.w) - float(bound)
+    return abs(lp.objective(answer.w) - float(bound))  # only infeasible duals overshoot
 
 
 def _least_squares(matrix: Array, right: Array) -> Array:

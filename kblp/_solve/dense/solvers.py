@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import kblp_backends
 from kblp._program import equation10
 from kblp._program.dense import Answer, DenseProgram, Start
 from kblp._solve.dense.interior import solve_interior
-from kblp._solve.dense.polish import polish
+from kblp._solve.dense.polish import estimated_gap, polish
 from kblp._solve.run import DenseSolver, OutOfTime, Run
 from kblp._util.errors import InputError, SolveError
 from kblp._util.matrices import Stored
@@ -134,6 +135,8 @@ class General:
         scaled = replace(lp, matrix=matrix, target=target / scale, cost=cost)
         near = None if start is None else (start.w - origin) * sizes / scale
         answer = polish(scaled, self._solve_dense(scaled, run, near))
+        if estimated_gap(scaled, answer) > run.tol * scaled.objective(answer.w):
+            answer = _with_better_duals(scaled, answer, run)
         return Answer(origin + scale * answer.w / sizes, answer.u / gain)
 
     def solve(self, program: LinearProgram, run: Run, duals: Array | None = None) -> Solution:
@@ -183,3 +186,12 @@ class General:
         if values is None or np.shape(values) != like.shape or not np.isfinite(values).all():
             raise SolveError(f"back end {self.name!r} returned missing or non-finite values")
         return np.asarray(values, dtype=float)
+
+
+def _with_better_duals(lp: DenseProgram, answer: Answer, run: Run) -> Answer:
+    """Let kblp's own solver bound the optimum, if it does so better. The coefficients stay.
+
+    Where the duals are not unique, an interior point can end on huge ones that have few digits.
+    """
+    own = Answer(answer.w, Interior()(lp, run, run.accuracy, None).u)
+    return min(answer, own, key=partial(estimated_gap, lp))

@@ -43,8 +43,8 @@ class Certificate:
         return max(self.violation, self.gap)
 
 
-def certify(lp: LinearProgram, x: Array, duals: Array) -> Certificate:
-    """Judge a point and some duals. The point must be within its columns' bounds."""
+def certify(lp: LinearProgram, x: Array, duals: Array, constant: float = 0.0) -> Certificate:
+    """Judge a point within its columns' bounds, and some duals. `constant` adds to the cost."""
     values = lp.A @ x
     allowed = values.clip(lp.row_lower, lp.row_upper)
     violation = (np.abs(values - allowed) - _ROUNDING * np.abs(allowed)).max(initial=0.0)
@@ -65,7 +65,7 @@ def certify(lp: LinearProgram, x: Array, duals: Array) -> Certificate:
 
     loose = ~held & (force > 0)
     share = (force[loose] / prices[loose]).max(initial=0.0) if prices[loose].all() else math.inf
-    objective = lp.objective(x)
+    objective = lp.objective(x) + constant
     size = abs(objective) or 1.0
     gap = max(slack - rounding, 0.0) / size + share * max(prices @ np.abs(x) / size, 1.0)
     return Certificate(x, y, objective, float(violation), float(gap) if gap < 1 else 1.0)

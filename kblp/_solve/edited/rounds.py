@@ -1,6 +1,7 @@
 """A round under the user's edit: a general back end solves the whole edited program."""
 
 from dataclasses import dataclass, fields, replace
+from itertools import starmap
 from typing import NoReturn
 
 import numpy as np
@@ -11,7 +12,7 @@ from kblp._program.program import Program
 from kblp._solve.check import Checked, Solved, check
 from kblp._solve.dense.solvers import General, second_opinion
 from kblp._solve.edited.certificate import Certificate, certify
-from kblp._solve.edited.polish import polished
+from kblp._solve.edited.polish import polished, repaired
 from kblp._solve.run import Run
 from kblp._util.errors import InfeasibleKnowledge, SolveError
 from kblp._util.numerics import EPS, Array
@@ -55,7 +56,7 @@ class EditedRounds:
         run.log.rounds += 1
         with run.log.timing("assembly"):
             edited = Edited(self.lp, self._editor)
-        program, solution = self._optimum(edited.program)
+        program, solution = self._optimum(edited.balanced.program)
         best = self._best(edited, program, solution)
         run.log.say(f"round {run.log.rounds}: edited {program!r}, gap {best.gap:.1e}")
         if best.violation > run.tol:
@@ -69,7 +70,7 @@ class EditedRounds:
                 f"{quoted(names_of(own.broken))}. If the edit loosens its rows, soften the rule "
                 "instead; else f's terms are too large to be added up, so leave them a cost"
             )
-        objective = edited.cost_unit * best.objective
+        objective = edited.balanced.cost_unit * best.objective
         change = objective - own.objective
         checked = _CheckedEdit(
             **{field.name: getattr(own, field.name) for field in fields(own)},
@@ -106,7 +107,7 @@ class EditedRounds:
             upper = np.minimum(program.col_upper, np.maximum(program.col_lower, 0.0) + _FAR)
             program = replace(program, col_lower=lower, col_upper=upper)
             solution = self._solver.solve(program, self._run)
-        if solution.status is Status.INFEASIBLE and not self._unbounded:
+        if solution.status is Status.INFEASIBLE and not self._unbounded and self._empty(program):
             raise InfeasibleKnowledge(
                 f"the edit makes the program infeasible, says back end {self._solver.name!r}. The "
                 "knowledge can be met without it, so your rows or bounds clash with each other or "
@@ -117,6 +118,11 @@ class EditedRounds:
             self._fail(program, f"has status {solution.status.value!r} ({solution.message})")
         return program, solution
 
+    def _empty(self, program: LinearProgram) -> bool:
+        """Tell whether HiGHS, too, finds no point of a program that was called infeasible."""
+        search = replace(program, c=0 * program.c, Q=None)
+        return General("highs").solve(search, self._run).status is not Status.OPTIMAL
+
     def _best(self, edited: Edited, program: LinearProgram, solution: Solution) -> Certificate:
         """Return the solver's answer or a polished one, whichever is shown to be closer."""
         x = self._solver.checked(solution.x, program.c)
@@ -126,17 +132,18 @@ class EditedRounds:
         if duals is None:
             duals = np.zeros(len(program.row_lower))
         duals = self._solver.checked(duals, program.row_lower)
-        found = [certify(program, edited.completed(x), duals)]
+
+        def judged(x: Array, duals: Array) -> Certificate:
+            return certify(program, edited.completed(_tidy(x)), duals, edited.balanced.constant)
+
+        found = [judged(x, duals)]
         for _ in range(_POLISHES):
-            answers = polished(program, x, duals)
-            found += [certify(program, edited.completed(_tidy(x)), y) for x, y in answers]
+            found += starmap(judged, polished(program, found[-1].x, found[-1].duals))
             if found[-1].error <= self._run.accuracy:
-                break
-            x = found[-1].x
-            duals = found[-1].duals
+                return found[-1]  # which is at a vertex, with the fewest centres
+        found.append(judged(x, repaired(program, x, duals)))
         feasible = [each for each in found if each.violation <= self._run.tol]
-        # Of those that are close enough, the last is at a vertex, with the fewest centres.
-        return min(reversed(feasible or found), key=lambda c: max(c.error, self._run.accuracy))
+        return min(feasible or found, key=lambda each: (each.error, each.objective))
 
     def _fail(self, program: LinearProgram, finding: str) -> NoReturn:
         self.require_bounded()
