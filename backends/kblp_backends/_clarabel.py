@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from kblp_backends._process import is_long, solve_in_child
-from kblp_backends.backend import BuiltInBackend, Options, Stopwatch
+from kblp_backends.backend import TRIVIAL, BuiltInBackend, Options, Stopwatch
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, plain, split_bounds
 from kblp_backends.solution import Solution, Status
@@ -49,20 +49,26 @@ class Clarabel(BuiltInBackend):
 
     def _solve(self, lp: LinearProgram, watch: Stopwatch, options: Options) -> Solution:
         settings = {**SETTINGS, "time_limit": watch.remaining, **options}
-        _configured(settings)  # so that a bad option is refused here
+        if options:
+            _refuse_bad(options, settings)
         if is_long(lp):  # nothing can interrupt a factorisation
             return solve_in_child(partial(_solve_here, plain(lp), settings), watch)
         with watch.solving():
             return _solve_here(lp, settings)
 
 
+def _refuse_bad(options: Options, settings: Options) -> None:
+    """Try the settings on a trivial program, since some are read only as a solve starts."""
+    try:
+        _solve_here(TRIVIAL, settings)
+    except Exception as error:  # Clarabel's own errors have no narrower class
+        raise InputError(f"options: Clarabel refuses {dict(options)}: {error}") from None
+
+
 def _configured(settings: Options) -> Any:
     configured = clarabel.DefaultSettings()
     for option, value in settings.items():
-        try:
-            setattr(configured, option, value)
-        except (AttributeError, TypeError, OverflowError) as error:
-            raise InputError(f"options: Clarabel refuses {option}={value!r}: {error}") from None
+        setattr(configured, option, value)
     return configured
 
 

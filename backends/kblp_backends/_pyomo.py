@@ -17,12 +17,11 @@ import pyomo.environ as pyo
 from pyomo.common.log import LoggingIntercept
 from pyomo.common.tee import capture_output
 from pyomo.common.tempfiles import TempfileManager
-from scipy import sparse
 
 from kblp_backends._process import is_long, solve_in_child
 from kblp_backends._pyomo_model import model_of
 from kblp_backends._pyomo_solvers import known_of
-from kblp_backends.backend import OUT_OF_TIME, BuiltInBackend, Options, Stopwatch
+from kblp_backends.backend import OUT_OF_TIME, TRIVIAL, BuiltInBackend, Options, Stopwatch
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, plain
 from kblp_backends.solution import Solution, Status
@@ -40,8 +39,6 @@ STATUSES = {
 # Pyomo passes options on unchecked, and most solvers only mention a bad one in their logs.
 COMPLAINT = re.compile(r"unknown|invalid|illegal|error|no match|not one of", re.IGNORECASE)
 ERROR = re.compile(r"ERROR: *(.*)")
-ONE = np.ones(1)
-TRIVIAL = LinearProgram(ONE, sparse.eye_array(1, format="csr"), ONE, ONE, 0 * ONE, 2 * ONE)
 # Of a row's size, and far beyond any solver's tolerance. If HiGHS refuses the rows, as it does if
 # an entry reaches 1e15, Pyomo goes on to solve without them.
 ROW_ERROR = 1e-3

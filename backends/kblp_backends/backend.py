@@ -9,6 +9,9 @@ from numbers import Real
 from time import perf_counter
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
+import numpy as np
+from scipy import sparse
+
 from kblp_backends.errors import InputError
 from kblp_backends.program import LinearProgram, require_linear
 from kblp_backends.solution import Solution, Status
@@ -19,6 +22,9 @@ DUAL_TOLERANCE = 1e-9
 # The longest single wait, in seconds. On Windows, Ctrl-C is noticed only between waits.
 POLL = 0.1
 OUT_OF_TIME = Solution(Status.TIME_LIMIT, message="Time limit reached")
+_ONE = np.ones(1)
+# Minimise x with x = 1: a program on which to try a user's options.
+TRIVIAL = LinearProgram(_ONE, sparse.eye_array(1, format="csr"), _ONE, _ONE, 0 * _ONE, 2 * _ONE)
 
 Options: TypeAlias = Mapping[str, object]
 
@@ -133,18 +139,22 @@ class BuiltInBackend(ABC):
     ) -> Solution:
         """Test a claim that there is no optimum, by looking for any point of the program.
 
-        Beside a huge cost CBC and Clarabel call a feasible program infeasible, and several solvers
-        say "unbounded" before they know that there is a point.
+        CBC and Clarabel call a feasible program infeasible beside a huge cost, and HiGHS's interior
+        point does if the answer is huge. Several solvers say "unbounded" before they know that
+        there is a point. So the search has no costs, and uses the `fallback`'s method.
         """
         if found.status not in (Status.INFEASIBLE, Status.UNBOUNDED):
             return found
-        search = self._solve(replace(lp, c=0 * lp.c, Q=None), watch, options)
+        search = self._solve(replace(lp, c=0 * lp.c, Q=None), watch, {**self.fallback, **options})
         if search.status in (Status.INFEASIBLE, Status.UNBOUNDED):
             return replace(search, status=Status.INFEASIBLE)
         if search.status is not Status.OPTIMAL:
             return search
         if found.status is Status.INFEASIBLE:
-            return Solution(Status.FAILED, message=f"{found.message}, but only with its costs")
+            return Solution(
+                Status.FAILED,
+                message=f"{found.message}, but a search without the costs finds a point",
+            )
         return found
 
     @abstractmethod

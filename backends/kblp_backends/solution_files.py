@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -26,9 +27,10 @@ PRINTED_ABSOLUTE = 1e-8
 GLPK_HEADER = re.compile(r"s (?:bas|ipt) (\d+) (\d+) ([a-z](?: [a-z])?) (\S+)")
 CBC_HEADER = re.compile(r"(.+) - objective value +(\S+)")
 # Gurobi's, SCIP's, and that of MIPLIB's files.
-PLAIN_OBJECTIVE = re.compile(r"(?:# *objective value *=|objective value:|=obj=)\s*(\S+)", re.I)
+PLAIN_OBJECTIVE = re.compile(r"(?:# *objective value *=|objective value:|=obj=)", re.I)
 PLAIN_VALUE = re.compile(r"(\S+)\s+(\S+)(?:\s+\(obj:\S+\))?")  # SCIP adds the column's cost
 SCIP_STATUS = "solution status:"
+SCIP_QUADRATIC = "qmatrixvar"  # the column in which SCIP holds a quadratic cost
 STATUS_WORDS = {
     "optimal solution found": Status.OPTIMAL,
     "infeasible": Status.INFEASIBLE,
@@ -79,10 +81,8 @@ class SolutionFile:
         duals = self.solution.duals
         with _naming(self.path):
             if x is not None:
-                names = self.columns
-                if self.omits_zeros and names is not None:
-                    x, names = _with_zeros(x, names, columns.names, extended)
-                x = _ours("columns", x, names, columns.names, extended)
+                pick = _with_zeros if self.omits_zeros else partial(_ours, "columns")
+                x = pick(x, self.columns, columns.names, extended)
                 if not extended and self.objective is not None:
                     _check_objective(self.objective, lp, x)
             if duals is not None:
@@ -198,8 +198,8 @@ def _parse_plain(lines: list[str]) -> SolutionFile:
             status = STATUS_WORDS.get(message, Status.FAILED)
             if status is not Status.OPTIMAL:
                 return SolutionFile(Solution(status, message=message))
-        elif stated := PLAIN_OBJECTIVE.fullmatch(line):
-            objective = float(stated[1])
+        elif PLAIN_OBJECTIVE.match(line):
+            objective = float(PLAIN_OBJECTIVE.sub("", line))
         elif line and not line.startswith("#"):
             pairs.append(PLAIN_VALUE.fullmatch(line))
     found = [pair.groups() for pair in pairs if pair]
@@ -268,17 +268,18 @@ def _numbers(words: list[str]) -> Vector:
 
 
 def _with_zeros(
-    values: Vector, names: list[str], wanted: list[str], extended: bool
-) -> tuple[Vector, list[str]]:
-    """Add a 0 for each of the program's columns that a file leaves out."""
+    values: Vector, names: list[str] | None, wanted: list[str], extended: bool
+) -> Vector:
+    """Return the values of the program's columns, with 0 for each that a file leaves out."""
+    assert names is not None
     listed = set(names)
     if len(listed) < len(names):
         raise ValueError(f"it lists {Counter(names).most_common(1)[0][0]!r} twice")
-    strangers = listed.difference(wanted)
+    strangers = listed.difference(wanted, [SCIP_QUADRATIC])
     if strangers and not extended:
         raise ValueError(f"the program has no column {min(strangers)!r}")
-    absent = [name for name in wanted if name not in listed]
-    return np.pad(values, (0, len(absent))), names + absent
+    by_name = dict(zip(names, values, strict=True))
+    return np.array([by_name.get(name, 0.0) for name in wanted])
 
 
 def _ours(

@@ -6,6 +6,7 @@ from the rows that have one, each other row from the columns that have one, and 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,8 @@ from kblp._util.numerics import Array, or_one
 from kblp_backends import LinearProgram
 
 _STEPS = 4  # how far from kblp's rows a unit is handed on; beyond that the user's own must do
+_INFINITE = 1e20  # many solvers take such a bound for none, so people write it for that
+_BOUNDS = ("row_lower", "row_upper", "col_lower", "col_upper")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,19 @@ class Balanced(InUnits):
     origin: Array
     constant: float
     cost_unit: float
+
+    def row_sizes(self, x: Array, own_rows: int) -> Array:
+        """Return what each row's violation is relative to: 1, or less for a row of the user's.
+
+        Its largest entry may be on a variable that is 0, so what its terms come to at x counts.
+        """
+        added = abs(self.program.A[own_rows:])
+        inverse = sparse.csr_array(
+            (_reciprocal(added.data), added.indices, added.indptr), added.shape
+        )
+        least = _reciprocal(_largest(inverse, axis=1))
+        terms = np.maximum(added @ np.abs(x), least)
+        return np.append(np.ones(own_rows), or_one(terms).clip(max=1.0))
 
     def point(self, x: Array) -> Array:
         """Return a point of this program as one of the other."""
@@ -48,7 +64,8 @@ def balanced(changed: LinearProgram, exported: Export, lp: Program) -> Balanced:
     scaled = in_units(_from(origin, changed), rows, columns).program
     unit = _cost_unit(scaled, exported, lp)
     Q = None if scaled.Q is None else scaled.Q * (1 / unit)
-    program = replace(scaled, c=scaled.c / unit, Q=Q)
+    bounds: Any = {name: _or_infinite(getattr(scaled, name)) for name in _BOUNDS}
+    program = replace(scaled, c=scaled.c / unit, Q=Q, **bounds)
     return Balanced(program, rows, columns, origin, changed.objective(origin) / unit, unit)
 
 
@@ -66,29 +83,56 @@ def _from(origin: Array, lp: LinearProgram) -> LinearProgram:
 
 
 def _units(changed: LinearProgram, exported: Export, lp: Program) -> tuple[Array, Array]:
-    """Return the size of each row and of each column, as a power of two."""
-    sizes = np.zeros(len(exported.row_units))  # 0 until it is known
-    sizes[exported.rows["data"]] = lp.data.unit
-    knowledge = lp.blocks[1:]
-    sizes[exported.rows["knowledge"]] = np.repeat(
-        [b.unit for b in knowledge], [*map(len, knowledge)]
-    )
-    rows = np.pad(sizes / exported.row_units, (0, changed.A.shape[0] - len(sizes)))
+    """Return the size of each row and of each column, as a power of two.
+
+    Until a size is known, it is held as 0.
+    """
     entries = abs(changed.A)
-
-    def fitting(rows: Array) -> Array:
-        return _reciprocal((sparse.diags_array(_reciprocal(rows)) @ entries).max(axis=0).toarray())
-
-    # The basis's own columns share the unit of the largest, since one may be too faint to matter.
+    rows = np.pad(_own_row_sizes(exported, lp), (0, entries.shape[0] - len(exported.row_units)))
+    columns = _column_sizes(entries, rows)
+    # The basis's own columns all take the size of the widest, since one may be too faint to matter.
     own = slice(lp.columns.own)
-    columns = fitting(rows)
-    widest = _reciprocal(columns[own] * exported.column_units[own]).max(initial=0.0)
-    columns[own] = 1 / (widest or 1 / lp.data.unit) / exported.column_units[own]
+    in_users_units = columns[own] * exported.column_units[own]
+    size = min(in_users_units[in_users_units > 0], default=lp.data.unit)
+    columns[own] = size / exported.column_units[own]
+
+    others = (span for span in exported.columns.values() if span.start >= lp.basis.size)
+    kinds = [slice(lp.basis.size), *others, slice(len(exported.c), None)]
     for _ in range(_STEPS):
-        reached = (entries @ sparse.diags_array(columns)).max(axis=1).toarray()
-        rows = np.where(rows > 0, rows, reached)
-        columns = np.where(columns > 0, columns, fitting(rows))
-    return _power_of_two(or_one(rows)), _power_of_two(or_one(columns))
+        rows = np.where(rows > 0, rows, _row_sizes(entries, columns, kinds))
+        columns = np.where(columns > 0, columns, _column_sizes(entries, rows))
+    columns = or_one(columns)
+    rows = np.where(rows > 0, rows, _row_sizes(entries, columns, kinds))
+    return _power_of_two(or_one(rows)), _power_of_two(columns)
+
+
+def _own_row_sizes(exported: Export, lp: Program) -> Array:
+    """Return the sizes of the rows of data and of knowledge, in the export's units."""
+    sizes = np.zeros(len(exported.row_units))
+    sizes[exported.rows["data"]] = lp.data.unit
+    blocks = lp.blocks[1:]
+    sizes[exported.rows["knowledge"]] = np.repeat([b.unit for b in blocks], [*map(len, blocks)])
+    return sizes / exported.row_units
+
+
+def _column_sizes(entries: sparse.csr_array, rows: Array) -> Array:
+    """Return how far each variable must move to move some row by that row's size."""
+    return _reciprocal(_largest(sparse.diags_array(_reciprocal(rows)) @ entries, axis=0))
+
+
+def _row_sizes(entries: sparse.csr_array, columns: Array, kinds: list[slice]) -> Array:
+    """Return how far the weakest kind of variable in each row moves it. A huge M must not count."""
+    terms = sparse.csr_array(entries @ sparse.diags_array(columns))
+    by_kind = np.array([_largest(terms[:, kind], axis=1) for kind in kinds])
+    return _reciprocal(_reciprocal(by_kind).max(axis=0))
+
+
+def _largest(entries: Any, axis: int) -> Array:
+    return entries.max(axis=axis).toarray() if entries.nnz else np.zeros(entries.shape[1 - axis])
+
+
+def _or_infinite(bounds: Array) -> Array:
+    return np.where(np.abs(bounds) >= _INFINITE, np.copysign(np.inf, bounds), bounds)
 
 
 def _cost_unit(scaled: LinearProgram, exported: Export, lp: Program) -> float:
@@ -103,7 +147,7 @@ def _cost_unit(scaled: LinearProgram, exported: Export, lp: Program) -> float:
 
 def _reciprocal(sizes: Array) -> Array:
     """Return 1/size, or 0 for a size that is not known."""
-    return np.divide(1.0, sizes, out=np.zeros(len(sizes)), where=sizes > np.finfo(float).tiny)
+    return np.divide(1.0, sizes, out=np.zeros(sizes.shape), where=sizes > np.finfo(float).tiny)
 
 
 def _power_of_two(sizes: Array) -> Array:

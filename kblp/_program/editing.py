@@ -5,15 +5,20 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from kblp._program import equation10
-from kblp._program.balance import balanced
+from kblp._program.balance import Balanced, balanced
 from kblp._program.export import Export, ReadPoints, export, laid_out
 from kblp._program.program import Program, split_like
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, spans
+from kblp._util.limits import require_memory
+from kblp._util.numerics import Array, or_one, spans
 from kblp_backends import LinearProgram
 from kblp_backends.program import plain
+
+_ROUNDED_UNITS = 4  # by how much units that are powers of two can seem to raise a cost
+_CONCAVITY = 1e-12  # of Q's largest eigenvalue: a negative one that is smaller is rounding
 
 Edit: TypeAlias = Callable[[Export], LinearProgram]
 
@@ -32,18 +37,46 @@ class Edited:
     Attributes
     ----------
     balanced
-        That program in units that suit a solver. Huge prices are capped as they are in the round's
-        program, but hard rows are hard.
+        That program in units that suit a solver. Hard rows are hard.
+    priced
+        The round's program, at the prices that `balanced` has. A huge one is still capped, unless
+        the edit has changed it, but as far above the edit's costs as it was above kblp's.
     """
 
     def __init__(self, lp: Program, editor: Editor) -> None:
         self._lp = lp
         self._written = laid_out(lp, "primal")
         statements = dict.fromkeys(block.statement for block in lp.blocks if block.statement)
-        self._exported = export(lp, [*statements], "primal", editor.read_points)
-        self._slacks = equation10.Slacks(self._exported, self._written.columns.size)
-        changed = self._capped(_edited(editor.edit, self._exported))
-        self.balanced = balanced(changed, self._exported, self._written)
+        self._exported = exported = export(lp, [*statements], "primal", editor.read_points)
+        # Before the edit, which may change the export in place.
+        self._slacks = equation10.Slacks(exported, self._written.columns.size)
+        given = exported.c.copy()
+        counts = (len(block) * len(block.sides()) for block in lp.blocks[1:])
+        self._z = spans([exported.columns["z"].start, *counts])[1:]
+
+        changed = _edited(editor.edit, exported)
+        whole = balanced(changed, exported, self._written)
+        rise = self._rise_of_costs(whole)
+        blocks = []
+        c = whole.program.c.copy()
+        for block, z in zip(lp.blocks[1:], self._z, strict=True):
+            if not block.hard:
+                as_given = np.array_equal(changed.c[z], given[z])
+                block = block.at_price(rise * block.price if as_given else block.nu)
+                c[z] *= block.price / block.nu
+            blocks.append(block)
+        self.priced = lp.with_blocks([lp.data, *blocks])
+        self.balanced = replace(whole, program=replace(whole.program, c=c))
+
+    def row_sizes(self, x: Array) -> Array:
+        """Return what each row's violation is relative to."""
+        return self.balanced.row_sizes(x, len(self._exported.row_units))
+
+    def knowledge_costs(self, x: Array) -> list[float]:
+        """Return what the z of each block of knowledge costs, as the edit has it."""
+        balanced = self.balanced
+        values = balanced.point(x) / balanced.column_units
+        return [balanced.cost_unit * float(balanced.program.c[z] @ values[z]) for z in self._z]
 
     def completed(self, x: Array) -> Array:
         """Return x within its bounds, and paying in full for what it misses of kblp's rows."""
@@ -86,15 +119,13 @@ class Edited:
         units = self.balanced.column_units[own] * self._exported.column_units[own]
         return np.asarray(self.balanced.cost_unit * sums / units)
 
-    def _capped(self, changed: LinearProgram) -> LinearProgram:
-        """Lower the cost of each z by the factor by which its block's price is capped."""
-        sides = [side for block in self._lp.blocks[1:] for side in block.sides()]
-        c = changed.c.copy()
-        z = c[self._exported.columns["z"]]
-        for side, rows in zip(sides, spans(map(len, sides)), strict=True):
-            if not side.hard:
-                z[rows] *= side.price / side.nu
-        return replace(changed, c=c)
+    def _rise_of_costs(self, whole: Balanced) -> float:
+        """Return the largest cost but z's, over the ordinary price, if that is more than 1."""
+        program = whole.program
+        costs = np.abs(program.c) + (0.0 if program.Q is None else program.Q.diagonal())
+        largest = whole.cost_unit * np.delete(costs, self._exported.columns["z"]).max()
+        ordinary = self._lp.ordinary_price * self._lp.data.unit
+        return max(float(largest / ordinary) / _ROUNDED_UNITS, 1.0)
 
 
 def _edited(edit: Edit, exported: Export) -> LinearProgram:
@@ -109,4 +140,18 @@ def _edited(edit: Edit, exported: Export) -> LinearProgram:
             f"edit was given {exported!r} and returned {changed!r}; keep kblp's rows and columns, "
             "and put yours after them"
         )
-    return plain(changed)  # which also checks an array that was set in place
+    checked = plain(changed)  # anew, in case an array was set in place
+    if checked.Q is not None:
+        _require_convex(checked.Q)
+    return checked
+
+
+def _require_convex(Q: sparse.csr_array) -> None:
+    """Refuse a Q with a negative eigenvalue, under which weak duality bounds nothing."""
+    coupled = np.unique((Q - sparse.diags_array(Q.diagonal())).nonzero()[0])
+    require_memory(16 * len(coupled) ** 2, "the test of the edit's Q", "couple fewer variables")
+    roots = np.sqrt(or_one(Q.diagonal()[coupled]))
+    eigenvalues = np.linalg.eigvalsh(Q[coupled][:, coupled].toarray() / np.outer(roots, roots))
+    unsupported = (Q.diagonal()[coupled] == 0).any()
+    if unsupported or eigenvalues.min(initial=0.0) < -_CONCAVITY * eigenvalues.max(initial=0.0):
+        raise InputError("the edit's Q must be positive semidefinite, so that the cost is convex")

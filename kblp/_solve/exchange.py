@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from kblp._data.arrays import as_floats
 from kblp._families.cost import Cost
 from kblp._program import equation10
+from kblp._program.block import names_of
 from kblp._program.dense import Answer, DenseProgram
 from kblp._program.export import laid_out
 from kblp._program.program import Program, split_like
@@ -20,6 +21,7 @@ from kblp._solve.prices import solve_at_true_prices
 from kblp._solve.run import Run
 from kblp._util.errors import InputError, SolveError
 from kblp._util.numerics import Array, require_finite
+from kblp._util.wording import quoted
 from kblp_backends import LinearProgram, Solution, Status
 from kblp_backends.solution_files import SolutionFile
 
@@ -62,6 +64,17 @@ def checked_answer(answer: OutsideAnswer, whole: Program, run: Run, edited: bool
         checked = replace(check(priced, w, u, run.tol), bound=own.checked.bound)
         if checked.gap <= run.tol:
             break
+    if checked.broken:
+        miss = max(checked.violation(k).max() / lp.blocks[k].unit for k in checked.unmet)
+        raise SolveError(
+            f"{name} breaks the hard knowledge {quoted(names_of(checked.broken))} by a relative "
+            f"{miss:.1e}. "
+            + (
+                f"Tighten the solver's tolerance on rows, or accept it with tol={2 * miss:.0e}"
+                if miss < _SOLVERS_ERROR
+                else "Is it another's solution?"
+            )
+        )
     if checked.gap > run.tol and from_file and not edited:
         close = checked.gap < _SOLVERS_ERROR
         raise SolveError(
@@ -75,8 +88,6 @@ def checked_answer(answer: OutsideAnswer, whole: Program, run: Run, edited: bool
                 "Else run glpsol with --nopresol --noscale, or cbc with -scaling off -dualT 1e-9"
             )
         )
-    if checked.broken:
-        raise SolveError(f"{name} breaks hard knowledge by more than tol = {run.tol:g}; raise tol")
     solver = "solution file" if from_file else "outside solution"
     return Solved(checked, "", solver, own.notes, own.doubts)
 
@@ -85,7 +96,11 @@ def _source(answer: OutsideAnswer) -> SolutionFile | Solution:
     if isinstance(answer, str | os.PathLike):
         return SolutionFile.read(answer)
     if isinstance(answer, Solution):
-        return answer
+        given = {"x": answer.x, "duals": answer.duals}
+        arrays: Any = {
+            k: as_floats(v, f"the solution's {k}") for k, v in given.items() if v is not None
+        }
+        return replace(answer, **arrays)
     return Solution(Status.OPTIMAL, as_floats(answer, "the solution"))
 
 

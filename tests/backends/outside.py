@@ -14,7 +14,7 @@ COMMANDS = {
     "glpk interior": f"{GLPSOL} --interior -w answer",
     "cbc": f"{CBC} -printingOptions all -solution answer",
     "cbc short": f"{CBC} -solution answer",
-    "scip": "scip -c 'read {mps} optimize write solution answer quit'",
+    "scip": "scip -c 'set numerics feastol 1e-9 read {mps} optimize write solution answer quit'",
 }
 SOLVERS = [*COMMANDS, "highs"]
 COMMANDS |= {  # for the dual, and for an objective that is near the solvers' usual tolerances

@@ -29,7 +29,7 @@ OPTIONS = {
     "scipy": ({"method": "highs-ds"}, {"primal_feasibility_tolerance": "tight"}),
     "glpk": ({"primal": True, "flip": False}, {"tmlim": "soon"}),
     "cbc": ({"primalSimplex": True, "primalTolerance": 1e-8}, {"scaling": "guess"}),
-    "clarabel": ({"direct_solve_method": "qdldl"}, {"max_iter": "many"}),
+    "clarabel": ({"direct_solve_method": "qdldl"}, {"direct_solve_method": "guess"}),
     "pyomo:highs": ({"solver": "simplex"}, {"solver": "guess"}),
     "pyomo:scip": ({"lp/initalgorithm": "p"}, {"lp/scaling": 7}),
 }
@@ -45,7 +45,7 @@ CRIPPLING = {
 }
 # What some back ends cannot do. Each is asserted, so that the manual's table of them stays true.
 WITHOUT_DUALS = {"pyomo:scip"}
-REFUSES_HUGE_COSTS = {"cbc": "only with its costs", "pyomo:scip": "did not exit normally"}
+REFUSES_HUGE_COSTS = {"cbc": "without the costs", "pyomo:scip": "did not exit normally"}
 REFUSES_HUGE_ENTRIES = {
     "highs": "an entry reaches 1e15",
     "scipy": "Model error",

@@ -167,3 +167,20 @@ def test_another_problems_dual_is_refused(solver, other, tmp_path):
     path = solve_outside(solver, other().to_lp("dual"), tmp_path)
     with pytest.raises(kblp.KblpError, match=re.escape(str(path))):
         capped().read_solution(path)
+
+
+def test_scips_answer_to_a_quadratic_program(tmp_path):
+    problem = kblp.Problem([0, 1, 2], [0, 2, 1], kernel=kblp.Gaussian(1), C=10, loss="squared")
+    model = problem.read_solution(solve_outside("scip", problem.to_lp(), tmp_path))
+    assert model.objective == pytest.approx(problem.solve().objective)
+
+
+def test_a_hard_rule_that_is_just_missed_names_the_tol_that_accepts_it(monkeypatch):
+    monkeypatch.setattr("kblp._solve.exchange.polish_primal", lambda lp, w: w)  # it would mend this
+    rule = kblp.rule("f <= 1.5", mesh=[1])
+    problem = kblp.Problem([0, 1, 2], [0, 2, 1], kernel=kblp.Gaussian(1), C=10, knowledge=rule)
+    lp = problem.to_lp()
+    lp.row_lower[-1] -= 2e-5
+    x = kblp.get_backend("highs").solve(lp).x.tolist()
+    with pytest.raises(kblp.SolveError, match=r"'f <= 1.5' by a relative 2.4e-05.*tol=5e-05"):
+        problem.read_solution(kblp.Solution(kblp.Status.OPTIMAL, x))

@@ -43,32 +43,48 @@ class Certificate:
         return max(self.violation, self.gap)
 
 
-def certify(lp: LinearProgram, x: Array, duals: Array, constant: float = 0.0) -> Certificate:
-    """Judge a point within its columns' bounds, and some duals. `constant` adds to the cost."""
+def certify(
+    lp: LinearProgram, x: Array, duals: Array, constant: float = 0.0, sizes: Array | float = 1.0
+) -> Certificate:
+    """Judge a point within its columns' bounds, and some duals.
+
+    `constant` adds to the cost, and a row's violation is relative to its entry of `sizes`.
+    """
     values = lp.A @ x
     allowed = values.clip(lp.row_lower, lp.row_upper)
-    violation = (np.abs(values - allowed) - _ROUNDING * np.abs(allowed)).max(initial=0.0)
-
+    misses = (np.abs(values - allowed) - _ROUNDING * np.abs(allowed)) / sizes
     y = np.where(np.isinf(pressed(duals, lp.row_lower, lp.row_upper)), 0.0, duals)
-    row_bounds = np.where(y == 0, 0.0, pressed(y, lp.row_lower, lp.row_upper))
     prices = np.abs(lp.c) + (0.0 if lp.Q is None else abs(lp.Q) @ np.abs(x))
-    reduced = reduced_costs(lp, x, y)
-    force = (np.abs(reduced) - _noise(lp, y, prices)).clip(min=0.0)
-    # How far each column could move to any gain: up to its bound, or until its parabola turns.
+    in_columns, share = _slack_in_columns(lp, x, y, prices)
+
+    bounds = np.where(y == 0, 0.0, pressed(y, lp.row_lower, lp.row_upper))
+    in_rows = np.abs(y) @ np.abs(values - bounds)
+    rounding = _ROUNDING * (np.abs(y) @ np.maximum(np.abs(bounds), 1.0) + prices[x != 0].sum())
+    objective = lp.objective(x) + constant
+    size = abs(objective) or 1.0
+    complementarity = max(in_rows + in_columns - rounding, 0.0) / size
+    infeasibility = share * max(prices @ np.abs(x) / size, 1.0)
+    gap = float(complementarity + infeasibility)
+    return Certificate(x, y, objective, float(misses.max(initial=0.0)), gap if gap < 1 else 1.0)
+
+
+def _slack_in_columns(
+    lp: LinearProgram, x: Array, duals: Array, prices: Array
+) -> tuple[float, float]:
+    """Return what the columns could gain, and the share of its price that any other is short by.
+
+    A column can gain until it meets its bound or its parabola turns. The others have neither.
+    """
+    reduced = reduced_costs(lp, x, duals)
+    force = (np.abs(reduced) - _noise(lp, duals, prices)).clip(min=0.0)
     room = np.abs(x - pressed(reduced, lp.col_lower, lp.col_upper))
     if lp.Q is not None and is_diagonal(lp.Q):
         curved = lp.Q.diagonal() > 0
         room[curved] = np.minimum(room[curved], force[curved] / lp.Q.diagonal()[curved])
     held = np.isfinite(room)
-    slack = np.abs(y) @ np.abs(values - row_bounds) + force[held] @ room[held]
-    rounding = _ROUNDING * (np.abs(y) @ np.maximum(np.abs(row_bounds), 1.0) + prices[x != 0].sum())
-
     loose = ~held & (force > 0)
     share = (force[loose] / prices[loose]).max(initial=0.0) if prices[loose].all() else math.inf
-    objective = lp.objective(x) + constant
-    size = abs(objective) or 1.0
-    gap = max(slack - rounding, 0.0) / size + share * max(prices @ np.abs(x) / size, 1.0)
-    return Certificate(x, y, objective, float(violation), float(gap) if gap < 1 else 1.0)
+    return float(force[held] @ room[held]), float(share)
 
 
 def pressed(duals: Array, lower: Array, upper: Array) -> Array:

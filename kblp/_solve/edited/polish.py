@@ -32,7 +32,7 @@ def polished(lp: LinearProgram, x: Array, duals: Array) -> Iterator[tuple[Array,
 
     # In a linear program the two sides are independent, and where the optimum is not unique the
     # rounding in one would drive the other far along it.
-    for coupled in (False, True) if lp.Q is not None else (False,):
+    for coupling in [0.0] if lp.Q is None else [0.0, 1.0]:
         moved = x.copy()
         moved_duals = duals.copy()
         for _ in range(_REFINEMENTS):
@@ -40,8 +40,8 @@ def polished(lp: LinearProgram, x: Array, duals: Array) -> Iterator[tuple[Array,
             misses[n:, 0] = (row_bounds - lp.A @ moved)[rows]
             misses[:n, 1] = -reduced_costs(lp, moved, moved_duals)[free]
             steps = factors.solve(misses)
-            moved[free] += steps[:n] @ [1, coupled]
-            moved_duals[rows] += steps[n:] @ [coupled, 1]
+            moved[free] += steps[:n] @ [1.0, coupling]
+            moved_duals[rows] += steps[n:] @ [coupling, 1.0]
         yield moved, moved_duals
 
 
@@ -53,9 +53,8 @@ def repaired(lp: LinearProgram, x: Array, duals: Array) -> Array:
     """
     rows, free, _ = _active_set(lp, x, duals)
     if lp.Q is not None and is_diagonal(lp.Q):
-        free &= (
-            lp.Q.diagonal() == 0
-        )  # in a curved column, a small reduced cost adds only its square
+        # In a curved column, a small reduced cost adds only its square to the gap.
+        free &= lp.Q.diagonal() == 0
     duals = np.where(rows, duals, 0.0)
     either_sign = lp.row_lower == lp.row_upper
     weights = np.where(either_sign, 1.0, np.minimum(np.abs(duals), 1.0))[rows]

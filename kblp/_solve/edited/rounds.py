@@ -22,6 +22,7 @@ from kblp_backends import LinearProgram, Solution, Status
 # A bound on every column of an unbounded program, whose rows have a size of about 1. It is far
 # enough out to show where f escapes, and leaves a solver the digits to meet the rows.
 _FAR = 1e6
+_BEYOND = 1e2  # times the largest bound of a row, if that is further
 _POLISHES = 4  # each may free a bound or drop a row, where the last shows a dual of the wrong sign
 
 
@@ -63,13 +64,17 @@ class EditedRounds:
             self._fail(program, f"misses a row by a relative {best.violation:.1e}")
 
         w = edited.coefficients(best.x)
-        own = check(self.lp, w, edited.duals(best.duals), run.tol, bounded=False)
+        own = check(edited.priced, w, edited.duals(best.duals), run.tol, bounded=False)
         if own.broken:
             raise SolveError(
                 f"the answer to the edited program breaks the hard knowledge "
                 f"{quoted(names_of(own.broken))}. If the edit loosens its rows, soften the rule "
                 "instead; else f's terms are too large to be added up, so leave them a cost"
             )
+        # A capped block that is met costs nothing. Any other costs what the edit says.
+        each = zip(own.lp.blocks[1:], own.costs[1:], edited.knowledge_costs(best.x), strict=True)
+        costs = [capped if block.capped else paid for block, capped, paid in each]
+        own = replace(own, costs=[own.costs[0], *costs])
         objective = edited.balanced.cost_unit * best.objective
         change = objective - own.objective
         checked = _CheckedEdit(
@@ -82,8 +87,9 @@ class EditedRounds:
         return Solved(replace(checked, edit_cost=edit_cost, bound=bound), "direct")
 
     def grow(self, lp: Program) -> None:
-        """Go on with a program in which some blocks have more rows."""
-        self.lp = lp
+        """Go on with a program in which some blocks have more rows, at the prices it had."""
+        pairs = zip(lp.blocks[1:], self.lp.blocks[1:], strict=True)
+        self.lp = lp.with_blocks([lp.data, *(new.at_price(old.price) for new, old in pairs)])
 
     def choose(self) -> None:
         """Keep every row and column."""
@@ -103,8 +109,10 @@ class EditedRounds:
         if self._unbounded:
             if not any(block.region for block in self.lp.blocks):
                 self.require_bounded()
-            lower = np.maximum(program.col_lower, np.minimum(program.col_upper, 0.0) - _FAR)
-            upper = np.minimum(program.col_upper, np.maximum(program.col_lower, 0.0) + _FAR)
+            bounds = np.abs([program.row_lower, program.row_upper])
+            far = max(_FAR, _BEYOND * bounds[np.isfinite(bounds)].max())
+            lower = np.maximum(program.col_lower, np.minimum(program.col_upper, 0.0) - far)
+            upper = np.minimum(program.col_upper, np.maximum(program.col_lower, 0.0) + far)
             program = replace(program, col_lower=lower, col_upper=upper)
             solution = self._solver.solve(program, self._run)
         if solution.status is Status.INFEASIBLE and not self._unbounded and self._empty(program):
@@ -121,7 +129,7 @@ class EditedRounds:
     def _empty(self, program: LinearProgram) -> bool:
         """Tell whether HiGHS, too, finds no point of a program that was called infeasible."""
         search = replace(program, c=0 * program.c, Q=None)
-        return General("highs").solve(search, self._run).status is not Status.OPTIMAL
+        return General("highs").solve(search, self._run).status is Status.INFEASIBLE
 
     def _best(self, edited: Edited, program: LinearProgram, solution: Solution) -> Certificate:
         """Return the solver's answer or a polished one, whichever is shown to be closer."""
@@ -134,7 +142,8 @@ class EditedRounds:
         duals = self._solver.checked(duals, program.row_lower)
 
         def judged(x: Array, duals: Array) -> Certificate:
-            return certify(program, edited.completed(_tidy(x)), duals, edited.balanced.constant)
+            x = edited.completed(_tidy(x))
+            return certify(program, x, duals, edited.balanced.constant, edited.row_sizes(x))
 
         found = [judged(x, duals)]
         for _ in range(_POLISHES):
@@ -146,6 +155,7 @@ class EditedRounds:
         return min(feasible or found, key=lambda each: (each.error, each.objective))
 
     def _fail(self, program: LinearProgram, finding: str) -> NoReturn:
+        """Give up. A failure in the wide box leaves the claim that the program is unbounded."""
         self.require_bounded()
         advice = second_opinion(self._solver.name, program.Q is not None)
         raise SolveError(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.optimize import linprog
 
 import kblp
@@ -179,6 +180,81 @@ def test_a_clash_is_blamed_on_the_edit_only_if_it_is_the_edits():
 def test_an_edit_may_not_loosen_a_hard_rule():
     with pytest.raises(kblp.SolveError, match=r"breaks the hard knowledge.*loosens"):
         doses().solve(edit=lambda lp: replace(lp, col_upper=np.full(len(lp.c), np.inf)))
+
+
+def unit_row(lp, block):
+    return np.eye(1, len(lp.c), lp.columns[block].start)[0]
+
+
+def f_row(lp, x):
+    return lp.f_rows([x]).toarray()[0]
+
+
+def with_costs(block, cost):
+    def edit(lp):
+        lp.c[lp.columns[block]] = cost
+        return lp
+
+    return edit
+
+
+def interpolating(lp):
+    lp.col_upper[lp.columns["s"]] = 0
+    return lp
+
+
+def ceiling_at(nu):
+    return {"knowledge": kblp.Knowledge(upper=0.5, mesh=kblp.Grid([(0, 8)], 9), nu=nu)}
+
+
+AWKWARD = {
+    "a big M": ({}, lambda lp: lp.with_rows(f_row(lp, 5) + 3e7 * unit_row(lp, "s"), upper=0.3)),
+    "a huge price that is lowered": (ceiling_at(1e20), with_costs("z", 100)),
+    "a huge price that is lowered until it is paid": (ceiling_at(1e20), with_costs("z", 1)),
+    "costs that rival a huge price": (ceiling_at(1e12), with_costs("s", 1e10)),
+    "a reward above the first cap": (
+        ceiling_at(1e9),
+        lambda lp: replace(lp, c=lp.c - 1e6 * f_row(lp, 5)),
+    ),
+    "huge coefficients": ({"kernel": kblp.Gaussian(0.03), "linear": False}, interpolating),
+    "1e30 for no bound": ({}, lambda lp: replace(lp, col_upper=lp.col_upper.clip(max=1e30))),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_an_awkward_edit_has_the_simplex_methods_optimum(name):
+    changes, edit = AWKWARD[name]
+    problem = doses(**{"knowledge": []} | changes)
+    best = linprog(**edit(problem.to_lp()).to_linprog(), method="highs-ds").fun
+    assert problem.solve(edit=edit).objective == pytest.approx(best, rel=1e-6)
+
+
+def test_a_tiny_row_on_the_users_own_variable_holds():
+    def edit(lp):
+        lp = lp.with_columns(1.0, name="mine")
+        return lp.with_rows(1e-13 * unit_row(lp, "mine"), lower=1e-13)
+
+    assert doses(knowledge=[]).solve(edit=edit).report.edit_cost == pytest.approx(1)
+
+
+def test_a_far_bound_is_not_taken_for_none():
+    model = doses(knowledge="f <= 1e6").solve(edit=lambda lp: replace(lp, c=-f_row(lp, 5.13)))
+    assert model.objective == pytest.approx(-1e6)
+
+
+@pytest.mark.parametrize(("coupling", "convex"), [(-1, True), (-3, False)])
+def test_only_a_convex_cost_is_taken(coupling, convex):
+    def edit(lp):
+        block = [[1, coupling], [coupling, 1]]
+        Q = sparse.block_diag([sparse.csr_array((len(lp.c), len(lp.c))), np.array(block)])
+        return replace(lp.with_columns([0.1, -0.1], upper=10), Q=Q)
+
+    if convex:
+        model = doses(knowledge=[]).solve("clarabel", edit=edit)
+        assert model.report.edit_cost == pytest.approx(-0.005)
+    else:
+        with pytest.raises(kblp.InputError, match="semidefinite"):
+            doses(knowledge=[]).solve(edit=edit)
 
 
 class Careless:
