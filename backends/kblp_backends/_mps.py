@@ -55,7 +55,9 @@ def write(
 ) -> None:
     """Write the program with costs `c`, matrix `A` and quadratic part `Q` to `path`."""
     for doubt in _doubts(c, A, Q, rows, columns):
-        warnings.warn(f"{doubt} Rescale the problem.", MpsWarning, stacklevel=3)
+        warnings.warn(
+            f"{doubt} Rescale the problem, or lower a huge price.", MpsWarning, stacklevel=3
+        )
     compress = os.fspath(path).lower().endswith(".gz")
     with (
         write_whole(path) as file,
@@ -91,7 +93,8 @@ def _doubts(
     for axis in (rows, columns):
         sizes = np.abs([axis.lower, axis.upper])
         for i in np.nonzero((sizes >= INFINITE) & (sizes < inf))[1][:1]:
-            yield f"A bound of {axis.names[i]} reaches {INFINITE:g}, which HiGHS reads as infinite."
+            bound = f"A bound of {axis.names[i]} reaches {INFINITE:g}"
+            yield f"{bound}, which HiGHS reads as infinite, and so does CBC."
     if A.nnz:
         largest = abs(A).max(axis=1).toarray()
         yield from _size_doubts("largest entry of row", largest, rows, "the row as empty")

@@ -1,7 +1,7 @@
 """What kblp knows of some of the solvers that Pyomo drives. Any other runs with its defaults."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kblp_backends._highs_settings import FALLBACK_TOLERANCE, HIGHS_SETTINGS
@@ -52,7 +52,7 @@ KNOWN = {
     ),
     "gurobi": Known("pip install gurobipy", {"OptimalityTol": DUAL_TOLERANCE}, form="dual"),
     "scip": Known(
-        "conda install -c conda-forge scip; or pip install pyscipopt, for pyomo:scip_direct",
+        "conda install -c conda-forge scip; or pip install pyscipopt and use pyomo:scip_direct",
         {
             "lp/scaling": 0,
             "presolving/maxrounds": 0,
@@ -78,7 +78,7 @@ KNOWN = {
         "conda install -c conda-forge ipopt",
         {"bound_relax_factor": 0.0, "tol": 1e-10},  # by default every bound gives by 1e-8
     ),
-    "cplex": Known("pip install cplex, for pyomo:cplex_direct"),
+    "cplex": Known("pip install cplex and use pyomo:cplex_direct"),
     "mosek": Known("pip install mosek"),
     "xpress": Known("pip install xpress"),
 }
@@ -86,4 +86,5 @@ KNOWN = {
 
 def known_of(name: str) -> Known:
     """Return the entry for any of a solver's interfaces, such as appsi_highs or gurobi_direct."""
-    return next((KNOWN[word] for word in re.split("[_:]", name) if word in KNOWN), Known())
+    known = next((KNOWN[word] for word in re.split("[_:]", name) if word in KNOWN), Known())
+    return replace(known, quadratic=False) if name == "appsi_highs" else known

@@ -95,6 +95,10 @@ class SolutionFile:
 def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text; give the file as the solver wrote it"
+        ) from None
     except ValueError as error:
         raise InputError(f"{path} is not a solution of this linear program: {error}.") from None
 
@@ -205,8 +209,8 @@ def _parse_plain(lines: list[str]) -> SolutionFile:
     found = [pair.groups() for pair in pairs if pair]
     if len(found) < len(pairs) or (not found and objective is None):
         raise ValueError(
-            "it is not what glpsol -w, cbc -solution or HiGHS writes, nor a name and a value on "
-            "each line"
+            "it is not what glpsol -w (not -o), cbc -solution or HiGHS in its default style "
+            "writes, nor a name and a value on each line"
         )
     solution = Solution(Status.OPTIMAL, _numbers([value for _, value in found]), None, message)
     return SolutionFile(solution, objective, None, [name for name, _ in found], omits_zeros=True)
@@ -245,7 +249,10 @@ def _parse_highs(lines: list[str]) -> SolutionFile:
         raise ValueError("it is cut short")
 
     def table(title: str) -> tuple[list[str], Vector]:
-        pairs = [after("").partition(" ") for _ in range(int(after(f"# {title} ")))]
+        count = after(f"# {title} ")
+        if not count.isdecimal():
+            raise ValueError("it is not in HiGHS's default style")
+        pairs = [after("").partition(" ") for _ in range(int(count))]
         return [name for name, _, _ in pairs], _numbers([value for _, _, value in pairs])
 
     message = after("")

@@ -51,5 +51,9 @@ def _export_program(data: Path, options: FitOptions, dual: bool, output: Path) -
     rows, columns = lp.A.shape
     size = f"{rows:,} rows, {columns:,} columns, {lp.A.nnz:,} entries"
     fitting.describe(inputs, estimator, options, ("size", size))
-    goal = "minus the objective above" if dual else "the objective above"
-    say(f"\nwrote {output}, in free MPS format; a solver should reach {goal}")
+    said = f"\nwrote {output}, in free MPS format"
+    if lp.Q is not None:
+        said += ", with a quadratic cost that not every solver reads"
+    if estimator.model_.report.status == "optimal":
+        said += f"; a solver should reach {'minus ' * dual}the objective above"
+    say(said)

@@ -58,7 +58,7 @@ def fit(
     with progress("fitting"):
         estimator.fit(inputs.X, inputs.y, sample_weight=inputs.weights)
         if solution:
-            estimator._read_solution(solution)
+            _use_solution(estimator, solution)
     model = estimator.model_
     verdicts = verdicts_of(model)
     require_hard_rules_met(model, verdicts)
@@ -84,3 +84,10 @@ def fit(
     if plot:
         outputs.save_picture(model.plot, plot)
     outputs.say_written(output, plot)
+
+
+def _use_solution(estimator: Any, path: Path) -> None:
+    try:
+        estimator._read_solution(path)
+    except InputError as error:
+        raise InputError(f"{error} Were the data and the options those of the export?") from None

@@ -43,7 +43,7 @@ def bench(
     outputs.check(output, _TABLE, sources, force)
     outputs.check(plot, outputs.PICTURE, sources, force)
     sizes = _sizes(meshes)
-    names = checked_backends(items(backends) or None)
+    names = checked_backends([*dict.fromkeys(items(backends))] or None)
     problems = _fits(data, options, sizes) if data else _towers(options, sizes or _MESHES)
     table = kblp.compare(problems, names, time_limit=time_limit)
     if output:

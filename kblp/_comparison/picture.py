@@ -53,15 +53,19 @@ def draw(axes: Axes, table: pd.DataFrame) -> Legend:
     keys: Legend = {}
     for k, backend in enumerate(backends):
         beside = _SPREAD * (k - (len(backends) - 1) / 2) / len(backends)
-        rows = table.assign(x=table.points if by_size else places + beside)
-        rows = rows[(rows.backend == backend) & rows.status.isin(_MARKS)].sort_values("x")
+        own = table.backend == backend
+        # Time-outs would all fall on one spot, so they too are set side by side.
+        sizes = table.points * np.exp(beside * (table.status == "time limit"))
+        rows = table.assign(x=sizes if by_size else places + beside)
+        rows = rows[own & rows.status.isin(_MARKS)].sort_values("x")
         colour = f"C{k}"
         if by_size:
             axes.plot(rows.x, rows.seconds, ":", color=colour)
             axes.plot(rows.x, rows.seconds.where(rows.status != "time limit"), color=colour)
-        for status, own in rows.groupby("status"):
-            axes.plot(own.x, own.seconds, **_style(str(status), colour))
-        label = backend if len(rows) else f"{backend} (no answer)"
+        for status, alike in rows.groupby("status"):
+            axes.plot(alike.x, alike.seconds, **_style(str(status), colour))
+        failures = own.sum() - len(rows)
+        label = f"{backend} (failed {failures} of {own.sum()})" if failures else backend
         keys[backend] = Line2D([], [], color=colour, marker="o"), label
     for status in ("time limit", "inaccurate"):
         if (table.status == status).any():

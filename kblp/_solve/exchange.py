@@ -84,8 +84,9 @@ def checked_answer(answer: OutsideAnswer, whole: Program, run: Run, edited: bool
                 "Solvers do stop this early. Run glpsol with --xcheck, or cbc with -primalT 1e-11 "
                 f"-dualT 1e-11, or accept it with tol={2 * checked.gap:.0e}"
                 if close
-                else "Is it another's solution? If you changed the program, pass edited=True. "
-                "Else run glpsol with --nopresol --noscale, or cbc with -scaling off -dualT 1e-9"
+                else "Is it another's solution? If you changed the program, read it in Python with "
+                "edited=True. Else run glpsol with --nopresol --noscale, or cbc with "
+                "-scaling off -dualT 1e-9"
             )
         )
     solver = "solution file" if from_file else "outside solution"

@@ -172,7 +172,7 @@ class General:
         if solution.status is not Status.OPTIMAL:
             raise SolveError(
                 f"back end {self.name!r} stopped with status {solution.status.value!r} "
-                f"({solution.message}). The LP it was given has an optimum, so the cause is "
+                f"({solution.message}). The program it was given has an optimum, so the cause is "
                 f"numerical or an option{second_opinion(self.name, lp.curved)}"
             )
         x = self.checked(solution.x, program.c)

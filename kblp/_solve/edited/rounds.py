@@ -23,6 +23,7 @@ from kblp_backends import LinearProgram, Solution, Status
 # enough out to show where f escapes, and leaves a solver the digits to meet the rows.
 _FAR = 1e6
 _BEYOND = 1e2  # times the largest bound of a row, if that is further
+_ESCAPES = 10  # refinements to bound a program; one or two close the gap in a mesh
 _POLISHES = 4  # each may free a bound or drop a row, where the last shows a dual of the wrong sign
 
 
@@ -49,7 +50,7 @@ class EditedRounds:
         self._run = run
         self._solver = run.solver
         self._editor = editor
-        self._unbounded = False
+        self._unbounded = 0  # for how many rounds in a row the program has been so
 
     def solve(self) -> Solved:
         """Do one round, and check its answer against the edited program and the rules."""
@@ -105,9 +106,9 @@ class EditedRounds:
     def _optimum(self, program: LinearProgram) -> tuple[LinearProgram, Solution]:
         """Solve the program, in a wide box if it is unbounded: a finer mesh may yet bound it."""
         solution = self._solver.solve(program, self._run)
-        self._unbounded = solution.status is Status.UNBOUNDED
+        self._unbounded = self._unbounded + 1 if solution.status is Status.UNBOUNDED else 0
         if self._unbounded:
-            if not any(block.region for block in self.lp.blocks):
+            if self._unbounded > _ESCAPES or not any(block.region for block in self.lp.blocks):
                 self.require_bounded()
             bounds = np.abs([program.row_lower, program.row_upper])
             far = max(_FAR, _BEYOND * bounds[np.isfinite(bounds)].max())

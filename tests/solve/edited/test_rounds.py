@@ -167,6 +167,8 @@ def test_no_optimum_says_why(backend, knowledge):
         problem.solve(backend, edit=lambda lp: mean_of(0.2)(mean_of(0.3)(lp)))
     with pytest.raises(kblp.SolveError, match="edit makes the program unbounded"):
         problem.solve(backend, edit=lambda lp: lp.with_columns(-1.0))
+    with pytest.raises(kblp.SolveError, match="edit makes the program unbounded"):
+        problem.solve(backend, edit=lambda lp: replace(lp, c=-lp.c))
 
 
 def test_a_clash_is_blamed_on_the_edit_only_if_it_is_the_edits():
