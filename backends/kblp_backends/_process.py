@@ -93,7 +93,8 @@ def workspace() -> Iterator[Workspace]:
             try:
                 yield Workspace(Path(folder), dog.pid)
             finally:
-                os.killpg(dog.pid, signal.SIGKILL)  # with any solver that a child has started
+                with suppress(OSError):  # if the group has ended already
+                    os.killpg(dog.pid, signal.SIGKILL)  # with any solver that a child has started
                 dog.wait()
 
 

@@ -65,7 +65,7 @@ def draw(axes: Axes, table: pd.DataFrame) -> Legend:
         for status, alike in rows.groupby("status"):
             axes.plot(alike.x, alike.seconds, **_style(str(status), colour))
         failures = own.sum() - len(rows)
-        label = f"{backend} (failed {failures} of {own.sum()})" if failures else backend
+        label = f"{backend} (no answer to {failures} of {own.sum()})" if failures else backend
         keys[backend] = Line2D([], [], color=colour, marker="o"), label
     for status in ("time limit", "inaccurate"):
         if (table.status == status).any():

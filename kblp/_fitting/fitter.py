@@ -125,7 +125,7 @@ class Fitter:
         """Solve, check, and describe the answer. Its report tells if it falls short."""
         run, fallbacks = settings.begin(quadratic=self.data.curved or self.penalty.curved)
         if settings.edit:
-            run = replace(run, editor=Editor(settings.edit, self.read_points))
+            run = replace(run, editor=Editor(settings.edit, self.read_points, self.rows.wild))
         with own_threads():
             imposed = self.first
             if self.peaks:

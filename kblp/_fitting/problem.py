@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -108,12 +107,12 @@ class Problem:
         penalty: Literal["l1", "l2"] = "l1",
     ) -> None:
         knowledge = items_of(knowledge)
-        # For `replace`. The caller may go on to change what is copied.
+        rows = _named(read_rows(X, y, sample_weight, numeric=True).with_weight(), feature_names)
         tables = {"X": X, "y": y, "centers": centers, "sample_weight": sample_weight}
-        self._arguments: dict[str, Any] = {
-            **{name: copy(table) for name, table in tables.items()},
-            "domain": copy(domain),
-            "feature_names": copy(feature_names),
+        self._arguments: dict[str, Any] = {  # for `replace`
+            **{name: _kept(table) for name, table in tables.items()},
+            "domain": _kept(domain),
+            "feature_names": None if feature_names is None else rows.names,
             "kernel": kernel,
             "C": C,
             "knowledge": knowledge,
@@ -123,7 +122,6 @@ class Problem:
             "loss": loss,
             "penalty": penalty,
         }
-        rows = _named(read_rows(X, y, sample_weight, numeric=True).with_weight(), feature_names)
         if not callable(kernel) or isinstance(kernel, type):
             raise InputError(f"kernel must be a callable such as Gaussian(mu=1), not {kernel!r}")
         if not isinstance(penalty, str) or penalty not in PENALTIES:
@@ -313,6 +311,11 @@ class Problem:
                 return self._fitter.first
             return replace(self._fitter.first, blocks=conflict._program.uncapped().blocks[1:])
         return self._refined
+
+
+def _kept(table: Any) -> Any:
+    """Return a copy of an array, a list or a DataFrame, which the caller may go on to change."""
+    return table.copy() if hasattr(table, "copy") else table
 
 
 def _centers(

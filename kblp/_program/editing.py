@@ -13,7 +13,7 @@ from kblp._program.export import Export, ReadPoints, export, laid_out
 from kblp._program.program import Program, split_like
 from kblp._util.errors import InputError
 from kblp._util.limits import require_memory
-from kblp._util.numerics import Array, or_one, spans
+from kblp._util.numerics import Array, Mask, or_one, spans
 from kblp_backends import LinearProgram
 from kblp_backends.program import plain
 
@@ -25,10 +25,11 @@ Edit: TypeAlias = Callable[[Export], LinearProgram]
 
 @dataclass(frozen=True, eq=False)
 class Editor:
-    """The user's edit, and what an export needs besides a program."""
+    """The user's edit, and what it needs besides a program. `wild` marks the rows of wild y."""
 
     edit: Edit
     read_points: ReadPoints
+    wild: Mask
 
 
 class Edited:
@@ -51,6 +52,8 @@ class Edited:
         # Before the edit, which may change the export in place.
         self._slacks = equation10.Slacks(exported, self._written.columns.size)
         given = exported.c.copy()
+        errors = np.arange(len(given))[exported.columns["s"]]  # none, one or two for each row
+        self._wild = errors[np.resize(editor.wild, len(errors))]
         counts = (len(block) * len(block.sides()) for block in lp.blocks[1:])
         self._z = spans([exported.columns["z"].start, *counts])[1:]
 
@@ -71,6 +74,13 @@ class Edited:
     def row_sizes(self, x: Array) -> Array:
         """Return what each row's violation is relative to."""
         return self.balanced.row_sizes(x, len(self._exported.row_units))
+
+    def cost_size(self, x: Array) -> float:
+        """Return what the gap is relative to: the objective, less what a wild y adds to any f's."""
+        program = self.balanced.program
+        objective = program.objective(x) + self.balanced.constant
+        wild = program.c[self._wild] @ (x[self._wild] - 1).clip(min=0.0)
+        return float(min(abs(objective), abs(objective - wild)))
 
     def knowledge_costs(self, x: Array) -> list[float]:
         """Return what the z of each block of knowledge costs, as the edit has it."""

@@ -98,7 +98,7 @@ def test_the_picture_shows_labels_as_they_are(tmp_path):
     figure = figure_of(table)
     assert [text.get_text() for text in figure.axes[0].get_xticklabels()] == [*problems]
     keys = [text.get_text() for text in figure.legends[0].get_texts()]
-    assert keys == ["interior", "$x^^$ (failed 2 of 2)"]
+    assert keys == ["interior", "$x^^$ (no answer to 2 of 2)"]
 
 
 def test_the_picture_draws_time_against_size():

@@ -44,15 +44,16 @@ class Certificate:
 
 
 def certify(
-    lp: LinearProgram, x: Array, duals: Array, constant: float = 0.0, sizes: Array | float = 1.0
+    lp: LinearProgram, x: Array, duals: Array, cost_size: float, row_sizes: Array | float = 1.0
 ) -> Certificate:
     """Judge a point within its columns' bounds, and some duals.
 
-    `constant` adds to the cost, and a row's violation is relative to its entry of `sizes`.
+    The gap is relative to `cost_size`, unless that is 0, and the violations to `row_sizes`.
     """
     values = lp.A @ x
     allowed = values.clip(lp.row_lower, lp.row_upper)
-    misses = (np.abs(values - allowed) - _ROUNDING * np.abs(allowed)) / sizes
+    misses = (np.abs(values - allowed) - _ROUNDING * np.abs(allowed)) / row_sizes
+    violation = float(misses.max(initial=0.0))
     y = np.where(np.isinf(pressed(duals, lp.row_lower, lp.row_upper)), 0.0, duals)
     prices = np.abs(lp.c) + (0.0 if lp.Q is None else abs(lp.Q) @ np.abs(x))
     in_columns, share = _slack_in_columns(lp, x, y, prices)
@@ -60,12 +61,11 @@ def certify(
     bounds = np.where(y == 0, 0.0, pressed(y, lp.row_lower, lp.row_upper))
     in_rows = np.abs(y) @ np.abs(values - bounds)
     rounding = _ROUNDING * (np.abs(y) @ np.maximum(np.abs(bounds), 1.0) + prices[x != 0].sum())
-    objective = lp.objective(x) + constant
-    size = abs(objective) or 1.0
+    size = cost_size or 1.0
     complementarity = max(in_rows + in_columns - rounding, 0.0) / size
     infeasibility = share * max(prices @ np.abs(x) / size, 1.0)
     gap = float(complementarity + infeasibility)
-    return Certificate(x, y, objective, float(misses.max(initial=0.0)), gap if gap < 1 else 1.0)
+    return Certificate(x, y, lp.objective(x), violation, gap if gap < 1 else 1.0)
 
 
 def _slack_in_columns(

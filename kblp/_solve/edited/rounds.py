@@ -76,7 +76,7 @@ class EditedRounds:
         each = zip(own.lp.blocks[1:], own.costs[1:], edited.knowledge_costs(best.x), strict=True)
         costs = [capped if block.capped else paid for block, capped, paid in each]
         own = replace(own, costs=[own.costs[0], *costs])
-        objective = edited.balanced.cost_unit * best.objective
+        objective = edited.balanced.cost_unit * (best.objective + edited.balanced.constant)
         change = objective - own.objective
         checked = _CheckedEdit(
             **{field.name: getattr(own, field.name) for field in fields(own)},
@@ -144,7 +144,7 @@ class EditedRounds:
 
         def judged(x: Array, duals: Array) -> Certificate:
             x = edited.completed(_tidy(x))
-            return certify(program, x, duals, edited.balanced.constant, edited.row_sizes(x))
+            return certify(program, x, duals, edited.cost_size(x), edited.row_sizes(x))
 
         found = [judged(x, duals)]
         for _ in range(_POLISHES):

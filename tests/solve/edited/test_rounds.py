@@ -288,6 +288,17 @@ def test_an_answer_that_ignores_the_costs_is_not_called_optimal():
         assert doses(knowledge=[]).solve(careless, edit=mean_of(0.7)).report.status == "inaccurate"
 
 
+def test_a_wild_y_hides_no_gap():
+    problem = doses(y=np.append(RESPONSE[:-1], 1e9), knowledge=[])
+    assert problem.solve(edit=mean_of(0.7)).report.status == "optimal"
+
+    def dear_coefficients(lp):
+        return costs_times(1e3, "a")(replace(lp, c=lp.c.copy()))
+
+    with pytest.warns(kblp.AccuracyWarning, match="duality gap"):
+        problem.solve(Careless(dear_coefficients), edit=mean_of(0.7))
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
