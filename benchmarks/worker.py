@@ -12,7 +12,8 @@ class Worker:
 
     def __init__(self, job, arguments):
         self._pipe, theirs = multiprocessing.Pipe()
-        context = multiprocessing.get_context("spawn")
+        # On Linux, a process that is spawned from this one would inherit its peak memory.
+        context = multiprocessing.get_context("forkserver")
         self._process = context.Process(target=_serve, args=(theirs, job, arguments))
         self._process.start()
         theirs.close()
