@@ -314,3 +314,7 @@ def test_an_edit_that_misses_its_row_or_its_cost_is_noticed(floor, factor):
     edits.compare(CASE, model, point, 0.5, model, 1, right)
     edits.compare(CASE, model, point, floor, model, factor, wrong)
     assert (kinds(right), kinds(wrong)) == (set(), {"wrong answer"})
+
+
+def test_huge_duals_do_not_hide_that_cheap_coefficients_would_pay():
+    assert "wrong answer" not in kinds(parts.run("edits", 223897751))

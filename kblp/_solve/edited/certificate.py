@@ -17,6 +17,7 @@ from kblp_backends import LinearProgram
 from kblp_backends.program import is_diagonal
 
 _ROUNDING = 16 * EPS  # of a row's bound, or of 1 if that is more: rows have a size of about 1
+_HIDDEN = 1e-7  # the share of a cost that may pass for rounding: a tenth of the usual tolerance
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,9 @@ def _slack_in_columns(
     held = np.isfinite(room)
     loose = ~held & (force > 0)
     share = (force[loose] / prices[loose]).max(initial=0.0) if prices[loose].all() else math.inf
-    return float(force[held] @ room[held]), float(share)
+    # What is forgiven as rounding still counts over the distance that the answer itself has gone.
+    forgiven = (np.abs(reduced) - force) @ np.minimum(room, np.abs(x))
+    return float(force[held] @ room[held] + forgiven), float(share)
 
 
 def pressed(duals: Array, lower: Array, upper: Array) -> Array:
@@ -100,5 +103,8 @@ def reduced_costs(lp: LinearProgram, x: Array, duals: Array) -> Array:
 def _noise(lp: LinearProgram, duals: Array, prices: Array) -> Array:
     """Return the rounding in each reduced cost: that of its terms, and that of the largest dual."""
     entries = abs(lp.A)
-    largest = np.abs(duals).max(initial=0.0) * entries.max(axis=0).toarray()
-    return np.asarray(DUAL_ROUNDING * (prices + np.abs(duals) @ entries) + EPS * largest)
+    spread = EPS * np.abs(duals).max(initial=0.0) * entries.max(axis=0).toarray()
+    # A huge dual must not hide that a cheap column would pay.
+    cheapest = np.abs(lp.c[lp.c != 0]).min(initial=math.inf)
+    own = DUAL_ROUNDING * (prices + np.abs(duals) @ entries)
+    return np.asarray(own + np.minimum(spread, _HIDDEN * cheapest))
