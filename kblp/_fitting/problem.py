@@ -326,9 +326,8 @@ def _centers(
         return rows.X
     if isinstance(centers, str):
         table = merged(rows)
-        return centers_of(centers, MAX_CENTERS, place(knowledge, domain, table), table, penalty)(
-            table
-        )
+        places = place(knowledge, domain, table)
+        return centers_of(centers, MAX_CENTERS, places, table, penalty)(table)
     chosen = as_named_points(centers, "centers", rows.names)
     if not len(chosen):
         raise InputError("centers has no rows; leave it out to use the rows of X")

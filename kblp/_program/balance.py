@@ -14,7 +14,7 @@ from scipy import sparse
 from kblp._program.export import Export
 from kblp._program.program import Program
 from kblp._program.scaling import InUnits, in_units
-from kblp._util.numerics import Array, or_one
+from kblp._util.numerics import Array, nearest_power_of_two, or_one
 from kblp_backends import LinearProgram
 
 _STEPS = 4  # how far from kblp's rows a unit is handed on; beyond that the user's own must do
@@ -69,6 +69,11 @@ def balanced(changed: LinearProgram, exported: Export, lp: Program) -> Balanced:
     return Balanced(program, rows, columns, origin, changed.objective(origin) / unit, unit)
 
 
+def unit_costs(lp: LinearProgram) -> Array:
+    """Return about what one unit of each variable costs, by its price and its curvature."""
+    return np.abs(lp.c) + (0.0 if lp.Q is None else lp.Q.diagonal())
+
+
 def _from(origin: Array, lp: LinearProgram) -> LinearProgram:
     """Return the program in x − origin, without the cost of the origin."""
     values = lp.A @ origin
@@ -103,7 +108,7 @@ def _units(changed: LinearProgram, exported: Export, lp: Program) -> tuple[Array
         columns = np.where(columns > 0, columns, _column_sizes(entries, rows))
     columns = or_one(columns)
     rows = np.where(rows > 0, rows, _row_sizes(entries, columns, kinds))
-    return _power_of_two(or_one(rows)), _power_of_two(columns)
+    return nearest_power_of_two(or_one(rows)), nearest_power_of_two(columns)
 
 
 def _own_row_sizes(exported: Export, lp: Program) -> Array:
@@ -137,18 +142,14 @@ def _or_infinite(bounds: Array) -> Array:
 
 def _cost_unit(scaled: LinearProgram, exported: Export, lp: Program) -> float:
     """Return the geometric mean of what a unit costs in the penalty and at a row of data."""
-    costs = np.abs(scaled.c) + (0.0 if scaled.Q is None else scaled.Q.diagonal())
+    costs = unit_costs(scaled)
     penalty = slice(lp.columns.own) if lp.penalty.curved else exported.columns["a"]
     data = exported.columns.get("t", exported.columns["s"])
     groups = [group[group > 0] for group in (costs[penalty], costs[data]) if group.any()]
-    typical = [np.median(group) for group in groups] or [costs.max() or 1.0]
-    return float(_power_of_two(np.exp(np.log(typical).mean())))
+    typical = [float(np.median(group)) for group in groups] or [costs.max() or 1.0]
+    return float(nearest_power_of_two(np.exp(np.log(typical).mean())))
 
 
 def _reciprocal(sizes: Array) -> Array:
     """Return 1/size, or 0 for a size that is not known."""
     return np.divide(1.0, sizes, out=np.zeros(sizes.shape), where=sizes > np.finfo(float).tiny)
-
-
-def _power_of_two(sizes: Array) -> Array:
-    return np.exp2(np.round(np.log2(sizes)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from kblp._families.cost import Cost
 from kblp._util.matrices import Matrix, Stacked, Stored
-from kblp._util.numerics import EPS, Array, Indices, Mask
+from kblp._util.numerics import EPS, Array, Indices, Mask, nearest_power_of_two
 
 DUAL_ROUNDING = 4 * EPS
 """matrixᵀu is known only to this share of |matrix|ᵀ|u|, as the basis's own values are rounded."""
@@ -112,7 +112,7 @@ class DenseProgram:
 
     def at_one_size(self) -> tuple["DenseProgram", Array]:
         """Return the same program with rows of like size, and what each row was divided by."""
-        divisor: Array = np.exp2(np.round(np.log2(self.size)))
+        divisor = nearest_power_of_two(self.size)
         if (divisor == 1).all():
             return self, divisor
         matrix = self.matrix.divided(divisor)

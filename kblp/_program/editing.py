@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from kblp._program import equation10
-from kblp._program.balance import Balanced, balanced
+from kblp._program.balance import Balanced, balanced, unit_costs
 from kblp._program.export import Export, ReadPoints, export, laid_out
 from kblp._program.program import Program, split_like
 from kblp._util.errors import InputError
@@ -131,8 +131,7 @@ class Edited:
 
     def _rise_of_costs(self, whole: Balanced) -> float:
         """Return the largest cost but z's, over the ordinary price, if that is more than 1."""
-        program = whole.program
-        costs = np.abs(program.c) + (0.0 if program.Q is None else program.Q.diagonal())
+        costs = unit_costs(whole.program)
         largest = whole.cost_unit * np.delete(costs, self._exported.columns["z"]).max()
         ordinary = self._lp.ordinary_price * self._lp.data.unit
         return max(float(largest / ordinary) / _ROUNDED_UNITS, 1.0)

@@ -15,7 +15,7 @@ from scipy import sparse
 from kblp._program import equation10
 from kblp._program.dense import DenseProgram
 from kblp._program.program import Program
-from kblp._util.numerics import Array, or_one
+from kblp._util.numerics import Array, nearest_power_of_two, or_one
 from kblp_backends import LinearProgram
 
 _LEAST_ROW = 0.25  # a solver may miss a row by 1e-7, which must be less than tol = 1e-6 of its size
@@ -98,7 +98,7 @@ def _units(lp: Program, dense: DenseProgram) -> _Units:
     sizes[dense.columns.penalised] = sizes[dense.columns.penalised].clip(max=affordable)
     natural = y_unit * sizes / y
     moderate = (natural >= 1 / _MOST_ENTRY) & (natural <= _MOST_ENTRY)
-    coefficients = np.where(moderate, 1.0, np.exp2(np.round(np.log2(natural))))
+    coefficients = np.where(moderate, 1.0, nearest_power_of_two(natural))
     return _Units(y_unit, knowledge_unit, relative, coefficients)
 
 

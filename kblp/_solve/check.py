@@ -13,7 +13,7 @@ from kblp._program.program import Program, split_like
 from kblp._util.numerics import EPS, Array, Indices
 from kblp._util.threads import chunks
 
-_RESIDUAL_ROUNDING = 16 * EPS  # of y or of the row's target: no f can be told to fit better
+RESIDUAL_ROUNDING = 16 * EPS  # of y or of the row's target: no f can be told to fit better
 RESOLUTION = 1e-6  # of its scale: a smaller residual or dual may be the solver's, whatever tol is
 _MARGIN_COST = 0.05  # of the objective: a margin that costs more is too dear
 _REPAIRS = 50  # passes of `_balance`, of which two or three are usual
@@ -228,7 +228,7 @@ def _judged(
 def rounding_level(lp: Program, block: Block, target: Array | float = 0.0) -> Array:
     """Return the size below which a residual is rounding, in a block's rows with these targets."""
     size = np.abs(lp.data.target).max() * lp.size_of(block)
-    return np.asarray(_RESIDUAL_ROUNDING * np.maximum(size, np.abs(target)))
+    return np.asarray(RESIDUAL_ROUNDING * np.maximum(size, np.abs(target)))
 
 
 def _lower_bound(

@@ -69,6 +69,11 @@ def format_point(point: Array, names: Sequence[str] | None = None) -> str:
     return "(" + ", ".join(f"{label}{x:.6g}" for label, x in zip(labels, point, strict=True)) + ")"
 
 
+def nearest_power_of_two(sizes: Array) -> Array:
+    """Round positive sizes to units by which a division changes no digit."""
+    return np.exp2(np.round(np.log2(sizes)))
+
+
 def or_one(sizes: Array) -> Array:
     """Return sizes that can be divided by: each 0 becomes 1."""
     return np.where(sizes > 0, sizes, 1.0)

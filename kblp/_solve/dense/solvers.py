@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -159,7 +159,7 @@ class General:
             raise OutOfTime
         return solution
 
-    @property
+    @cached_property
     def _backend(self) -> Backend:
         return get_backend(self.backend) if isinstance(self.backend, str) else self.backend
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kblp._program.dense import DUAL_ROUNDING
+from kblp._solve.check import RESIDUAL_ROUNDING
 from kblp._util.numerics import EPS, Array
 from kblp_backends import LinearProgram
 from kblp_backends.program import is_diagonal
 
-_ROUNDING = 16 * EPS  # of a row's bound, or of 1 if that is more: rows have a size of about 1
 _HIDDEN = 1e-7  # the share of a cost that may pass for rounding: a tenth of the usual tolerance
 
 
@@ -53,7 +53,7 @@ def certify(
     """
     values = lp.A @ x
     allowed = values.clip(lp.row_lower, lp.row_upper)
-    misses = (np.abs(values - allowed) - _ROUNDING * np.abs(allowed)) / row_sizes
+    misses = (np.abs(values - allowed) - RESIDUAL_ROUNDING * np.abs(allowed)) / row_sizes
     violation = float(misses.max(initial=0.0))
     y = np.where(np.isinf(pressed(duals, lp.row_lower, lp.row_upper)), 0.0, duals)
     prices = np.abs(lp.c) + (0.0 if lp.Q is None else abs(lp.Q) @ np.abs(x))
@@ -61,7 +61,10 @@ def certify(
 
     bounds = np.where(y == 0, 0.0, pressed(y, lp.row_lower, lp.row_upper))
     in_rows = np.abs(y) @ np.abs(values - bounds)
-    rounding = _ROUNDING * (np.abs(y) @ np.maximum(np.abs(bounds), 1.0) + prices[x != 0].sum())
+    # Rows have a size of about 1, so a smaller bound is rounded as 1 is.
+    rounding = RESIDUAL_ROUNDING * (
+        np.abs(y) @ np.maximum(np.abs(bounds), 1.0) + prices[x != 0].sum()
+    )
     size = cost_size or 1.0
     complementarity = max(in_rows + in_columns - rounding, 0.0) / size
     infeasibility = share * max(prices @ np.abs(x) / size, 1.0)

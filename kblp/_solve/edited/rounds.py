@@ -9,13 +9,13 @@ import numpy as np
 from kblp._program.block import names_of
 from kblp._program.editing import Edited, Editor
 from kblp._program.program import Program
-from kblp._solve.check import Checked, Solved, check
+from kblp._solve.check import RESIDUAL_ROUNDING, Checked, Solved, check
 from kblp._solve.dense.solvers import General, second_opinion
 from kblp._solve.edited.certificate import Certificate, certify
 from kblp._solve.edited.polish import polished, repaired
 from kblp._solve.run import Run
 from kblp._util.errors import InfeasibleKnowledge, SolveError
-from kblp._util.numerics import EPS, Array
+from kblp._util.numerics import Array
 from kblp._util.wording import quoted
 from kblp_backends import LinearProgram, Solution, Status
 
@@ -166,4 +166,4 @@ class EditedRounds:
 
 def _tidy(x: Array) -> Array:
     """Set to 0 what is only rounding, so that f has no centre that it does not use."""
-    return np.where(np.abs(x) < 16 * EPS, 0.0, x)
+    return np.where(np.abs(x) < RESIDUAL_ROUNDING, 0.0, x)
