@@ -63,7 +63,7 @@ class Component(Saved, ABC):
     Attributes
     ----------
     piecewise
-        Whether it is made of polynomial pieces, and is flat beyond the last of them.
+        Whether it is made of smooth pieces, and is flat beyond the last of them.
     takes_missing
         Whether it has a value where a feature is NaN.
     """
@@ -126,6 +126,11 @@ class Component(Saved, ABC):
         return self
 
     # What users see of it.
+
+    @property
+    def title(self) -> str:
+        """The name of its column in a table of effects, if it has no `terms`."""
+        return self.kind
 
     @property
     def terms(self) -> Mapping[Scope, "Component"] | None:
@@ -233,6 +238,10 @@ class Part(Saved, ABC):
     def flat_beyond(self, feature: int) -> tuple[float, float]:
         """Return the range of a number beyond which the columns no longer follow it."""
         return -math.inf, math.inf
+
+    def further_deviation(self, points: Array, term: Scope | None) -> Array:
+        """Return the doubt about its component, or one term, that its columns do not carry."""
+        return np.zeros(len(points))
 
     @property
     def separable(self) -> bool:

@@ -50,9 +50,8 @@ class Function:
     @property
     def summary(self) -> str:
         """What f is made of."""
-        return (
-            " and ".join(filter(None, (each.summary for each in self.components))) or "a constant"
-        )
+        *others, last = [each.summary for each in self.components if each.summary] or ["a constant"]
+        return f"{', '.join(others)} and {last}" if others else last
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -95,15 +94,25 @@ class Function:
         return any(each.terms is not None for each in self.components)
 
     @property
-    def terms(self) -> Mapping[Scope, Component]:
-        """The curves and interactions in f. It raises InputError if f is no sum of such."""
+    def terms(self) -> Mapping[Scope, "Function"]:
+        """The curves and interactions in f, each of which several components may add to.
+
+        It raises InputError if f is no sum of such.
+        """
         if not self.has_terms:
             raise InputError(
                 "a kernel model is no sum of effects, as a KnowledgeGAM's is; draw its 'slices'"
             )
-        return {
-            scope: term for each in self.components for scope, term in (each.terms or {}).items()
-        }
+        found: dict[Scope, list[Component]] = {}
+        for each in self.components:
+            for scope, term in (each.terms or {}).items():
+                found.setdefault(scope, []).append(term)
+        return {scope: Function(own, self.spread) for scope, own in found.items()}
+
+    @property
+    def strength(self) -> float:
+        """As in `Component`."""
+        return sum(each.strength for each in self.components)
 
     @property
     def intercept(self) -> float:

@@ -69,5 +69,5 @@ class TensorOperator:
 
     @property
     def differentiated(self) -> set[int]:
-        """The features along which it takes a derivative."""
-        return {k for k, own in enumerate(self.factors) if all(each.order for each in own)}
+        """The features along which it takes a derivative or a difference: a constant gives 0."""
+        return {k for k, own in enumerate(self.factors) if not sum(each.of_one for each in own)}

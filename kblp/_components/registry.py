@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from kblp._components.bumps import BumpBasis, BumpSum
+from kblp._components.cells.effects import CellBasis, CellEffects
 from kblp._components.component import Saved
 from kblp._components.kernel.kernels import KernelSum
 from kblp._components.plane import Plane
@@ -10,7 +12,16 @@ from kblp._components.spline.spline import Spline
 from kblp._util.errors import InputError
 from kblp._util.saved import require
 
-KINDS: list[type[Saved]] = [Plane, KernelSum, Spline, SplineBasis]
+KINDS: list[type[Saved]] = [
+    Plane,
+    KernelSum,
+    Spline,
+    SplineBasis,
+    BumpSum,
+    BumpBasis,
+    CellEffects,
+    CellBasis,
+]
 
 
 def entry_of(saved: Saved) -> dict[str, Any]:

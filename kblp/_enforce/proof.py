@@ -11,6 +11,7 @@ from kblp._enforce.curvature import FEW_AXES, CurvatureBounder
 from kblp._rules.missing import FEW_MISSING, Violations, missing_to_try, patterns_of
 from kblp._rules.regions.piece import Piece
 from kblp._rules.regions.region import Region
+from kblp._rules.relations import reads
 from kblp._rules.shapes import Curvature
 from kblp._rules.statement import Claim
 from kblp._rules.text.condition import Condition
@@ -50,7 +51,7 @@ class Proof:
 def can_prove(f: Function, claim: Claim, region: Region) -> bool:
     """Tell whether f, the claim and the condition all have rigorous bounds."""
     provable = isinstance(region.statement.where, Condition | None) and not claim.opaque
-    return provable and all(expansions_of(f, claim).values())
+    return provable and all(expansions_of(_as_read(f, claim), claim).values())
 
 
 def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: float = 1.0) -> Proof:
@@ -58,6 +59,7 @@ def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: floa
 
     `can_prove` must allow it. `effort` scales the budget, which counts work and not time.
     """
+    f = _as_read(f, claim)
     cases, holds = _cases(f, claim, region)
     with own_threads():
         found = _Incumbents(Violations(f, claim, region), tol)
@@ -79,12 +81,19 @@ def bound_at_a_glance(f: Function, claim: Claim, region: Region) -> float:
 
     `can_prove` must allow it.
     """
+    f = _as_read(f, claim)
     cases, complete = _cases(f, claim, region)
     bounds = [-np.inf if complete else np.inf]
     for piece, missing in cases:
         bounder = _bounder(f, claim, replace(piece, constraints=Condition(())), missing)
         bounds.append(bounder(*piece.box[bounder.free].T[:, None]).upper[0])
     return float(np.max(bounds))
+
+
+def _as_read(f: Function, claim: Claim) -> Function:
+    """Leave out the components that add nothing to a claim, and so need no bounds."""
+    kept = (each for each in f.components if reads(claim, each.features) or not each.features)
+    return Function(kept, f.spread)
 
 
 def _bounder(f: Function, claim: Claim, piece: Piece, missing: list[int]) -> Bounder:

@@ -28,11 +28,8 @@ from kblp._solve.settings import Settings
 from kblp._tuning.gam.assessment import assess
 from kblp._tuning.gam.checks import RuleCheck, check_rules
 from kblp._tuning.gam.clock import Clock
-from kblp._tuning.gam.identifiers import (
-    notes_on,
-    refuse_rules_on_identifiers,
-)
-from kblp._tuning.gam.plan import Interactions, plan_of
+from kblp._tuning.gam.left_out import notes_on, refuse_rules_without_splines
+from kblp._tuning.gam.plan import Interactions, Planner
 from kblp._tuning.gam.solving import Record, fit_under_rules
 from kblp._tuning.gam.tuning import Tuning
 from kblp._util.errors import AccuracyWarning, InputError
@@ -137,20 +134,19 @@ class GAMEstimator(Estimator):
         rows = dataset.at_hand
         _check_targets(rows, family)
         knowledge = items_of(self.knowledge)
-        refuse_rules_on_identifiers(knowledge, rows.features)
+        refuse_rules_without_splines(knowledge, rows.features)
         statements, domain = bind(rows, knowledge, self.domain)
         if any(feature.standardized for feature in rows.features):
             for each in statements:
                 refuse_other_units(rows.extent, Region(each, each.box, rows.names), rows.features)
-        plan = partial(
-            plan_of, statements=statements, domain=domain, interactions=self.interactions
-        )
+        planner = Planner(rows.features, statements, domain, self.interactions, family.link)
         with own_threads():
-            tuning = Tuning.of(dataset, plan, family, clock.go_on)
+            tuning = Tuning.of(dataset, planner, family, clock.go_on)
             self._record = fit_under_rules(dataset, tuning, statements, domain, settings, clock)
         fit = self._record.fit
         warn_if_short(fit.report, stacklevel=3)
-        report = replace(fit.report, notes=(*notes_on(rows.features), *fit.report.notes))
+        notes = *notes_on(rows.features, tuning.plan.copies), *fit.report.notes
+        report = replace(fit.report, notes=notes)
         assessment = Lazy(partial(assess, self._record))
         self.model_ = Model(replace(fit, report=report, classes=classes, assessment=assessment))
         names = [feature.name for feature in fit.outputs.features(rows.features)]

@@ -29,7 +29,7 @@ from kblp._program.editing import Editor
 from kblp._program.export import ReadPoints
 from kblp._program.program import Program
 from kblp._rules.binding import domain_of
-from kblp._rules.clipping import NO_LIMITS, beyond_cut, limits_of
+from kblp._rules.clipping import Cutoff, cutoff_of
 from kblp._rules.everywhere import enclosing_box, holds_everywhere
 from kblp._rules.link_scale import on_link_scale
 from kblp._rules.outputs import Outputs
@@ -117,7 +117,7 @@ class Fitter:
         linked = [on_link_scale(each, family.link) for each in statements]
         self._enclosing = enclosing_box(linked, domain, domain_of(rows, None)[0])
         rules = [s.on(domain, self._enclosing if holds_everywhere(s) else s.box) for s in linked]
-        self.limits = limits_of(rules) if may_clip else NO_LIMITS
+        self.cutoff = cutoff_of(rules, rows.features) if may_clip else Cutoff()
         self.peaks = [peak for rule in rules for peak in peaks_of(rule)]
         self.first = self._impose(rules)
 
@@ -173,12 +173,12 @@ class Fitter:
             self.domain,
             imposed.scale,
             run.tol,
-            statements=tuple(beyond_cut(rule, self.limits) for rule in imposed.rules),
+            statements=tuple(map(self.cutoff.remainder, imposed.rules)),
             report=replace(
                 report, statements=entries, notes=(*self._notes(imposed), *report.notes)
             ),
             rows=rows,
-            limits=self.limits,
+            cutoff=self.cutoff,
             continuation=continuation_of(
                 functions, imposed.rules, self._enclosing, rows.features, allowed
             ),
@@ -187,7 +187,7 @@ class Fitter:
         return fit
 
     def _impose(self, rules: Sequence[Statement]) -> Imposed:
-        statements = [self.outputs.statement(beyond_cut(rule, self.limits)) for rule in rules]
+        statements = [self.outputs.statement(self.cutoff.remainder(rule)) for rule in rules]
         statements += self.outputs.ordering(self.domain)
         rows = self.outputs.rows(self.rows.at_most(SEARCHED_ROWS // len(self.outputs)))
         regions = regions_of(statements, rows, self.basis)
@@ -247,7 +247,7 @@ class Fitter:
                 yield f"{rule.name!r} has its peak at {feature.name} = {feature.spell(peak.low)}"
         extent = self.rows.extent
         yield from filter(None, (far_from(extent, r, features) for r in imposed.regions.values()))
-        if self.limits != NO_LIMITS:
+        if self.cutoff:
             yield (
                 "f is cut off at its constant bounds, so the program has no rows for them. The "
                 "objective and the gap describe the sum of terms before it is cut off"

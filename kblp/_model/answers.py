@@ -9,7 +9,6 @@ from kblp._data.arrays import as_weights
 from kblp._families.family import Likelihood
 from kblp._model.bounds import cut
 from kblp._model.fit import Fit
-from kblp._rules.clipping import NO_LIMITS
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, as_number
 
@@ -54,15 +53,15 @@ def effects(fit: Fit, points: Array, quantile: float | None) -> "pd.DataFrame":
         raise InputError(f"quantile must be one of those fitted, {levels}, not {quantile!r}")
     output = fit.family.main_output if quantile is None else levels.index(quantile)
     f = fit.functions[output]
-    reserved = "intercept", "bounds", "beyond", *(each.kind for each in f.unsplit)
+    reserved = "intercept", "bounds", "beyond", *(each.title for each in f.unsplit)
     names = [f"`{name}`" if name in reserved or ":" in name else name for name in fit.feature_names]
     table = {"intercept": np.full(len(points), f.intercept)}
     table |= {name: np.zeros(len(points)) for name in names}
     table |= {":".join(names[j] for j in scope): term(points) for scope, term in f.terms.items()}
-    table |= {each.kind: each(points) for each in f.unsplit}
+    table |= {each.title: each(points) for each in f.unsplit}
     values = f(points)
-    within_bounds = values.clip(*fit.limits)
-    if fit.limits != NO_LIMITS:
+    within_bounds = fit.cutoff(values, points)
+    if fit.cutoff:
         table["bounds"] = within_bounds - values
     beyond = fit.linked(points)[:, output] - within_bounds
     # Outputs may cross by the tolerance, and `linked` puts them in order. That is no effect.

@@ -9,6 +9,7 @@ from kblp._model.beyond import Unsaved
 from kblp._model.fit import Fit
 from kblp._model.uncertainty import Side
 from kblp._rules.clipping import bound_of
+from kblp._rules.statement import Sense
 from kblp._util.numerics import Array, Mask
 
 
@@ -37,8 +38,13 @@ def cut(fit: Fit, points: Array, ends: Array, ignored: Collection[Side]) -> Arra
 def _bounds(fit: Fit, points: Array) -> Iterator[tuple[Side, float, Mask]]:
     """Yield each bound's name, its value on the link's scale, and the points where it holds."""
     everywhere = np.ones(len(points), bool)
-    yield (None, ">="), fit.limits[0], everywhere
-    yield (None, "<="), fit.limits[1], everywhere
+    senses: tuple[Sense, Sense] = ">=", "<="
+    for end, sense in enumerate(senses):
+        yield (None, sense), fit.cutoff.limits[end], everywhere
+        for own in fit.cutoff.levels:
+            limits = own.table[own.rows(points), end]
+            for limit in np.unique(limits).tolist():
+                yield (f"{limit!r} by feature {own.feature}", sense), limit, limits == limit
     for k, statement in enumerate(fit.statements):
         if isinstance(statement, Unsaved) or not statement.guaranteed:
             continue

@@ -24,7 +24,7 @@ from kblp._model.fit import Assessment, Fit, HeldOut
 from kblp._model.migration import migrated
 from kblp._model.uncertainty import Uncertainty
 from kblp._model.verdict import remembered
-from kblp._rules.clipping import NO_LIMITS, Limits, beyond_cut, survives
+from kblp._rules.clipping import NO_LIMITS, Cutoff, LevelLimits, Limits
 from kblp._rules.link_scale import on_link_scale
 from kblp._rules.outputs import Outputs
 from kblp._rules.rule import rule
@@ -41,7 +41,8 @@ from kblp.kernels import Kernel
 from kblp_backends import write_whole
 
 _FORMAT = "kblp-model"
-_VERSION = 4
+_VERSION = 5
+_SAME_KEYS = 4  # since this version, files have only gained keys and kinds of component
 _MAX_MESH_POINTS = 1000
 _BOX_MESHES: dict[str, type[Grid | Sobol]] = {"Grid": Grid, "Sobol": Sobol}
 
@@ -86,6 +87,7 @@ class _File(Struct, omit_defaults=True):
     statements: list[_Statement]
     report: Report
     limits: Limits = NO_LIMITS
+    level_limits: tuple[LevelLimits, ...] = ()
     classes: tuple[str, ...] = ()
     continuation: Continuation | None = None
     uncertainty: Uncertainty | None = None
@@ -100,7 +102,6 @@ _UNCHANGED = (
     "y_scale",
     "tol",
     "report",
-    "limits",
     "classes",
     "continuation",
 )
@@ -114,6 +115,8 @@ def write_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
         _VERSION,
         family={"name": fit.family.name, **encoded(fit.family)},
         function=fit.function,
+        limits=fit.cutoff.limits,
+        level_limits=fit.cutoff.levels,
         statements=[_saved_statement(fit, *pair) for pair in pairs],
         **fit.assessment()._asdict(),
         **{name: getattr(fit, name) for name in _UNCHANGED},
@@ -167,7 +170,9 @@ def read_fit(path: str | os.PathLike[str], kernel: Kernel | None) -> Fit:
                 f"it has format version {version}, but this kblp reads up to version "
                 f"{_VERSION}; upgrade kblp to load it"
             )
-        return _fit(decoded(document if version == _VERSION else migrated(document), _File), kernel)
+        return _fit(
+            decoded(document if version >= _SAME_KEYS else migrated(document), _File), kernel
+        )
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"cannot load {name}: the file is damaged: {error}") from None
     except InputError as error:
@@ -202,12 +207,16 @@ def _fit(saved: _File, kernel: Kernel | None) -> Fit:
     reports = tuple(_checked_report(report, d) for report in saved.report.statements)
     count = len(saved.statements) + len(outputs.ordering(domain))
     require(len(reports) == count, "report.statements must have an entry for each statement")
+    cutoff = Cutoff(saved.limits, saved.level_limits)
+    cutoff.validate(features)
     pairs = zip(saved.statements, reports, strict=False)
-    statements = tuple(_statement(*pair, saved, family) for pair in pairs)
+    statements = tuple(_statement(*pair, saved, family, cutoff) for pair in pairs)
     assessment = Lazy(partial(Assessment, saved.uncertainty, saved.held_out))
     unchanged = {name: getattr(saved, name) for name in _UNCHANGED}
     unchanged["report"] = replace(saved.report, statements=reports)
-    return Fit(function, family, statements=statements, assessment=assessment, **unchanged)
+    return Fit(
+        function, family, statements=statements, cutoff=cutoff, assessment=assessment, **unchanged
+    )
 
 
 def _box(pairs: Array | None, name: str, features: int) -> Array:
@@ -221,7 +230,7 @@ def _checked_report(report: StatementReport, features: int) -> StatementReport:
 
 
 def _statement(
-    entry: _Statement, report: StatementReport, saved: _File, family: Family
+    entry: _Statement, report: StatementReport, saved: _File, family: Family, cutoff: Cutoff
 ) -> Statement | Unsaved:
     """Return a statement as the fit imposed it, with its peaks at the places that were found."""
     d = len(saved.features)
@@ -244,10 +253,8 @@ def _statement(
     peaks = peaks_of(statement)
     places = shaped(report.peaks, "peaks", len(peaks)).tolist()
     statement = with_peaks(statement, map(Peak.between, peaks, places, places))
-    low, high = saved.limits
-    safe = saved.limits == NO_LIMITS or (low < high and survives(statement, saved.limits))
-    require(safe, "its limits do not go with its rules")
-    return beyond_cut(statement, saved.limits)
+    require(cutoff.keeps(statement), "its limits do not go with its rules")
+    return cutoff.remainder(statement)
 
 
 def _mesh(saved: _Mesh, features: int) -> Mesh:

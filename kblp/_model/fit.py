@@ -18,7 +18,7 @@ from kblp._families.family import Family
 from kblp._model.beyond import Guard, Refusals, Unsaved
 from kblp._model.continuation import Continuation
 from kblp._model.uncertainty import Uncertainty
-from kblp._rules.clipping import NO_LIMITS, Limits
+from kblp._rules.clipping import Cutoff
 from kblp._rules.outputs import Outputs
 from kblp._rules.regions.contraction import hull
 from kblp._rules.statement import Statement
@@ -63,8 +63,8 @@ class Fit:
         The user's, on the link's scale. `report.statements` starts with an entry for each.
     rows
         The training rows; None if the fit came from a file.
-    limits
-        f is cut off at these. The statements lack the bounds that this makes true.
+    cutoff
+        Where f is cut off. The statements lack the bounds that this makes true.
     classes
         A classifier's two labels, as text.
     continuation
@@ -81,7 +81,7 @@ class Fit:
     statements: tuple[Statement | Unsaved, ...]
     report: Report
     rows: Rows | None = None
-    limits: Limits = NO_LIMITS
+    cutoff: Cutoff = field(default_factory=Cutoff)
     classes: tuple[str, ...] = ()
     continuation: Continuation | None = None
     assessment: Lazy[Assessment] = field(default_factory=lambda: Lazy(Assessment))
@@ -157,7 +157,7 @@ class Fit:
     def formulas(self, x: Sequence[Value]) -> list[Value]:
         """Write each output of `predict` down for an export. No row is tested against the rules."""
         write = self.continuation.formula if self.continuation else Function.formula
-        values = (write(f, x).clip(*self.limits) for f in self.functions)
+        values = (self.cutoff.formula(write(f, x), x) for f in self.functions)
         in_order = accumulate(values, lambda before, value: value.clip(before, np.inf))
         return [cast(Value, self.family.link.inverse(value)) for value in in_order]
 
@@ -171,10 +171,10 @@ class Fit:
     def unguarded(self, f: Function, points: Array, axes: Axes = ()) -> Array:
         """Evaluate one of `functions` as it is continued and cut off, or a derivative of that."""
         evaluate = f if self.continuation is None else partial(self.continuation, f)
-        if self.limits == NO_LIMITS:
+        if not self.cutoff:
             return evaluate(points, axes)
         values = evaluate(points)
-        cut = values.clip(*self.limits)
+        cut = self.cutoff(values, points)
         return np.where(cut == values, evaluate(points, axes), 0.0) if axes else cut
 
     @property

@@ -21,8 +21,8 @@ from kblp._util.threads import each_chunk
 
 _DIGITS = "<f4"  # seven digits are plenty for an error, and halve the largest part of a file
 
-Side: TypeAlias = tuple[int | None, Sense]
-"""Names a bound on f: its statement's position, or None for the cut, and its sense."""
+Side: TypeAlias = tuple[int | str | None, Sense]
+"""Names a bound on f, with its sense: by its statement's position, or as the cut's or a level's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +74,12 @@ class Uncertainty:
         """Return what is known of f, whose values at some points are given."""
         if self.noise_variance:
             weights = weights / self.noise_variance(points)
-        deviation, drift = self._deviations(points, slice(None))
+        deviation, drift = self._deviations(points, None)
         return Forecast(f, deviation, drift, weights)
 
     def band(self, points: Array, f: Array, level: float, term: Scope | None = None) -> Array:
         """Return the band round the values of f or of one term, on the link's scale; (m, 2)."""
-        columns = slice(None) if term is None else self.basis.columns_of(term)
-        reach = ndtri(0.5 + level / 2) * np.hypot(*self._deviations(points, columns))
+        reach = ndtri(0.5 + level / 2) * np.hypot(*self._deviations(points, term))
         return f[:, None] + np.outer(reach, (-1, 1))
 
     def validate(self, features: Sequence[Feature], own_features: Sequence[Feature]) -> None:
@@ -97,8 +96,9 @@ class Uncertainty:
                 "noise_variance.limits are reversed",
             )
 
-    def _deviations(self, points: Array, columns: slice | Indices) -> Array:
+    def _deviations(self, points: Array, term: Scope | None) -> Array:
         """Return the posterior's standard deviation, and that of the drift; shape (2, m)."""
+        columns = slice(None) if term is None else self.basis.columns_of(term)
         root = np.zeros((self.basis.size, self.basis.size))
         root[np.triu_indices(len(root))] = np.frombuffer(self.digits, _DIGITS)
         root = (root * self.scales[:, None])[columns]
@@ -106,7 +106,8 @@ class Uncertainty:
 
         def fill(rows: slice) -> None:
             values = self.basis.columns(points[rows])[:, columns]
-            deviations[0, rows] = np.linalg.norm(values @ root, axis=1)
+            further = [part.further_deviation(points[rows], term) for part in self.basis.parts]
+            deviations[0, rows] = np.linalg.norm(np.column_stack([values @ root, *further]), axis=1)
             deviations[1, rows] = self._drift(points[rows], columns)
 
         each_chunk(fill, len(points), len(root) // 8)

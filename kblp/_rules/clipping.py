@@ -6,43 +6,146 @@ and keeps most other claims true.
 """
 
 import math
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
+import numpy as np
+
+from kblp._data.features import UNSEEN, Feature
 from kblp._rules.relations import keeps_its_sign
 from kblp._rules.statement import VALUE, Claim, Statement, Term
+from kblp._rules.text.condition import Condition
+from kblp._util.formula import Value
+from kblp._util.numerics import Array, Indices, Mask
+from kblp._util.saved import Count, require, shaped
 
 Limits: TypeAlias = tuple[float, float]
 NO_LIMITS: Limits = (-math.inf, math.inf)
 
 
-def limits_of(statements: Iterable[Statement]) -> Limits:
-    """Return the constant bounds that hold everywhere, if a cut there keeps all else true."""
-    statements = list(statements)
-    everywhere = (s for s in statements if s.where is None and s.mesh is None)
-    bounds = [(claim.sense, bound_of(claim)) for s in everywhere for claim in s.claims]
+@dataclass(frozen=True, eq=False)
+class LevelLimits:
+    """Limits by a category: a (low, high) row for an unseen level, each level, and NaN."""
+
+    feature: Count
+    table: Array
+
+    def rows(self, points: Array) -> Indices:
+        """Return each point's row of the table."""
+        x = points[:, self.feature].clip(UNSEEN, len(self.table) - 3)
+        return np.asarray(np.nan_to_num(x - UNSEEN, nan=len(self.table) - 1).round(), np.intp)
+
+    def formula(self, x: Sequence[Any]) -> list[Value]:
+        """Write the two limits down for an export. What is no level's position is unseen."""
+        own = x[self.feature]
+        level = np.floor(own.clip(UNSEEN, len(self.table) - 3))
+        row = (own == own).choose((level == own).choose(level - UNSEEN, 0.0), len(self.table) - 1)
+        return [row.look_up(ends) for ends in self.table.T]
+
+
+@dataclass(frozen=True, eq=False)
+class Cutoff:
+    """Where f is cut off: at `limits` everywhere, and at those of a point's `levels`."""
+
+    limits: Limits = NO_LIMITS
+    levels: tuple[LevelLimits, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.limits != NO_LIMITS or bool(self.levels)
+
+    def __call__(self, values: Array, points: Array) -> Array:
+        """Cut off f's values at some points."""
+        values = values.clip(*self.limits)
+        for own in self.levels:
+            values = values.clip(*own.table[own.rows(points)].T)
+        return values
+
+    def formula(self, value: Value, x: Sequence[Value]) -> Value:
+        """Write the cut down for an export."""
+        value = value.clip(*self.limits)
+        for own in self.levels:
+            value = value.clip(*own.formula(x))
+        return value
+
+    def keeps(self, statement: Statement) -> bool:
+        """Tell whether a statement that is true of f stays true when f is cut off."""
+        ends = np.vstack([self.limits, *(own.table for own in self.levels)])
+        low = ends[:, 0].max()
+        high = ends[:, 1].min()
+        # Two levels may be cut off differently, so no claim may compare them.
+        compared = {k for c in statement.claims for t in c.terms for k in (*t.axes, *t.overridden)}
+        apart = compared.isdisjoint(own.feature for own in self.levels)
+        survive = all(_survives(claim, low, high) for claim in statement.claims)
+        return not self or bool(low < high and statement.hard and apart and survive)
+
+    def remainder(self, statement: Statement) -> Statement:
+        """Return the statement without the claims that the cut makes true."""
+        low, high = self.limits
+        for own in self.levels:
+            if _category_of(statement) == own.feature:
+                table = own.table[_covered(statement, own)]
+                low = max(low, table[:, 0].min(initial=math.inf))
+                high = min(high, table[:, 1].max(initial=-math.inf))
+
+        def implied(claim: Claim) -> bool:
+            target = bound_of(claim)
+            if target is None or claim.sense == "==":
+                return False
+            return target <= low if claim.sense == ">=" else target >= high
+
+        return replace(statement, claims=tuple(c for c in statement.claims if not implied(c)))
+
+    def validate(self, features: Sequence[Feature]) -> None:
+        """Refuse limits that were read from a file, if they do not suit these features."""
+        for own in self.levels:
+            levels = features[own.feature].levels if own.feature < len(features) else None
+            require(levels, "limits by level must be those of a category")
+            table = shaped(own.table, "limits by level", len(levels or ()) + 2, 2, finite=False)
+            require((table[:, 0] < table[:, 1]).all(), "limits by level are reversed")
+
+
+def cutoff_of(statements: Sequence[Statement], features: Sequence[Feature]) -> Cutoff:
+    """Return the cut at as many constant bounds as keeps all else true.
+
+    Those are the bounds with no condition, and the bounds whose condition names one category alone.
+    """
+    unmeshed = [each for each in statements if each.mesh is None]
+    limits = _tightest([each for each in unmeshed if each.where is None])
+    levels = []
+    for j, feature in enumerate(features):
+        own = [each for each in unmeshed if _category_of(each) == j and feature.levels]
+        found = LevelLimits(j, np.tile(NO_LIMITS, (len(feature.levels or ()) + 2, 1)))
+        for statement in own:
+            rows = _covered(statement, found)
+            low, high = _tightest([statement])
+            found.table[rows] = np.maximum(found.table[rows], (low, -math.inf))
+            found.table[rows] = np.minimum(found.table[rows], (math.inf, high))
+        if np.isfinite(found.table).any():
+            levels.append(found)
+    options = Cutoff(limits, tuple(levels)), Cutoff(limits), Cutoff()
+    return next(cutoff for cutoff in options if all(map(cutoff.keeps, statements)))
+
+
+def _tightest(statements: Sequence[Statement]) -> Limits:
+    """Return the range to which some statements' constant inequalities confine f."""
+    bounds = [(claim.sense, bound_of(claim)) for each in statements for claim in each.claims]
     low = max((x for sense, x in bounds if sense == ">=" and x is not None), default=-math.inf)
     high = min((x for sense, x in bounds if sense == "<=" and x is not None), default=math.inf)
-    safe = low < high and all(survives(statement, (low, high)) for statement in statements)
-    return (low, high) if safe else NO_LIMITS
+    return low, high
 
 
-def survives(statement: Statement, limits: Limits) -> bool:
-    """Tell whether a statement that is true of f stays true when f is cut off."""
-    return statement.hard and all(_survives(claim, *limits) for claim in statement.claims)
+def _category_of(statement: Statement) -> int | None:
+    """Return the one feature that a statement's condition names, if it names only one."""
+    named = statement.where.features if isinstance(statement.where, Condition) else set()
+    return min(named) if len(named) == 1 else None
 
 
-def beyond_cut(statement: Statement, limits: Limits) -> Statement:
-    """Return the statement without the claims that the cut makes true."""
-
-    def implied(claim: Claim) -> bool:
-        target = bound_of(claim)
-        if target is None or claim.sense == "==":
-            return False
-        return target <= limits[0] if claim.sense == ">=" else target >= limits[1]
-
-    return replace(statement, claims=tuple(c for c in statement.claims if not implied(c)))
+def _covered(statement: Statement, limits: LevelLimits) -> Mask:
+    """Tell for which rows of a table of limits a statement's condition is true."""
+    points = np.zeros((len(limits.table), len(statement.box)))
+    points[:, limits.feature] = *np.arange(UNSEEN, len(points) - 2), math.nan
+    return statement.written_true(points)
 
 
 def bound_of(claim: Claim) -> float | None:

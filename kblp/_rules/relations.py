@@ -15,6 +15,16 @@ def is_bound(claim: Claim) -> bool:
     return on_values(claim) and len(claim.terms) == 1 and not claim.moves
 
 
+def reads(claim: Claim, features: frozenset[int]) -> bool:
+    """Tell whether a function of only these features could make a claim true or false.
+
+    It has no slope along another feature, and the same value at two places along one.
+    """
+    if _compares_two_values(claim) and features.isdisjoint(k for k, _ in claim.moves):
+        return False
+    return any(features.issuperset(term.axes) for term in claim.terms)
+
+
 def shifts_of(claim: Claim, features: int) -> dict[int, float]:
     """Return the features along which an equality reads f a fixed distance away, and how far."""
     lines = {k: place.affine(features) for k, place in claim.moves if callable(place)}

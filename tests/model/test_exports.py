@@ -159,7 +159,7 @@ def test_a_gam_that_is_cut_off_at_its_bounds(tmp_path, write, run):
     table = [[a, b, sorted(HOSTILE)[int(c)]] for a, b, c in coded]
     gam = kblp.KnowledgeGAM(["increasing(x1)", "0.2 <= f <= 0.7"], family="binomial")
     model = gam.fit(table, expit(3 * coded[:, 0] + coded[:, 2] - 1), np.full(60, 50)).model_
-    assert np.isfinite(model._fit.limits).all()
+    assert np.isfinite(model._fit.cutoff.limits).all()
     assert np.ptp(model.predict(table)) == pytest.approx(0.5)
     write(model, tmp_path / "model")
     assert_close(run(tmp_path / "model", coded), model.predict(table))

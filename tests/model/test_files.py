@@ -246,7 +246,7 @@ def test_any_damage_is_refused(path):
         (pickle.dumps([1.5]), "damaged"),
         (b"[1, 2]", "not a kblp model file"),
         (b'{"version": 7}', "not a kblp model file"),
-        (b'{"format": "kblp-model", "version": 5}', "version 5.*upgrade"),
+        (b'{"format": "kblp-model", "version": 6}', "version 6.*upgrade"),
         (b'{"format": "kblp-model", "version": 1}', "damaged"),
     ],
     ids=range(8),

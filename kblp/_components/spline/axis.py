@@ -31,7 +31,7 @@ class Axis:
     Attributes
     ----------
     knots
-        Strictly increasing. A single knot gives a single, constant function.
+        Strictly increasing. A single knot gives one constant function, which suits any feature.
     degree
         2 for a number. 1 for a category, whose knots are 0, 1, ...: one function per level.
     has_missing
@@ -57,6 +57,11 @@ class Axis:
         return float(np.ptp(self.knots) / 12**0.5) or 1.0
 
     @property
+    def span(self) -> tuple[float, float]:
+        """A number's first and last knots. A category has no distances, and so no ends."""
+        return (self.knots[0], self.knots[-1]) if self.degree == 2 else (-np.inf, np.inf)
+
+    @property
     def middle(self) -> float:
         """About the median of the training rows, or their commonest level."""
         shares = self.average[: self.size - self.has_missing]
@@ -72,8 +77,8 @@ class Axis:
         require((knots[:-1] < knots[1:]).all(), "an axis's knots must increase")
         shaped(self.average, "an axis's average", self.size)
         levels = knots.tolist() if self.degree == 1 else []
-        fault = f"the levels of {feature.name!r} do not match its axis"
-        require(levels == list(range(len(feature.levels or ()))), fault)
+        suits = self.size == 1 or levels == list(range(len(feature.levels or ())))
+        require(suits, f"the levels of {feature.name!r} do not match its axis")
 
     def missing_differs(self, low: float, high: float) -> bool:
         """Tell whether the values at NaN may be no average of those from `low` to `high`."""

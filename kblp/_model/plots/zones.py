@@ -48,9 +48,11 @@ class Zones:
                 with suppress(InputError):  # a statement may be defined on its own mesh alone
                     self._add_claims(layer, layer.region)
         x = scene.along(feature, 2)
-        for side, limit in zip((-1, 1), scene.fit.limits, strict=True):
-            if np.isfinite(limit):
-                self._add_bound(_CUT, x, np.full(len(x), limit), np.full(len(x), side))
+        for side in (-1, 1):
+            limits = scene.fit.cutoff(np.full(len(x), side * np.inf), scene.points([feature], x))
+            if np.isfinite(limits).any():
+                y = np.where(np.isfinite(limits), limits, np.nan)
+                self._add_bound(_CUT, x, y, np.full(len(x), side))
 
     @property
     def foot(self) -> float:

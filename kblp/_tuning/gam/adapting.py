@@ -13,7 +13,6 @@ KNOTS_PER_MODE = 1.6
 CLEAR = 30.0  # a curve's variance over its noise, below which it shows no break and no scale
 BREAK_GAIN = 6.0  # chance alone gives about 4, at the best of several hundred places
 WARP_GAIN = 3.5  # the log marginal likelihood by which another scale must beat the present one
-LOUDEST = 4.0  # standard deviations: no row may argue for a break more strongly
 BREAK_MODES = 24  # of a curve, which a break must improve on
 
 
@@ -32,14 +31,12 @@ def adapted(layout: Layout, j: int, fit: FreeFit) -> Layout:
 def _reshaped(layout: Numbers, j: int, fit: FreeFit) -> Numbers:
     """Change the scale or add a break, whichever gains more: both answer a sudden change."""
     _, gradient, _, curvature = fit.costs
-    if fit.sample.loss.family.quadratic:
-        gradient = np.clip(gradient, -LOUDEST * np.sqrt(curvature), LOUDEST * np.sqrt(curvature))
     variances = np.exp(fit.prior.table((j,)))
     best = np.argsort(-variances, kind="stable")[:BREAK_MODES]
     curve = layout.modes.values[best] * np.sqrt(variances[best, None])
     gain, found = best_break(layout.x, gradient, curvature, curve)
     if not layout.breaks:
-        warp_gain, warp = best_warp(layout, gradient - curvature * fit.curve(j), curvature)
+        warp_gain, warp = best_warp(layout, gradient - curvature * fit.values_of((j,)), curvature)
         if warp_gain > max(WARP_GAIN, gain - BREAK_GAIN):
             return replace(layout, warp=warp)
     if found and gain > BREAK_GAIN:

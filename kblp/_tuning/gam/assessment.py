@@ -21,8 +21,9 @@ from kblp._util.threads import own_threads
 _LEAST_FREEDOM = 1e-8
 _LEAST_FREEDOM_OF_A_STEP = 0.01
 # The terms and their smoothness were chosen on the same rows, which flatters the errors. Squared,
-# they are raised by this much per term and spare row: it gave 90% coverage on simulated tables.
-_PER_TERM = 2.5
+# they are raised by this much per choice and spare row: it gave 90% coverage on simulated tables.
+_PER_CHOICE = 2.5
+_LEAST_SPARE = 0.5  # of the rows. An exact fit leaves none spare, yet its choices are no less sure
 
 
 def assess(record: Record) -> Assessment:
@@ -52,24 +53,48 @@ def _left_out(record: Record) -> LeftOut:
     rows = record.tuning.rows.first(RESIDUALS // len(loss.outputs))
     single = loss.outputs.rows(replace(rows, weights=rows.weights / rows.counts))
     f = record.fit.function(single.X)
-    _, gradient, _, information = loss(single, f)
+    costs = loss(single, f)
+    _, gradient, _, information = costs
     least = _LEAST_FREEDOM if loss.family.quadratic else _LEAST_FREEDOM_OF_A_STEP
     moves = record.data.basis.columns(single.X) @ record.root
     blocked = _blocked_directions(record)
     held = np.square(moves - moves @ blocked @ blocked.T).sum(axis=1)
-    f += held * gradient / np.maximum(1 - information * held, least)
     variance = np.square(moves).sum(axis=1)
+    f += held * gradient / np.maximum(1 - information * held, least)
     variance /= np.maximum(1 - information * variance, least)
-    chosen = sum(single.varying[list(scope)].all() for scope in record.fit.function.terms)
+    # Each cell's effect is left out likewise, as if no other table overlapped its own.
+    cells = record.tuning.fit.cells
+    by_row = loss.by_row(costs)
+    for table in cells.tables:
+        own, elsewhere = table.left_out_variances(rows.X, by_row.information * loss.scale**2)
+        f += np.tile(own * by_row.gradient, len(loss.outputs)) * loss.scale**2
+        variance += np.tile(own + elsewhere, len(loss.outputs)) * loss.scale**2
     weights = loss.family.observation_weights(rows)
     return LeftOut(
         rows,
-        f.clip(*record.fit.limits),
+        record.fit.cutoff(f, single.X),
         variance,
         weights=weights / loss.noise_variance(rows.X) if loss.noise_variance else weights,
         dispersion=loss.dispersion * loss.scale**2,
-        optimism=math.sqrt(1 + _PER_TERM * chosen / record.residual_freedom),
+        optimism=_optimism(record),
     )
+
+
+def _optimism(record: Record) -> float:
+    """Return the factor by which tuning on the same rows has made left-out errors too small.
+
+    A term counts as a choice for each of its features, but for no more than its degrees of freedom.
+    Each of a kernel's scales counts as one.
+    """
+    basis = record.data.basis
+    freedoms = 1 - np.square(record.root).sum(axis=1)
+    choices = sum(
+        min(freedoms[basis.columns_of(term)].sum(), len(term)) for term in record.fit.function.terms
+    )
+    kernel = record.tuning.fit.prior.kernel
+    choices += len(kernel.bumps.features) if kernel else 0
+    spare = max(record.residual_freedom, _LEAST_SPARE * record.tuning.observations)
+    return math.sqrt(1 + _PER_CHOICE * max(choices, 0) / spare)
 
 
 def _blocked_directions(record: Record) -> Array:

@@ -1,16 +1,18 @@
 """Turn a tuned prior into a basis."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from kblp._components.basis import Basis
+from kblp._components.bumps import BumpBasis
+from kblp._components.component import Part
 from kblp._components.elimination import Scope
 from kblp._components.function import Function
 from kblp._components.spline.basis import Products, SplineBasis
 from kblp._tuning.gam.free_fit import FreeFit
-from kblp._tuning.gam.learner import VISIBLE, likeliest
-from kblp._tuning.gam.prior import Prior
+from kblp._tuning.gam.prior import VISIBLE, Prior
 from kblp._util.numerics import Array
 
 MAX_COLUMNS = 1000  # summing the rows takes time near the square of their number
@@ -27,7 +29,7 @@ def final_basis(
     """
     prior = fit.prior
     precision = fit.information * fit.sample.multiple
-    columns = likeliest(prior, terms, precision, min(MAX_COLUMNS, 2 * len(fit.f) + 60))
+    columns = prior.likeliest(terms, precision, min(MAX_COLUMNS, 2 * len(fit.f) + 60))
     share = MAX_REQUIRED // max(1, sum(term in terms for term in required))
     products = []
     for term in terms:
@@ -57,13 +59,32 @@ def coefficients_in(basis: SplineBasis, fit: FreeFit) -> Array:
     return np.concatenate([*parts, [fit.intercept]])
 
 
+def kernel_of(fit: FreeFit, factor: float) -> list[tuple[BumpBasis, Array]]:
+    """Return `factor` times any kernel, as columns with the penalty ‖w‖²/2 and their w."""
+    kernel = fit.prior.kernel
+    if kernel is None:
+        return []
+    deviation = float(np.exp(fit.prior.kernel_log_variance / 2))
+    w = (fit.posterior.mean * fit.posterior.scales)[-kernel.size :] / deviation
+    return [(replace(kernel, height=kernel.height * deviation * factor), w)]
+
+
 def function_of(fit: FreeFit, factor: float, shift: float = 0.0) -> Function:
-    """Return `factor` times a fit, plus `shift`."""
+    """Return `factor` times a fit without its cells, plus `shift`."""
     products = [Products(term, picks, np.ones(len(picks))) for term, picks in fit.columns.items()]
     splines = _basis(fit.prior, products)
     coefficients = factor * coefficients_in(splines, fit)
     coefficients[-1] += shift
-    return Basis([splines], splines.spread).function(coefficients)
+    basis, w = joined(splines, coefficients, kernel_of(fit, factor))
+    return basis.function(w)
+
+
+def joined(
+    splines: SplineBasis, w: Array, others: Sequence[tuple[Part, Array]]
+) -> tuple[Basis, Array]:
+    """Put other parts, each with its coefficients, between the splines and their intercept."""
+    basis = Basis([splines, *(part for part, _ in others)], splines.spread)
+    return basis, np.concatenate([w[:-1], *(own for _, own in others), w[-1:]])
 
 
 def _basis(prior: Prior, products: list[Products]) -> SplineBasis:

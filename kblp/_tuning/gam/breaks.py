@@ -8,6 +8,7 @@ from kblp._util.normal_equations import NormalEquations
 from kblp._util.numerics import Array
 
 FEWEST_PLACES = 10  # a feature with fewer values has a knot at each, and needs no more
+LEAST_GAIN = 5.0  # of a place, for noise like its own rows'. The best of hundreds gets 4 by chance
 MARGIN = 5  # rows that must lie on each side of a break
 KINK_BONUS = 1.0  # neighbouring kinks are more alike than steps, so chance favours the best less
 
@@ -52,9 +53,12 @@ def best_break(
     penalty = 1e-9 * gram.diagonal() + np.append(np.ones(len(curve)), 0)
     known = NormalEquations(gram, penalty).whiten(columns * curvature)
 
+    noisiness = _noisiness(gradient, curvature)
+
     def gains(score: Array, size: Array, overlap: Array) -> Array:
         new = np.maximum(size - np.einsum("ij,ij->j", overlap, overlap), 1e-7 * size + 1e-100)
-        return np.where(allowed, score**2 / new / 2, 0.0)
+        gain = score**2 / new / 2
+        return np.where(allowed & (gain > LEAST_GAIN * noisiness), gain, 0.0)
 
     score, size, overlap = (
         np.cumsum(each, axis=-1)[..., :-1] for each in (gradient, curvature, known)
@@ -68,3 +72,15 @@ def best_break(
     if steps[step] > kinks[kink] + KINK_BONUS:
         return float(steps[step]), Break(x[step + 1], x[step])
     return float(kinks[kink]) + KINK_BONUS, Break(x[kink + 1], x[kink + 1])
+
+
+def _noisiness(gradient: Array, curvature: Array) -> Array:
+    """Return how many times noisier than usual the rows are, on the thinner side of each place.
+
+    A few events where hardly any were expected give a huge score, but are little evidence.
+    """
+    found = np.cumsum(gradient**2)
+    expected = np.cumsum(curvature) * max(found[-1] / curvature.sum(), 1)
+    thinner = expected < expected[-1] / 2
+    found, expected = (np.where(thinner, each, each[-1] - each)[:-1] for each in (found, expected))
+    return np.asarray(np.maximum(found / expected.clip(1e-100), 1))

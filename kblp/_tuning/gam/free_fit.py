@@ -1,27 +1,43 @@
 """Fit the sample without rules on given columns, and tune the prior as far as those allow."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from kblp._components.elimination import Picks, Scope
 from kblp._families.family import RowCosts
 from kblp._families.irls import QuadraticModel, irls
+from kblp._tuning.gam.cells.fit import CellFit
 from kblp._tuning.gam.marginal_likelihood import Posterior, maximise
 from kblp._tuning.gam.prior import Prior, places_of
 from kblp._tuning.gam.sample import Sample
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, Indices
 
 MAX_PASSES = 6  # of IRLS
 SETTLED = 0.03  # per degree of freedom: the cost by which a pass may still move f
+LEAST_SPARE = 0.1  # of the observations are left for the noise, however many tables overlap
+
+
+class Start(NamedTuple):
+    """The rows to fit, and the state from which that begins."""
+
+    sample: Sample
+    prior: Prior
+    dispersion: float
+    f: Array
+    cells: CellFit
 
 
 @dataclass(frozen=True, eq=False)
 class FreeFit:
-    """A fit without rules. `means` are the columns' and `f` holds its values, over the sample."""
+    """A fit without rules. `means` are the columns' and `f` holds its values, over the sample.
+
+    The `posterior` is that of the dense columns, given the effects of the `cells`.
+    """
 
     sample: Sample
     prior: Prior
@@ -30,6 +46,12 @@ class FreeFit:
     means: Array
     intercept: float
     f: Array
+    cells: CellFit
+
+    @property
+    def start(self) -> Start:
+        """The state from which to go on."""
+        return Start(self.sample, self.prior, self.posterior.dispersion, self.f, self.cells)
 
     @cached_property
     def costs(self) -> RowCosts:
@@ -41,72 +63,85 @@ class FreeFit:
         """The precision with which the sample gives the coefficient of a lone column."""
         return float(self.costs.information.sum())
 
-    @cached_property
-    def log_bayes_factors(self) -> dict[Scope, float]:
-        """How much log marginal likelihood each interaction brings."""
-        places = places_of(self.columns).items()
-        return {
-            term: self.posterior.log_bayes_factor(place) for term, place in places if len(term) > 1
-        }
-
     def coefficients(self, term: Scope) -> Array:
         """Return the coefficients of one term's columns."""
         return np.asarray(self.posterior.mean * self.posterior.scales)[
             places_of(self.columns)[term]
         ]
 
-    def curve(self, j: int) -> Array:
-        """Return one feature's curve at the sample's rows."""
-        return self.coefficients((j,)) @ self.prior.modes[j].values[self.columns[j,][:, 0]]
+    def values_of(self, term: Scope) -> Array:
+        """Return one of the splines' terms at the sample's rows."""
+        return self.coefficients(term) @ _products(
+            self.prior, term, self.columns[term], len(self.f)
+        )
+
+    def strongest(self, features: Iterable[int]) -> list[int]:
+        """Sort some features by about the mean square of the terms that have them."""
+        squares = [(term, np.square(self.coefficients(term)).sum()) for term in self.columns]
+        squares += [(table.cells.scope, table.mean_square) for table in self.cells.tables]
+        return sorted(features, key=lambda j: -sum(own for term, own in squares if j in term))
+
+    def design(self, count: int) -> Array:
+        """Return the dense columns (p, count) at the first rows."""
+        return _design(self.prior, self.columns, self.sample.rows.X[:count])
 
     def leverages(self, count: int) -> Array:
-        """Return the share of each of the first `count` rows in its own fitted value."""
-        design = _products([modes.values[:, :count] for modes in self.prior.modes], self.columns)
-        variances = self.posterior.variances(design - self.means[:, None])
+        """Return the share of each of the first `count` rows in the dense part of its own fit."""
+        variances = self.posterior.variances(self.design(count) - self.means[:, None])
         return self.costs.information[:count] * (variances + 1 / self.information)
 
 
-def fit_freely(
-    sample: Sample, prior: Prior, dispersion: float, columns: Picks, f: Array, steps: int
-) -> FreeFit:
-    """Run IRLS from f. Each pass takes steps of tuning on its own least-squares problem."""
-    design = _products([modes.values for modes in prior.modes], columns)
+def fit_freely(start: Start, columns: Picks, steps: int) -> FreeFit:
+    """Run IRLS. Each pass refits any cells, and then tunes on its own least-squares problem."""
+    sample = start.sample
+    design = _design(start.prior, columns, sample.rows.X)
     family = sample.loss.family
+    exact = family.quadratic and not start.cells.tables
 
     def minimise(last: FreeFit | None) -> tuple[FreeFit, bool]:
-        before = last.f if last else f
+        _, prior, dispersion, before, cells = last.start if last else start
         costs = sample.costs(before)
+        cells = cells.refitted(sample.loss.by_row(RowCosts(*(x / dispersion for x in costs))))
+        offset = np.tile(cells.values, len(sample.loss.outputs))
         weights = costs.information
-        working = before - costs.gradient / weights  # IRLS's working response
+        working = before - costs.gradient / weights - offset  # IRLS's working response
         level = np.average(working, weights=weights)
         means = design @ weights / weights.sum()
         target = working - level
         at_zero = RowCosts(weights * target**2 / 2, -weights * target, weights, weights)
         squares = QuadraticModel.of(design.T - means, at_zero)
-        start = (last.prior, last.posterior.dispersion) if last else (prior, dispersion)
+        spare = replace(sample, count=max(sample.count - cells.freedom, sample.count * LEAST_SPARE))
         tuned, posterior = maximise(
-            *start, columns, squares, sample, steps if family.quadratic else 2
+            prior, dispersion, columns, squares, spare, steps if exact else 2
         )
         coefficients = posterior.mean * posterior.scales
         intercept = float(level - means @ coefficients)
-        after = coefficients @ design + intercept
-        freedom = 1 + np.trace(posterior.influence)
+        after = coefficients @ design + intercept + offset
+        freedom = 1 + np.trace(posterior.influence) + cells.freedom
         settled = weights @ (after - before) ** 2 < SETTLED * freedom * posterior.dispersion
-        reached = FreeFit(sample, tuned, columns, posterior, means, intercept, after)
-        return reached, family.quadratic or settled
+        reached = FreeFit(sample, tuned, columns, posterior, means, intercept, after, cells)
+        return reached, exact or settled
 
     def shorten(last: FreeFit | None, reached: FreeFit) -> FreeFit:
-        before = last.f if last else f
+        before = last.f if last else start.f
         reach = family.longest_step
         return replace(reached, f=reached.f.clip(before - reach, before + reach))
 
     return irls(minimise, shorten, MAX_PASSES)
 
 
-def _products(values: Sequence[Array], columns: Picks) -> Array:
-    """Return the columns' values (p, m), given each feature's modes at the rows (r, m)."""
-    design = np.empty((sum(map(len, columns.values())), values[0].shape[1]))
+def _design(prior: Prior, columns: Picks, points: Array) -> Array:
+    """Return the dense columns (p, m) at the sample's first rows, whose points are given."""
+    design = np.empty((sum(map(len, columns.values())) + prior.bumps, len(points)))
     for term, place in places_of(columns).items():
-        picks = columns[term]
-        design[place] = math.prod(values[j][picks[:, k]] for k, j in enumerate(term))
+        design[place] = _products(prior, term, columns[term], len(points))
+    if prior.kernel:
+        design[-prior.bumps :] = prior.kernel.columns(points).T
     return design
+
+
+def _products(prior: Prior, term: Scope, picks: Indices, count: int) -> Array:
+    """Return one term's columns (p, count) at the sample's first rows."""
+    return np.asarray(
+        math.prod(prior.modes[j].values[picks[:, k], :count] for k, j in enumerate(term))
+    )

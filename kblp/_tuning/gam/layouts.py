@@ -12,6 +12,7 @@ from kblp._tuning.gam.knots import Warp, least_spacing, place_knots, warp_of, wi
 from kblp._tuning.gam.modes import Modes, category_modes, numeric_modes
 from kblp._util.numerics import Array
 
+MAX_DENSE_LEVELS = 500  # each is a column, and a fit takes time near the cube of their number
 MAX_KNOTS = 128
 ROWS_PER_KNOT = 30
 SHAPED_KNOTS = 40  # a monotone or convex curve cannot wiggle, and each knot adds to its proof
@@ -63,11 +64,31 @@ class Numbers:
         return numeric_modes(self.x, knots, self.warp, shapes)
 
 
-Layout = Levels | Numbers
+@dataclass(frozen=True, eq=False)
+class Unread:
+    """A column (m,) of which no spline is a function. Pictures hold it at its `typical` value."""
+
+    x: Array
+    typical: float
+
+    @cached_property
+    def modes(self) -> Modes:
+        """An axis of one constant function, and no modes."""
+        return numeric_modes(np.full(len(self.x), self.typical), np.array([self.typical]), None, {})
+
+
+Layout = Levels | Numbers | Unread
+
+
+def has_many_levels(feature: Feature) -> bool:
+    """Tell whether a category is too large for the splines, and so needs cell effects."""
+    return len(feature.levels or ()) > MAX_DENSE_LEVELS
 
 
 def first_layout(feature: Feature, x: Array, edges: Array, shaped: bool, width: int) -> Layout:
     """Lay out a feature before any fit, in a table of which `width` features vary."""
+    if has_many_levels(feature):
+        return Unread(x, float(np.bincount(x[x >= 0].astype(int), minlength=1).argmax()))
     if feature.levels is not None:
         levels = len(feature.levels)
         return Levels(x, levels, np.linspace(0, 1, levels) if feature.ordered else None)

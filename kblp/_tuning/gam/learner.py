@@ -2,38 +2,48 @@
 
 No rule is imposed here; they have only shaped the `Plan`. It fits the curves first. Each round then
 looks in the residuals for interactions and breaks, adds them, tunes again, and drops the
-interactions that have not earned their place.
+interactions that have not earned their place. Last come a kernel and tables of cells.
 """
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from kblp._components.elimination import Picks, Scope
+from kblp._components.elimination import Scope
 from kblp._tuning.gam import screening
 from kblp._tuning.gam.adapting import adapted
-from kblp._tuning.gam.free_fit import FreeFit, fit_freely
+from kblp._tuning.gam.bumps.search import propose_kernel
+from kblp._tuning.gam.cells.cuts import every_level
+from kblp._tuning.gam.cells.fit import CellFit, Table
+from kblp._tuning.gam.cells.search import with_more_tables
+from kblp._tuning.gam.free_fit import FreeFit, Start, fit_freely
 from kblp._tuning.gam.plan import Plan
 from kblp._tuning.gam.prior import Prior
 from kblp._tuning.gam.sample import Sample
-from kblp._tuning.gam.screening import NewTerm
+from kblp._tuning.gam.worth import straight_curves, worthy
 
 ROUNDS = 3
+CELL_ROUNDS = 3
 STEPS = 5  # of tuning in each round
-MAX_COLUMNS = 600  # while tuning: a step takes time near the cube of their number
-VISIBLE = 0.02  # a column's variance over the noise in its coefficient, below which it is left out
-NEW_PAIRS = 30  # in each round
-NEW_TRIPLES = 20
-ROWS_PER_TRIPLE = 100
-PROMISE = 1.0  # the log marginal likelihood that a term must promise, unless among the first pairs
-WORTH = {2: 1.0, 3: 4.0}  # and that it must bring, by its order. Triples slow the rules down
-MAX_TABLE = 40_000  # coefficients of a triple, all of which a proof reads and a file holds
+MAX_COLUMNS = 600  # of splines while tuning: a step takes time near the cube of their number
+FIRST_SHARE = 0.1  # of y's variance: the first guess at the noise, and at a category's effects
+KERNEL_GAIN = 5.0  # the log marginal likelihood that a kernel must bring
 
 GoOn: TypeAlias = Callable[[str], bool]
 """Hears how tuning stands, and tells whether there is time for another round."""
+
+
+class NoiseSteps(NamedTuple):
+    """For a family whose noise is learnt: how a fit changes its own sample.
+
+    From the second round on, noisy rows weigh less. Only then can a wild row be told from a noisy
+    one, and be tamed before each later step.
+    """
+
+    tame: Callable[[FreeFit], Sample]
+    reweigh: Callable[[FreeFit], Sample]
 
 
 def learn(
@@ -41,85 +51,99 @@ def learn(
     plan: Plan,
     rounds: int = ROUNDS,
     go_on: GoOn = bool,
-    reweigh: Callable[[FreeFit], Sample] | None = None,
+    noise: NoiseSteps | None = None,
 ) -> tuple[FreeFit, list[Scope]]:
-    """Return the last fit, and the terms to keep.
-
-    Before the second round, `reweigh` may change the rows' costs.
-    """
-    layouts = plan.layouts
-    prior = Prior(tuple(layout.modes for layout in layouts), sample.unit, plan.shaped)
-    curves = [(j,) for j in range(len(layouts))]
-    terms = [term for term in (*curves, *plan.required) if all(len(prior.modes[j]) for j in term)]
-    certain = set(terms)
-    budget = min(MAX_COLUMNS, 2 * len(sample.rows) + 60)
-    costs = sample.costs(sample.start)
-    dispersion = float(np.clip(0.2 * costs.value.sum() / sample.count, *sample.dispersion_range))
-    columns = likeliest(prior, terms, costs.information.sum() / dispersion, budget)
-    fit = fit_freely(sample, prior, dispersion, columns, sample.start, 2 * STEPS)
-    search = plan.search and sum(len(own) > 0 and own.varies for own in prior.modes) > 1
-    least_rounds = 2 if reweigh else 1
+    """Return the last fit, and the splines' terms to keep."""
+    learner = _Learner(sample, plan, noise)
     for number in range(rounds):
-        if not go_on(f"tuning, round {number + 1} of {rounds}: {len(terms)} terms so far"):
+        if not go_on(f"tuning, round {number + 1} of {rounds}: {len(learner.terms)} terms so far"):
             break
-        found = _candidates(fit, terms, first=number == 0) if search else []
-        before = layouts
-        layouts = tuple(adapted(layout, j, fit) for j, layout in enumerate(layouts))
-        if number >= least_rounds and not found and layouts == before:
+        if not learner.grow(first=number == 0, reweigh=number == 1):
             break
-        prior = replace(fit.prior, modes=tuple(layout.modes for layout in layouts))
+    if plan.free and go_on("trying a kernel"):
+        learner.try_kernel()
+    for _ in range(CELL_ROUNDS if plan.free else 0):
+        if not (go_on("looking for cell effects") and learner.add_tables()):
+            break
+    fit = learner.fit
+    return replace(fit, prior=replace(fit.prior, straight=straight_curves(fit))), learner.terms
+
+
+class _Learner:
+    """The `fit` so far, with its splines' `terms` and the features' `layouts`."""
+
+    def __init__(self, sample: Sample, plan: Plan, noise: NoiseSteps | None) -> None:
+        self._plan = plan
+        self._noise = noise
+        self._budget = min(MAX_COLUMNS, 2 * len(sample.rows) + 60)
+        self.layouts = plan.layouts
+        prior = Prior(tuple(layout.modes for layout in self.layouts), sample.unit, plan.shaped)
+        wanted = *((j,) for j in range(len(self.layouts))), *plan.required
+        self.terms = [term for term in wanted if all(len(prior.modes[j]) for j in term)]
+        self._certain = set(self.terms)
+        costs = sample.costs(sample.start)
+        noise = FIRST_SHARE * 2 * costs.value.sum() / sample.count
+        dispersion = float(np.clip(noise, *sample.dispersion_range))
+        levels = (every_level(j, sample.rows.features[j]) for j in plan.large)
+        tables = tuple(Table.of(cells, FIRST_SHARE * sample.unit**2) for cells in levels)
+        cells = CellFit(sample.rows.X[: len(sample.rows) // len(sample.loss.outputs)], tables)
+        self.fit = self._fitted(Start(sample, prior, dispersion, sample.start, cells), 2 * STEPS)
+
+    def grow(self, first: bool, reweigh: bool) -> bool:
+        """Add interactions and change the layouts. Tell whether there was anything to do."""
+        tamed = self._tame()
+        fit = self.fit
+        search = (
+            self._plan.search and sum(len(own) > 0 and own.varies for own in fit.prior.modes) > 1
+        )
+        found = screening.promising(fit, self.terms, first) if search else []
+        before = self.layouts
+        self.layouts = tuple(adapted(layout, j, fit) for j, layout in enumerate(before))
+        noise = self._noise if reweigh else None
+        if not (first or noise or tamed or found or self.layouts != before):
+            return False
+        prior = replace(fit.prior, modes=tuple(layout.modes for layout in self.layouts))
         for candidate in found:
-            prior = _admitted(prior, candidate)
-            terms.append(candidate.term)
-        columns = likeliest(prior, terms, fit.information, budget)
-        if reweigh and number == 1:
-            sample = reweigh(fit)
-        fit = fit_freely(sample, prior, fit.posterior.dispersion, columns, fit.f, STEPS)
-        terms = [
-            t for t in terms if t in certain or fit.log_bayes_factors.get(t, 0) > WORTH[len(t)]
-        ]
-    return fit, terms
+            prior = candidate.admitted(prior)
+            self.terms.append(candidate.term)
+        sample = noise.reweigh(fit) if noise else fit.sample
+        self._keep(self._fitted(fit.start._replace(sample=sample, prior=prior)))
+        return True
 
+    def try_kernel(self) -> None:
+        """Add a kernel, if it clearly helps."""
+        proposal = propose_kernel(self.fit, self.layouts, self._plan.free)
+        if proposal:
+            tried = self._fitted(self.fit.start._replace(**proposal._asdict()))
+            before = self.fit.posterior.log_marginal_likelihood
+            if tried.posterior.log_marginal_likelihood > before + KERNEL_GAIN:
+                self._keep(tried)
+                if self._tame():  # what the splines found wild, the kernel may explain
+                    self.fit = self._fitted(self.fit.start)
 
-def likeliest(prior: Prior, terms: Sequence[Scope], precision: float, budget: int) -> Picks:
-    """Return about `budget` columns with the most variance, of those that the data can see.
+    def add_tables(self) -> bool:
+        """Add the tables of cells that clearly help. Tell whether there were any."""
+        before = self.fit.cells
+        cells = with_more_tables(self.fit, self._plan.free)
+        if len(cells.tables) == len(before.tables):
+            return False
+        added = np.tile(cells.values - before.values, len(self.fit.sample.loss.outputs))
+        self.fit = replace(self.fit, f=self.fit.f + added, cells=cells)
+        self._tame()
+        self._keep(self._fitted(self.fit.start))
+        return True
 
-    Curves get further, so that tuning can tell when one is rougher than it had seemed.
-    """
-    tables = {term: prior.table(term) for term in terms}
-    least = np.log(VISIBLE / precision)
-    visible = np.concatenate([[least], *(table[table > least] for table in tables.values())])
-    least = np.sort(visible)[-budget:][0] - 1e-9  # a tie must not be settled by rounding
-    columns = {
-        term: np.argwhere(table >= (least if len(term) > 1 else min(least - 2, table.max())))
-        for term, table in tables.items()
-    }
-    return {term: picks for term, picks in columns.items() if len(picks)}
+    def _fitted(self, start: Start, steps: int = STEPS) -> FreeFit:
+        precision = start.sample.costs(start.f).information.sum() / start.dispersion
+        return fit_freely(start, start.prior.likeliest(self.terms, precision, self._budget), steps)
 
+    def _keep(self, fit: FreeFit) -> None:
+        self.fit = fit
+        self.terms = worthy(fit, self.terms, self._certain)
 
-def _candidates(fit: FreeFit, terms: list[Scope], first: bool) -> list[NewTerm]:
-    """Return the most promising new terms.
-
-    The first pairs need promise nothing: between correlated features the screen misses much.
-    """
-
-    def best(found: Iterable[NewTerm], count: int) -> list[NewTerm]:
-        new = {each.term: each for each in found if each.term not in terms}
-        ranked = sorted(new.values(), key=lambda each: -round(each.gain, 6))[:count]
-        return [each for each in ranked if first or each.gain > PROMISE]
-
-    def small(each: NewTerm) -> bool:
-        return math.prod(fit.prior.modes[j].axis.size for j in each.term) <= MAX_TABLE
-
-    found = best(screening.pairs(fit), NEW_PAIRS)
-    if not first and len(fit.f) >= ROWS_PER_TRIPLE:
-        pairs = [term for term in terms if len(term) == 2]
-        parents = sorted(pairs, key=lambda pair: -fit.log_bayes_factors.get(pair, 0))[:NEW_TRIPLES]
-        found += best(filter(small, screening.triples(fit, parents)), NEW_TRIPLES)
-    return found
-
-
-def _admitted(prior: Prior, candidate: NewTerm) -> Prior:
-    """Give a new term the variance that the screen found, or halfway to it if that was unsure."""
-    change = float(candidate.log_variance - prior.table(candidate.term).max())
-    return prior.resized(candidate.term, change if candidate.gain > 3 * PROMISE else change / 2)
+    def _tame(self) -> bool:
+        """Winsorise y afresh, for the fit as it now is. Tell whether that changed it."""
+        before = self.fit.sample.rows.y
+        if self._noise and self.fit.sample.loss.noise_variance:
+            self.fit = replace(self.fit, sample=self._noise.tame(self.fit))
+        return bool((self.fit.sample.rows.y != before).any())

@@ -60,11 +60,14 @@ class Posterior:
             np.square(self._equations.whiten(rows * self.scales[:, None])).sum(axis=0)
         )
 
-    def log_bayes_factor(self, span: slice) -> float:
-        """Return how much log marginal likelihood would be lost without some columns."""
+    def log_bayes_factor(self, span: slice, trust: float = 1.0) -> float:
+        """Return how much log marginal likelihood would be lost without some columns.
+
+        Of the better fit that they give, only the share `trust` counts.
+        """
         covariance = NormalEquations(-self.influence[span, span], 1.0)
         mean = self.mean[span]
-        return float(mean @ covariance.solve(mean) + covariance.log_determinant) / 2
+        return float(trust * mean @ covariance.solve(mean) + covariance.log_determinant) / 2
 
 
 def maximise(

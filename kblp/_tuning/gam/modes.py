@@ -1,7 +1,7 @@
 """Each feature's modes: centred curves, from the smoothest to the roughest, that span its axis.
 
-They are the principal components, over the rows, of a Matérn process on the feature's warped
-scale. Tuning changes only how much variance each mode gets, never the modes themselves.
+The first is a straight line on the feature's warped scale. The others are the principal components,
+over the rows, of a Matérn process on it. Tuning changes only how much variance each mode gets.
 """
 
 from dataclasses import dataclass, replace
@@ -20,7 +20,9 @@ from kblp._util.numerics import Array
 
 LENGTH = 2.0  # of the process, on a scale from 0 to 1
 DECAY = 6  # the variances of a Matérn 5/2 process fall as this power of the frequency
-EVEN_SHARE = 0.02  # of the weight is spread over the whole axis, so that no mode has none
+# Of the weight is spread over the whole axis. A mode that lived only in a thin tail would be huge
+# there, and let a few rows bend the curve.
+EVEN_SHARE = 0.3
 ROUGH_SHARE = 1e-12  # of the variance is independent between coefficients, to outweigh rounding
 
 
@@ -66,16 +68,14 @@ class Modes:
 def numeric_modes(x: Array, knots: Array, warp: Warp | None, special: dict[str, Array]) -> Modes:
     """Return the modes of a number. `special` are the coefficients of special ones."""
     places = sites(knots)
-    covariance = matern(positions(places, warp))
     if warp:  # what is straight in the user's units is bent on the warped scale
         special = {"line": (places - places[0]) / (places[-1] - places[0]), **special}
-    return _modes(x, knots, 2, covariance, special, smooth=True)
+    return _modes(x, knots, 2, positions(places, warp), special)
 
 
 def category_modes(x: Array, levels: int, scale: Array | None) -> Modes:
     """Return the modes of a category. Neighbouring levels are alike only if they have a scale."""
-    covariance = np.eye(levels) if scale is None else matern(scale)
-    return _modes(x, np.arange(float(levels)), 1, covariance, {}, smooth=scale is not None)
+    return _modes(x, np.arange(float(levels)), 1, scale, {})
 
 
 def matern(scale: Array) -> Array:
@@ -86,14 +86,10 @@ def matern(scale: Array) -> Array:
 
 
 def _modes(
-    x: Array,
-    knots: Array,
-    degree: Literal[1, 2],
-    covariance: Array,
-    special: dict[str, Array],
-    smooth: bool,
+    x: Array, knots: Array, degree: Literal[1, 2], scale: Array | None, special: dict[str, Array]
 ) -> Modes:
-    """Return the principal components of coefficients with this covariance, then special modes."""
+    """Return the modes of coefficients that have these places on a scale, or none; then special."""
+    covariance = np.eye(len(knots)) if scale is None else matern(scale)
     size = len(covariance)
     present = x[~np.isnan(x)]
     axis = Axis(knots, degree, False, np.full(size, 1 / size))
@@ -107,9 +103,13 @@ def _modes(
     # The largest come first, and the last, which centring has made 0, is left out.
     shapes = centring @ metric.unwhiten(vectors[:, :0:-1])
     falls = -np.log(np.maximum(variances[:0:-1] / variances[-1], 1e-16))
-    for coefficients in special.values():
-        unit = centring @ coefficients / np.linalg.norm(centred @ coefficients)
-        shapes = np.column_stack([shapes, unit])
+
+    def normalised(coefficients: Array) -> Array:
+        return np.asarray(centring @ coefficients / np.linalg.norm(centred @ coefficients))
+
+    if scale is not None and size > 1:  # the process's own first would level off beyond the rows
+        shapes[:, 0] = normalised(scale)
+    shapes = np.column_stack([shapes, *map(normalised, special.values())])
     names = list(special)
     missing = 1 - len(present) / len(x)
     if missing:
@@ -119,7 +119,7 @@ def _modes(
         names.append("missing")
     roughness = np.zeros(shapes.shape[1])
     bias = np.append(np.zeros(len(falls)), np.full(len(names), -1.0))
-    if smooth:
+    if scale is not None:
         roughness[: len(falls)] = falls / DECAY
     elif len(falls):  # levels with no order share one variance, in these parts
         bias[: len(falls)] = log_softmax(-falls)

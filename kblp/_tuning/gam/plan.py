@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations, product
 from typing import TypeAlias
 
 import numpy as np
 
 from kblp._components.elimination import Scope
-from kblp._data.features import positions_of
+from kblp._data.features import Feature, positions_of
 from kblp._data.rows import Rows
+from kblp._families.links import Link
+from kblp._rules.clipping import Cutoff, cutoff_of
 from kblp._rules.everywhere import enclosing_box, shapes_of, unconditional
+from kblp._rules.link_scale import on_link_scale
 from kblp._rules.shapes import Curvature
-from kblp._rules.statement import Field, Statement
+from kblp._rules.statement import Statement
 from kblp._rules.text.condition import Condition
-from kblp._rules.text.expression import Expression
-from kblp._tuning.gam.identifiers import refuse_terms_of_identifiers
-from kblp._tuning.gam.layouts import Layout, Numbers, first_layout
+from kblp._tuning.gam.flexible import named_by_claims, reader_of, unnamed_features
+from kblp._tuning.gam.layouts import Layout, Numbers, Unread, first_layout, has_many_levels
+from kblp._tuning.gam.left_out import refuse_terms_without_splines, warn_of_large_left_out
 from kblp._tuning.gam.magnitudes import require_moderate
 from kblp._tuning.gam.symmetry import symmetric_knots
 from kblp._util.errors import InputError
@@ -26,6 +30,7 @@ Interactions: TypeAlias = str | Sequence[Sequence[str | int]]
 
 MAX_EDGES = 24  # knots that rules may add to one feature. A rule holds between knots too
 MAX_PAIRS = 30  # that rules may add
+FEW_FEATURES = 2  # in so few, the data reach the corners, and f itself can keep within its bounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,42 +47,101 @@ class Plan:
         Whether to look for other interactions.
     shaped
         The features along which a rule limits a slope or a curvature everywhere.
+    free
+        The features that a kernel and tables of cells may use.
+    large
+        The categories that have too many levels for the splines, and get a table of their own.
+    may_clip
+        Whether constant bounds are to be met by cutting f off, if the other rules survive that.
+    copies
+        The columns that only repeat another.
     """
 
     layouts: tuple[Layout, ...]
     required: tuple[Scope, ...] = ()
     search: bool = False
     shaped: frozenset[int] = frozenset()
+    free: tuple[int, ...] = ()
+    large: tuple[int, ...] = ()
+    may_clip: bool = False
+    copies: frozenset[int] = frozenset()
 
 
-def plan_of(
-    rows: Rows, statements: Sequence[Statement], domain: Array, interactions: Interactions
-) -> Plan:
-    """Return the plan for tuning on some rows, in a domain (d, 2)."""
-    claims = [claim for each in statements if each.where is None for claim in each.claims]
-    shaped = frozenset(j for claim in claims for term in claim.terms for j in term.axes)
-    edges = _edges(statements, domain)
-    symmetric = symmetric_knots(statements, np.array([own[[0, -1]] for own in edges]))
-    # A curvature is stated wherever any rule reads f, so the knots must reach that far.
-    read = enclosing_box(statements, domain)
-    for j in {s.feature for c in unconditional(statements) for s in shapes_of(c) if s.order == 2}:
-        edges[j] = np.union1d(edges[j], read[j])
-    width = max(int(rows.varying.sum()), 1)
-    layouts = []
-    for j, (feature, x) in enumerate(zip(rows.features, rows.X.T, strict=True)):
-        require_moderate(feature, x, j in shaped)
-        layout = first_layout(feature, x, edges[j], j in shaped, width)
-        layouts.append(
-            replace(layout, fixed=symmetric.get(j)) if isinstance(layout, Numbers) else layout
+@dataclass(frozen=True, eq=False)
+class Planner:
+    """The user's arguments: the rules, bound to the table in a `domain` (d, 2), and the terms."""
+
+    features: Sequence[Feature]
+    statements: Sequence[Statement]
+    domain: Array
+    interactions: Interactions
+    link: Link
+
+    @property
+    def search(self) -> bool:
+        """Whether kblp is to choose the terms."""
+        return isinstance(self.interactions, str) and self.interactions == "auto"
+
+    @cached_property
+    def listed(self) -> tuple[Scope, ...]:
+        """The interactions that the user asks for."""
+        names = [feature.name for feature in self.features]
+        terms = () if self.search else _listed(self.interactions, names)
+        refuse_terms_without_splines(terms, self.features)
+        return terms
+
+    @property
+    def unnamed(self) -> frozenset[int]:
+        """The features that neither a rule nor a list of interactions names."""
+        return unnamed_features(self.statements, len(self.domain)).difference(*self.listed)
+
+    def plan(self, rows: Rows, copies: frozenset[int]) -> Plan:
+        """Return the plan for tuning on some rows, of whose columns some are `copies`."""
+        statements = self.statements
+        claims = [claim for each in statements if each.where is None for claim in each.claims]
+        shaped = frozenset(j for claim in claims for term in claim.terms for j in term.axes)
+        pairs = (pair for each in statements for pair in _pairs(each, len(self.domain)))
+        required = tuple(dict.fromkeys(pairs))[:MAX_PAIRS] if self.search else self.listed
+        large = frozenset(j for j, feature in enumerate(self.features) if has_many_levels(feature))
+        may_clip = bool(rows.varying.sum() > FEW_FEATURES or large)
+        rules = [on_link_scale(each, self.link).on(self.domain, each.box) for each in statements]
+        cutoff = cutoff_of(rules, self.features) if may_clip else Cutoff()
+        imposed = list(map(cutoff.remainder, rules))
+        free = frozenset(j for j in self.unnamed if rows.varying[j] and self.search)
+        reader = reader_of(large, imposed)
+        warn_of_large_left_out([self.features[j] for j in sorted(large)], reader)
+        return Plan(
+            self._layouts(rows, shaped, copies),
+            required,
+            self.search,
+            shaped,
+            free=() if reader_of(free, imposed) else tuple(sorted(free)),
+            large=() if reader else tuple(sorted(large)),
+            may_clip=may_clip,
+            copies=copies,
         )
-    search = isinstance(interactions, str) and interactions == "auto"
-    if search:
-        pairs = (pair for each in statements for pair in _pairs(each, len(domain)))
-        required = tuple(dict.fromkeys(pairs))[:MAX_PAIRS]
-    else:
-        required = _listed(interactions, rows.names)
-        refuse_terms_of_identifiers(required, rows.features)
-    return Plan(tuple(layouts), required, search, shaped)
+
+    def _layouts(
+        self, rows: Rows, shaped: frozenset[int], copies: frozenset[int]
+    ) -> tuple[Layout, ...]:
+        statements = self.statements
+        edges = _edges(statements, self.domain)
+        symmetric = symmetric_knots(statements, np.array([own[[0, -1]] for own in edges]))
+        # A curvature is stated wherever any rule reads f, so the knots must reach that far.
+        read = enclosing_box(statements, self.domain)
+        for j in {
+            s.feature for c in unconditional(statements) for s in shapes_of(c) if s.order == 2
+        }:
+            edges[j] = np.union1d(edges[j], read[j])
+        width = max(int(rows.varying.sum()), 1)
+        layouts: list[Layout] = []
+        for j, (feature, x) in enumerate(zip(rows.features, rows.X.T, strict=True)):
+            require_moderate(feature, x, j in shaped)
+            layout = first_layout(feature, x, edges[j], j in shaped, width)
+            if isinstance(layout, Numbers):
+                layout = replace(layout, fixed=symmetric.get(j))
+            layouts.append(Unread(x, self.domain[j, 0]) if j in copies else layout)
+        return tuple(layouts)
 
 
 def _edges(statements: Sequence[Statement], domain: Array) -> list[Array]:
@@ -125,20 +189,10 @@ def _pairs(statement: Statement, features: int) -> Iterator[Scope]:
 
     Where a claim fixes f on a slice, every curve must be cancelled there, by a pair of its own.
     """
-    where = _named(statement.where, features)
-    for claim in (claim for claim in statement.claims if not isinstance(claim, Curvature)):
-        named = where | _named(claim.target, features)
-        for term in claim.terms:
-            moved = {*term.moves, *(j for j, _, _ in term.over)}
-            named |= {*term.axes, *moved} | _named(term.coefficient, features)
+    for claim, named in zip(statement.claims, named_by_claims(statement, features), strict=True):
+        if isinstance(claim, Curvature):
+            continue
         yield from combinations(sorted(named), 2)
         if claim.sense == "==" and len(claim.terms) == 1 and not claim.terms[0].axes:
             others = product(sorted(named), sorted(set(range(features)) - named))
             yield from (tuple(sorted(pair)) for pair in others)
-
-
-def _named(formula: Field | float | None, features: int) -> set[int]:
-    """Return the features that a field reads. A user's callable may read any."""
-    if isinstance(formula, Condition | Expression):
-        return formula.features
-    return set(range(features)) if callable(formula) else set()

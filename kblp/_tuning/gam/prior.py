@@ -5,13 +5,14 @@ for each of its features, and for how rough each mode is. Each has a normal prio
 with few rows all terms are treated alike, and with many each gets its own size and smoothness.
 """
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from kblp._components.bumps import BumpBasis
 from kblp._components.elimination import Picks, Scope
 from kblp._tuning.gam.modes import Modes
 from kblp._util.numerics import Array, spans
@@ -24,6 +25,8 @@ SIZES = (-1.0, -4.0, -7.0)  # the log variance expected of a curve, a pair and a
 DECAY = 4.0  # variance is expected to fall as this power of frequency, as in a smoothing spline
 BENDS = np.array([0.0, 0.7, 1.4, 2.1, 2.8])  # the roughnesses at which that power may change
 KNOWN_TREND = 1.5  # whoever states a rule about a feature has reason to think that it matters
+STRAIGHTENING = 5.0  # what a curve's bends lose in log variance, where it is found to be straight
+VISIBLE = 0.02  # a column's variance over the noise in its coefficient, below which it is left out
 OWN_MODES = 4  # so many of a feature's smoothest modes have a hyperparameter of their own
 DEVIATIONS = {  # of each kind of hyperparameter, which changes the variance of:
     "order": 2.0,  # all curves, all pairs or all triples
@@ -37,7 +40,9 @@ DEVIATIONS = {  # of each kind of hyperparameter, which changes the variance of:
     "mode": 0.5,  # one smooth mode
     "special": 2.0,  # one special mode
     "term special": 1.5,  # the same, in one term
+    "kernel": 1.0,  # all the kernel's columns
 }
+KERNEL: Key = ("kernel",)
 
 
 class _Group(NamedTuple):
@@ -55,18 +60,54 @@ class _Group(NamedTuple):
 class Prior:
     """The features' modes, the size of f, and the hyperparameters in units of their deviations.
 
-    A group that has no `values` is zero. `shaped` are the features whose shape a rule states.
+    Attributes
+    ----------
+    shaped, straight
+        The features whose shape a rule states, and those whose curve has been found to be a line.
+    values
+        A group that has none is zero.
+    kernel, discount
+        Any kernel, whose columns come after the splines'; and what is added to the log variance of
+        the splines' terms that have only its features.
     """
 
     modes: tuple[Modes, ...]
     unit: float
     shaped: frozenset[int] = frozenset()
+    straight: frozenset[int] = frozenset()
     values: Mapping[Key, Array] = field(default_factory=dict)
+    kernel: BumpBasis | None = None
+    discount: float = 0.0
 
     @cached_property
     def width(self) -> int:
         """The number of features that share the variance of f: those that vary, and at least 1."""
         return max(sum(modes.varies for modes in self.modes), 1)
+
+    @property
+    def bumps(self) -> int:
+        """The number of the kernel's columns."""
+        return self.kernel.size if self.kernel else 0
+
+    @property
+    def kernel_log_variance(self) -> float:
+        """That of each of the kernel's columns."""
+        return DEVIATIONS["kernel"] * float(self.values.get(KERNEL, np.zeros(1))[0])
+
+    def likeliest(self, terms: Sequence[Scope], precision: float, budget: int) -> Picks:
+        """Return about `budget` columns with the most variance, of those that the data can see.
+
+        Curves get further, so that tuning can tell when one is rougher than it had seemed.
+        """
+        tables = {term: self.table(term) for term in terms}
+        least = np.log(VISIBLE / precision)
+        visible = np.concatenate([[least], *(table[table > least] for table in tables.values())])
+        least = np.sort(visible)[-budget:][0] - 1e-9  # a tie must not be settled by rounding
+        columns = {
+            term: np.argwhere(table >= (least if len(term) > 1 else min(least - 2, table.max())))
+            for term, table in tables.items()
+        }
+        return {term: picks for term, picks in columns.items() if len(picks)}
 
     def table(self, term: Scope) -> Array:
         """Return the log variance of every product of the term's modes."""
@@ -77,21 +118,21 @@ class Prior:
         parts = [
             sum(map(np.take, self._profiles(term), picks.T)) for term, picks in columns.items()
         ]
-        return np.concatenate([np.empty(0), *parts])
+        return np.concatenate([*parts, np.full(self.bumps, self.kernel_log_variance)])
 
     def design(self, columns: Picks) -> tuple[Array, Array, dict[Key, slice]]:
         """Return the log variances' derivatives (p, h), the hyperparameters, and their places."""
         groups = [(term, group) for term in columns for group in self._groups(term)]
-        sizes = {group.key: group.loads.shape[1] for _, group in groups}
+        sizes = {group.key: group.loads.shape[1] for _, group in groups} | {KERNEL: 1}
         places = dict(zip(sizes, spans(sizes.values()), strict=True))
         rows = places_of(columns)
-        design = np.zeros((sum(map(len, columns.values())), sum(sizes.values())))
-        values = np.zeros(design.shape[1])
+        design = np.zeros((sum(map(len, columns.values())) + self.bumps, sum(sizes.values())))
+        design[len(design) - self.bumps :, places[KERNEL]] = DEVIATIONS["kernel"]
         for term, (key, position, loads) in groups:
             design[rows[term], places[key]] += (
                 DEVIATIONS[key[0]] * loads[columns[term][:, position]]
             )
-            values[places[key]] = self.values.get(key, 0.0)
+        values = np.concatenate([self.values.get(key, np.zeros(n)) for key, n in sizes.items()])
         return design, values, places
 
     def with_values(self, values: Mapping[Key, Array]) -> "Prior":
@@ -110,6 +151,10 @@ class Prior:
         profiles[0] += 2 * np.log(self.unit)
         if len(term) == 1 and term[0] in self.shaped:
             profiles[0][0] += KNOWN_TREND
+        if len(term) == 1 and term[0] in self.straight:
+            profiles[0] -= STRAIGHTENING * (self.modes[term[0]].roughness > 0)
+        if self.kernel and self.kernel.bumps.depend_on(term):
+            profiles[0] += self.discount
         for key, position, loads in self._groups(term):
             if key in self.values:
                 profiles[position] += loads @ (DEVIATIONS[key[0]] * self.values[key])

@@ -30,7 +30,7 @@ def quantile_sample(
     low, high = np.quantile(rows.y, [0.05, 0.95], method="nearest")
     reach = FENCE * (high - low) or np.inf
     winsorised = replace(rows, y=np.clip(rows.y, low - reach, high + reach))
-    pilot, _ = learn(Sample.of(winsorised, Normal()), plan, rounds=1, go_on=go_on)
+    pilot, _ = learn(Sample.of(winsorised, Normal()), replace(plan, free=()), rounds=1, go_on=go_on)
     count = pilot.sample.count
     unit = pilot.sample.unit
     errors = residuals(winsorised, pilot)

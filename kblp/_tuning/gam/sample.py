@@ -12,6 +12,7 @@ from kblp._model.uncertainty import VarianceFunction
 from kblp._rules.outputs import Outputs
 from kblp._util.numerics import Array
 
+WHOLE = 1 + 1e-9  # a table with no more than this times its sample's weight is its sample
 _LINK_UNIT = 1.5  # how much a log odds or a log mean is expected to vary
 
 
@@ -42,6 +43,10 @@ class RowLoss:
         weights = rows.weights / self.dispersion
         orders = 0, 1, 2, 2  # of the derivatives in f
         return RowCosts(*(weights * x / unit**k for x, k in zip(costs, orders, strict=True)))
+
+    def by_row(self, costs: RowCosts) -> RowCosts:
+        """Add up each row's costs over the outputs, for a term that is the same in them all."""
+        return RowCosts(*(each.reshape(len(self.outputs), -1).sum(axis=0) for each in costs))
 
 
 @dataclass(frozen=True, eq=False)

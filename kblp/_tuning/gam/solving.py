@@ -12,7 +12,6 @@ from typing import cast
 
 import numpy as np
 
-from kblp._components.basis import Basis
 from kblp._components.spline.basis import SplineBasis
 from kblp._data.dataset import Dataset
 from kblp._data.rows import Rows
@@ -23,6 +22,7 @@ from kblp._rules.statement import Statement
 from kblp._rules.text.condition import Condition
 from kblp._solve.check import Checked
 from kblp._solve.settings import Settings
+from kblp._tuning.gam.bases import joined
 from kblp._tuning.gam.clock import Clock
 from kblp._tuning.gam.tuning import Tuning
 from kblp._util.errors import SolveError
@@ -30,7 +30,6 @@ from kblp._util.numerics import Array
 
 STRAIN = 8.0
 FLOORS = (1e-3, 1e-1)  # of y's variance: the least that each term gets in the looser priors
-FEW_FEATURES = 2  # in so few, the data reach the corners, and f itself can keep within its bounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +62,7 @@ class Record:
     def residual_freedom(self) -> float:
         """The number of observations, less the effective degrees of freedom."""
         effective = len(self.root) - np.square(self.root[:-1]).sum()
+        effective += self.tuning.fit.cells.freedom
         return max(self.tuning.observations - float(effective), 2.0)
 
 
@@ -77,11 +77,11 @@ def fit_under_rules(
     """Return the best of the fits."""
     rows = dataset.at_hand
     family = tuning.loss.family
-    may_clip = int(rows.varying.sum()) > FEW_FEATURES
+    may_clip = tuning.plan.may_clip
 
     def fit_with(floor: float) -> Record:
         splines, start = tuning.splines(floor)
-        basis = Basis([_unseen_averaged(splines, statements)], splines.spread)
+        basis, start = joined(_unseen_averaged(splines, statements), start, tuning.flexible)
         data = tuning.summed(dataset, basis, start, clock)
         fitter = Fitter(basis, data, rows, statements, domain, family, may_clip=may_clip)
         now = replace(settings, time_limit=clock.remaining, progress=clock.shown)

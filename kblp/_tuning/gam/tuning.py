@@ -1,12 +1,13 @@
 """From a table to all that a solve needs of it: a basis, and the data's sums on its columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from kblp._components.basis import Basis
+from kblp._components.component import Part
 from kblp._components.elimination import Scope
 from kblp._components.spline.basis import SplineBasis
 from kblp._data.dataset import Dataset
@@ -18,14 +19,17 @@ from kblp._families.irls import QuadraticModel
 from kblp._families.links import IDENTITY
 from kblp._families.quantiles import Quantiles
 from kblp._program.data import Summed
-from kblp._tuning.gam.bases import coefficients_in, final_basis
+from kblp._tuning.gam.bases import coefficients_in, final_basis, function_of, kernel_of
+from kblp._tuning.gam.cells.whole import fitted_to_all
 from kblp._tuning.gam.clock import Clock
+from kblp._tuning.gam.copies import without_copies
 from kblp._tuning.gam.free_fit import FreeFit
-from kblp._tuning.gam.learner import GoOn, learn
+from kblp._tuning.gam.learner import GoOn, NoiseSteps, learn
 from kblp._tuning.gam.magnitudes import MOST_PRECISION, scale_of
-from kblp._tuning.gam.plan import Plan
+from kblp._tuning.gam.plan import Plan, Planner
 from kblp._tuning.gam.quantiles import quantile_sample
-from kblp._tuning.gam.sample import RowLoss, Sample
+from kblp._tuning.gam.sample import WHOLE, RowLoss, Sample
+from kblp._tuning.gam.taming import tamed
 from kblp._tuning.gam.variance import reweighed
 from kblp._util.numerics import Array
 
@@ -34,7 +38,10 @@ CHUNK = 2048  # rows: enough for a fast matrix product, and some 16 MB of column
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """What the learner found. It saw `rows`, a sample of the table, with y over `scale`."""
+    """What the learner found. It saw `rows`, a sample of the table, with y over `scale`.
+
+    `wildness` is the factor by which taming the wild rows lowered the sample's cost.
+    """
 
     fit: FreeFit
     terms: Sequence[Scope]
@@ -42,24 +49,31 @@ class Tuning:
     rows: Distinct
     scale: float
     observations: float  # in the whole table, about
+    wildness: float
 
     @classmethod
-    def of(
-        cls, dataset: Dataset, plan_for: Callable[[Rows], Plan], family: Likelihood, go_on: GoOn
-    ) -> "Tuning":
-        """Tune on a sample of a table. `plan_for` gives the plan for that sample."""
-        rows = with_counts(dataset.summary.sample.by_ranks())
-        plan = plan_for(rows)
+    def of(cls, dataset: Dataset, planner: Planner, family: Likelihood, go_on: GoOn) -> "Tuning":
+        """Tune on a sample of a table."""
+        rows, copies = without_copies(dataset.summary.sample, planner.unnamed)
+        rows = with_counts(rows.by_ranks())
         scale = scale_of(rows.y, family)
+        plan = planner.plan(rows, copies)
         scaled = replace(rows, y=rows.y / scale)
         multiple = dataset.summary.weight / rows.weights.sum()
         if isinstance(family, Quantiles):
             sample, plan = quantile_sample(scaled, family, plan, multiple, go_on)
         else:
             sample = Sample.of(scaled, family, multiple)
-        reweigh = partial(reweighed, scaled, plan.layouts) if family.quadratic else None
-        fit, terms = learn(sample, plan, go_on=go_on, reweigh=reweigh)
-        return cls(fit, terms, plan, rows, scale, float(rows.counts.sum() * multiple))
+        noise = NoiseSteps(partial(tamed, scaled), partial(reweighed, scaled, plan.layouts))
+        fit, terms = learn(sample, plan, go_on=go_on, noise=noise if family.quadratic else None)
+        as_given = replace(fit.sample, rows=sample.rows).costs(fit.f).value.sum()
+        wildness = max(float(as_given / (fit.sample.costs(fit.f).value.sum() or np.inf)), 1.0)
+        tuning = cls(fit, terms, plan, rows, scale, float(rows.counts.sum() * multiple), wildness)
+        if not (fit.cells.tables and fit.sample.multiple > WHOLE):
+            return tuning
+        go_on("fitting the cell effects to all the rows")
+        cells = fitted_to_all(dataset, fit.cells, function_of(fit, 1.0), tuning.loss)
+        return replace(tuning, fit=replace(fit, cells=cells))
 
     @cached_property
     def loss(self) -> RowLoss:
@@ -72,7 +86,7 @@ class Tuning:
         loss = self.fit.sample.loss
         precision = self.fit.information * self.fit.sample.multiple
         overflow = max(1.0, precision / MOST_PRECISION / self.scale**2)
-        dispersion = loss.dispersion * self.fit.posterior.dispersion * overflow
+        dispersion = loss.dispersion * self.fit.posterior.dispersion * self.wildness * overflow
         return replace(loss, scale=self.scale, dispersion=dispersion)
 
     def splines(self, floor: float) -> tuple[SplineBasis, Array]:
@@ -85,6 +99,15 @@ class Tuning:
         start[-1] *= self.scale
         terms = [replace(term, scales=term.scales * self.scale) for term in basis.terms]
         return replace(basis, terms=terms), start
+
+    @property
+    def flexible(self) -> list[tuple[Part, Array]]:
+        """Any kernel and any cell effects, as columns with their coefficients."""
+        cells = self.fit.cells
+        return [
+            *kernel_of(self.fit, self.scale),
+            *([cells.basis(self.scale)] if cells.tables else []),
+        ]
 
     def summed(self, dataset: Dataset, basis: Basis, start: Array, clock: Clock) -> Summed:
         """Return the whole table's sums on some columns, taken at some coefficients."""

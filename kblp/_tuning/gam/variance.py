@@ -28,7 +28,7 @@ def residuals(rows: Distinct, fit: FreeFit) -> Array:
     """Return the first rows' residuals, enlarged to make up for their leverage."""
     leverages = fit.leverages(RESIDUALS) / rows.counts[:RESIDUALS]
     freedom = np.maximum(1 - leverages, 0.05)
-    return (rows.y - fit.f)[:RESIDUALS] / np.sqrt(freedom)
+    return (fit.sample.rows.y - fit.f)[:RESIDUALS] / np.sqrt(freedom)
 
 
 def variance_function_of(

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from kblp._data.canonical import merged, size_of_y, standardized, tame
 from kblp._data.rows import Rows, moments_of
-from kblp._util.normal_equations import NormalEquations
+from kblp._tuning.process import likelihood_of, scale_slopes
 from kblp._util.numerics import EPS, Array
 from kblp._util.threads import own_threads
 
@@ -80,16 +80,10 @@ def _cost(logs: Array, X: Array, y: Array, noise_factors: Array) -> tuple[float,
     scaled = X * np.sqrt(gammas)
     smooth = signal * np.exp(-cdist(scaled, scaled, "sqeuclidean"))
     smooth[np.diag_indices(len(y))] *= 1 + _JITTER * len(y)
-    equations = NormalEquations(smooth, noise * noise_factors)
-    inverse = equations.inverse
-    alpha = inverse @ y
+    cost, by_entry = likelihood_of(y, smooth, noise * noise_factors)
     deviations = np.append(np.full(len(gammas), _WIDTH_DEVIATION), [np.inf, _NOISE_DEVIATION])
     prior = (logs - _usual_logs(len(gammas))) / deviations
-    cost = y @ alpha / 2 + equations.log_determinant / 2 + prior @ prior / 2
-
-    by_entry = (inverse - np.outer(alpha, alpha)) / 2  # the gradient in the covariance matrix
     gradient = by_entry * smooth
-    # Σᵢⱼ gradientᵢⱼ·(xᵢₖ − xⱼₖ)² for every feature k, without an array of shape (m, m, d).
-    squares = 2 * (gradient.sum(axis=1) @ scaled**2 - (scaled * (gradient @ scaled)).sum(axis=0))
     variances = gradient.sum(), noise * np.diag(by_entry) @ noise_factors
-    return float(cost), prior / deviations + np.append(-squares, variances)
+    slopes = np.append(scale_slopes(gradient, scaled), variances)
+    return float(cost + prior @ prior / 2), prior / deviations + slopes

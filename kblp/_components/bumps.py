@@ -1,0 +1,210 @@
+"""The kernel of a GAM: Gaussian bumps, in coordinates that are each a curve of one feature.
+
+The curves give each feature its own scale. They also straighten a skewed one, give levels and
+missing values a place, and keep the sum flat beyond their knots.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from kblp._components.component import Component, Over, Part
+from kblp._components.spline.axis import Axis
+from kblp._components.spline.formula import spline_formula
+from kblp._data.features import Feature
+from kblp._util.errors import InputError
+from kblp._util.formula import Value
+from kblp._util.normal_equations import NormalEquations
+from kblp._util.numerics import Array, Axes, spans
+from kblp._util.saved import Count, Positive, require, shaped
+from kblp._util.threads import each_chunk
+from kblp._util.wording import counted
+
+JITTER = 1e-11  # on the centres' Gram matrix: a hundred times its rounding, so that it factorises
+_MAX_CENTERS = 5000  # in a file: an interval holds a square matrix of this size
+
+
+def gaussian(points: Array, centers: Array) -> Array:
+    """Return exp(−‖point − centre‖²) for every pair; shape (len(points), len(centers))."""
+    values = cdist(points, centers, "sqeuclidean")
+    return np.asarray(np.exp(np.negative(values, out=values), out=values))
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """Where a feature's values lie: k curves, whose B-spline coefficients are (axis.size, k)."""
+
+    feature: Count
+    axis: Axis
+    curves: Array
+
+    def __call__(self, points: Array, order: int = 0) -> Array:
+        """Evaluate the curves, or a derivative; shape (len(points), k)."""
+        # Unlike BLAS, this sums each row in one order, wherever in a table the row is.
+        values = self.axis.values(points[:, self.feature], order)
+        return np.asarray(np.einsum("ij,jk->ik", values, self.curves))
+
+    def formulas(self, x: Sequence[Value]) -> list[Value | float]:
+        """Write the curves down for an export."""
+        own = x[self.feature : self.feature + 1]
+        return [spline_formula([self.axis], {(0,): curve}, own) for curve in self.curves.T]
+
+
+@dataclass(frozen=True, eq=False)
+class Bumps:
+    """The functions exp(−‖z(x) − c‖²). z is all the `coordinates`, and c a row of `centers`."""
+
+    coordinates: Sequence[Coordinates]
+    centers: Array
+
+    @cached_property
+    def features(self) -> list[int]:
+        """The feature of each of the `coordinates`."""
+        return [own.feature for own in self.coordinates]
+
+    def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
+        """Evaluate them, or a derivative; shape (len(points), len(centers))."""
+        if not self.depend_on(axes):
+            return np.zeros((len(points), len(self.centers)))
+        if over:
+            raise InputError("a GAM's kernel takes no rule on an integral")
+        values = gaussian(np.hstack([own(points) for own in self.coordinates]), self.centers)
+        if not axes:
+            return values
+        # By the chain rule, with e for the exponent: (eᵉ)′ = e′·eᵉ, and (eᵉ)″ = (e′² + e″)·eᵉ.
+        factors = math.prod(self._of_exponent(points, j, 1) for j in axes)
+        if axes == axes[:1] * 2:
+            factors += self._of_exponent(points, axes[0], 2)
+        return values * factors
+
+    def depend_on(self, axes: Axes) -> bool:
+        """Tell whether a derivative along these features can differ from 0."""
+        return set(axes) <= set(self.features)
+
+    def _of_exponent(self, points: Array, feature: int, order: int) -> Array:
+        """Return the first or second derivative of −‖z(x) − c‖² along a feature."""
+        position = self.features.index(feature)
+        own = self.coordinates[position]
+        centers = self.centers[:, spans(c.curves.shape[1] for c in self.coordinates)[position]]
+        changes = own(points, order)
+        half = (changes * own(points)).sum(axis=1, keepdims=True) - changes @ centers.T
+        if order == 2:
+            half += np.square(own(points, 1)).sum(axis=1, keepdims=True)
+        return np.asarray(-2 * half)
+
+    def validate(self, features: Sequence[Feature]) -> None:
+        """Refuse bumps that were read from a file, if they do not suit these features."""
+        known = set(self.features) & set(range(len(features)))
+        require(0 < len(known) == len(self.features), "a kernel's features must be positions")
+        for own in self.coordinates:
+            own.axis.validate(features[own.feature])
+            size = own.axis.size
+            shaped(own.curves, "a kernel's curves", size, max(own.curves.size // size, 1))
+        width = sum(own.curves.shape[1] for own in self.coordinates)
+        count = len(shaped(self.centers, "a kernel's centers", -1, width))
+        require(0 < count <= _MAX_CENTERS, f"a kernel must have 1 to {_MAX_CENTERS} centers")
+
+
+@dataclass(frozen=True, eq=False)
+class BumpSum(Component):
+    """The bumps, each times its entry of `alpha`."""
+
+    bumps: Bumps
+    alpha: Array
+
+    kind = "bumps"
+    piecewise = True
+    takes_missing = True
+
+    def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
+        """Evaluate the sum, or a derivative; shape (len(points),)."""
+        values = np.zeros(len(points))
+
+        def fill(rows: slice) -> None:
+            values[rows] = np.einsum("ij,j->i", self.bumps(points[rows], axes, over), self.alpha)
+
+        if self.bumps.depend_on(axes):
+            each_chunk(fill, len(points), self.size // 8)
+        return values
+
+    @property
+    def features(self) -> frozenset[int]:
+        """Those that have coordinates."""
+        return frozenset(self.bumps.features)
+
+    @property
+    def size(self) -> int:
+        """The number of bumps."""
+        return len(self.alpha)
+
+    @property
+    def title(self) -> str:
+        """What users call it."""
+        return "kernel"
+
+    @property
+    def summary(self) -> str:
+        """How many features it has."""
+        return f"a kernel of {counted(len(self.features), 'feature')}"
+
+    def largest_value(self, box: Array) -> float:
+        """Return the sum of the bumps' heights."""
+        return float(np.abs(self.alpha).sum())
+
+    def missing_differs(self, box: Array | None) -> set[int]:
+        """Return its features, in a box: its value at their average is no average of its values."""
+        return set() if box is None else set(self.features)
+
+    def formula(self, x: Sequence[Value]) -> Value:
+        """Write the sum down."""
+        distances: Any = 0.0
+        z = [each for own in self.bumps.coordinates for each in own.formulas(x)]
+        for own, centers in zip(z, self.bumps.centers.T, strict=True):
+            offsets = own - centers
+            distances = distances + offsets * offsets
+        return cast(Value, self.alpha * np.exp(-distances)).total()
+
+    def validate(self, features: Sequence[Feature]) -> None:
+        """Refuse a sum that was read from a file, if it does not suit these features."""
+        self.bumps.validate(features)
+        shaped(self.alpha, "a kernel's alpha", len(self.bumps.centers))
+
+
+@dataclass(frozen=True, eq=False)
+class BumpBasis(Part):
+    """Nyström's features of a Gaussian process with the standard deviation `height`.
+
+    They are the bumps, recombined so that the process's penalty is ‖w‖²/2.
+    """
+
+    bumps: Bumps
+    height: Positive
+
+    kind = "bump basis"
+
+    @property
+    def size(self) -> int:
+        """The number of bumps."""
+        return len(self.bumps.centers)
+
+    @cached_property
+    def _gram(self) -> NormalEquations:
+        return NormalEquations(gaussian(self.bumps.centers, self.bumps.centers), JITTER)
+
+    def columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
+        """Evaluate the columns; shape (len(points), size)."""
+        values = self.bumps(points, axes, over)
+        return self.height * self._gram.whiten(values.T).T if values.any() else values
+
+    def component(self, w: Array) -> BumpSum:
+        """Return the sum of the columns, each times its entry of w."""
+        return BumpSum(self.bumps, self.height * self._gram.unwhiten(w))
+
+    def validate(self, features: Sequence[Feature]) -> None:
+        """Refuse a basis that was read from a file, if it does not suit these features."""
+        self.bumps.validate(features)

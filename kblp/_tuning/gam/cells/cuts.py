@@ -1,0 +1,42 @@
+"""The ways to cut a feature into ranges, from which tables of cells are made."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kblp._components.cells.cells import Cells, Cut
+from kblp._data.features import Feature
+from kblp._util.numerics import Array
+
+FEWEST_ROWS = 3  # in a cell, unless it is a category's level: fewer could be read back from a file
+SHARES = (8, 32, 128)  # a number is cut into so many equal shares of the rows
+_VALUES_PER_SHARE = 1.5  # with fewer, the cut would be nearly that at each value
+_OFF_CENTRE = 0.499  # of the way between two values, so that rounding settles no tie halfway
+
+
+def cuts_of(j: int, feature: Feature, x: Array) -> Iterator[Cut]:
+    """Yield cuts of feature j: between its levels or its common values, and into equal shares."""
+    if feature.levels is not None:
+        yield _between_levels(j, feature)
+        if not feature.ordered:
+            return
+    values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
+    edges = (1 - _OFF_CENTRE) * values[:-1] + _OFF_CENTRE * values[1:]
+    below = counts.cumsum()[:-1]
+    for shares in SHARES:
+        if _VALUES_PER_SHARE * shares <= len(values) and FEWEST_ROWS * shares <= len(x):
+            wanted = counts.sum() * np.arange(1, shares)[:, None] / shares
+            yield Cut(j, np.unique(edges[np.abs(below - wanted).argmin(axis=1)]))
+    if feature.levels is None and 1 < len(values) <= len(x) / FEWEST_ROWS:
+        yield Cut(j, np.unique(edges))
+
+
+def every_level(j: int, feature: Feature) -> Cells:
+    """Return a cell for each level of a category, and one for a missing value."""
+    cut = _between_levels(j, feature)
+    levels = np.arange(1.0, len(cut.edges))
+    return Cells((cut,), np.append(levels, cut.size - 1))
+
+
+def _between_levels(j: int, feature: Feature) -> Cut:
+    return Cut(j, np.arange(-0.5, len(feature.levels or ())))
