@@ -38,8 +38,8 @@ GoOn: TypeAlias = Callable[[str], bool]
 class NoiseSteps(NamedTuple):
     """For a family whose noise is learnt: how a fit changes its own sample.
 
-    From the second round on, noisy rows weigh less. Only then can a wild row be told from a noisy
-    one, and be tamed before each later step.
+    From the second round on, noisy rows weigh less. Wild rows are tamed only after the last, when
+    they can be told from noisy ones, and from those that a missing term would explain.
     """
 
     tame: Callable[[FreeFit], Sample]
@@ -62,6 +62,8 @@ def learn(
             break
     if plan.free and go_on("trying a kernel"):
         learner.try_kernel()
+    if noise and not learner.fit.prior.kernel:
+        learner.tame()
     for _ in range(CELL_ROUNDS if plan.free else 0):
         if not (go_on("looking for cell effects") and learner.add_tables()):
             break
@@ -91,7 +93,6 @@ class _Learner:
 
     def grow(self, first: bool, reweigh: bool) -> bool:
         """Add interactions and change the layouts. Tell whether there was anything to do."""
-        tamed = self._tame()
         fit = self.fit
         search = (
             self._plan.search and sum(len(own) > 0 and own.varies for own in fit.prior.modes) > 1
@@ -100,7 +101,7 @@ class _Learner:
         before = self.layouts
         self.layouts = tuple(adapted(layout, j, fit) for j, layout in enumerate(before))
         noise = self._noise if reweigh else None
-        if not (first or noise or tamed or found or self.layouts != before):
+        if not (first or noise or found or self.layouts != before):
             return False
         prior = replace(fit.prior, modes=tuple(layout.modes for layout in self.layouts))
         for candidate in found:
@@ -113,13 +114,17 @@ class _Learner:
     def try_kernel(self) -> None:
         """Add a kernel, if it clearly helps."""
         proposal = propose_kernel(self.fit, self.layouts, self._plan.free)
-        if proposal:
-            tried = self._fitted(self.fit.start._replace(**proposal._asdict()))
-            before = self.fit.posterior.log_marginal_likelihood
-            if tried.posterior.log_marginal_likelihood > before + KERNEL_GAIN:
-                self._keep(tried)
-                if self._tame():  # what the splines found wild, the kernel may explain
-                    self.fit = self._fitted(self.fit.start)
+        if proposal is None:
+            return
+        tried = self._tamed(self._fitted(self.fit.start._replace(**proposal._asdict())))
+        without = self._on(tried.sample, self.fit)
+        gain = tried.posterior.log_marginal_likelihood - without.posterior.log_marginal_likelihood
+        if gain > KERNEL_GAIN:
+            self._keep(tried)
+
+    def tame(self) -> None:
+        """Tune again without the pull of any wild rows, and drop the terms that they bought."""
+        self._keep(self._tamed(self.fit))
 
     def add_tables(self) -> bool:
         """Add the tables of cells that clearly help. Tell whether there were any."""
@@ -128,9 +133,9 @@ class _Learner:
         if len(cells.tables) == len(before.tables):
             return False
         added = np.tile(cells.values - before.values, len(self.fit.sample.loss.outputs))
-        self.fit = replace(self.fit, f=self.fit.f + added, cells=cells)
-        self._tame()
-        self._keep(self._fitted(self.fit.start))
+        fit = replace(self.fit, f=self.fit.f + added, cells=cells)
+        sample = self._noise.tame(fit) if self._noise else fit.sample
+        self._keep(self._fitted(fit.start._replace(sample=sample)))
         return True
 
     def _fitted(self, start: Start, steps: int = STEPS) -> FreeFit:
@@ -141,9 +146,10 @@ class _Learner:
         self.fit = fit
         self.terms = worthy(fit, self.terms, self._certain)
 
-    def _tame(self) -> bool:
-        """Winsorise y afresh, for the fit as it now is. Tell whether that changed it."""
-        before = self.fit.sample.rows.y
-        if self._noise and self.fit.sample.loss.noise_variance:
-            self.fit = replace(self.fit, sample=self._noise.tame(self.fit))
-        return bool((self.fit.sample.rows.y != before).any())
+    def _tamed(self, fit: FreeFit) -> FreeFit:
+        return self._on(self._noise.tame(fit), fit) if self._noise else fit
+
+    def _on(self, sample: Sample, fit: FreeFit) -> FreeFit:
+        """Return a fit as it is for a sample that may have another y."""
+        same = np.array_equal(sample.rows.y, fit.sample.rows.y)
+        return fit if same else self._fitted(fit.start._replace(sample=sample))

@@ -22,6 +22,8 @@ _STEPS = 10  # of Huber's (1964) iteration for the standard deviation, which con
 
 def tamed(rows: Distinct, fit: FreeFit) -> Sample:
     """Return the fit's sample with these rows' y, moved to within reach of what others predict."""
+    if fit.sample.loss.noise_variance is None:  # too few rows, or too little time, to learn it
+        return fit.sample
     y = rows.y
     seen = fit.sample.rows.y
     freedom = np.maximum(1 - fit.leverages(len(y)) / rows.counts, LEAST_FREEDOM)

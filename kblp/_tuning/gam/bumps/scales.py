@@ -24,7 +24,9 @@ NOISE_DEVIATION = 5.0
 KNOWN_NOISE_DEVIATION = 0.01  # where the family fixes the dispersion
 FURTHEST = 4.0  # deviations from the prior's mean
 FIRST_SPLINES = -1.5  # deviations. From near 0, the search would never leave the splines' own fit
-USUAL_DISTANCE = 0.5  # the mean of ‖z − z′‖² between two rows that the prior expects
+# The mean of ‖z − z′‖² between two rows that the prior expects. The search starts there too, and
+# finds its way from a wide kernel to a narrow one, but seldom back.
+USUAL_DISTANCE = 0.1
 JITTER = 1e-12  # of the covariance's diagonal, so that it factorises
 
 
