@@ -20,6 +20,8 @@ from kblp._estimators.kernel_regressor import KernelRegressor
 from kblp._model.fit import Assessment, HeldOut
 from kblp._model.model import Model
 from kblp._solve.settings import COMPARING_TOL
+from kblp._tuning.kernel.advice import refuse_decades
+from kblp._tuning.kernel.defaults import has_width
 from kblp._tuning.kernel.folds import folds_of
 from kblp._tuning.kernel.ladder import Candidate, ladder_of
 from kblp._tuning.kernel.recipe import Recipe
@@ -117,6 +119,8 @@ class KnowledgeRegressorCV(KernelRegressor):
         ------
         InfeasibleKnowledge
             If no candidate can meet the hard statements.
+        InputError
+            If a feature spans decades, and its logarithm would halve the error.
         """
         X, y, sample_weight, groups = paired(X=X, y=y, sample_weight=sample_weight, groups=groups)
         rows = self._read(X, y, sample_weight)
@@ -134,6 +138,9 @@ class KnowledgeRegressorCV(KernelRegressor):
             search = Search(in_folds, ladder, folds, parallel, self.progress)
             winner = search.winner(places)
         cut_short = in_folds.remaining <= 0
+        if self.gammas is None and has_width(self.kernel) and self.quantile == 0.5:
+            error = search.error(search.loss(winner)) * size_of_y(rows)
+            refuse_decades(table, error, recipe.deadline)
         chosen = self._final_fit(recipe, rows, search, winner)
         assessment = Lazy(partial(Assessment, held_out=_held_out(search, chosen, rows)))
         self.model_ = Model(replace(self.model_._fit, assessment=assessment))

@@ -149,7 +149,7 @@ def test_a_column_that_changed_kind_is_named(before, after):
         (np.ones((2, 2), complex), "Complex"),
         (np.ones((2, 2, 2)), "shape"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "must differ.*'a'"),
-        ([[f"id{k}"] for k in range(MAX_LEVELS + 1)] * 2, "merge its rare levels"),
+        ([[f"id{k}"] for k in range(MAX_LEVELS + 1)] * 2, "merge rare levels"),
         ([[str(k)] for k in range(MAX_LEVELS + 1)], "convert it"),
     ],
 )

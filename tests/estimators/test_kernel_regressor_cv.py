@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.model_selection import GridSearchCV, KFold
 
+from benchmarks.accuracy import methods, real
 from kblp import (
     InfeasibleKnowledge,
     InputError,
@@ -207,3 +208,11 @@ def test_a_dask_cluster_does_the_work_and_gets_the_same_answer():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(InputError, match=message):
         KnowledgeRegressorCV(**arguments).fit(*wave(20))
+
+
+def test_a_candidate_that_swings_where_no_row_is_does_not_win(data_file):
+    """The least held-out loss is at a C whose fit is 60 too high past the last training row."""
+    split = list(real.CASES["hahn1-few"](data_file("nist_hahn1.csv").parent))[8]
+    X, y = split.data.X, split.data.y
+    fitted = methods.kernel_lp(split).fit(X.iloc[split.train], y.iloc[split.train])
+    assert np.abs(fitted.predict(X) - y).max() < 2

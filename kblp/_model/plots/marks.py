@@ -18,6 +18,7 @@ from kblp._util.wording import one_line
 BLUE = "#0b5394"
 COVERAGE = 0.9  # of every band
 _MAX_RINGS = 200  # more would hide what they mark
+_MAX_BARS = 500  # more are thinner than a pixel, and each takes its time
 _MAX_TICKS = 30
 _TICK_CHARACTERS = 24  # a longer level is cut short, and a longer row of levels is slanted
 _JITTER = 0.25  # of the distance between levels
@@ -59,7 +60,7 @@ class Panel:
             "zorder": 3.5,
             "gid": "band",
         }
-        if self.categorical:
+        if self.categorical and len(x) <= _MAX_BARS:
             band: Artist = self.ax.bar(x, high - low, 0.6, low, **style)[0]
         else:
             band = self.ax.fill_between(x, low, high, **style)

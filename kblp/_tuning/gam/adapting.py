@@ -34,7 +34,8 @@ def _reshaped(layout: Numbers, j: int, fit: FreeFit) -> Numbers:
     variances = np.exp(fit.prior.table((j,)))
     best = np.argsort(-variances, kind="stable")[:BREAK_MODES]
     curve = layout.modes.values[best] * np.sqrt(variances[best, None])
-    gain, found = best_break(layout.x, gradient, curvature, curve)
+    counts = np.resize(fit.sample.counts, len(gradient))
+    gain, found = best_break(layout.x, gradient, curvature, curve, counts)
     if not layout.breaks:
         warp_gain, warp = best_warp(layout, gradient - curvature * fit.values_of((j,)), curvature)
         if warp_gain > max(WARP_GAIN, gain - BREAK_GAIN):

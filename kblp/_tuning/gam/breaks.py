@@ -35,12 +35,12 @@ class Break:
 
 
 def best_break(
-    x: Array, gradient: Array, curvature: Array, curve: Array
+    x: Array, gradient: Array, curvature: Array, curve: Array, counts: Array
 ) -> tuple[float, Break | None]:
     """Return the break that would lower the cost most, and by how much.
 
     `curve` (r, m) holds the feature's present columns, which are refitted along with the break.
-    Running sums from the greatest x downwards try every place at once.
+    `counts` are the observations in each row. Running sums from the greatest x try every place.
     """
     order = np.argsort(-x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
     x, gradient, curvature = (each[order] for each in (x, gradient, curvature))
@@ -53,7 +53,7 @@ def best_break(
     penalty = 1e-9 * gram.diagonal() + np.append(np.ones(len(curve)), 0)
     known = NormalEquations(gram, penalty).whiten(columns * curvature)
 
-    noisiness = _noisiness(gradient, curvature)
+    noisiness = _noisiness(gradient**2 / counts[order], curvature)
 
     def gains(score: Array, size: Array, overlap: Array) -> Array:
         new = np.maximum(size - np.einsum("ij,ij->j", overlap, overlap), 1e-7 * size + 1e-100)
@@ -74,12 +74,12 @@ def best_break(
     return float(kinks[kink]) + KINK_BONUS, Break(x[kink + 1], x[kink + 1])
 
 
-def _noisiness(gradient: Array, curvature: Array) -> Array:
+def _noisiness(squares: Array, curvature: Array) -> Array:
     """Return how many times noisier than usual the rows are, on the thinner side of each place.
 
     A few events where hardly any were expected give a huge score, but are little evidence.
     """
-    found = np.cumsum(gradient**2)
+    found = np.cumsum(squares)
     expected = np.cumsum(curvature) * max(found[-1] / curvature.sum(), 1)
     thinner = expected < expected[-1] / 2
     found, expected = (np.where(thinner, each, each[-1] - each)[:-1] for each in (found, expected))

@@ -86,9 +86,15 @@ class FreeFit:
         return _design(self.prior, self.columns, self.sample.rows.X[:count])
 
     def leverages(self, count: int) -> Array:
-        """Return the share of each of the first `count` rows in the dense part of its own fit."""
+        """Return the share of each of the first `count` rows in its own fitted value."""
+        information = self.costs.information[:count]
         variances = self.posterior.variances(self.design(count) - self.means[:, None])
-        return self.costs.information[:count] * (variances + 1 / self.information)
+        freedom = 1 - information * (variances + 1 / self.information)
+        points = self.sample.rows.X[:count]
+        of_cells = sum(
+            table.left_out_variances(points, information)[0] for table in self.cells.tables
+        )
+        return np.asarray(1 - freedom / (1 + information * of_cells))
 
 
 def fit_freely(start: Start, columns: Picks, steps: int) -> FreeFit:
@@ -101,7 +107,8 @@ def fit_freely(start: Start, columns: Picks, steps: int) -> FreeFit:
     def minimise(last: FreeFit | None) -> tuple[FreeFit, bool]:
         _, prior, dispersion, before, cells = last.start if last else start
         costs = sample.costs(before)
-        cells = cells.refitted(sample.loss.by_row(RowCosts(*(x / dispersion for x in costs))))
+        likelihoods = RowCosts(*(each / dispersion for each in costs))
+        cells = cells.refitted(sample.loss.by_row(likelihoods), sample.counts)
         offset = np.tile(cells.values, len(sample.loss.outputs))
         weights = costs.information
         working = before - costs.gradient / weights - offset  # IRLS's working response

@@ -88,6 +88,11 @@ class _Learner:
         dispersion = float(np.clip(noise, *sample.dispersion_range))
         levels = (every_level(j, sample.rows.features[j]) for j in plan.large)
         tables = tuple(Table.of(cells, FIRST_SHARE * sample.unit**2) for cells in levels)
+        if plan.pilot:
+            prior = replace(
+                prior, kernel=plan.pilot.prior.kernel, discount=plan.pilot.prior.discount
+            )
+            tables = plan.pilot.cells.tables
         cells = CellFit(sample.rows.X[: len(sample.rows) // len(sample.loss.outputs)], tables)
         self.fit = self._fitted(Start(sample, prior, dispersion, sample.start, cells), 2 * STEPS)
 

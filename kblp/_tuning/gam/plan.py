@@ -19,6 +19,7 @@ from kblp._rules.shapes import Curvature
 from kblp._rules.statement import Statement
 from kblp._rules.text.condition import Condition
 from kblp._tuning.gam.flexible import named_by_claims, reader_of, unnamed_features
+from kblp._tuning.gam.free_fit import FreeFit
 from kblp._tuning.gam.layouts import Layout, Numbers, Unread, first_layout, has_many_levels
 from kblp._tuning.gam.left_out import refuse_terms_without_splines, warn_of_large_left_out
 from kblp._tuning.gam.magnitudes import require_moderate
@@ -55,6 +56,8 @@ class Plan:
         Whether constant bounds are to be met by cutting f off, if the other rules survive that.
     copies
         The columns that only repeat another.
+    pilot
+        An earlier fit to the same rows, whose kernel and cells are to be taken over.
     """
 
     layouts: tuple[Layout, ...]
@@ -65,6 +68,7 @@ class Plan:
     large: tuple[int, ...] = ()
     may_clip: bool = False
     copies: frozenset[int] = frozenset()
+    pilot: FreeFit | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,6 @@ from kblp._model.uncertainty import VarianceFunction
 from kblp._rules.outputs import Outputs
 from kblp._util.numerics import Array
 
-WHOLE = 1 + 1e-9  # a table with no more than this times its sample's weight is its sample
 _LINK_UNIT = 1.5  # how much a log odds or a log mean is expected to vary
 
 
@@ -55,8 +54,9 @@ class Sample:
 
     Attributes
     ----------
-    count
-        The number of observations that the rows are.
+    count, counts
+        The number of observations that the rows are, and that each is before it is repeated for
+        several outputs.
     dispersion_range
         Where the dispersion is sought, for weights that have the mean 1.
     start, unit
@@ -68,6 +68,7 @@ class Sample:
     rows: Rows
     loss: RowLoss
     count: float
+    counts: Array
     dispersion_range: tuple[float, float]
     start: Array
     unit: float
@@ -93,7 +94,9 @@ class Sample:
         low, high = family.dispersion_range(rows, deviance * float(rows.weights.sum()) / count)
         weight = float(rows.weights.mean())
         loss = RowLoss(family, dispersion=weight)  # so that no sum of the weights can overflow
-        return cls(rows, loss, count, (low / weight, high / weight), start, unit, multiple)
+        return cls(
+            rows, loss, count, rows.counts, (low / weight, high / weight), start, unit, multiple
+        )
 
     def costs(self, f: Array) -> RowCosts:
         """Return the rows' costs at these values of f."""

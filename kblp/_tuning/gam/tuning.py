@@ -28,7 +28,7 @@ from kblp._tuning.gam.learner import GoOn, NoiseSteps, learn
 from kblp._tuning.gam.magnitudes import MOST_PRECISION, scale_of
 from kblp._tuning.gam.plan import Plan, Planner
 from kblp._tuning.gam.quantiles import quantile_sample
-from kblp._tuning.gam.sample import WHOLE, RowLoss, Sample
+from kblp._tuning.gam.sample import RowLoss, Sample
 from kblp._tuning.gam.taming import tamed
 from kblp._tuning.gam.variance import reweighed
 from kblp._util.numerics import Array
@@ -69,10 +69,11 @@ class Tuning:
         as_given = replace(fit.sample, rows=sample.rows).costs(fit.f).value.sum()
         wildness = max(float(as_given / (fit.sample.costs(fit.f).value.sum() or np.inf)), 1.0)
         tuning = cls(fit, terms, plan, rows, scale, float(rows.counts.sum() * multiple), wildness)
-        if not (fit.cells.tables and fit.sample.multiple > WHOLE):
+        if not fit.cells.tables:
             return tuning
         go_on("fitting the cell effects to all the rows")
-        cells = fitted_to_all(dataset, fit.cells, function_of(fit, 1.0), tuning.loss)
+        share = min(float(rows.counts.sum() / rows.copies.sum()), 1.0)
+        cells = fitted_to_all(dataset, fit.cells, function_of(fit, 1.0), tuning.loss, share)
         return replace(tuning, fit=replace(fit, cells=cells))
 
     @cached_property

@@ -1,6 +1,7 @@
 """Notice a fit that is optimal and yet poor, and say what to try."""
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -15,13 +16,17 @@ from kblp._tuning.kernel.defaults import Gamma
 from kblp._tuning.kernel.folds import fold_of
 from kblp._tuning.kernel.process import likeliest_process
 from kblp._tuning.kernel.recipe import Recipe
-from kblp._util.errors import SolveError
+from kblp._util.errors import InputError, SolveError
 from kblp._util.numerics import Array
 from kblp._util.wording import quoted
 
 _SMALL = 0.2  # of y's standard deviation: smaller errors call for no advice
 _MULTIPLIED = 2.0
 _FEWEST_ROWS = 20  # on fewer, chance alone can double an error
+_DECADES = (
+    300.0  # the ratio of a feature's ninth decile to its first, beyond which it spans decades
+)
+_SLIGHT = 0.05  # of y's standard deviation: a smaller error is no reason to refuse a fit
 
 
 def advice(
@@ -60,6 +65,32 @@ def advice(
             f"neighbouring rows differ by only {scatter:.3g}. Tune C and gamma with "
             "KnowledgeRegressorCV, if you have not. If a feature spans decades, take its "
             "logarithm. If the curve has a kink or a jump, try KnowledgeGAM. Check any rules too"
+        )
+
+
+def refuse_decades(table: Rows, error: float, deadline: float) -> None:
+    """Refuse features that span decades, if their logarithms would halve a held-out `error`.
+
+    No one width suits such a feature: a kernel is too wide for its small values, or too narrow for
+    its large ones.
+    """
+    logged = table.X.copy()
+    names = []
+    for j, x in enumerate(table.X.T):
+        if x.min() >= 0 and np.count_nonzero(x) >= _FEWEST_ROWS:
+            low, high = np.quantile(x[x > 0], [0.1, 0.9])
+            if high / _DECADES > low:
+                logged[:, j] = np.log(x + x[x > 0].min())
+                names.append(table.names[j])
+    if not (names and _SLIGHT * size_of_y(table) < error < math.inf):
+        return
+    noise = likeliest_process(replace(table, X=logged), deadline).noise
+    if error > _MULTIPLIED * noise and time.time() < deadline:
+        raise InputError(
+            f"the values of {quoted(names)} span decades, which no one width of a kernel suits: "
+            f"the best has a held-out error of {error:.3g}, where {noise:.3g} is within reach. "
+            "Take the logarithm, in the rules too, or use KnowledgeGAM, which finds a scale by "
+            "itself. To fit these values as they are, list the gammas to try"
         )
 
 

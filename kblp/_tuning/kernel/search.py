@@ -9,6 +9,7 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -34,6 +35,7 @@ _BATCH = 10  # fits per worker between two lines of progress
 # too wide for the knowledge, and one rung would change nothing. So the search looks further ahead.
 _POOR = 0.5
 _REACH = 3
+_PROBES = 256  # points of the domain, at which the folds' models are compared
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,14 @@ class FoldScore:
 
     loss: float = math.inf
     model: Model | None = None
+
+    @cached_property
+    def probed(self) -> Array:
+        """The model's values at points all over the domain, which are the same in every fold."""
+        assert self.model is not None
+        fit = self.model._fit
+        shares = np.random.default_rng(0).random((_PROBES, len(fit.domain)))
+        return fit.function(fit.domain[:, 0] + shares * np.ptp(fit.domain, axis=1))
 
 
 @dataclass(eq=False)
@@ -79,6 +89,22 @@ class Search:
         """Return the mean held-out loss, which is infinite unless every fold gave one."""
         return float(np.nan_to_num(self.losses(candidate).mean(), nan=np.inf, posinf=np.inf))
 
+    def risk(self, candidate: Candidate) -> float:
+        """Return the mean held-out loss, plus what the domain's empty parts are likely to add.
+
+        No fold tests a fit where no row is. But one that swings there swings differently in each
+        fold, and about one new row in as many as there are rows will land there.
+        """
+        loss = self.loss(candidate)
+        if math.isinf(loss):
+            return loss
+        unit = self.folds[0].unit
+        values = [trial.probed / unit for trial in self.trials[candidate].values()]
+        variance = (len(values) - 1) * np.var(values, axis=0)  # the jackknife's
+        squared = self.recipe.objective.quantile == 0.5
+        swing = float(np.mean(variance if squared else np.sqrt(variance) / 2))
+        return loss + swing / sum(len(fold.test) for fold in self.folds)
+
     def estimated_loss(self, candidate: Candidate, leader: Candidate) -> float:
         """Return the mean held-out loss. One that dropped out trails as in the folds it ran."""
         own = self.losses(candidate)
@@ -115,8 +141,8 @@ class Search:
             self._score(challengers, heat)
             hopeful = [c for c in challengers if self.losses(c)[heat].sum() < losses[heat].sum()]
             self._score(hopeful)
-            best = min([leader, *hopeful], key=self.loss)
-            leader = best if self._clearly(self.loss(best), self.loss(leader)) else leader
+            best = min([leader, *hopeful], key=self.risk)
+            leader = best if self._clearly(self.risk(best), self.risk(leader)) else leader
             challengers = self._challengers(leader, smoother)
         return leader
 
@@ -129,7 +155,7 @@ class Search:
         near = self.ladder.neighbours(leader, _REACH if poor else 1)
         if smoother and math.isfinite(loss):  # a narrower kernel or a higher C would slip more
             near = [c for c in near if c.width <= leader.width and c.price <= leader.price]
-        rivals = [c for c in self.trials if self._clearly(self.loss(c), loss)]
+        rivals = [c for c in self.trials if self._clearly(self.risk(c), self.risk(leader))]
         return [c for c in dict.fromkeys(near + rivals) if c not in self.current]
 
     def _score(self, candidates: Sequence[Candidate], folds: Sequence[int] = ()) -> None:

@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import pytest
 
-from kblp import KnowledgeRegressor
+from kblp import InputError, KnowledgeRegressor, KnowledgeRegressorCV
 
 
 def rising(noise, seed=0):
@@ -32,3 +32,13 @@ def test_a_curve_that_f_does_not_follow_is_reported():
         KnowledgeRegressor().fit(x[:, None], y)
     with warnings.catch_warnings(action="error"):
         KnowledgeRegressor().fit(np.log(x)[:, None], y)
+
+
+def test_a_feature_over_decades_is_refused_only_where_its_logarithm_is_far_better():
+    rng = np.random.default_rng(0)
+    x = np.exp(3 * rng.normal(size=(100, 1)))
+    noise = 0.1 * rng.normal(size=100)
+    with pytest.raises(InputError, match=r"'x1' span decades.*logarithm"):
+        KnowledgeRegressorCV().fit(x, np.log(x[:, 0]) + noise)
+    line = KnowledgeRegressorCV().fit(x, x[:, 0] / 100 + noise)
+    assert line.predict([[100]]) == pytest.approx(1, abs=0.2)

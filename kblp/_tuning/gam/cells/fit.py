@@ -82,11 +82,15 @@ class Table:
         )
 
 
-def cell_moments(design: sparse.csr_array, costs: RowCosts) -> Array:
-    """Sum over each cell's rows their score s and information w, and s², s·w and w²; (5, C)."""
+def cell_moments(design: sparse.csr_array, costs: RowCosts, counts: Array | float) -> Array:
+    """Sum over each cell's observations their score s and information w, and s², s·w and w².
+
+    A row stands for `counts` equal observations. The result has shape (5, C).
+    """
     s = -costs.gradient
     w = costs.information
-    return np.asarray(design.T @ np.column_stack([s, w, s * s, s * w, w * w])).T
+    moments = s, w, s * s / counts, s * w / counts, w * w / counts
+    return np.asarray(design.T @ np.column_stack(moments)).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,14 +125,14 @@ class CellFit:
         columns = [table.column(scale) for table in self.tables]
         return CellBasis(columns), np.array([table.length for table in self.tables])
 
-    def refitted(self, costs: RowCosts) -> "CellFit":
+    def refitted(self, costs: RowCosts, counts: Array) -> "CellFit":
         """Take a step on the points' costs, which are in units of log likelihood."""
         design = self.design
 
         def product(effects: Array) -> Array:
             return np.asarray(design.T @ (costs.information * (design @ effects)))
 
-        return self.stepped(cell_moments(design, costs), product) if self.tables else self
+        return self.stepped(cell_moments(design, costs, counts), product) if self.tables else self
 
     def stepped(
         self, moments: Array, product: Callable[[Array], Array], longest: float = math.inf

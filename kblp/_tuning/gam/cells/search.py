@@ -18,14 +18,13 @@ from kblp._tuning.gam.cells.cuts import FEWEST_ROWS, cuts_of
 from kblp._tuning.gam.cells.fit import CellFit, Table
 from kblp._tuning.gam.cells.shrinkage import CellSums
 from kblp._tuning.gam.free_fit import FreeFit
-from kblp._tuning.gam.sample import WHOLE
 from kblp._util.numerics import Array, Indices
 
 CLEAR = 10.0  # log marginal likelihood. By chance, the best of some thousand tables gains about 6
 MAX_CROSSED = 16  # features, with the strongest terms. Any other is only cut by itself
 MAX_NEW = 12  # tables, after which the dense terms are refitted
 PARENTS = 4  # pairs that get a third cut at once: the best candidates, and the first admitted
-MAX_ENTRIES = 10**7  # of the cells' Hessian, where it is summed over a large table: some 120 MB
+MAX_ENTRIES = 10**7  # of the cells' Hessian, summed over all the rows: some 120 MB
 SIGNALS = np.geomspace(1e-3, 10, 9)[:, None]  # a table's variance over a row's noise
 LOUDEST = 5.0  # standard deviations: no row may argue for a table more strongly
 _SPARSE = 16  # cells per row, beyond which sorting the rows is quicker than counting in every cell
@@ -48,9 +47,9 @@ class _Candidate(NamedTuple):
     def is_apart_from(self, other: "_Candidate") -> bool:
         return {cut.feature for cut in self.cuts}.isdisjoint(cut.feature for cut in other.cuts)
 
-    def cells(self) -> Cells:
-        numbers, counts = np.unique(crossed(self.cuts, self.ranges), return_counts=True)
-        return Cells(self.cuts, 1.0 * numbers[counts >= FEWEST_ROWS])
+    def cells(self, counts: Array) -> Cells:
+        numbers, cell = np.unique(crossed(self.cuts, self.ranges), return_inverse=True)
+        return Cells(self.cuts, 1.0 * numbers[np.bincount(cell, counts) >= FEWEST_ROWS])
 
 
 class _Promise(NamedTuple):
@@ -63,15 +62,25 @@ class _Promise(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Residuals:
-    """Each row's score, which is the slope of its log likelihood, and its information; (m,)."""
+    """Each row's score (the slope of its log likelihood), information and observations; (m,)."""
 
     scores: Array
     information: Array
+    counts: Array
 
     @cached_property
     def _tame(self) -> Array:
-        reach = LOUDEST * np.sqrt(np.maximum(self.information, self.information.mean()))
+        each = self.information / self.counts
+        reach = LOUDEST * self.counts * np.sqrt(np.maximum(each, self._usual))
         return self.scores.clip(-reach, reach)
+
+    @cached_property
+    def _squares(self) -> Array:
+        return self._tame**2 / self.counts
+
+    @cached_property
+    def _usual(self) -> float:
+        return float(self.information.sum() / self.counts.sum())
 
     def promises(self, candidates: Iterable[_Candidate]) -> list[_Promise]:
         """Judge some candidates, and return those whose evidence is clear."""
@@ -81,19 +90,19 @@ class _Residuals:
         cell = crossed(candidate.cuts, candidate.ranges)
         if math.prod(cut.size for cut in candidate.cuts) > _SPARSE * len(cell):
             cell = np.unique(cell, return_inverse=True)[1]
-        kept = np.flatnonzero(np.bincount(cell) >= FEWEST_ROWS)
+        kept = np.flatnonzero(np.bincount(cell, self.counts) >= FEWEST_ROWS)
 
         def total(values: Array) -> Array:
             return np.asarray(np.bincount(cell, values)[kept], np.float64)
 
-        sums = CellSums(total(self._tame), total(self._tame**2), total(self.information))
-        variances = SIGNALS / self.information.mean()
+        sums = CellSums(total(self._tame), total(self._squares), total(self.information))
+        variances = SIGNALS / self._usual
         gains = sums.log_bayes_factors(variances).sum(axis=1)
         if gains.max() > CLEAR:
             # Where rows are noisier than the family says, chance makes them agree by more.
             weights = np.square(variances / (1 + variances * sums.information))
-            found = weights @ (sums.squares**2 - total(self._tame**4))
-            expected = weights @ (sums.information**2 - total(self.information**2))
+            found = weights @ (sums.squares**2 - total(self._squares**2 / self.counts))
+            expected = weights @ (sums.information**2 - total(self.information**2 / self.counts))
             gains /= np.sqrt(np.maximum(found / expected, 1))
         # A tie must not be settled by rounding.
         return _Promise(round(gains.max(), 6), variances[gains.argmax(), 0], candidate)
@@ -114,7 +123,7 @@ def with_more_tables(fit: FreeFit, features: Sequence[int]) -> CellFit:
     """Return a fit's cells, with the tables of some features that its residuals clearly show."""
     points = fit.cells.points
     costs = fit.sample.loss.by_row(fit.costs)
-    left = _Residuals(-costs.gradient, costs.information)
+    left = _Residuals(-costs.gradient, costs.information, fit.sample.counts)
     # In the order of their strength, so that the columns' order settles no tie.
     ranked = fit.strongest(features)
     described = fit.sample.rows.features
@@ -143,8 +152,8 @@ def with_more_tables(fit: FreeFit, features: Sequence[int]) -> CellFit:
         if not (renewed and queue[0] is renewed[0]):
             continue
         _, variance, best = queue.pop(0)
-        table = Table.of(best.cells(), variance)
-        if _too_many_entries([*tables, table], len(points), fit.sample.multiple):
+        table = Table.of(best.cells(left.counts), variance)
+        if _too_many_entries([*tables, table], len(points) * fit.sample.multiple):
             continue
         table, left = left.fitted(table, points)
         tables.append(table)
@@ -157,9 +166,7 @@ def _best_first(promises: Iterable[_Promise]) -> list[_Promise]:
     return sorted(promises, key=lambda promise: -promise.gain)
 
 
-def _too_many_entries(tables: Sequence[Table], sampled: int, multiple: float) -> bool:
-    """Tell whether a table larger than its sample could give the cells too large a Hessian."""
+def _too_many_entries(tables: Sequence[Table], rows: float) -> bool:
+    """Tell whether so many rows could give some tables too large a Hessian."""
     pairs = combinations((len(table.cells) for table in tables), 2)
-    return (
-        multiple > WHOLE and 2 * sum(min(a * b, sampled * multiple) for a, b in pairs) > MAX_ENTRIES
-    )
+    return 2 * sum(min(a * b, rows) for a, b in pairs) > MAX_ENTRIES

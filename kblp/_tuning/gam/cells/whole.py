@@ -1,6 +1,6 @@
-"""Refit cell effects to all the rows of a table that is larger than its tuning sample.
+"""Refit cell effects to all the rows, each part of which gives sparse sums.
 
-A level that the sample lacks gets its effect only here. Each part of the table gives sparse sums.
+Tuning saw a sample, with its wild rows tamed. A level that it lacked gets its effect only here.
 """
 
 from dataclasses import dataclass
@@ -29,11 +29,16 @@ class _Sums:
         return _Sums(self.moments + other.moments, self.hessian + other.hessian)
 
 
-def fitted_to_all(dataset: Dataset, fit: CellFit, others: Function, loss: RowLoss) -> CellFit:
-    """Run IRLS on the effects, while the `others` terms stay. All three are in tuning's units."""
+def fitted_to_all(
+    dataset: Dataset, fit: CellFit, others: Function, loss: RowLoss, share: float
+) -> CellFit:
+    """Run IRLS on the effects, while the `others` terms stay. Both are in tuning's units of y.
+
+    A row is this `share` of an observation: less than 1, if many rows are mere copies.
+    """
     cells = [table.cells for table in fit.tables]
     for _ in range(MAX_PASSES):
-        sums = dataset.total(partial(_sums_of, cells, fit.effects, others, loss))
+        sums = dataset.total(partial(_sums_of, cells, fit.effects, others, loss, share))
         before = fit.effects
         fit = fit.stepped(sums.moments, sums.hessian.dot, loss.family.longest_step)
         step = fit.effects - before
@@ -43,7 +48,7 @@ def fitted_to_all(dataset: Dataset, fit: CellFit, others: Function, loss: RowLos
 
 
 def _sums_of(
-    cells: list[Cells], effects: Array, others: Function, loss: RowLoss, rows: Rows
+    cells: list[Cells], effects: Array, others: Function, loss: RowLoss, share: float, rows: Rows
 ) -> _Sums:
     design = indicators(cells, rows.X)
     repeated = loss.outputs.rows(rows)
@@ -53,4 +58,4 @@ def _sums_of(
         value, gradient * loss.scale, curvature * loss.scale**2, information * loss.scale**2
     )
     hessian = design.T @ (design * costs.information[:, None])
-    return _Sums(cell_moments(design, costs), sparse.csr_array(hessian))
+    return _Sums(cell_moments(design, costs, share), sparse.csr_array(hessian))
