@@ -25,7 +25,8 @@ class KnowledgeGAM(Regressor, GAMEstimator):
 
     f = b + Σⱼ fⱼ(xⱼ) + Σⱼₖ fⱼₖ(xⱼ, xₖ) + Σⱼₖₗ fⱼₖₗ(xⱼ, xₖ, xₗ). The knots, the terms, their
     smoothness and the noise maximise the marginal likelihood. Shapes, limits on slopes and
-    constant bounds are imposed on the splines' coefficients, and so are proved.
+    constant bounds are imposed on the splines' coefficients, and so are proved. Features that no
+    rule names may also get cell effects and a kernel, where the evidence for those is clear.
 
     Parameters
     ----------
@@ -37,6 +38,7 @@ class KnowledgeGAM(Regressor, GAMEstimator):
         count and the sum is its log.
     interactions
         "auto" finds them, "none" fits curves alone, and a list of pairs of features fits those.
+        Only "auto" adds cell effects and a kernel.
     quantile
         A level between 0 and 1, to fit that quantile instead of the mean. With a sorted list of
         levels, `predict` gives a column for each, and the columns never cross.

@@ -32,7 +32,7 @@ class Model:
     """A fitted function, with the record of its fit.
 
     Models come from `Problem.solve`, `Problem.read_solution`, `load` and the estimators. That of a
-    `KnowledgeGAM` is a sum of splines. The others are
+    `KnowledgeGAM` is a sum of splines, perhaps with cell effects and a kernel. The others are
     f(x) = K(z(x), z(centers))·alpha + b + w·z(x), where z(x) = (x − shift) / scale.
     """
 
@@ -194,7 +194,8 @@ class Model:
 
         The columns are ``intercept``, each feature, and each interaction, as in ``age:dose``. If f
         is cut off at its bounds, ``bounds`` has what that changed. If some row lies where the rules
-        continue f past its last knots, ``beyond`` has what they add. A row sums to link(f).
+        continue f past its last knots, ``beyond`` has what they add. Any kernel is ``kernel``, and
+        cell effects count with the term of their features. A row sums to link(f).
 
         Parameters
         ----------

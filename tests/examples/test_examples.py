@@ -196,7 +196,7 @@ def test_hepatitis_beats_the_two_parameter_glm(data_file):
     (curve,) = row(result, "increasing curve")
     (line,) = row(result, "two-parameter GLM")
     assert free <= curve < line
-    assert curve == pytest.approx(77.3, abs=0.5)
+    assert curve == pytest.approx(76.6, abs=0.5)
     assert line == round(deviance_of_logistic_line(data_file("hepatitis.csv")), 1)
     assert "increasing(age)  proved" in result.text
     assert len(titles(result)) == 2

@@ -79,7 +79,7 @@ class _Learner:
         self._noise = noise
         self._budget = min(MAX_COLUMNS, 2 * len(sample.rows) + 60)
         self.layouts = plan.layouts
-        prior = Prior(tuple(layout.modes for layout in self.layouts), sample.unit, plan.shaped)
+        prior = Prior(tuple(layout.modes for layout in self.layouts), sample.unit)
         wanted = *((j,) for j in range(len(self.layouts))), *plan.required
         self.terms = [term for term in wanted if all(len(prior.modes[j]) for j in term)]
         self._certain = set(self.terms)

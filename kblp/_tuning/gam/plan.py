@@ -46,8 +46,6 @@ class Plan:
         Interactions that must be there, because the user listed them or a rule may need them.
     search
         Whether to look for other interactions.
-    shaped
-        The features along which a rule limits a slope or a curvature everywhere.
     free
         The features that a kernel and tables of cells may use.
     large
@@ -63,7 +61,6 @@ class Plan:
     layouts: tuple[Layout, ...]
     required: tuple[Scope, ...] = ()
     search: bool = False
-    shaped: frozenset[int] = frozenset()
     free: tuple[int, ...] = ()
     large: tuple[int, ...] = ()
     may_clip: bool = False
@@ -102,8 +99,6 @@ class Planner:
     def plan(self, rows: Rows, copies: frozenset[int]) -> Plan:
         """Return the plan for tuning on some rows, of whose columns some are `copies`."""
         statements = self.statements
-        claims = [claim for each in statements if each.where is None for claim in each.claims]
-        shaped = frozenset(j for claim in claims for term in claim.terms for j in term.axes)
         pairs = (pair for each in statements for pair in _pairs(each, len(self.domain)))
         required = tuple(dict.fromkeys(pairs))[:MAX_PAIRS] if self.search else self.listed
         large = frozenset(j for j, feature in enumerate(self.features) if has_many_levels(feature))
@@ -111,31 +106,30 @@ class Planner:
         rules = [on_link_scale(each, self.link).on(self.domain, each.box) for each in statements]
         cutoff = cutoff_of(rules, self.features) if may_clip else Cutoff()
         imposed = list(map(cutoff.remainder, rules))
-        free = frozenset(j for j in self.unnamed if rows.varying[j] and self.search)
+        unnamed = unnamed_features(imposed, len(self.domain)) if self.search else frozenset()
+        free = unnamed.intersection(np.flatnonzero(rows.varying).tolist())
         reader = reader_of(large, imposed)
         warn_of_large_left_out([self.features[j] for j in sorted(large)], reader)
         return Plan(
-            self._layouts(rows, shaped, copies),
+            self._layouts(rows, copies),
             required,
             self.search,
-            shaped,
             free=() if reader_of(free, imposed) else tuple(sorted(free)),
             large=() if reader else tuple(sorted(large)),
             may_clip=may_clip,
             copies=copies,
         )
 
-    def _layouts(
-        self, rows: Rows, shaped: frozenset[int], copies: frozenset[int]
-    ) -> tuple[Layout, ...]:
+    def _layouts(self, rows: Rows, copies: frozenset[int]) -> tuple[Layout, ...]:
         statements = self.statements
+        claims = [claim for each in statements if each.where is None for claim in each.claims]
+        shaped = {j for claim in claims for term in claim.terms for j in term.axes}
         edges = _edges(statements, self.domain)
         symmetric = symmetric_knots(statements, np.array([own[[0, -1]] for own in edges]))
         # A curvature is stated wherever any rule reads f, so the knots must reach that far.
         read = enclosing_box(statements, self.domain)
-        for j in {
-            s.feature for c in unconditional(statements) for s in shapes_of(c) if s.order == 2
-        }:
+        shapes = (shape for claim in unconditional(statements) for shape in shapes_of(claim))
+        for j in {shape.feature for shape in shapes if shape.order == 2}:
             edges[j] = np.union1d(edges[j], read[j])
         width = max(int(rows.varying.sum()), 1)
         layouts: list[Layout] = []

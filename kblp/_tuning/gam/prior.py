@@ -24,22 +24,17 @@ Key: TypeAlias = tuple[str, *tuple[Hashable, ...]]
 SIZES = (-1.0, -4.0, -7.0)  # the log variance expected of a curve, a pair and a triple
 DECAY = 4.0  # variance is expected to fall as this power of frequency, as in a smoothing spline
 BENDS = np.array([0.0, 0.7, 1.4, 2.1, 2.8])  # the roughnesses at which that power may change
-KNOWN_TREND = 1.5  # whoever states a rule about a feature has reason to think that it matters
 STRAIGHTENING = 5.0  # what a curve's bends lose in log variance, where it is found to be straight
 VISIBLE = 0.02  # a column's variance over the noise in its coefficient, below which it is left out
-OWN_MODES = 4  # so many of a feature's smoothest modes have a hyperparameter of their own
 DEVIATIONS = {  # of each kind of hyperparameter, which changes the variance of:
     "order": 2.0,  # all curves, all pairs or all triples
     "term": 1.3,  # one term
     "feature": 1.6,  # all the terms of a feature
     "interacts": 1.0,  # its interactions
     "decay": 0.8,  # rough modes, everywhere
-    "order decay": 0.7,  # those in all terms of an order
     "feature decay": 0.8,  # those of a feature
     "term decay": 0.7,  # those of a feature, in one term
-    "mode": 0.5,  # one smooth mode
     "special": 2.0,  # one special mode
-    "term special": 1.5,  # the same, in one term
     "kernel": 1.0,  # all the kernel's columns
 }
 KERNEL: Key = ("kernel",)
@@ -62,8 +57,8 @@ class Prior:
 
     Attributes
     ----------
-    shaped, straight
-        The features whose shape a rule states, and those whose curve has been found to be a line.
+    straight
+        The features whose curve has been found to be a line.
     values
         A group that has none is zero.
     kernel, discount
@@ -73,7 +68,6 @@ class Prior:
 
     modes: tuple[Modes, ...]
     unit: float
-    shaped: frozenset[int] = frozenset()
     straight: frozenset[int] = frozenset()
     values: Mapping[Key, Array] = field(default_factory=dict)
     kernel: BumpBasis | None = None
@@ -149,8 +143,6 @@ class Prior:
         profiles = [self.modes[j].bias - DECAY * self.modes[j].roughness for j in term]
         profiles[0] += SIZES[len(term) - 1] - np.log(self.width) * (len(term) + 1) / 2
         profiles[0] += 2 * np.log(self.unit)
-        if len(term) == 1 and term[0] in self.shaped:
-            profiles[0][0] += KNOWN_TREND
         if len(term) == 1 and term[0] in self.straight:
             profiles[0] -= STRAIGHTENING * (self.modes[term[0]].roughness > 0)
         if self.kernel and self.kernel.bumps.depend_on(term):
@@ -176,13 +168,10 @@ class Prior:
                 bends = np.maximum(roughness - BENDS, 0)
                 yield _Group(("decay",), position, bends)
                 yield _Group(("feature decay", j), position, bends)
-                yield _Group(("order decay", len(term)), position, roughness)
                 yield _Group(("term decay", term, j), position, roughness)
-                yield _Group(("mode", j), position, np.eye(len(modes), OWN_MODES))
             for mode, name in enumerate(modes.special, len(modes) - len(modes.special)):
                 alone = np.eye(len(modes), 1, -mode)
                 yield _Group(("special", j, name), position, alone)
-                yield _Group(("term special", term, j, name), position, alone)
 
 
 def places_of(columns: Picks) -> dict[Scope, slice]:

@@ -108,7 +108,7 @@ def fit_under_rules(
 def _may_bend(statement: Statement) -> bool:
     """Tell whether a statement may ask more of f than to be flat where the data disagree."""
     signs = all(c.target == 0 and all(term.axes for term in c.terms) for c in statement.claims)
-    return statement.where is not None or not signs
+    return bool(statement.claims) and (statement.where is not None or not signs)
 
 
 def _unseen_averaged(basis: SplineBasis, statements: Sequence[Statement]) -> SplineBasis:
