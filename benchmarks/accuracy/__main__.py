@@ -1,8 +1,11 @@
 """Measure some methods on some cases, and rewrite the tables of docs/accuracy.md."""
 
 import argparse
-from itertools import islice
+from collections.abc import Iterator
+from itertools import islice, product
 from pathlib import Path
+
+from joblib import Parallel, delayed
 
 from benchmarks.accuracy import page, real, results, synthetic
 from benchmarks.accuracy.measure import measure
@@ -12,13 +15,16 @@ CASES = real.CASES | synthetic.CASES
 GROUPS = {"real": list(real.CASES), "synthetic": list(synthetic.CASES)}
 
 
-def run(case: str, method: str, arguments: argparse.Namespace) -> None:
+def run(case: str, method: str, number: int, folder: Path) -> dict[str, object]:
+    split = next(islice(CASES[case](folder), number, None))
+    return {"case": case, "method": method, "split": number, **measure(split, method)}
+
+
+def jobs(case: str, method: str, arguments: argparse.Namespace) -> Iterator[object]:
     done = results.splits_done(case, method) if arguments.resume else set()
     for number, split in enumerate(islice(CASES[case](arguments.folder), arguments.splits)):
         if number not in done and applies(method, split):
-            result = measure(split, method)
-            print(case, method, number, result, flush=True)
-            results.add({"case": case, "method": method, "split": number, **result})
+            yield delayed(run)(case, method, number, arguments.folder)
 
 
 def main() -> None:
@@ -28,11 +34,13 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=["GAM", "GAM-free"])
     parser.add_argument("--splits", type=int, help="run only the first so many splits of a case")
     parser.add_argument("--resume", action="store_true", help="skip what has been measured")
+    parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
-    for name in arguments.only:
-        for case in GROUPS.get(name, [name]):
-            for method in arguments.methods:
-                run(case, method, arguments)
+    cases = [case for name in arguments.only for case in GROUPS.get(name, [name])]
+    work = [job for pair in product(cases, arguments.methods) for job in jobs(*pair, arguments)]
+    for result in Parallel(arguments.jobs, return_as="generator_unordered", batch_size=1)(work):
+        print(*result.values(), flush=True)
+        results.add(result)
     page.publish_results()
 
 

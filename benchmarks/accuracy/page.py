@@ -10,6 +10,7 @@ from benchmarks.accuracy import real, results, synthetic
 from benchmarks.accuracy.methods import METHODS
 
 PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
+FEWEST_SPLITS = 3  # with fewer, a figure is left off the page
 
 
 def publish(name: str, rows: dict[str, dict[str, str]], path: Path = PAGE) -> None:
@@ -27,23 +28,22 @@ def publish(name: str, rows: dict[str, dict[str, str]], path: Path = PAGE) -> No
     path.write_text(page, encoding="utf-8")
 
 
+def ranged(value: float, by_split: pd.Series, digits: int = 2) -> str:
+    """Write a figure, and the least and the greatest that it is on one split."""
+    return f"{value:.{digits}f} ({by_split.min():.{digits}f}–{by_split.max():.{digits}f})"
+
+
 def error(fits: pd.DataFrame, method: str) -> str:
     """Give the GAM's mean error, and another method's as a multiple of it on the same splits."""
     errors = fits.pivot(index="split", columns="method", values="error")
     if method == "GAM":
-        spread = f" ± {errors.GAM.sem():.2g}" if errors.GAM.count() > 1 else ""
-        return f"{errors.GAM.mean():.4g}{spread} ({errors.GAM.count()})"
+        return f"{errors.GAM.mean():.4g} ± {errors.GAM.sem():.2g} ({errors.GAM.count()})"
     shared = errors[["GAM", method]].dropna()
-    ratio = round(shared[method].mean() / shared.GAM.mean(), 3)
-    cell = f"**{ratio:.3f}**" if ratio < 1 else f"{ratio:.3f}"
+    ratio = shared[method].mean() / shared.GAM.mean()
+    spread = (shared[method] - ratio * shared.GAM).sem() / shared.GAM.mean()  # by the delta method
+    cell = f"{ratio:.2f} ± {spread:.2f}"
+    cell = f"**{cell}**" if round(ratio, 2) < 1 else cell
     return cell if len(shared) == errors.GAM.count() else f"{cell} ({len(shared)})"
-
-
-def seconds(fits: pd.DataFrame, method: str) -> str:
-    own = fits[fits.method == method].dropna(subset="seconds")
-    if own.empty:
-        return ""
-    return f"{own.seconds.mean():.1f}" + (f" ({n} warned)" if (n := own.warned.gt(0).sum()) else "")
 
 
 def broken(fits: pd.DataFrame, method: str) -> str:
@@ -55,7 +55,9 @@ def broken(fits: pd.DataFrame, method: str) -> str:
 def cells(
     cases: Iterable[str], cell: Callable[[pd.DataFrame, str], str]
 ) -> dict[str, dict[str, str]]:
-    by_case = dict(list(results.read().groupby("case")))
+    fits = results.read()
+    fits = fits[fits.groupby(["case", "method"]).split.transform("count") >= FEWEST_SPLITS]
+    by_case = dict(list(fits.groupby("case")))
     measured = {case: by_case[case] for case in cases if case in by_case}
     return {
         case: {name: cell(fits, name) if name in set(fits.method) else "" for name in METHODS}
@@ -69,4 +71,3 @@ def publish_results() -> None:
     publish("real", cells(real.CASES, error))
     publish("synthetic", cells(synthetic.CASES, error))
     publish("broken", cells(real.CASES, broken))
-    publish("seconds", cells(real.CASES, seconds))

@@ -82,7 +82,7 @@ CASES: dict[str, Callable[[Path], Iterable[Split]]] = {
     "engel-few": lambda folder: few_rows(engel(folder)),
     "wind-few": lambda folder: few_rows(wind(folder)),
     "hahn1-few": lambda folder: few_rows(hahn1(folder)),
-    "wind": lambda folder: random_splits(wind(folder), 1, rows=40_000),
+    "wind": lambda folder: random_splits(wind(folder), 3, rows=40_000),
     "wage": lambda folder: random_splits(wage(folder)),
     "default": lambda folder: random_splits(default(folder), metric="log loss"),
     "diabetes": lambda folder: random_splits(diabetes(), 5),

@@ -7,7 +7,7 @@ import pandas as pd
 
 FILE = Path(__file__).with_name("results.csv")
 KEY = ["case", "method", "split"]
-COLUMNS = [*KEY, "error", "seconds", "broken", "proved", "warned"]
+COLUMNS = [*KEY, "error", "seconds", "broken", "proved", "warned", "covered"]
 
 
 def read() -> pd.DataFrame:

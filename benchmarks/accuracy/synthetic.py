@@ -209,7 +209,7 @@ SIZES: dict[Callable[[Any, int], Drawn], tuple[int, ...]] = {
 
 def draws(recipe: Callable[[Any, int], Drawn], rows: int, folder: Path) -> Iterator[Split]:
     """Draw small tables more often, since their errors vary more."""
-    for seed in range(5 if rows <= 300 else 2 if rows <= 2000 else 1):
+    for seed in range(5 if rows <= 300 else 3):
         x, y, slopes = recipe(np.random.default_rng(seed), rows + TEST_ROWS)
         X = pd.DataFrame({f"x{j + 1}": column for j, column in enumerate(x)})
         data = DataSet(X, pd.Series(y), {f"x{j + 1}": sign for j, sign in slopes.items()})

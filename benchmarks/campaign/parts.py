@@ -4,7 +4,7 @@ import logging
 import time
 import traceback
 
-from benchmarks.campaign import changes, edits, glm, mps, prices
+from benchmarks.campaign import changes, edits, flexible, glm, mps, prices
 from benchmarks.campaign.clock import Stall, limited_to
 from benchmarks.campaign.small import judge as small
 from benchmarks.campaign.tables import judge as tables
@@ -18,9 +18,10 @@ PARTS = {
     "glm": glm.run,
     "mps": mps.run,
     "edits": edits.run,
+    "flexible": flexible.run,
 }
 # Seeds take these in turn. Its length is odd, as `small` verifies in full every fourth seed.
-TURNS = (*PARTS, "tables", "small", "tables", "changes", "tables", "edits")
+TURNS = (*PARTS, "small", "tables", "changes", "tables", "edits")
 LIMIT = 90.0  # processor seconds. `verify` may rightly spend 25 on each of three claims
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 from kblp._util.wording import listed
 
-MAX_LEVELS = 100_000  # each has its name and a few numbers in a model file, some 15 MB in all
+MAX_LEVELS = 100_000  # each has its name and a few numbers in a model file, some 20 MB in all
 _IDENTIFYING = 0.8  # levels per row; names reach this even if every fifth row repeats one
 # The relative error in a sum over a column. It is above the rounding of single precision, or of the
 # figures that a spreadsheet shows and saves, and far below what chance gives.
@@ -111,7 +111,7 @@ class Census:
             doubt = f"{label} is text, but spells whole numbers"
             if words:
                 doubt += f" apart from {listed(words)}"
-            if identifier or self.distinct > MAX_LEVELS:
+            if too_many or identifier:
                 raise InputError(f"{doubt}; {_CONVERT}")
             warnings.warn(f"{doubt}. It is taken as a category; {_CONVERT}.", stacklevel=3)
         if too_many and not identifier:

@@ -1,4 +1,4 @@
-"""Files of formats 1 and 2 mean what the docs say."""
+"""Files of earlier formats mean what the docs say."""
 
 import itertools
 import json
@@ -50,3 +50,12 @@ def test_version_2_means_what_the_docs_say():
     assert [verdict.status for verdict in model.verify()] == ["proved"] * 2
     band = model.predict_interval([[1, "f", True]], kind="mean")[0]
     assert band == pytest.approx([0.264153, 0.443129], abs=1e-6)
+
+
+def test_version_4_keeps_its_values_and_intervals():
+    """The figures are those of the kblp that wrote the file."""
+    model = kblp.load(FIXTURE.with_name("model-v4.json"))
+    points = [[0.2, 0.3, 0.1], [1, 1, 1]]
+    assert model.predict(points) == pytest.approx([0.7979280578076353, 1.2], rel=1e-12)
+    assert model.predict_interval(points)[:, 1] == pytest.approx([2.342846133, 2.880025917])
+    assert [verdict.status for verdict in model.verify()] == ["proved"] * 2

@@ -34,8 +34,10 @@ def _reshaped(layout: Numbers, j: int, fit: FreeFit) -> Numbers:
     variances = np.exp(fit.prior.table((j,)))
     best = np.argsort(-variances, kind="stable")[:BREAK_MODES]
     curve = layout.modes.values[best] * np.sqrt(variances[best, None])
-    counts = np.resize(fit.sample.counts, len(gradient))
-    gain, found = best_break(layout.x, gradient, curvature, curve, counts)
+    counts = fit.sample.counts
+    rows = fit.sample.loss.by_row(fit.costs)  # a row is one witness, however many outputs it has
+    own = slice(len(counts))
+    gain, found = best_break(layout.x[own], rows.gradient, rows.information, curve[:, own], counts)
     if not layout.breaks:
         warp_gain, warp = best_warp(layout, gradient - curvature * fit.values_of((j,)), curvature)
         if warp_gain > max(WARP_GAIN, gain - BREAK_GAIN):

@@ -19,6 +19,7 @@ from kblp._tuning.gam.cells.cuts import every_level
 from kblp._tuning.gam.cells.fit import CellFit, Table
 from kblp._tuning.gam.cells.search import with_more_tables
 from kblp._tuning.gam.free_fit import FreeFit, Start, fit_freely
+from kblp._tuning.gam.layouts import Layout
 from kblp._tuning.gam.plan import Plan
 from kblp._tuning.gam.prior import Prior
 from kblp._tuning.gam.sample import Sample
@@ -46,14 +47,22 @@ class NoiseSteps(NamedTuple):
     reweigh: Callable[[FreeFit], Sample]
 
 
+class Learnt(NamedTuple):
+    """The last fit, the splines' terms to keep, and the features' layouts."""
+
+    fit: FreeFit
+    terms: list[Scope]
+    layouts: tuple[Layout, ...]
+
+
 def learn(
     sample: Sample,
     plan: Plan,
     rounds: int = ROUNDS,
     go_on: GoOn = bool,
     noise: NoiseSteps | None = None,
-) -> tuple[FreeFit, list[Scope]]:
-    """Return the last fit, and the splines' terms to keep."""
+) -> Learnt:
+    """Tune on a sample, as far as the plan and the time allow."""
     learner = _Learner(sample, plan, noise)
     for number in range(rounds):
         if not go_on(f"tuning, round {number + 1} of {rounds}: {len(learner.terms)} terms so far"):
@@ -67,8 +76,8 @@ def learn(
     for _ in range(CELL_ROUNDS if plan.free else 0):
         if not (go_on("looking for cell effects") and learner.add_tables()):
             break
-    fit = learner.fit
-    return replace(fit, prior=replace(fit.prior, straight=straight_curves(fit))), learner.terms
+    prior = replace(learner.fit.prior, straight=straight_curves(learner.fit))
+    return Learnt(replace(learner.fit, prior=prior), learner.terms, learner.layouts)
 
 
 class _Learner:
@@ -84,14 +93,13 @@ class _Learner:
         self.terms = [term for term in wanted if all(len(prior.modes[j]) for j in term)]
         self._certain = set(self.terms)
         costs = sample.costs(sample.start)
-        noise = FIRST_SHARE * 2 * costs.value.sum() / sample.count
-        dispersion = float(np.clip(noise, *sample.dispersion_range))
+        guess = FIRST_SHARE * 2 * costs.value.sum() / sample.count
+        dispersion = float(np.clip(guess, *sample.dispersion_range))
         levels = (every_level(j, sample.rows.features[j]) for j in plan.large)
         tables = tuple(Table.of(cells, FIRST_SHARE * sample.unit**2) for cells in levels)
         if plan.pilot:
-            prior = replace(
-                prior, kernel=plan.pilot.prior.kernel, discount=plan.pilot.prior.discount
-            )
+            earlier = plan.pilot.prior
+            prior = replace(prior, kernel=earlier.kernel, discount=earlier.discount)
             tables = plan.pilot.cells.tables
         cells = CellFit(sample.rows.X[: len(sample.rows) // len(sample.loss.outputs)], tables)
         self.fit = self._fitted(Start(sample, prior, dispersion, sample.start, cells), 2 * STEPS)
@@ -99,9 +107,8 @@ class _Learner:
     def grow(self, first: bool, reweigh: bool) -> bool:
         """Add interactions and change the layouts. Tell whether there was anything to do."""
         fit = self.fit
-        search = (
-            self._plan.search and sum(len(own) > 0 and own.varies for own in fit.prior.modes) > 1
-        )
+        usable = sum(len(own) > 0 and own.varies for own in fit.prior.modes)
+        search = self._plan.search and usable > 1
         found = screening.promising(fit, self.terms, first) if search else []
         before = self.layouts
         self.layouts = tuple(adapted(layout, j, fit) for j, layout in enumerate(before))

@@ -65,7 +65,7 @@ class Tuning:
         else:
             sample = Sample.of(scaled, family, multiple)
         noise = NoiseSteps(partial(tamed, scaled), partial(reweighed, scaled, plan.layouts))
-        fit, terms = learn(sample, plan, go_on=go_on, noise=noise if family.quadratic else None)
+        fit, terms, _ = learn(sample, plan, go_on=go_on, noise=noise if family.quadratic else None)
         as_given = replace(fit.sample, rows=sample.rows).costs(fit.f).value.sum()
         wildness = max(float(as_given / (fit.sample.costs(fit.f).value.sum() or np.inf)), 1.0)
         tuning = cls(fit, terms, plan, rows, scale, float(rows.counts.sum() * multiple), wildness)

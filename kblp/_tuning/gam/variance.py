@@ -44,7 +44,7 @@ def variance_function_of(
         for layout, x in zip(layouts, rows.X.T, strict=True)
     )
     sample = Sample.of(replace(rows, y=logs, weights=rows.counts), Normal())
-    fit, _ = learn(sample, Plan(coarse), rounds=0)
+    fit = learn(sample, Plan(coarse), rounds=0).fit
     variance = float(np.cov(logs, aweights=rows.counts, bias=True))
     if_equal = -(sample.count - 1) / 2 * (1 + np.log(max(variance, 1e-100)))
     factor = power if fit.posterior.log_marginal_likelihood > if_equal + CLEAR_GAIN else 0.0
