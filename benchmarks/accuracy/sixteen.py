@@ -189,6 +189,8 @@ def publish(few):
     """Give the GAM's figures as multiples of the peers', with their range over the splits."""
     fits = results.read()
     fits = fits[fits.case.isin([case_name(name, few) for name in TABLES])]
+    # A peer is compared only on the splits that the GAM has finished.
+    fits = fits.merge(fits.loc[fits.method == "GAM", ["case", "split"]])
     error, seconds, covered, proved = (
         fits.pivot(index="split", columns=["method", "case"], values=figure)
         for figure in ("error", "seconds", "covered", "proved")
