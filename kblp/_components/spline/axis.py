@@ -57,11 +57,6 @@ class Axis:
         return float(np.ptp(self.knots) / 12**0.5) or 1.0
 
     @property
-    def span(self) -> tuple[float, float]:
-        """A number's first and last knots. A category has no distances, and so no ends."""
-        return (self.knots[0], self.knots[-1]) if self.degree == 2 else (-np.inf, np.inf)
-
-    @property
     def middle(self) -> float:
         """About the median of the training rows, or their commonest level."""
         shares = self.average[: self.size - self.has_missing]

@@ -93,8 +93,9 @@ class SplineBasis(Part):
         return Spline.of(self.axes, tables)
 
     def flat_beyond(self, feature: int) -> tuple[float, float]:
-        """Return a number's first and last knots."""
-        return self.axes[feature].span
+        """Return a number's first and last knots. A category has no distances."""
+        axis = self.axes[feature]
+        return (axis.knots[0], axis.knots[-1]) if axis.degree == 2 else super().flat_beyond(feature)
 
     @classmethod
     def from_entry(cls, entry: dict[str, Any], code: object) -> Self:

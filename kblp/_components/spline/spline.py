@@ -143,7 +143,7 @@ class Spline(Component):
         along = (_control_rows(axis, operator, j) for j, axis in enumerate(self.axes))
         controls, places, gains = zip(*along, strict=True)
         of_one = np.array([sum(each.of_one for each in own) for own in operator.factors])
-        vanishing = set(np.flatnonzero(of_one == 0))
+        vanishing = operator.differentiated
         tables = {}
         noise = {}
         for scope, table in self.tables.items():

@@ -23,9 +23,7 @@ from kblp._util.wording import quoted
 _SMALL = 0.2  # of y's standard deviation: smaller errors call for no advice
 _MULTIPLIED = 2.0
 _FEWEST_ROWS = 20  # on fewer, chance alone can double an error
-_DECADES = (
-    300.0  # the ratio of a feature's ninth decile to its first, beyond which it spans decades
-)
+_DECADES = 300.0  # a feature spans decades if its ninth decile is over so many times its first
 _SLIGHT = 0.05  # of y's standard deviation: a smaller error is no reason to refuse a fit
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
-from scipy.spatial.distance import cdist
 
+from kblp._components.bumps import gaussian
 from kblp._data.canonical import merged, size_of_y, standardized, tame
 from kblp._data.rows import Rows, moments_of
 from kblp._tuning.process import likelihood_of, scale_slopes
@@ -78,7 +78,7 @@ def _cost(logs: Array, X: Array, y: Array, noise_factors: Array) -> tuple[float,
     """Return minus the log posterior and its gradient, in the logs of (γ..., signal, noise)."""
     *gammas, signal, noise = np.exp(logs)
     scaled = X * np.sqrt(gammas)
-    smooth = signal * np.exp(-cdist(scaled, scaled, "sqeuclidean"))
+    smooth = signal * gaussian(scaled, scaled)
     smooth[np.diag_indices(len(y))] *= 1 + _JITTER * len(y)
     cost, by_entry = likelihood_of(y, smooth, noise * noise_factors)
     deviations = np.append(np.full(len(gammas), _WIDTH_DEVIATION), [np.inf, _NOISE_DEVIATION])
