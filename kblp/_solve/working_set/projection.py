@@ -21,6 +21,7 @@ from kblp._util.numerics import Array, Indices
 
 _ADDED = 200  # violated rows per block and round, or as many as the block has in hand
 _MAX_ENTRIES = 5e6  # of the rows in hand; beyond this, linearising most of them is quicker
+_TALL = 2  # rows in hand per column. With fewer, the other method would have to hold them all too
 _LONG = 1e3  # units: a row is long if a step as large as the whole of z could move it this far
 _SLACK_COST = 0.25  # of the gap that is allowed
 
@@ -65,7 +66,8 @@ class Projection(WorkingSet):
         # A step takes the cube of the number of rows with duals, and an interior point's does not.
         duals = np.concatenate([[], *(rows.u for rows in self.rows[1:])])
         crowded = np.count_nonzero(duals) > len(self.w) + 10 * _ADDED
-        return bool(crowded or len(duals) * len(self.w) > _MAX_ENTRIES)
+        tall = len(duals) > max(_MAX_ENTRIES / len(self.w), _TALL * len(self.w))
+        return bool(crowded or tall)
 
     @property
     def _hides_rows(self) -> bool:
