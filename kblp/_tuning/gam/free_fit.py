@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +74,15 @@ class FreeFit:
         return self.coefficients(term) @ _products(
             self.prior, term, self.columns[term], len(self.f)
         )
+
+    def change(self, feature: int, rows: Indices, moves: Array) -> Array:
+        """Return the splines' change at some rows, if a feature's modes changed by `moves` (r, k)."""
+        total = np.zeros(len(rows))
+        for term in (term for term in self.columns if feature in term):
+            factors = (moves if j == feature else self.prior.modes[j].values[:, rows] for j in term)
+            picked = map(partial(np.take, axis=0), factors, self.columns[term].T)
+            total += self.coefficients(term) @ np.prod(list(picked), axis=0)
+        return total
 
     def strongest(self, features: Iterable[int]) -> list[int]:
         """Sort some features by about the mean square of the terms that have them."""

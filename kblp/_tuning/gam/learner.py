@@ -2,7 +2,8 @@
 
 No rule is imposed here; they have only shaped the `Plan`. It fits the curves first. Each round then
 looks in the residuals for interactions and breaks, adds them, tunes again, and drops the
-interactions that have not earned their place. Last come a kernel and tables of cells.
+interactions that have not earned their place. Last come a kernel, level tails, and tables of
+cells.
 """
 
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from kblp._tuning.gam.layouts import Layout
 from kblp._tuning.gam.plan import Plan
 from kblp._tuning.gam.prior import Prior
 from kblp._tuning.gam.sample import Sample
+from kblp._tuning.gam.tails import levelled
 from kblp._tuning.gam.worth import straight_curves, worthy
 
 ROUNDS = 3
@@ -73,6 +75,8 @@ def learn(
         learner.try_kernel()
     if noise and not learner.fit.prior.kernel:
         learner.tame()
+    if plan.may_level and go_on("levelling thin tails"):
+        learner.level_tails()
     for _ in range(CELL_ROUNDS if plan.free else 0):
         if not (go_on("looking for cell effects") and learner.add_tables()):
             break
@@ -88,7 +92,7 @@ class _Learner:
         self._noise = noise
         self._budget = min(MAX_COLUMNS, 2 * len(sample.rows) + 60)
         self.layouts = plan.layouts
-        prior = Prior(tuple(layout.modes for layout in self.layouts), sample.unit)
+        prior = Prior(tuple(layout.modes for layout in self.layouts), sample.unit, plan.shaped)
         wanted = *((j,) for j in range(len(self.layouts))), *plan.required
         self.terms = [term for term in wanted if all(len(prior.modes[j]) for j in term)]
         self._certain = set(self.terms)
@@ -115,7 +119,7 @@ class _Learner:
         noise = self._noise if reweigh else None
         if not (first or noise or found or self.layouts != before):
             return False
-        prior = replace(fit.prior, modes=tuple(layout.modes for layout in self.layouts))
+        prior = self._laid_out()
         for candidate in found:
             prior = candidate.admitted(prior)
             self.terms.append(candidate.term)
@@ -138,6 +142,16 @@ class _Learner:
         """Tune again without the pull of any wild rows, and drop the terms that they bought."""
         self._keep(self._tamed(self.fit))
 
+    def level_tails(self) -> None:
+        """Hold the splines level in the thin tails where little speaks against it."""
+        before = self.layouts
+        self.layouts = tuple(
+            levelled(layout, j, self.fit) if j in self._plan.may_level else layout
+            for j, layout in enumerate(before)
+        )
+        if self.layouts != before:
+            self._keep(self._fitted(self.fit.start._replace(prior=self._laid_out())))
+
     def add_tables(self) -> bool:
         """Add the tables of cells that clearly help. Tell whether there were any."""
         before = self.fit.cells
@@ -149,6 +163,9 @@ class _Learner:
         sample = self._noise.tame(fit) if self._noise else fit.sample
         self._keep(self._fitted(fit.start._replace(sample=sample)))
         return True
+
+    def _laid_out(self) -> Prior:
+        return replace(self.fit.prior, modes=tuple(layout.modes for layout in self.layouts))
 
     def _fitted(self, start: Start, steps: int = STEPS) -> FreeFit:
         precision = start.sample.costs(start.f).information.sum() / start.dispersion

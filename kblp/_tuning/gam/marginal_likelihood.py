@@ -9,7 +9,7 @@ from kblp._families.irls import QuadraticModel
 from kblp._tuning.gam.prior import Prior
 from kblp._tuning.gam.sample import Sample
 from kblp._util.normal_equations import NormalEquations
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, Indices
 
 ENOUGH = 0.3  # a gain in log marginal likelihood too small to be worth another step
 LONGEST_STEP = 3.0  # in any column's log variance
@@ -60,14 +60,18 @@ class Posterior:
             np.square(self._equations.whiten(rows * self.scales[:, None])).sum(axis=0)
         )
 
-    def log_bayes_factor(self, span: slice, trust: float = 1.0) -> float:
-        """Return how much log marginal likelihood would be lost without some columns.
+    def log_bayes_factor(self, span: slice) -> float:
+        """Return how much log marginal likelihood would be lost without some columns."""
+        return float(np.sum(self.losses(np.r_[span])))
 
-        Of the better fit that they give, only the share `trust` counts.
+    def losses(self, columns: Indices) -> tuple[Array, Array]:
+        """Return the log marginal likelihood that is lost as each of some columns is left out.
+
+        They go one after the other. The first part is the worse fit. The second is never positive:
+        it is the smaller Occam factor.
         """
-        covariance = NormalEquations(-self.influence[span, span], 1.0)
-        mean = self.mean[span]
-        return float(trust * mean @ covariance.solve(mean) + covariance.log_determinant) / 2
+        covariance = NormalEquations(-self.influence[np.ix_(columns, columns)], 1.0)
+        return covariance.whiten(self.mean[columns]) ** 2 / 2, np.log(covariance.factor.diagonal())
 
 
 def maximise(

@@ -24,6 +24,8 @@ DECAY = 6  # the variances of a Matérn 5/2 process fall as this power of the fr
 # there, and let a few rows bend the curve.
 EVEN_SHARE = 0.3
 ROUGH_SHARE = 1e-12  # of the variance is independent between coefficients, to outweigh rounding
+SQUARED_ROWS = 3000  # a triple's 40,000 columns then take a few milliseconds
+FAR = 1.25  # times the range of the rows. A box round some new rows is seldom wider
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,17 @@ class Modes:
     def values(self) -> Array:
         """The modes at the tuning rows, shape (r, m)."""
         return self.shapes.T @ self.axis.values(self.x).T
+
+    @cached_property
+    def squares(self) -> Array:
+        """Their squares at some of those rows, which are enough to tell where the rows are."""
+        return np.square(self.values[:, :: max(len(self.x) // SQUARED_ROWS, 1)])
+
+    @property
+    def reaches_far(self) -> bool:
+        """Whether the axis goes on far past the rows, as it does if the user asks for that."""
+        span = np.fmax.reduce(self.x) - np.fmin.reduce(self.x)
+        return bool(np.ptp(self.axis.knots) / FAR > span)
 
 
 def numeric_modes(x: Array, knots: Array, warp: Warp | None, special: dict[str, Array]) -> Modes:

@@ -46,6 +46,8 @@ class Plan:
         Interactions that must be there, because the user listed them or a rule may need them.
     search
         Whether to look for other interactions.
+    shaped, may_level
+        The features whose shape a rule states, and those in whose tails no rule needs f to move.
     free
         The features that a kernel and tables of cells may use.
     large
@@ -61,6 +63,8 @@ class Plan:
     layouts: tuple[Layout, ...]
     required: tuple[Scope, ...] = ()
     search: bool = False
+    shaped: frozenset[int] = frozenset()
+    may_level: frozenset[int] = frozenset()
     free: tuple[int, ...] = ()
     large: tuple[int, ...] = ()
     may_clip: bool = False
@@ -96,6 +100,21 @@ class Planner:
         """The features that neither a rule nor a list of interactions names."""
         return unnamed_features(self.statements, len(self.domain)).difference(*self.listed)
 
+    @cached_property
+    def _shaped(self) -> frozenset[int]:
+        claims = [claim for each in self.statements if each.where is None for claim in each.claims]
+        return frozenset(j for claim in claims for term in claim.terms for j in term.axes)
+
+    @property
+    def _may_level(self) -> frozenset[int]:
+        """The features of which the rules say nothing, or only that f is monotone."""
+        count = len(self.domain)
+        needed: set[int] = set()
+        for each in self.statements:
+            for claim, named in zip(each.claims, named_by_claims(each, count), strict=True):
+                needed |= named - {s.feature for s in shapes_of(claim) if s.order == 1}
+        return frozenset(range(count)) - needed
+
     def plan(self, rows: Rows, copies: frozenset[int]) -> Plan:
         """Return the plan for tuning on some rows, of whose columns some are `copies`."""
         statements = self.statements
@@ -114,6 +133,8 @@ class Planner:
             self._layouts(rows, copies),
             required,
             self.search,
+            self._shaped,
+            self._may_level,
             free=() if reader_of(free, imposed) else tuple(sorted(free)),
             large=() if reader else tuple(sorted(large)),
             may_clip=may_clip,
@@ -122,8 +143,6 @@ class Planner:
 
     def _layouts(self, rows: Rows, copies: frozenset[int]) -> tuple[Layout, ...]:
         statements = self.statements
-        claims = [claim for each in statements if each.where is None for claim in each.claims]
-        shaped = {j for claim in claims for term in claim.terms for j in term.axes}
         edges = _edges(statements, self.domain)
         symmetric = symmetric_knots(statements, np.array([own[[0, -1]] for own in edges]))
         # A curvature is stated wherever any rule reads f, so the knots must reach that far.
@@ -134,8 +153,8 @@ class Planner:
         width = max(int(rows.varying.sum()), 1)
         layouts: list[Layout] = []
         for j, (feature, x) in enumerate(zip(rows.features, rows.X.T, strict=True)):
-            require_moderate(feature, x, j in shaped)
-            layout = first_layout(feature, x, edges[j], j in shaped, width)
+            require_moderate(feature, x, j in self._shaped)
+            layout = first_layout(feature, x, edges[j], j in self._shaped, width)
             if isinstance(layout, Numbers):
                 layout = replace(layout, fixed=symmetric.get(j))
             layouts.append(Unread(x, self.domain[j, 0]) if j in copies else layout)

@@ -24,6 +24,9 @@ Key: TypeAlias = tuple[str, *tuple[Hashable, ...]]
 SIZES = (-1.0, -4.0, -7.0)  # the log variance expected of a curve, a pair and a triple
 DECAY = 4.0  # variance is expected to fall as this power of frequency, as in a smoothing spline
 BENDS = np.array([0.0, 0.7, 1.4, 2.1, 2.8])  # the roughnesses at which that power may change
+# The roughness of about the fourth mode. Where a rule forbids wiggles, an interaction's rougher
+# modes fall by `DECAY` whatever the data say: the fit would only spend its time on undoing them.
+SHAPED_ROUGHNESS = 1.4
 STRAIGHTENING = 5.0  # what a curve's bends lose in log variance, where it is found to be straight
 VISIBLE = 0.02  # a column's variance over the noise in its coefficient, below which it is left out
 DEVIATIONS = {  # of each kind of hyperparameter, which changes the variance of:
@@ -57,8 +60,8 @@ class Prior:
 
     Attributes
     ----------
-    straight
-        The features whose curve has been found to be a line.
+    shaped, straight
+        The features whose shape a rule states, and those whose curve has been found to be a line.
     values
         A group that has none is zero.
     kernel, discount
@@ -68,6 +71,7 @@ class Prior:
 
     modes: tuple[Modes, ...]
     unit: float
+    shaped: frozenset[int] = frozenset()
     straight: frozenset[int] = frozenset()
     values: Mapping[Key, Array] = field(default_factory=dict)
     kernel: BumpBasis | None = None
@@ -89,11 +93,12 @@ class Prior:
         return DEVIATIONS["kernel"] * float(self.values.get(KERNEL, np.zeros(1))[0])
 
     def likeliest(self, terms: Sequence[Scope], precision: float, budget: int) -> Picks:
-        """Return about `budget` columns with the most variance, of those that the data can see.
+        """Return about `budget` columns with the most variance at the rows, if the data see them.
 
-        Curves get further, so that tuning can tell when one is rougher than it had seemed.
+        Columns that are large only in empty corners would crowd out those that matter. Curves get
+        further, so that tuning can tell when one is rougher than it had seemed.
         """
-        tables = {term: self.table(term) for term in terms}
+        tables = {term: self.table(term) + self._log_mean_squares(term) for term in terms}
         least = np.log(VISIBLE / precision)
         visible = np.concatenate([[least], *(table[table > least] for table in tables.values())])
         least = np.sort(visible)[-budget:][0] - 1e-9  # a tie must not be settled by rounding
@@ -138,6 +143,11 @@ class Prior:
         old = self.values.get(("term", term), np.zeros(1))
         return self.with_values({("term", term): old + change / DEVIATIONS["term"]})
 
+    def _log_mean_squares(self, term: Scope) -> Array:
+        """Return that of every product of the term's modes, over the rows."""
+        squares = [self.modes[j].squares for j in term]
+        return np.asarray(np.log(_summed_products(squares) / squares[0].shape[1] + 1e-300))
+
     def _profiles(self, term: Scope) -> list[Array]:
         """Return a vector per feature of the term. Their outer sum is the log variances."""
         profiles = [self.modes[j].bias - DECAY * self.modes[j].roughness for j in term]
@@ -164,6 +174,8 @@ class Prior:
             if len(term) > 1:
                 yield _Group(("interacts", j), position, ones)
             roughness = modes.roughness[:, None]
+            if len(term) > 1 and j in self.shaped:
+                roughness = np.minimum(roughness, SHAPED_ROUGHNESS)
             if roughness.any():
                 bends = np.maximum(roughness - BENDS, 0)
                 yield _Group(("decay",), position, bends)
@@ -172,6 +184,14 @@ class Prior:
             for mode, name in enumerate(modes.special, len(modes) - len(modes.special)):
                 alone = np.eye(len(modes), 1, -mode)
                 yield _Group(("special", j, name), position, alone)
+
+
+def _summed_products(factors: Sequence[Array]) -> Array:
+    """Return the sum over m of every product of one row from each of some arrays (r, m)."""
+    first, *others = factors
+    if len(others) < 2:
+        return first @ others[0].T if others else first.sum(axis=1)
+    return np.stack([_summed_products([row * others[0], *others[1:]]) for row in first])
 
 
 def places_of(columns: Picks) -> dict[Scope, slice]:

@@ -30,7 +30,8 @@ def quantile_sample(
     low, high = np.quantile(rows.y, [0.05, 0.95], method="nearest")
     reach = FENCE * (high - low) or np.inf
     winsorised = replace(rows, y=np.clip(rows.y, low - reach, high + reach))
-    pilot, _, layouts = learn(Sample.of(winsorised, Normal()), plan, rounds=1, go_on=go_on)
+    of_mean = replace(plan, may_level=frozenset())  # where the mean is level, the spread may not be
+    pilot, _, layouts = learn(Sample.of(winsorised, Normal()), of_mean, rounds=1, go_on=go_on)
     # The pinball loss's residuals are all but signs, in which a search finds far less.
     plan = replace(plan, layouts=layouts, free=(), pilot=pilot)
     count = pilot.sample.count

@@ -1,6 +1,7 @@
 """The rows to tune on, with their cost."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,9 +36,17 @@ class RowLoss:
 
     def __call__(self, rows: Rows, f: Array) -> RowCosts:
         """Return the costs of some rows, which are repeated for each output."""
+        return self.in_units(rows, f, self.units(rows))
+
+    def units(self, rows: Rows) -> Array:
+        """Return the unit of each row's y and f."""
         unit = self.scale * np.ones(len(rows))
         if self.noise_variance:
             unit *= np.sqrt(self.noise_variance(self.outputs.own_features(rows.X)))
+        return unit
+
+    def in_units(self, rows: Rows, f: Array, unit: Array) -> RowCosts:
+        """Return the costs of some rows whose `units` are known."""
         costs = self.family.costs(rows.y / unit, f / unit)
         weights = rows.weights / self.dispersion
         orders = 0, 1, 2, 2  # of the derivatives in f
@@ -100,4 +109,8 @@ class Sample:
 
     def costs(self, f: Array) -> RowCosts:
         """Return the rows' costs at these values of f."""
-        return self.loss(self.rows, f)
+        return self.loss.in_units(self.rows, f, self._units)
+
+    @cached_property
+    def _units(self) -> Array:
+        return self.loss.units(self.rows)

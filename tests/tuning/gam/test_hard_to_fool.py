@@ -35,19 +35,71 @@ def test_a_wild_row_does_not_loosen_the_other_rare_levels():
     assert effects[1:12].std() < 0.8 * (y - X.x)[1:12].std()
 
 
-def test_three_claims_in_a_thin_tail_seldom_bend_it():
-    swings = []
+def policies(seed, factor_past_20=1.0):
+    """Return the ages of 40,000 vehicles and of their drivers, and their claims."""
+    rng = np.random.default_rng(seed)
+    age = np.minimum(rng.gamma(2, 2.5, 40_000).round(), 30)
+    rate = 0.07 * np.exp(-0.04 * np.minimum(age, 10) + 0.5 * (age < 1))
+    claims = rng.poisson(rate * np.where(age > 20, factor_past_20, 1))
+    return pd.DataFrame({"age": age, "driver": rng.integers(18, 90, 40_000)}), claims
+
+
+OLD = pd.DataFrame({"age": [19, 23, 29], "driver": 50})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_three_claims_do_not_bend_a_thin_tail(seed):
+    X, claims = policies(seed, factor_past_20=0)
+    claims[np.flatnonzero(X.age > 25)[:3]] = 1
+    rates = KnowledgeGAM(family="poisson").fit(X, claims).predict(OLD)
+    assert rates.max() < 1.2 * rates.min()
+
+
+def test_many_claims_do_bend_a_thin_tail():
+    rates = KnowledgeGAM(family="poisson").fit(*policies(0, factor_past_20=10)).predict(OLD)
+    assert_allclose(rates[1], 0.47, rtol=0.3)
+
+
+@pytest.mark.parametrize(
+    "rule", ["decreasing(age)", "age >= 25 => d(link(f), age) >= 0.02", "age >= 25 => f >= 0.1"]
+)
+def test_rules_hold_in_a_thin_tail_and_leave_the_rest_alone(rule):
+    X, claims = policies(0)
+    gam = KnowledgeGAM(rule, family="poisson").fit(X, claims)
+    assert gam.model_.verify()[0].status == "proved"
+    assert_allclose(gam.predict(OLD.assign(age=14)), 0.047, rtol=0.25)
+
+
+def test_a_clear_line_goes_on_through_a_thin_tail():
+    rng = np.random.default_rng(0)
+    x = rng.exponential(size=(4000, 1))
+    gam = KnowledgeGAM().fit(x, 0.2 * x[:, 0] + rng.normal(size=4000))
+    assert np.diff(gam.predict([[5.5], [7.5]])) > 0.1
+
+
+def test_the_band_widens_along_a_level_tail():
+    gam = KnowledgeGAM(family="poisson").fit(*policies(0))
+    low, high = gam.predict_interval(OLD, kind="mean").T
+    assert (np.diff(high / low) > 0).all()
+
+
+def test_features_that_are_nearly_copies_do_not_hide_their_interaction():
     for seed in range(5):
         rng = np.random.default_rng(seed)
-        age = np.minimum(rng.gamma(2, 2.5, 40_000).round(), 30)
-        claims = rng.poisson(0.07 * np.exp(-0.04 * np.minimum(age, 10) + 0.5 * (age < 1)))
-        claims[age > 20] = 0
-        claims[np.flatnonzero(age > 25)[:3]] = 1
-        X = np.column_stack([age, rng.integers(18, 90, 40_000)])
-        gam = KnowledgeGAM(family="poisson").fit(X, claims)
-        rates = gam.predict([[19, 50], [23, 50], [29, 50]])
-        swings.append(rates.max() / rates.min())
-    assert np.median(swings) < 1.3
+        X = pd.DataFrame(rng.normal(size=(1500, 2)), columns=["minutes", "calls"])
+        X["charge"] = (X.minutes + rng.normal(0, 0.01, 1500)).round(2)
+        f = 0.4 * X.minutes * X.calls
+        gam = KnowledgeGAM("f <= 100").fit(X[:500], f[:500] + rng.normal(size=500))
+        assert np.std(gam.predict(X[500:]) - f[500:]) < 0.2
+
+
+def test_a_rule_does_not_blur_a_sharp_monotone_ridge():
+    rng = np.random.default_rng(0)
+    X = rng.random((4000, 2))
+    f = np.tanh(10 * (X.sum(axis=1) - 1))
+    gam = KnowledgeGAM(["increasing(x1)", "increasing(x2)"])
+    gam.fit(X[:2000], f[:2000] + rng.normal(0, 0.01, 2000))
+    assert np.std(gam.predict(X[2000:]) - f[2000:]) < 0.005
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -9,6 +9,8 @@ from kblp import KnowledgeGAM
 from kblp._families.irls import QuadraticModel
 from kblp._tuning.gam.breaks import best_break
 from kblp._tuning.gam.marginal_likelihood import Posterior
+from kblp._tuning.gam.modes import numeric_modes
+from kblp._tuning.gam.prior import Prior
 
 
 def test_marginal_likelihood_and_worth_match_a_dense_gaussian():
@@ -26,6 +28,20 @@ def test_marginal_likelihood_and_worth_match_a_dense_gaussian():
     assert posterior.log_bayes_factor(slice(3, 5)) == pytest.approx(
         density(slice(5)) - density(slice(3))
     )
+    in_turn = [density(slice(k + 1)) - density(slice(k)) for k in (4, 3, 2)]
+    assert_allclose(np.add(*posterior.losses(np.array([4, 3, 2]))), in_turn)
+
+
+def test_columns_are_chosen_by_their_variance_at_the_rows():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random(500), rng.lognormal(0, 2, 500), rng.random(500) < 0.02])
+    modes = [numeric_modes(x, np.linspace(x.min(), x.max(), 5), None, {}) for x in X.T]
+    prior = Prior(tuple(modes), 1.0)
+    term = 0, 1, 2
+    columns = np.einsum("am,bm,cm->abcm", *(own.values for own in modes))
+    variances = np.exp(prior.table(term)) * np.mean(columns**2, axis=-1)
+    picks = prior.likeliest([term], precision=1e30, budget=10)[term]
+    assert_allclose(np.sort(variances[tuple(picks.T)]), np.sort(variances, axis=None)[-10:])
 
 
 @pytest.mark.parametrize("shape", [lambda x: x > 0.6, lambda x: np.maximum(x - 0.6, 0)])
