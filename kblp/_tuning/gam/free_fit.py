@@ -76,7 +76,7 @@ class FreeFit:
         )
 
     def change(self, feature: int, rows: Indices, moves: Array) -> Array:
-        """Return the splines' change at some rows, if a feature's modes changed by `moves` (r, k)."""
+        """Return the splines' change at k rows, if a feature's modes changed by `moves` (r, k)."""
         total = np.zeros(len(rows))
         for term in (term for term in self.columns if feature in term):
             factors = (moves if j == feature else self.prior.modes[j].values[:, rows] for j in term)
