@@ -20,7 +20,7 @@ from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
 from kblp._util.normal_equations import NormalEquations
-from kblp._util.numerics import Array, Axes, spans
+from kblp._util.numerics import EPS, Array, Axes, spans
 from kblp._util.saved import Count, Positive, require, shaped
 from kblp._util.threads import each_chunk
 from kblp._util.wording import counted
@@ -153,8 +153,10 @@ class BumpSum(Component):
         return f"a kernel of {counted(len(self.features), 'feature')}"
 
     def largest_value(self, box: Array) -> float:
-        """Return the sum of the bumps' heights."""
-        return float(np.abs(self.alpha).sum())
+        """Return the sum's norm in the kernel's space, which bounds it by Cauchy and Schwarz."""
+        gram = gaussian(self.bumps.centers, self.bumps.centers)
+        rounding = self.size * EPS * np.abs(self.alpha).sum() ** 2
+        return math.sqrt(self.alpha @ gram @ self.alpha + rounding)
 
     def missing_differs(self, box: Array | None) -> set[int]:
         """Return its features, in a box: its value at their average is no average of its values."""

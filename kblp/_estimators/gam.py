@@ -145,7 +145,8 @@ class GAMEstimator(Estimator):
             self._record = fit_under_rules(dataset, tuning, statements, domain, settings, clock)
         fit = self._record.fit
         warn_if_short(fit.report, stacklevel=3)
-        notes = *notes_on(rows.features, tuning.plan.copies), *fit.report.notes
+        plan = tuning.plan
+        notes = *notes_on(rows.features, plan.copies, plan.hindrance), *fit.report.notes
         report = replace(fit.report, notes=notes)
         assessment = Lazy(partial(assess, self._record))
         self.model_ = Model(replace(fit, report=report, classes=classes, assessment=assessment))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from scipy.special import expit
+from scipy.special import expit, ndtr, ndtri
 
 from kblp._data.rows import Rows
 from kblp._families.family import Forecast, LeftOut, Likelihood, Noise, RowCosts
@@ -23,11 +23,15 @@ class Quantiles(Likelihood):
 
     For IRLS the loss's corner is rounded over a width, and it is scaled to act as a log likelihood
     by the residuals' density at the quantile. Tuning finds both, for each level.
+
+    Where f follows its own rows closely, their residuals are smaller than new rows' by the factor
+    `stretch`. The fit then aims at levels whose normal scores are larger by as much.
     """
 
     levels: Annotated[tuple[Annotated[float, Meta(gt=0, lt=1)], ...], Meta(min_length=1)]
     densities: tuple[float, ...] = ()
     widths: tuple[float, ...] = ()
+    stretch: float = 1.0
 
     name = "quantile"
     error_name = "pinball loss"
@@ -53,6 +57,7 @@ class Quantiles(Likelihood):
         level, density, width = np.repeat(per_level, len(y) // len(self.levels), axis=1)
         # At this price the gradient's variance equals the mean curvature, as in a likelihood.
         price = density / (level * (1 - level))
+        level = ndtr(self.stretch * ndtri(level))
         r = (y - f) / width
         bend = expit(r) * expit(-r) + _STIFFNESS / (1 + np.abs(r))
         return RowCosts(

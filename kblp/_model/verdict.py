@@ -14,7 +14,7 @@ from kblp._enforce.proof import BRIEF, can_prove, prove
 from kblp._enforce.search import SEARCHED_ROWS, local_maxima
 from kblp._model.beyond import Unsaved, is_tested
 from kblp._model.fit import Fit
-from kblp._rules.clipping import NO_LIMITS
+from kblp._rules.clipping import NO_LIMITS, Limits
 from kblp._rules.everywhere import places_read
 from kblp._rules.missing import Violations
 from kblp._rules.regions.region import Region
@@ -123,8 +123,10 @@ def _finding(
     if claim.of_mean:
         heights = _of_mean(fit, claim, points)
         broken = broken if relative else heights.max() > tol * factor
-        unit *= _steepest(fit, claim)
     worst = int(heights.argmax())
+    if claim.of_mean:
+        there = float(f(points[[worst]])[0])
+        unit *= _steepest(fit, claim, (there, there))
     found = float(heights[worst]) / factor
     return _Finding(bool(broken), found, points[worst], proved, unit / factor)
 
@@ -153,19 +155,32 @@ def _on_link_scale(fit: Fit, claim: Claim, tol: float) -> float:
 
     Over a step δ the inverse of either link grows steeper by at most exp(δ), hence the logarithm.
     """
-    return math.log1p(tol / _steepest(fit, claim)) if claim.of_mean else tol
+    if not claim.of_mean:
+        return tol
+    ends = -_largest(fit.function, -1.0), _largest(fit.function, 1.0)
+    return math.log1p(tol / _steepest(fit, claim, ends))
 
 
-def _steepest(fit: Fit, claim: Claim) -> float:
-    """Return how fast the mean may change with link(mean), where a claim binds."""
+def _steepest(fit: Fit, claim: Claim, ends: Limits) -> float:
+    """Return how fast the mean may change where a claim binds, if link(mean) is between `ends`."""
     if is_bound(claim) and not callable(claim.target):
-        return fit.family.link.steepest(claim.target, claim.target)
-    everywhere = np.tile(NO_LIMITS, (len(fit.function.spread), 1))
-    ends = []
-    for sign in (1.0, -1.0):
-        net = fit.function.control_net(TensorOperator.along(0, AxisOperator(sign), everywhere))
-        ends.append(sign * (-np.inf if net is None else net.lower_bound))
+        ends = claim.target, claim.target
     return fit.family.link.steepest(*ends)
+
+
+def _largest(f: Function, sign: float) -> float:
+    """Return a number that f times a sign never exceeds."""
+    everywhere = np.tile(NO_LIMITS, (len(f.spread), 1))
+    negated = TensorOperator.along(0, AxisOperator(-sign), everywhere)
+    total = 0.0
+    for each in f.components:
+        if not each.features:
+            total += sign * each.offset
+        elif net := each.control_net(negated):
+            total -= net.less(negated.floor, 0.0).lower_bound
+        else:
+            total += each.largest_value(everywhere)
+    return total
 
 
 def _of_mean(fit: Fit, claim: Claim, points: Array) -> Array:

@@ -36,6 +36,23 @@ class LevelLimits:
         x = points[:, self.feature].clip(UNSEEN, len(self.table) - 3)
         return np.asarray(np.nan_to_num(x - UNSEEN, nan=len(self.table) - 1).round(), np.intp)
 
+    @classmethod
+    def of(cls, j: int, levels: int, statements: Sequence[Statement]) -> "LevelLimits":
+        """Return the limits that some statements set, whose conditions name only category j."""
+        table = np.tile(NO_LIMITS, (levels + 2, 1))
+        for statement in statements:
+            rows = _covered(statement, j, levels)
+            low, high = _tightest([statement])
+            table[rows] = np.maximum(table[rows], (low, -math.inf))
+            table[rows] = np.minimum(table[rows], (math.inf, high))
+        return cls(j, table)
+
+    def within(self, statement: Statement) -> Array:
+        """Return the rows of the table that points of a statement's region may have."""
+        if _lone_feature(statement) != self.feature:
+            return self.table
+        return self.table[_covered(statement, self.feature, len(self.table) - 2)]
+
     def formula(self, x: Sequence[Any]) -> list[Value]:
         """Write the two limits down for an export. What is no level's position is unseen."""
         own = x[self.feature]
@@ -70,23 +87,24 @@ class Cutoff:
 
     def keeps(self, statement: Statement) -> bool:
         """Tell whether a statement that is true of f stays true when f is cut off."""
-        ends = np.vstack([self.limits, *(own.table for own in self.levels)])
+        ends = np.vstack([self.limits, *(own.within(statement) for own in self.levels)])
         low = ends[:, 0].max()
         high = ends[:, 1].min()
         # Two levels may be cut off differently, so no claim may compare them.
         compared = {k for c in statement.claims for t in c.terms for k in (*t.axes, *t.overridden)}
         apart = compared.isdisjoint(own.feature for own in self.levels)
         survive = all(_survives(claim, low, high) for claim in statement.claims)
-        return not self or bool(low < high and statement.hard and apart and survive)
+        return not self or bool(
+            (ends[:, 0] < ends[:, 1]).all() and statement.hard and apart and survive
+        )
 
     def remainder(self, statement: Statement) -> Statement:
         """Return the statement without the claims that the cut makes true."""
         low, high = self.limits
         for own in self.levels:
-            if _category_of(statement) == own.feature:
-                table = own.table[_covered(statement, own)]
-                low = max(low, table[:, 0].min(initial=math.inf))
-                high = min(high, table[:, 1].max(initial=-math.inf))
+            table = own.within(statement)
+            low = max(low, table[:, 0].min(initial=math.inf))
+            high = min(high, table[:, 1].max(initial=-math.inf))
 
         def implied(claim: Claim) -> bool:
             target = bound_of(claim)
@@ -114,13 +132,8 @@ def cutoff_of(statements: Sequence[Statement], features: Sequence[Feature]) -> C
     limits = _tightest([each for each in unmeshed if each.where is None])
     levels = []
     for j, feature in enumerate(features):
-        own = [each for each in unmeshed if _category_of(each) == j and feature.levels]
-        found = LevelLimits(j, np.tile(NO_LIMITS, (len(feature.levels or ()) + 2, 1)))
-        for statement in own:
-            rows = _covered(statement, found)
-            low, high = _tightest([statement])
-            found.table[rows] = np.maximum(found.table[rows], (low, -math.inf))
-            found.table[rows] = np.minimum(found.table[rows], (math.inf, high))
+        own = [each for each in unmeshed if _lone_feature(each) == j and feature.levels]
+        found = LevelLimits.of(j, len(feature.levels or ()), own)
         if np.isfinite(found.table).any():
             levels.append(found)
     options = Cutoff(limits, tuple(levels)), Cutoff(limits), Cutoff()
@@ -135,16 +148,16 @@ def _tightest(statements: Sequence[Statement]) -> Limits:
     return low, high
 
 
-def _category_of(statement: Statement) -> int | None:
+def _lone_feature(statement: Statement) -> int | None:
     """Return the one feature that a statement's condition names, if it names only one."""
     named = statement.where.features if isinstance(statement.where, Condition) else set()
     return min(named) if len(named) == 1 else None
 
 
-def _covered(statement: Statement, limits: LevelLimits) -> Mask:
-    """Tell for which rows of a table of limits a statement's condition is true."""
-    points = np.zeros((len(limits.table), len(statement.box)))
-    points[:, limits.feature] = *np.arange(UNSEEN, len(points) - 2), math.nan
+def _covered(statement: Statement, category: int, levels: int) -> Mask:
+    """Tell whether a statement's condition is true for an unseen level, each level, and NaN."""
+    points = np.zeros((levels + 2, len(statement.box)))
+    points[:, category] = *np.arange(UNSEEN, levels), math.nan
     return statement.written_true(points)
 
 

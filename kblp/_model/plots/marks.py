@@ -18,8 +18,10 @@ from kblp._util.wording import one_line
 BLUE = "#0b5394"
 COVERAGE = 0.9  # of every band
 _MAX_RINGS = 200  # more would hide what they mark
+_MAX_DOTS = 60  # of full size, one for each level
 _MAX_BARS = 500  # more are thinner than a pixel, and each takes its time
 _MAX_TICKS = 30
+_SOME_TICKS = 8  # of more levels than that: enough to show their order
 _TICK_CHARACTERS = 24  # a longer level is cut short, and a longer row of levels is slanted
 _JITTER = 0.25  # of the distance between levels
 _CROWDED = 0.02  # if half the knots lie in this share of the range, a linear axis hides the curve
@@ -48,6 +50,8 @@ class Panel:
         """Draw a line along a number, or one mark per level."""
         style = "o" if self.categorical else "-"
         (line,) = self.ax.plot(x, y, style, color=color, lw=width, mec="white", zorder=4, gid="f")
+        if self.categorical and len(x) > _MAX_DOTS:
+            line.set(markersize=2.5, markeredgewidth=0)
         self.scene.legend[label] = line, label
         self.heights.extend(y)
 
@@ -62,6 +66,9 @@ class Panel:
         }
         if self.categorical and len(x) <= _MAX_BARS:
             band: Artist = self.ax.bar(x, high - low, 0.6, low, **style)[0]
+        elif self.categorical:
+            style["lw"] = 0.5
+            band = self.ax.vlines(x, low, high, **style)
         else:
             band = self.ax.fill_between(x, low, high, **style)
         self.scene.legend["band"] = band, f"{COVERAGE:.0%} band"
@@ -100,7 +107,8 @@ def label_axis(ax: Axes, scene: Scene, feature: int, side: str = "x") -> None:
     low, high = scene.view[feature]
     set_plain(axis.label, about.name)
     if about.levels:
-        places = range(0, len(about.levels), 1 + len(about.levels) // _MAX_TICKS)
+        count = len(about.levels)
+        places = range(0, count, 1 if count <= _MAX_TICKS else 1 + count // _SOME_TICKS)
         words = [one_line(about.levels[k], _TICK_CHARACTERS) for k in places]
         slanted = side == "x" and len(words) * max(map(len, words)) > _TICK_CHARACTERS
         style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}

@@ -29,6 +29,8 @@ def named_by_claims(statement: Statement, count: int) -> Iterator[set[int]]:
         named = _named(statement.where, count) | _named(claim.target, count)
         for term in claim.terms:
             named |= {*term.axes, *term.overridden} | _named(term.coefficient, count)
+        for _, place in claim.moves:
+            named |= _named(place, count)
         yield named
 
 

@@ -63,6 +63,12 @@ class FreeFit:
         """The precision with which the sample gives the coefficient of a lone column."""
         return float(self.costs.information.sum())
 
+    @property
+    def kernel_freedom(self) -> float:
+        """The effective degrees of freedom of any kernel."""
+        of_columns = self.posterior.influence.diagonal()
+        return float(of_columns[len(of_columns) - self.prior.bumps :].sum())
+
     def coefficients(self, term: Scope) -> Array:
         """Return the coefficients of one term's columns."""
         return np.asarray(self.posterior.mean * self.posterior.scales)[
@@ -117,7 +123,7 @@ def fit_freely(start: Start, columns: Picks, steps: int) -> FreeFit:
         _, prior, dispersion, before, cells = last.start if last else start
         costs = sample.costs(before)
         likelihoods = RowCosts(*(each / dispersion for each in costs))
-        cells = cells.refitted(sample.loss.by_row(likelihoods), sample.counts)
+        cells = cells.refitted(sample.loss.by_row(likelihoods), sample.counts, family.longest_step)
         offset = np.tile(cells.values, len(sample.loss.outputs))
         weights = costs.information
         working = before - costs.gradient / weights - offset  # IRLS's working response

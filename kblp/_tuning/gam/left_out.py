@@ -9,8 +9,9 @@ from itertools import pairwise
 
 from kblp._data.features import Feature
 from kblp._rules.callables import Knowledge
+from kblp._rules.clipping import bound_of
 from kblp._rules.rule import Rule
-from kblp._rules.statement import Statement
+from kblp._rules.statement import Claim, Statement
 from kblp._rules.text.expression import RuleText
 from kblp._rules.text.syntax import tokenize
 from kblp._tuning.gam.layouts import MAX_DENSE_LEVELS, has_many_levels
@@ -20,12 +21,16 @@ _IDENTIFIES = "is left out, since it has a level for nearly every row"
 _LARGE = f"has over {MAX_DENSE_LEVELS} levels, so that only cell effects can take it"
 
 
-def notes_on(features: Sequence[Feature], copies: Iterable[int]) -> Iterator[str]:
-    """Say which columns were left out."""
+def notes_on(
+    features: Sequence[Feature], copies: Iterable[int], hindrance: Statement | None
+) -> Iterator[str]:
+    """Say which columns were left out, and which rule kept the flexible terms out."""
     for name in (feature.name for feature in features if feature.identifier):
         yield f"column {name!r} {_IDENTIFIES}. If it spells numbers or dates, convert it"
     for j in sorted(copies):
         yield f"column {features[j].name!r} is left out, since it only repeats another"
+    if hindrance:
+        yield f"no cell effects or kernel were tried, as {_unprovable(hindrance)}"
 
 
 def warn_of_large_left_out(large: Sequence[Feature], reader: Statement | None) -> None:
@@ -34,8 +39,8 @@ def warn_of_large_left_out(large: Sequence[Feature], reader: Statement | None) -
         return
     for feature in large:
         warnings.warn(
-            f"column {feature.name!r} is left out. It {_LARGE}, and {reader.name!r} could not be "
-            "proved beside those. To keep it, merge its rare levels or drop that rule.",
+            f"column {feature.name!r} is left out. It {_LARGE}, and {_unprovable(reader)}. To keep "
+            "it, merge its rare levels or drop that rule.",
             stacklevel=6,
         )
 
@@ -62,6 +67,17 @@ def refuse_terms_without_splines(
             raise InputError(
                 f"interactions names column {feature.name!r}, which {_reason(feature)}"
             )
+
+
+def _unprovable(reader: Statement) -> str:
+    """Say why a rule switches terms off. A plain bound does so only if f cannot be cut off."""
+    bounds = reader.guaranteed and reader.where is None and all(map(_is_inequality, reader.claims))
+    why = ", since cutting f off there would break another rule" if bounds else ""
+    return f"{reader.name!r} could not be proved beside those{why}"
+
+
+def _is_inequality(claim: Claim) -> bool:
+    return bound_of(claim) is not None and claim.sense != "=="
 
 
 def _reason(feature: Feature) -> str:

@@ -12,7 +12,7 @@ from kblp._components.elimination import Scope
 from kblp._data.features import Feature, positions_of
 from kblp._data.rows import Rows
 from kblp._families.links import Link
-from kblp._rules.clipping import Cutoff, cutoff_of
+from kblp._rules.clipping import cutoff_of
 from kblp._rules.everywhere import enclosing_box, shapes_of, unconditional
 from kblp._rules.link_scale import on_link_scale
 from kblp._rules.shapes import Curvature
@@ -31,7 +31,6 @@ Interactions: TypeAlias = str | Sequence[Sequence[str | int]]
 
 MAX_EDGES = 24  # knots that rules may add to one feature. A rule holds between knots too
 MAX_PAIRS = 30  # that rules may add
-FEW_FEATURES = 2  # in so few, the data reach the corners, and f itself can keep within its bounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +51,8 @@ class Plan:
         The features that a kernel and tables of cells may use.
     large
         The categories that have too many levels for the splines, and get a table of their own.
-    may_clip
-        Whether constant bounds are to be met by cutting f off, if the other rules survive that.
+    hindrance
+        A rule that would read a kernel or cells, so that there can be none.
     copies
         The columns that only repeat another.
     pilot
@@ -67,7 +66,7 @@ class Plan:
     may_level: frozenset[int] = frozenset()
     free: tuple[int, ...] = ()
     large: tuple[int, ...] = ()
-    may_clip: bool = False
+    hindrance: Statement | None = None
     copies: frozenset[int] = frozenset()
     pilot: FreeFit | None = None
 
@@ -121,12 +120,12 @@ class Planner:
         pairs = (pair for each in statements for pair in _pairs(each, len(self.domain)))
         required = tuple(dict.fromkeys(pairs))[:MAX_PAIRS] if self.search else self.listed
         large = frozenset(j for j, feature in enumerate(self.features) if has_many_levels(feature))
-        may_clip = bool(rows.varying.sum() > FEW_FEATURES or large)
+        large -= copies
         rules = [on_link_scale(each, self.link).on(self.domain, each.box) for each in statements]
-        cutoff = cutoff_of(rules, self.features) if may_clip else Cutoff()
-        imposed = list(map(cutoff.remainder, rules))
+        imposed = list(map(cutoff_of(rules, self.features).remainder, rules))
         unnamed = unnamed_features(imposed, len(self.domain)) if self.search else frozenset()
         free = unnamed.intersection(np.flatnonzero(rows.varying).tolist())
+        hindrance = reader_of(free, imposed)
         reader = reader_of(large, imposed)
         warn_of_large_left_out([self.features[j] for j in sorted(large)], reader)
         return Plan(
@@ -135,9 +134,9 @@ class Planner:
             self.search,
             self._shaped,
             self._may_level,
-            free=() if reader_of(free, imposed) else tuple(sorted(free)),
+            free=() if hindrance else tuple(sorted(free)),
             large=() if reader else tuple(sorted(large)),
-            may_clip=may_clip,
+            hindrance=hindrance,
             copies=copies,
         )
 

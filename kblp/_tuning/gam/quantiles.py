@@ -19,6 +19,10 @@ from kblp._util.numerics import Array
 
 FENCE = 1.0  # of the range of the middle nine tenths: the first fit sees no y further outside it
 ROUNDING = 0.15  # of the spacing between neighbouring quantiles of the residuals
+# The pinball loss follows a row less than a square does, and above all in a cell of few rows. With
+# these, the range between two quantiles held its share of new rows on simulated tables.
+CELLS_SHARE = 0.5  # of the cells' degrees of freedom in the fit of the mean
+MOST_LEVERAGE = 0.3
 MAX_TIED = 20  # features whose effect may differ between levels, when no search chooses them
 
 
@@ -49,12 +53,15 @@ def quantile_sample(
     repeated = outputs.rows(kept)
     weight = float(kept.weights.mean())
     family = replace(family, densities=tuple(densities), widths=tuple(widths))
+    leverage = (pilot.kernel_freedom + CELLS_SHARE * pilot.cells.freedom) / count
+    family = replace(family, stretch=1 / (1 - min(leverage, MOST_LEVERAGE)))
     dispersion = _overlap(levels) * rows.weights.sum() / count / weight
     sample = Sample(
         repeated,
         RowLoss(family, noise_variance, dispersion=weight),
         len(repeated),
         kept.counts,
+        kept.copies,
         (dispersion, dispersion),
         start=(pilot.f + offsets[:, None] * deviations)[:, : len(kept)].ravel(),
         unit=unit,

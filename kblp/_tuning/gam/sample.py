@@ -66,6 +66,8 @@ class Sample:
     count, counts
         The number of observations that the rows are, and that each is before it is repeated for
         several outputs.
+    copies
+        How many rows of the table each stands for.
     dispersion_range
         Where the dispersion is sought, for weights that have the mean 1.
     start, unit
@@ -78,6 +80,7 @@ class Sample:
     loss: RowLoss
     count: float
     counts: Array
+    copies: Array
     dispersion_range: tuple[float, float]
     start: Array
     unit: float
@@ -103,9 +106,8 @@ class Sample:
         low, high = family.dispersion_range(rows, deviance * float(rows.weights.sum()) / count)
         weight = float(rows.weights.mean())
         loss = RowLoss(family, dispersion=weight)  # so that no sum of the weights can overflow
-        return cls(
-            rows, loss, count, rows.counts, (low / weight, high / weight), start, unit, multiple
-        )
+        dispersions = low / weight, high / weight
+        return cls(rows, loss, count, rows.counts, rows.copies, dispersions, start, unit, multiple)
 
     def costs(self, f: Array) -> RowCosts:
         """Return the rows' costs at these values of f."""

@@ -28,6 +28,7 @@ from kblp._tuning.gam.tuning import Tuning
 from kblp._util.errors import SolveError
 from kblp._util.numerics import Array
 
+FEW_FEATURES = 2  # in so few, the data reach the corners, and splines can keep within their bounds
 STRAIN = 8.0
 FLOORS = (1e-3, 1e-1)  # of y's variance: the least that each term gets in the looser priors
 
@@ -77,7 +78,7 @@ def fit_under_rules(
     """Return the best of the fits."""
     rows = dataset.at_hand
     family = tuning.loss.family
-    may_clip = tuning.plan.may_clip
+    may_clip = bool(tuning.flexible or tuning.rows.varying.sum() > FEW_FEATURES)
 
     def fit_with(floor: float) -> Record:
         splines, start = tuning.splines(floor)

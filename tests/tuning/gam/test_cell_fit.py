@@ -16,7 +16,7 @@ def test_crossed_effects_solve_the_mixed_model_equations():
     y, weights = rng.normal(X[:, 0] % 3 - X[:, 1] % 2), rng.uniform(0.5, 2, 300)
     levels = [Cells([Cut(j, np.arange(11) + 0.5)], np.arange(12.0)) for j in (0, 1)]
     fit = CellFit(X, tuple(Table.of(cells, 1.0) for cells in levels))
-    fit = fit.refitted(RowCosts(0 * y, -weights * y, weights, weights), np.ones(300))
+    fit = fit.refitted(RowCosts(0 * y, -weights * y, weights, weights), np.ones(300), np.inf)
     Z = np.hstack([X[:, [j]] == np.arange(12) for j in (0, 1)])
     penalty = np.diag(1 / np.concatenate([table.variances for table in fit.tables]))
     expected = np.linalg.solve(Z.T * weights @ Z + penalty, Z.T @ (weights * y))

@@ -16,6 +16,8 @@ from scipy.special import expit
 import kblp
 from benchmarks.accuracy import simulator
 from kblp._data import sampling
+from kblp._data.features import UNSEEN, Feature
+from kblp._tuning.gam.cells.cuts import cuts_of
 from tests.model.test_exports import run_c, run_onnx
 
 FAMILIES = {
@@ -167,6 +169,8 @@ def test_a_rule_that_reads_the_terms_switches_them_off(name, arguments, kept):
     model = kblp.KnowledgeGAM(**arguments).fit(X, y).model_
     assert (COLUMNS[name] in model.effects(X)) == kept
     assert not kept or statuses(model) == {"proved"}
+    told = any("no cell effects or kernel were tried" in note for note in model.report.notes)
+    assert told == ("knowledge" in arguments and not kept)
 
 
 def test_no_term_has_a_feature_that_a_rule_names():
@@ -276,3 +280,46 @@ def test_copies_of_rows_do_not_pass_for_agreement_within_a_level():
     assert_allclose(
         kblp.KnowledgeGAM().fit(pd.concat([X] * 3), np.tile(y, 3)).predict(X), once, atol=0.02
     )
+
+
+def test_a_row_that_stands_for_many_observations_makes_no_cell_by_itself():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, [40, 30], (3000, 2)), columns=["a", "b"]).astype("category")
+    chance = expit(rng.normal(0, 2, (40, 30))[X.a.astype(int), X.b.astype(int)])
+    X = X.assign(y=1 * (rng.random(3000) < chance))
+    gam = kblp.KnowledgeGAM(family="binomial").fit(X[["a", "b"]], X.y, rng.integers(1, 9, 3000))
+    fit = gam.model_._fit
+    for term in fit.function.components[1].tables:
+        assert np.bincount(term.cells.places(fit.rows.X))[: len(term.cells)].min() >= 3
+
+
+def test_no_cut_gives_away_a_rare_value():
+    x = np.repeat([1.0, 2, 2.7, 4, 5], [9, 9, 1, 9, 9])
+    (cut,) = cuts_of(0, Feature("x"), x)
+    assert_allclose(cut.edges, [1.5, 3, 4.5], atol=0.01)
+
+
+def test_an_unseen_level_of_an_ordered_category_shares_no_cell():
+    feature = Feature("grade", levels=tuple(map(str, range(60))), ordered=True)
+    for cut in cuts_of(0, feature, np.repeat(np.arange(60.0), 5)):
+        unseen, lowest = cut.ranges(np.array([[UNSEEN], [0]]))
+        assert unseen != lowest
+
+
+def test_quantiles_beside_a_kernel_hold_their_share_of_new_rows():
+    rng = np.random.default_rng(0)
+    X, f = kernel(rng, 3500)
+    y = rng.normal(f, 0.4)
+    gam = kblp.KnowledgeGAM("increasing(x)", quantile=[0.1, 0.9]).fit(X[:500], y[:500])
+    low, high = gam.predict(X[500:]).T
+    assert np.mean((low < y[500:]) & (y[500:] < high)) == pytest.approx(0.8, abs=0.05)
+
+
+def test_a_bound_in_two_features_leaves_the_holidays_in():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"price": rng.random(4000), "day": rng.integers(0, 365, 4000)})
+    closed = X.day % 41 == 7
+    y = rng.normal(np.where(closed, 0, 4 - X.price), 0.3)
+    gam = kblp.KnowledgeGAM(["decreasing(price)", "f >= 0"]).fit(X, y)
+    assert statuses(gam.model_) == {"proved"}
+    assert 0 <= gam.predict(X[closed]).min() <= gam.predict(X[closed]).max() < 0.8

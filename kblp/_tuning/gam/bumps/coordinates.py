@@ -10,7 +10,7 @@ from kblp._tuning.gam.knots import positions
 from kblp._tuning.gam.layouts import Layout, Levels, Numbers
 from kblp._util.numerics import Array
 
-MAX_LEVELS = 8  # of a category: the commonest get a coordinate each, and the others share a place
+OWN_LEVELS = 8  # of a category: the commonest get a coordinate each, and the others share a place
 # Mean gaps between rows, for which a number's coordinate goes on past them. Of the new points that
 # lie beyond all the rows, 99% lie within that.
 MARGIN = 5.0
@@ -32,8 +32,9 @@ def coordinates_of(j: int, layout: Layout) -> Coordinates | None:
     else:
         assert isinstance(layout, Levels)
         axis = _axis(knots, layout, present)
-        commonest = np.argsort(-axis.average, kind="stable")[:MAX_LEVELS]
-        curves = np.eye(axis.size)[:, commonest] if layout.scale is None else layout.scale[:, None]
+        commonest = np.argsort(-axis.average, kind="stable")[:OWN_LEVELS]
+        indicators = 1.0 * (np.arange(axis.size)[:, None] == commonest)
+        curves = indicators if layout.scale is None else layout.scale[:, None]
     values = axis.values(present) @ curves
     size = np.sqrt(values.var(axis=0).sum())
     return Coordinates(j, axis, (curves - values.mean(axis=0)) / size) if size else None

@@ -12,6 +12,7 @@ FEWEST_ROWS = 3  # in a cell, unless it is a category's level: fewer could be re
 SHARES = (8, 32, 128)  # a number is cut into so many equal shares of the rows
 _VALUES_PER_SHARE = 1.5  # with fewer, the cut would be nearly that at each value
 _OFF_CENTRE = 0.499  # of the way between two values, so that rounding settles no tie halfway
+_BELOW_LEVELS = -0.5  # an edge that gives unseen levels a range of their own, and so no effect
 
 
 def cuts_of(j: int, feature: Feature, x: Array) -> Iterator[Cut]:
@@ -20,15 +21,18 @@ def cuts_of(j: int, feature: Feature, x: Array) -> Iterator[Cut]:
         yield _between_levels(j, feature)
         if not feature.ordered:
             return
+    unseen = [_BELOW_LEVELS] if feature.levels else []
     values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
-    edges = (1 - _OFF_CENTRE) * values[:-1] + _OFF_CENTRE * values[1:]
     below = counts.cumsum()[:-1]
     for shares in SHARES:
         if _VALUES_PER_SHARE * shares <= len(values) and FEWEST_ROWS * shares <= len(x):
             wanted = counts.sum() * np.arange(1, shares)[:, None] / shares
-            yield Cut(j, np.unique(edges[np.abs(below - wanted).argmin(axis=1)]))
-    if feature.levels is None and 1 < len(values) <= len(x) / FEWEST_ROWS:
-        yield Cut(j, np.unique(edges))
+            edges = _between(values)[np.abs(below - wanted).argmin(axis=1)]
+            yield Cut(j, np.union1d(unseen, edges))
+    # From the edges on both sides of a rare value, a file's reader could work it out.
+    common = values[counts >= FEWEST_ROWS]
+    if feature.levels is None and len(common) > 1 and len(values) <= len(x) / FEWEST_ROWS:
+        yield Cut(j, np.unique(_between(common)))
 
 
 def every_level(j: int, feature: Feature) -> Cells:
@@ -39,4 +43,8 @@ def every_level(j: int, feature: Feature) -> Cells:
 
 
 def _between_levels(j: int, feature: Feature) -> Cut:
-    return Cut(j, np.arange(-0.5, len(feature.levels or ())))
+    return Cut(j, np.arange(_BELOW_LEVELS, len(feature.levels or ())))
+
+
+def _between(values: Array) -> Array:
+    return (1 - _OFF_CENTRE) * values[:-1] + _OFF_CENTRE * values[1:]

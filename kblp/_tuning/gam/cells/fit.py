@@ -4,7 +4,6 @@ There may be a hundred thousand, so their normal equations are sparse, and are s
 gradients.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -82,14 +81,22 @@ class Table:
         )
 
 
+def stiffness(costs: RowCosts) -> Array:
+    """Return each row's weight in a step: its information, or its curvature if that is larger.
+
+    A cell has few rows. By their information alone, one huge amount would throw it far too high.
+    """
+    return np.maximum(costs.information, costs.curvature)
+
+
 def cell_moments(design: sparse.csr_array, costs: RowCosts, counts: Array | float) -> Array:
     """Sum over each cell's observations their score s and information w, and s², s·w and w².
 
-    A row stands for `counts` equal observations. The result has shape (5, C).
+    A row stands for `counts` equal observations. Last come the `stiffness`es; shape (6, C).
     """
     s = -costs.gradient
     w = costs.information
-    moments = s, w, s * s / counts, s * w / counts, w * w / counts
+    moments = s, w, s * s / counts, s * w / counts, w * w / counts, stiffness(costs)
     return np.asarray(design.T @ np.column_stack(moments)).T
 
 
@@ -125,17 +132,20 @@ class CellFit:
         columns = [table.column(scale) for table in self.tables]
         return CellBasis(columns), np.array([table.length for table in self.tables])
 
-    def refitted(self, costs: RowCosts, counts: Array) -> "CellFit":
+    def refitted(self, costs: RowCosts, counts: Array, longest: float) -> "CellFit":
         """Take a step on the points' costs, which are in units of log likelihood."""
+        if not self.tables:
+            return self
         design = self.design
+        weights = stiffness(costs)
 
         def product(effects: Array) -> Array:
-            return np.asarray(design.T @ (costs.information * (design @ effects)))
+            return np.asarray(design.T @ (weights * (design @ effects)))
 
-        return self.stepped(cell_moments(design, costs, counts), product) if self.tables else self
+        return self.stepped(cell_moments(design, costs, counts), product, longest)
 
     def stepped(
-        self, moments: Array, product: Callable[[Array], Array], longest: float = math.inf
+        self, moments: Array, product: Callable[[Array], Array], longest: float
     ) -> "CellFit":
         """Learn the cells' variances, and take a step of Newton's method under them.
 
@@ -144,8 +154,8 @@ class CellFit:
         ends = np.cumsum([len(table.cells) for table in self.tables])[:-1]
         tables = list(map(_with_variances, self.tables, np.split(moments, ends, axis=1)))
         precisions = 1 / np.concatenate([table.variances for table in tables])
-        scores, information, *_ = moments
-        step = _solve(product, information, precisions, scores - precisions * self.effects)
+        scores, *_, diagonal = moments
+        step = _solve(product, diagonal, precisions, scores - precisions * self.effects)
         effects = np.split(self.effects + step.clip(-longest, longest), ends)
         moved = (replace(table, effects=own) for table, own in zip(tables, effects, strict=True))
         return replace(self, tables=tuple(moved))
@@ -153,9 +163,10 @@ class CellFit:
 
 def _with_variances(table: Table, moments: Array) -> Table:
     """Learn a table's variances. Without its effect u, a row's score would be s + u·w."""
-    s, w, ss, sw, ww = moments
+    s, w, ss, sw, ww, _ = moments
     u = table.effects
-    sums = CellSums(s + u * w, ss + 2 * u * sw + u * u * ww, w)
+    # Of the rows' own squares, the part that the effect's variance accounts for is evidence too.
+    sums = CellSums(s + u * w, ss + 2 * u * sw + (u * u - table.variances) * ww, w)
     variances, spread = shrinking_variances(sums, table.typical)
     return replace(table, spread=spread, variances=variances, information=w)
 

@@ -47,9 +47,9 @@ class _Candidate(NamedTuple):
     def is_apart_from(self, other: "_Candidate") -> bool:
         return {cut.feature for cut in self.cuts}.isdisjoint(cut.feature for cut in other.cuts)
 
-    def cells(self, counts: Array) -> Cells:
+    def cells(self, rows: Array) -> Cells:
         numbers, cell = np.unique(crossed(self.cuts, self.ranges), return_inverse=True)
-        return Cells(self.cuts, 1.0 * numbers[np.bincount(cell, counts) >= FEWEST_ROWS])
+        return Cells(self.cuts, 1.0 * numbers[np.bincount(cell, rows) >= FEWEST_ROWS])
 
 
 class _Promise(NamedTuple):
@@ -62,11 +62,15 @@ class _Promise(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Residuals:
-    """Each row's score (the slope of its log likelihood), information and observations; (m,)."""
+    """Each row's score (the slope of its log likelihood), information and observations; (m,).
+
+    `rows` is how many of those observations are separate rows of the user's table.
+    """
 
     scores: Array
     information: Array
     counts: Array
+    rows: Array
 
     @cached_property
     def _tame(self) -> Array:
@@ -90,7 +94,7 @@ class _Residuals:
         cell = crossed(candidate.cuts, candidate.ranges)
         if math.prod(cut.size for cut in candidate.cuts) > _SPARSE * len(cell):
             cell = np.unique(cell, return_inverse=True)[1]
-        kept = np.flatnonzero(np.bincount(cell, self.counts) >= FEWEST_ROWS)
+        kept = np.flatnonzero(np.bincount(cell, self.rows) >= FEWEST_ROWS)
 
         def total(values: Array) -> Array:
             return np.asarray(np.bincount(cell, values)[kept], np.float64)
@@ -123,7 +127,9 @@ def with_more_tables(fit: FreeFit, features: Sequence[int]) -> CellFit:
     """Return a fit's cells, with the tables of some features that its residuals clearly show."""
     points = fit.cells.points
     costs = fit.sample.loss.by_row(fit.costs)
-    left = _Residuals(-costs.gradient, costs.information, fit.sample.counts)
+    counts = fit.sample.counts
+    rows = np.minimum(counts, fit.sample.copies)
+    left = _Residuals(-costs.gradient, costs.information, counts, rows)
     # In the order of their strength, so that the columns' order settles no tie.
     ranked = fit.strongest(features)
     described = fit.sample.rows.features
@@ -152,7 +158,7 @@ def with_more_tables(fit: FreeFit, features: Sequence[int]) -> CellFit:
         if not (renewed and queue[0] is renewed[0]):
             continue
         _, variance, best = queue.pop(0)
-        table = Table.of(best.cells(left.counts), variance)
+        table = Table.of(best.cells(left.rows), variance)
         if _too_many_entries([*tables, table], len(points) * fit.sample.multiple):
             continue
         table, left = left.fitted(table, points)

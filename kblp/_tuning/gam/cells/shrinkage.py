@@ -13,8 +13,10 @@ from scipy.special import softmax
 from kblp._util.numerics import Array
 
 WIDTHS = 3.0 ** np.arange(-6, 6)[:, None]  # the mixture's variances, over the table's typical one
-_GUESS = softmax(-np.square(np.log(WIDTHS)) / 2)  # at the shares: within a factor e of typical
+# Column k is a guess at the shares, if the best single width is k: within a factor e of that.
+_NEAR = softmax(-np.square(np.log(WIDTHS / WIDTHS.T)) / 2, axis=0)
 _GUESS_CELLS = 3.0  # as which it counts, so that a small table's mixture is not left to chance
+_TYPICAL_DEVIATION = 2.0  # of the logarithm of the best single width
 _EM_STEPS = 20
 
 
@@ -46,12 +48,15 @@ def shrinking_variances(sums: CellSums, typical: float) -> tuple[Array, float]:
     The last is that of the mixture itself.
     """
     variances = typical * WIDTHS
-    likelihoods = softmax(sums.log_bayes_factors(variances), axis=0)
-    shares = _GUESS
+    gains = sums.log_bayes_factors(variances)
+    likelihoods = softmax(gains, axis=0)
+    # EM crawls where cells have few rows, so it must start near its end.
+    if_single = gains.sum(axis=1, keepdims=True) - (np.log(WIDTHS) / _TYPICAL_DEVIATION) ** 2 / 2
+    shares = guess = _NEAR @ softmax(if_single)
     for _ in range(_EM_STEPS):
         chances = shares * likelihoods
         chances /= chances.sum(axis=0)
-        shares = chances.sum(axis=1, keepdims=True) + _GUESS_CELLS * _GUESS
+        shares = chances.sum(axis=1, keepdims=True) + _GUESS_CELLS * guess
         shares /= shares.sum()
     kept = chances / (1 + variances * sums.information)
     return (kept * variances).sum(axis=0) / kept.sum(axis=0), float((shares * variances).sum())

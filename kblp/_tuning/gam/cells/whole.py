@@ -14,7 +14,7 @@ from kblp._components.function import Function
 from kblp._data.dataset import Dataset
 from kblp._data.rows import Rows
 from kblp._families.family import RowCosts
-from kblp._tuning.gam.cells.fit import CellFit, cell_moments
+from kblp._tuning.gam.cells.fit import CellFit, cell_moments, stiffness
 from kblp._tuning.gam.free_fit import MAX_PASSES, SETTLED
 from kblp._tuning.gam.sample import RowLoss
 from kblp._util.numerics import Array
@@ -57,5 +57,5 @@ def _sums_of(
     costs = RowCosts(
         value, gradient * loss.scale, curvature * loss.scale**2, information * loss.scale**2
     )
-    hessian = design.T @ (design * costs.information[:, None])
+    hessian = design.T @ (design * stiffness(costs)[:, None])
     return _Sums(cell_moments(design, costs, share), sparse.csr_array(hessian))
