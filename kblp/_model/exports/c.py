@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from kblp._model.exports.notes import input_kind
@@ -105,6 +106,9 @@ def c_source(fit: Fit) -> str:
     writer = _CWriter()
     outputs = fit.formulas([Value(writer, f"x[{j}]") for j in range(len(fit.features))])
     steps = writer.steps + [f"f[{k}] = {output.name};" for k, output in enumerate(outputs)]
+    # A feature that f ignores may still be cut to the domain, and a compiler would warn of that.
+    mentions = Counter(re.findall(r"\bv\d+\b", " ".join(steps)))
+    steps += [f"(void){name};" for name, count in mentions.items() if count == 1]
     source = _FILE.format(
         manual="".join(f" * {line}".rstrip() + "\n" for line in _manual(fit)),
         arrays="".join(writer.arrays),

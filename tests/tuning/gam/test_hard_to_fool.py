@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.accuracy import synthetic
 from kblp import KnowledgeGAM
+from tests.model.test_exports import run_c
 
 
 def test_skewed_noise_buys_no_term():
@@ -122,7 +123,7 @@ def test_a_bend_that_the_rows_show_stays_in_a_wider_domain():
     "copy",
     [lambda X: X.z, lambda X: 32 - 1.8 * X.z, lambda X: X.y, lambda X: X.town.str.upper()],
 )
-def test_a_copy_of_a_column_changes_nothing(copy):
+def test_a_copy_of_a_column_changes_nothing(copy, tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.random((120, 2)), columns=["y", "z"])
     X["town"] = rng.choice(list("pqr"), 120)
@@ -133,6 +134,8 @@ def test_a_copy_of_a_column_changes_nothing(copy):
     assert_allclose(
         gam.predict(wider), KnowledgeGAM("increasing(z)").fit(X, y).predict(X), atol=1e-4
     )
+    gam.model_.to_c(tmp_path / "model.c")
+    assert_allclose(run_c(tmp_path / "model.c", gam.model_._fit.points(wider)), gam.predict(wider))
 
 
 def test_a_function_of_a_column_is_no_copy():
