@@ -10,7 +10,6 @@ from kblp._util.numerics import Array
 FEWEST_PLACES = 10  # a feature with fewer values has a knot at each, and needs no more
 LEAST_GAIN = 5.0  # of a place, for noise like its own rows'. The best of hundreds gets 4 by chance
 MARGIN = 5  # rows that must lie on each side of a break
-KINK_BONUS = 1.0  # neighbouring kinks are more alike than steps, so chance favours the best less
 
 
 @dataclass(frozen=True)
@@ -69,9 +68,9 @@ def best_break(
     kinks = gains(np.cumsum(score * spacings), kink_size, np.cumsum(overlap * spacings, axis=1))
     step = steps.argmax()
     kink = kinks.argmax()
-    if steps[step] > kinks[kink] + KINK_BONUS:
+    if steps[step] > kinks[kink]:
         return float(steps[step]), Break(x[step + 1], x[step])
-    return float(kinks[kink]) + KINK_BONUS, Break(x[kink + 1], x[kink + 1])
+    return float(kinks[kink]), Break(x[kink + 1], x[kink + 1])
 
 
 def _noisiness(squares: Array, curvature: Array) -> Array:

@@ -50,7 +50,7 @@ def test_a_break_is_found_and_gains_what_least_squares_does(shape):
     residuals = shape(x) - np.polyval(np.polyfit(x, shape(x) * 1.0, 1), x)
     gain, found = best_break(x, -100 * residuals, np.ones(101), 1e6 * x[None], np.ones(101))
     assert found.low == pytest.approx(0.6)
-    assert gain == pytest.approx(1e4 * residuals @ residuals / 2, abs=1.01)
+    assert gain == pytest.approx(1e4 * residuals @ residuals / 2, abs=0.01)
 
 
 def test_it_finds_the_true_interactions_and_a_threshold():
