@@ -23,6 +23,7 @@ _LEAST_FREEDOM_OF_A_STEP = 0.01
 # The terms and their smoothness were chosen on the same rows, which flatters the errors. Squared,
 # they are raised by this much per choice and spare row: it gave 90% coverage on simulated tables.
 _PER_CHOICE = 2.5
+_PER_SCALE = 2  # choices for each of a kernel's features. With 1, 150 rows covered 86 to 88%
 _LEAST_SPARE = 0.5  # of the rows. An exact fit leaves none spare, yet its choices are no less sure
 
 
@@ -84,7 +85,6 @@ def _optimism(record: Record) -> float:
     """Return the factor by which tuning on the same rows has made left-out errors too small.
 
     A term counts as a choice for each of its features, but for no more than its degrees of freedom.
-    Each of a kernel's scales counts as one.
     """
     basis = record.data.basis
     freedoms = 1 - np.square(record.root).sum(axis=1)
@@ -92,7 +92,7 @@ def _optimism(record: Record) -> float:
         min(freedoms[basis.columns_of(term)].sum(), len(term)) for term in record.fit.function.terms
     )
     kernel = record.tuning.fit.prior.kernel
-    choices += len(kernel.bumps.features) if kernel else 0
+    choices += _PER_SCALE * len(kernel.bumps.features) if kernel else 0
     spare = max(record.residual_freedom, _LEAST_SPARE * record.tuning.observations)
     return math.sqrt(1 + _PER_CHOICE * max(choices, 0) / spare)
 

@@ -17,7 +17,7 @@ from kblp._util.numerics import spans
 PRICES = {2: 0.0, 3: 3.0}  # by a term's order. Triples slow the rules down
 # Of the log odds against one more term among all those of its order (Scott and Berger, 2010). The
 # prior's hyperparameters pay the rest.
-MULTIPLICITY = 0.3
+MULTIPLICITY = 0.8
 IDLE_PRICE = 2.0  # for each of a term's features whose own curve gains less than `ACTIVE`
 ACTIVE = 3.0
 CLEAR_LINE = 5.0  # what a curve's line must gain, for bends that gain nothing to be ruled out
