@@ -22,7 +22,7 @@ from kblp._rules.relations import is_bound
 from kblp._rules.statement import Claim, Statement
 from kblp._rules.units import claim_size, constant_factor, normalized
 from kblp._solve.report import StatementReport
-from kblp._util.numerics import Array, Axes, outside
+from kblp._util.numerics import EPS, Array, Axes, outside
 
 Status: TypeAlias = Literal["proved", "sampled", "violated"]
 
@@ -126,7 +126,7 @@ def _finding(
     worst = int(heights.argmax())
     if claim.of_mean:
         there = float(f(points[[worst]])[0])
-        unit *= _steepest(fit, claim, (there, there))
+        unit *= max(_steepest(fit, claim, (there, there)), EPS)  # a chance may be rounded to 1
     found = float(heights[worst]) / factor
     return _Finding(bool(broken), found, points[worst], proved, unit / factor)
 
@@ -174,12 +174,11 @@ def _largest(f: Function, sign: float) -> float:
     negated = TensorOperator.along(0, AxisOperator(-sign), everywhere)
     total = 0.0
     for each in f.components:
-        if not each.features:
-            total += sign * each.offset
-        elif net := each.control_net(negated):
+        net = each.control_net(negated)
+        if net:
             total -= net.less(negated.floor, 0.0).lower_bound
         else:
-            total += each.largest_value(everywhere)
+            total += each.largest_value(everywhere) if each.features else sign * each.offset
     return total
 
 

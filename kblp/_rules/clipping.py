@@ -94,9 +94,8 @@ class Cutoff:
         compared = {k for c in statement.claims for t in c.terms for k in (*t.axes, *t.overridden)}
         apart = compared.isdisjoint(own.feature for own in self.levels)
         survive = all(_survives(claim, low, high) for claim in statement.claims)
-        return not self or bool(
-            (ends[:, 0] < ends[:, 1]).all() and statement.hard and apart and survive
-        )
+        in_order = bool((ends[:, 0] < ends[:, 1]).all())
+        return not self or (in_order and statement.hard and apart and survive)
 
     def remainder(self, statement: Statement) -> Statement:
         """Return the statement without the claims that the cut makes true."""

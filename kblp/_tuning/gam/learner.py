@@ -2,8 +2,7 @@
 
 No rule is imposed here; they have only shaped the `Plan`. It fits the curves first. Each round then
 looks in the residuals for interactions and breaks, adds them, tunes again, and drops the
-interactions that have not earned their place. Last come a kernel, level tails, and tables of
-cells.
+interactions that have not earned their place. Last come a kernel, level tails and cell tables.
 """
 
 from collections.abc import Callable

@@ -53,7 +53,7 @@ def quantile_sample(
     repeated = outputs.rows(kept)
     weight = float(kept.weights.mean())
     family = replace(family, densities=tuple(densities), widths=tuple(widths))
-    leverage = (pilot.kernel_freedom + CELLS_SHARE * pilot.cells.freedom) / count
+    leverage = (pilot.kernel_freedom + CELLS_SHARE * pilot.cells.freedom) / (count * multiple)
     family = replace(family, stretch=1 / (1 - min(leverage, MOST_LEVERAGE)))
     dispersion = _overlap(levels) * rows.weights.sum() / count / weight
     sample = Sample(
