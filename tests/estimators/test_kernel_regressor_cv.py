@@ -216,3 +216,16 @@ def test_a_candidate_that_swings_where_no_row_is_does_not_win(data_file):
     X, y = split.data.X, split.data.y
     fitted = methods.kernel_lp(split).fit(X.iloc[split.train], y.iloc[split.train])
     assert np.abs(fitted.predict(X) - y).max() < 10
+
+
+def test_folds_with_other_ranges_do_not_seem_to_swing():
+    def branin(X):
+        a, b = 15 * X[:, 0] - 5, 15 * X[:, 1]
+        return (b - 0.129 * a * a + 1.592 * a - 6) ** 2 + 9.6 * np.cos(a)
+
+    X = np.random.default_rng(0).random((64, 2))
+    by_default, given = (
+        KnowledgeRegressorCV(loss="squared", penalty="l2", domain=domain).fit(X, branin(X))
+        for domain in (None, np.column_stack([X.min(axis=0), X.max(axis=0)]))
+    )
+    assert by_default.C_ == given.C_

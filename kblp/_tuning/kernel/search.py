@@ -9,7 +9,7 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -17,6 +17,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from kblp._fitting.imposing import FIRST_POINTS
 from kblp._fitting.places import Place
 from kblp._model.model import Model
+from kblp._rules.binding import domain_of
 from kblp._tuning.kernel.defaults import Gamma
 from kblp._tuning.kernel.folds import Fold
 from kblp._tuning.kernel.ladder import Candidate, Ladder
@@ -40,18 +41,14 @@ _PROBES = 256  # points of the domain, at which the folds' models are compared
 
 @dataclass(frozen=True, eq=False)
 class FoldScore:
-    """One candidate in one fold. With no answer, its held-out loss is infinite."""
+    """One candidate in one fold. With no answer, its held-out loss is infinite.
+
+    `probed` are the model's values at points all over the domain, in units of the size of y.
+    """
 
     loss: float = math.inf
     model: Model | None = None
-
-    @cached_property
-    def probed(self) -> Array:
-        """The model's values at points all over the domain, which are the same in every fold."""
-        assert self.model is not None
-        fit = self.model._fit
-        shares = np.random.default_rng(0).random((_PROBES, len(fit.domain)))
-        return fit.function(fit.domain[:, 0] + shares * np.ptp(fit.domain, axis=1))
+    probed: Array | None = None
 
 
 @dataclass(eq=False)
@@ -98,8 +95,7 @@ class Search:
         loss = self.loss(candidate)
         if math.isinf(loss):
             return loss
-        unit = self.folds[0].unit
-        values = [trial.probed / unit for trial in self.trials[candidate].values()]
+        values = np.array([trial.probed for trial in self.trials[candidate].values()])
         variance = (len(values) - 1) * np.var(values, axis=0)  # the jackknife's
         squared = self.recipe.objective.quantile == 0.5
         swing = float(np.mean(variance if squared else np.sqrt(variance) / 2))
@@ -116,6 +112,13 @@ class Search:
     def error(self, loss: float) -> float:
         """Return a loss as a share of y's deviation: a squared one by its root."""
         return math.sqrt(loss) if self.recipe.objective.quantile == 0.5 else loss
+
+    @cached_property
+    def _probes(self) -> Array:
+        """Points of the final fit's domain. A fold's own may be narrower."""
+        domain, *_ = domain_of(self.ladder.table, self.recipe.domain)
+        shares = np.random.default_rng(0).random((_PROBES, len(domain)))
+        return np.asarray(domain[:, 0] + shares * np.ptp(domain, axis=1))
 
     def _use(self, places: Sequence[Place], points: int, fine: bool) -> None:
         knowledge = tuple(on_mesh(place, points, fine) for place in places)
@@ -168,10 +171,9 @@ class Search:
         pairs = [(c, k) for c in candidates for k in folds or range(len(self.folds))]
         pairs = [(c, k) for c, k in pairs if k not in self.trials[c]]
         ladder = self.ladder
+        job = partial(delayed(_trial), self.recipe, self._probes)
         jobs = [
-            delayed(_trial)(
-                self.recipe, self.folds[k], ladder.gamma(c, k), ladder.C(c), _start(known, c, k)
-            )
+            job(self.folds[k], ladder.gamma(c, k), ladder.C(c), _start(known, c, k))
             for c, k in pairs
         ]
         for (c, k), new in zip(pairs, self._results(jobs), strict=True):
@@ -196,14 +198,15 @@ def _start(known: dict[Candidate, dict[int, FoldScore]], to: Candidate, fold: in
 
 
 def _trial(
-    recipe: Recipe, fold: Fold, gamma: Gamma, C: float, start: Model | None
+    recipe: Recipe, probes: Array, fold: Fold, gamma: Gamma, C: float, start: Model | None
 ) -> FoldScore | None:
     """Fit and score one fold, or return None if the time runs out."""
     if recipe.remaining <= 0:
         return None
     try:
         model = fold.fit(recipe, gamma, C, start)
-        trial = FoldScore(fold.loss(model, recipe.objective.quantile), model)
+        probed = model._fit.function(probes) / fold.unit
+        trial = FoldScore(fold.loss(model, recipe.objective.quantile), model, probed)
     except (InfeasibleKnowledge, SolveError):
         trial = FoldScore()
     return trial if recipe.remaining > 0 else None
