@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 
 import kblp
 from benchmarks.accuracy import real
@@ -26,7 +26,7 @@ DRAWS = 30
 TRUTHS = {
     "flat": lambda a, b: np.sin(4 * b),
     "flat, then rising": lambda a, b: 3 * np.maximum(a - 0.5, 0) + b,
-    "a step": lambda a, b: 1.5 * expit(25 * (a - 0.4)) + b**2,
+    "a step": lambda a, b: 1.5 * special.expit(25 * (a - 0.4)) + b**2,
     "a product": lambda a, b: 2 * np.sqrt(a) * b,
 }
 

@@ -12,7 +12,7 @@ from kblp._tuning.gam.free_fit import FreeFit
 from kblp._tuning.gam.layouts import Layout, Numbers
 from kblp._util.numerics import Indices, Mask
 
-SHARE = 0.005  # of the rows' information lies in each tail
+SHARE = 0.005  # of the rows' weight lies in each tail
 THIN = 0.15  # of the range, which a thin tail spans. A normal sample's spans about a tenth
 FEWEST_ROWS = 2  # in a tail. So a small table, which must borrow from every row, has none
 GAIN = 5.0  # the log likelihood that a tail's shape must bring. Chance gives a fitted bend up to 3
@@ -25,7 +25,7 @@ def levelled(layout: Layout, j: int, fit: FreeFit) -> Layout:
         return layout
     present = ~np.isnan(layout.x)
     x = layout.x[present]
-    weights = fit.costs.information[present]
+    weights = fit.sample.rows.weights[present]
     low, high = np.quantile(x, [SHARE, 1 - SHARE], weights=weights, method="inverted_cdf")
 
     def may_go(edge: float, tail: Mask) -> bool:

@@ -78,6 +78,16 @@ def test_a_clear_line_goes_on_through_a_thin_tail():
     assert np.diff(gam.predict([[5.5], [7.5]])) > 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_doses_at_which_all_respond_are_no_thin_tail(seed):
+    rng = np.random.default_rng(seed)
+    dose = np.linspace(0, 10, 80)[:, None]
+    chance = 1 / (1 + np.exp(3 - 3 * np.sqrt(dose[:, 0])))
+    gam = KnowledgeGAM("increasing(x1)", family="binomial")
+    gam.fit(dose, rng.binomial(20, chance) / 20, 20)
+    assert gam.model_._fit.function.knots(0)[-1] == 10
+
+
 def test_the_band_widens_along_a_level_tail():
     gam = KnowledgeGAM(family="poisson").fit(*policies(0))
     low, high = gam.predict_interval(OLD, kind="mean").T
