@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -86,8 +86,7 @@ class FreeFit:
         total = np.zeros(len(rows))
         for term in (term for term in self.columns if feature in term):
             factors = (moves if j == feature else self.prior.modes[j].values[:, rows] for j in term)
-            picked = map(partial(np.take, axis=0), factors, self.columns[term].T)
-            total += self.coefficients(term) @ np.prod(list(picked), axis=0)
+            total += self.coefficients(term) @ _picked_products(factors, self.columns[term])
         return total
 
     def strongest(self, features: Iterable[int]) -> list[int]:
@@ -164,6 +163,9 @@ def _design(prior: Prior, columns: Picks, points: Array) -> Array:
 
 def _products(prior: Prior, term: Scope, picks: Indices, count: int) -> Array:
     """Return one term's columns (p, count) at the sample's first rows."""
-    return np.asarray(
-        math.prod(prior.modes[j].values[picks[:, k], :count] for k, j in enumerate(term))
-    )
+    return _picked_products((prior.modes[j].values[:, :count] for j in term), picks)
+
+
+def _picked_products(factors: Iterable[Array], picks: Indices) -> Array:
+    """Multiply one row of each feature's modes (r, m), for each of p picks; shape (p, m)."""
+    return np.asarray(math.prod(own[rows] for own, rows in zip(factors, picks.T, strict=True)))

@@ -24,7 +24,7 @@ DECAY = 6  # the variances of a Matérn 5/2 process fall as this power of the fr
 # there, and let a few rows bend the curve.
 EVEN_SHARE = 0.3
 ROUGH_SHARE = 1e-12  # of the variance is independent between coefficients, to outweigh rounding
-SQUARED_ROWS = 3000  # a triple's 40,000 columns then take a few milliseconds
+SQUARED_ROWS = 3000  # enough to rank the columns, and every column of every term is summed on them
 FAR = 1.25  # times the range of the rows. A box round some new rows is seldom wider
 
 

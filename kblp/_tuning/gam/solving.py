@@ -78,11 +78,12 @@ def fit_under_rules(
     """Return the best of the fits."""
     rows = dataset.at_hand
     family = tuning.loss.family
-    may_clip = bool(tuning.flexible or tuning.rows.varying.sum() > FEW_FEATURES)
+    flexible = tuning.flexible
+    may_clip = bool(flexible or tuning.rows.varying.sum() > FEW_FEATURES)
 
     def fit_with(floor: float) -> Record:
         splines, start = tuning.splines(floor)
-        basis, start = joined(_unseen_averaged(splines, statements), start, tuning.flexible)
+        basis, start = joined(_unseen_averaged(splines, statements), start, flexible)
         data = tuning.summed(dataset, basis, start, clock)
         fitter = Fitter(basis, data, rows, statements, domain, family, may_clip=may_clip)
         now = replace(settings, time_limit=clock.remaining, progress=clock.shown)

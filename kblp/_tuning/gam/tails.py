@@ -13,9 +13,9 @@ from kblp._tuning.gam.layouts import Layout, Numbers
 from kblp._util.numerics import Indices, Mask
 
 SHARE = 0.005  # of the rows' weight lies in each tail
-THIN = 0.15  # of the range, which a thin tail spans. A normal sample's spans about a tenth
+THIN = 0.15  # of the range, which a thin tail spans: 30 times its share of the rows
 FEWEST_ROWS = 2  # in a tail. So a small table, which must borrow from every row, has none
-GAIN = 5.0  # the log likelihood that a tail's shape must bring. Chance gives a fitted bend up to 3
+GAIN = 5.0  # the log likelihood that a tail's shape must bring: much, as it was fitted to its rows
 BEND = 0.3  # of a tail's rise. With less from the rough modes, it only goes on with the rows' trend
 
 
