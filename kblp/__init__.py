@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kblp._families.losses import Huber
     from kblp._fitting.problem import Problem
     from kblp._model.model import Model, load
+    from kblp._model.questions.optimum import Optimum
     from kblp._model.verdict import Verdict
     from kblp._rules.callables import Knowledge
     from kblp._rules.rule import Rule, rule
@@ -56,6 +57,7 @@ __all__ = [
     "LinearProgram",
     "Model",
     "MpsWarning",
+    "Optimum",
     "Polynomial",
     "Problem",
     "Report",
@@ -97,6 +99,7 @@ _MODULES = {
     "LinearProgram": "kblp_backends",
     "Model": "kblp._model.model",
     "MpsWarning": "kblp_backends",
+    "Optimum": "kblp._model.questions.optimum",
     "Polynomial": "kblp.kernels",
     "Problem": "kblp._fitting.problem",
     "Report": "kblp._solve.report",

@@ -12,6 +12,7 @@ from kblp._data.columns import default_names
 from kblp._data.features import plain_features
 from kblp._data.reader import features_of, survey
 from kblp._enforce.bounds import Bounder
+from kblp._prediction.prediction import Prediction
 from kblp._rules.regions.region import Region
 
 
@@ -51,7 +52,7 @@ def assert_bounds_hold(f, text, d):
     """Check that no point of a random box has a violation above the box's bound."""
     claim, region = claim_in_cube(text, d)
     piece, rng = region.pieces[0], np.random.default_rng(1)
-    bounder = Bounder(f, claim, piece)
+    bounder = Bounder(Prediction(f), claim, piece)
     axes, middle = bounder.free, region.sample(150)
     radius = 10 ** rng.uniform(-6, 0.3, (len(middle), 1)) * rng.uniform(0.2, 1, middle.shape)
     low, high = (np.clip(middle + s * radius, *piece.box.T)[:, axes] for s in (-1, 1))

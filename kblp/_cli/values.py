@@ -17,8 +17,7 @@ from kblp._cli.console import note
 from kblp._cli.names import fold, tidy
 from kblp._cli.table import Table
 from kblp._data import spelling
-from kblp._data.columns import BOOLEANS
-from kblp._data.features import Feature
+from kblp._data.features import BOOLEANS, Feature
 from kblp._util.errors import InputError
 from kblp._util.wording import counted, listed
 

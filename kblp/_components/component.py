@@ -6,19 +6,20 @@ others to integrate along, and the points' own values of those are ignored.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from kblp._components.control_net import ControlNet, Shares
 from kblp._components.elimination import Picks, Scope, count_of
+from kblp._components.enclosure import Enclosure
 from kblp._components.grid import GridPoints
 from kblp._components.operators import TensorOperator
-from kblp._components.series import Expansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
+from kblp._util.intervals import Interval
 from kblp._util.matrices import Matrix, Products
 from kblp._util.numerics import Array, Axes, Indices, Selection
 from kblp._util.saved import decoded, encoded
@@ -66,10 +67,13 @@ class Component(Saved, ABC):
         Whether it is made of smooth pieces, and is flat beyond the last of them.
     takes_missing
         Whether it has a value where a feature is NaN.
+    flexible
+        Whether it has no integrals, and its value at an unseen level is no average of the others.
     """
 
     piecewise: ClassVar[bool] = False
     takes_missing: ClassVar[bool] = False
+    flexible: ClassVar[bool] = False
 
     @abstractmethod
     def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
@@ -96,8 +100,8 @@ class Component(Saved, ABC):
 
     # Bounds, from which proofs are made.
 
-    def expansion(self, order: int, over: Over = ()) -> Expansion | None:
-        """Return series that bound its derivatives up to an order, if it has any."""
+    def enclosure(self, order: int, over: Over = ()) -> Enclosure | None:
+        """Return what bounds its derivatives up to an order on small boxes, if anything does."""
         return None
 
     def control_net(self, operator: TensorOperator) -> ControlNet | None:
@@ -108,6 +112,27 @@ class Component(Saved, ABC):
         """Return a number that its magnitude does not exceed in a box (d, 2)."""
         return math.inf
 
+    def range_on(self, boxes: Interval) -> Interval:
+        """Bound its values on boxes (ℓ, d), however large; shape (ℓ,).
+
+        A low end of NaN lets a feature be missing or unseen too. With both ends NaN, it is missing.
+        """
+        box = np.column_stack([np.fmin.reduce(boxes.low), np.fmax.reduce(boxes.high)])
+        largest = np.full(len(boxes.low), self.largest_value(box))
+        return Interval(-largest, largest)
+
+    def steps(self, feature: int) -> Array:
+        """Return the places along a number at which its value may jump from the float before."""
+        return np.zeros(0)
+
+    def corners(self, feature: int) -> Array:
+        """Return the places at which its slope may."""
+        return np.zeros(0)
+
+    def keeping(self, wanted: Callable[[frozenset[int]], bool]) -> "Component | None":
+        """Return the sum of those of its terms whose features are wanted."""
+        return self if wanted(self.features) or not self.features else None
+
     # Missing values, and several outputs.
 
     def missing_differs(self, box: Array | None) -> set[int]:
@@ -116,10 +141,6 @@ class Component(Saved, ABC):
         With no box, return those whose absence it treats as a value of its own.
         """
         return set()
-
-    def without(self, missing: Sequence[int]) -> "Component":
-        """Return it as it is where some features are missing, whatever points say of them."""
-        return self
 
     def output(self, position: int) -> "Component":
         """Return it with the last feature, which tells several outputs apart, held and dropped."""

@@ -60,6 +60,11 @@ class ControlNet:
         """The least control value, with no allowance for rounding."""
         return self.constant + float(self._elimination.least.min())
 
+    @property
+    def cost(self) -> int:
+        """The work of bounding it, in passes over a number."""
+        return 4 * (self._elimination.entries + sum(table.size for table in self.tables.values()))
+
     def errors(self, scope: Scope) -> Array:
         """Return a bound on the rounding error of each entry of a table."""
         gains = reduce(np.multiply.outer, (self.gains[j] for j in scope))

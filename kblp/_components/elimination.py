@@ -60,6 +60,12 @@ class Elimination:
         start = np.zeros(sizes[self._last] if tables else 1)
         self.least: Array = sum((self._tables[k][1] for k in self._left), start=start)
 
+    @property
+    def entries(self) -> int:
+        """The size of all the sums that it formed."""
+        sizes = (math.prod(self._sizes[k] for k in (b.feature, *b.scope)) for b in self._buckets)
+        return sum(sizes)
+
     def backtrack(self, positions: Indices, noise: Array) -> Picks:
         """Return a least sum for some positions along the last feature.
 

@@ -1,6 +1,6 @@
 """A function is a sum of components. The rest of kblp sees only the sum."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import iadd
 from typing import Any, cast
@@ -11,10 +11,10 @@ from msgspec import Struct
 from kblp._components.component import Component, Estimate, Over
 from kblp._components.control_net import ControlNet
 from kblp._components.elimination import Scope
+from kblp._components.enclosure import Enclosure, SumEnclosure
 from kblp._components.grid import GridPoints
 from kblp._components.operators import TensorOperator
 from kblp._components.registry import entry_of, rebuilt
-from kblp._components.series import Expansion, SumExpansion
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
@@ -69,6 +69,11 @@ class Function:
         return any(each.piecewise for each in self._varying)
 
     @property
+    def has_flexible_terms(self) -> bool:
+        """Whether f has a component that is `flexible`."""
+        return any(each.flexible for each in self.components)
+
+    @property
     def takes_missing(self) -> bool:
         """Whether f has a value where a feature is NaN."""
         return all(each.takes_missing for each in self._varying)
@@ -87,6 +92,20 @@ class Function:
     def knots(self, feature: int) -> Array:
         """Return the places along a feature at which f's pieces meet, in order."""
         return np.unique(np.concatenate([each.knots(feature) for each in self.components]))
+
+    def steps(self, feature: int) -> Array:
+        """As in `Component`, in order."""
+        return np.unique(np.concatenate([each.steps(feature) for each in self.components]))
+
+    def corners(self, feature: int) -> Array:
+        """As in `Component`, in order."""
+        return np.unique(np.concatenate([each.corners(feature) for each in self.components]))
+
+    @property
+    def inputs(self) -> set[int]:
+        """The features on which f depends."""
+        scopes = [scope for each in self.components for scope in each.terms or ()]
+        return set().union(*scopes, *(each.features for each in self.unsplit))
 
     @property
     def has_terms(self) -> bool:
@@ -128,18 +147,19 @@ class Function:
         """As in `Component`."""
         return set().union(*(each.missing_differs(box) for each in self.components))
 
-    def without(self, missing: Sequence[int]) -> "Function":
+    def keeping(self, wanted: Callable[[frozenset[int]], bool]) -> "Function":
         """As in `Component`."""
-        return Function((each.without(missing) for each in self.components), self.spread)
+        kept = (each.keeping(wanted) for each in self.components)
+        return Function(filter(None, kept), self.spread)
 
     def output(self, position: int) -> "Function":
         """As in `Component`."""
         return Function((each.output(position) for each in self.components), self.spread[:-1])
 
-    def expansion(self, order: int, over: Over = ()) -> Expansion | None:
-        """Return series that bound f's derivatives up to an order, if all components have some."""
-        parts = [each.expansion(order, over) for each in self.components]
-        return None if None in parts else SumExpansion(cast(list[Expansion], parts))
+    def enclosure(self, order: int, over: Over = ()) -> Enclosure | None:
+        """As in `Component`, if all components have one."""
+        parts = [each.enclosure(order, over) for each in self.components]
+        return None if None in parts else SumEnclosure(cast(list[Enclosure], parts))
 
     def control_net(self, operator: TensorOperator) -> ControlNet | None:
         """Return an operator's control values less its floor, if it reads one such component."""

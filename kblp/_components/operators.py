@@ -1,6 +1,7 @@
 """Linear operators on f that act on each feature by itself: derivatives, evaluations, integrals."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -48,17 +49,20 @@ class TensorOperator:
     factors
         For each feature, operators that are added up: either one, or several functionals.
     box
-        Shape (d, 2). Its ends may be infinite.
+        Shape (d, 2). Its ends may be infinite. Both are NaN for a feature that is missing.
     floor
         (a, c), of shape (d + 1,). The plane a·x + c is taken from the result.
     may_be_missing
         The features that may also be missing.
+    splits
+        Further knots for some features. Near them, control values come closer to the result.
     """
 
     factors: tuple[tuple[AxisOperator, ...], ...]
     box: Array
     floor: Array
     may_be_missing: frozenset[int] = frozenset()
+    splits: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
 
     @classmethod
     def along(cls, feature: int, operator: AxisOperator, box: Array) -> "TensorOperator":

@@ -1,6 +1,6 @@
 """The intercept, and perhaps a linear term: the last component of every function."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 from kblp._components.component import Component, Over, Part, volume
 from kblp._components.control_net import ControlNet, Shares
 from kblp._components.elimination import Picks
-from kblp._components.series import Expansion, Series
+from kblp._components.enclosure import Enclosure, SeriesEnclosure
+from kblp._components.series import Series
 from kblp._data.features import Feature
 from kblp._util.formula import Value
 from kblp._util.intervals import between
@@ -112,9 +113,13 @@ class Plane(Component):
         parts = zip(self.w, x, self.basis.shift, self.basis.scale, strict=False)
         return sum((w * ((own - shift) / scale) for w, own, shift, scale in parts), start=self.b)
 
-    def expansion(self, order: int, over: Over = ()) -> Expansion:
-        """Return the plane's series, which is exact but for rounding."""
-        return _PlaneSeries(self, over)
+    def enclosure(self, order: int, over: Over = ()) -> Enclosure:
+        """Enclose the plane by its series, which is exact but for rounding."""
+        return SeriesEnclosure(_PlaneSeries(self, over))
+
+    def keeping(self, wanted: Callable[[frozenset[int]], bool]) -> "Plane":
+        """Return the whole plane, since every function has one."""
+        return self
 
     def largest_value(self, box: Array) -> float:
         """Return a bound on the plane's magnitude."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kblp._components.bumps import BumpBasis, BumpSum
+from kblp._components.bumps.sum import BumpBasis, BumpSum
 from kblp._components.cells.effects import CellBasis, CellEffects
 from kblp._components.component import Saved
 from kblp._components.kernel.kernels import KernelSum

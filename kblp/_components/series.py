@@ -1,14 +1,12 @@
 """Rigorous Taylor series of a function on boxes, from which branch and bound makes its proofs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from kblp._util.intervals import Interval, exactly
-from kblp._util.numerics import EPS, Array, Axes, Indices
+from kblp._util.intervals import Interval
+from kblp._util.numerics import Array, Axes, Indices
 
 
 class Series(NamedTuple):
@@ -47,37 +45,3 @@ class Expansion(Protocol):
 
     def series(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
         """Expand the derivative `along` some features."""
-
-
-@dataclass(frozen=True, eq=False)
-class SumExpansion:
-    """The expansion of a sum. Its parts' series are added first, so that they can cancel."""
-
-    parts: Sequence[Expansion]
-
-    @property
-    def rates(self) -> Array:
-        """The fastest part's rates."""
-        return reduce(np.maximum, (part.rates for part in self.parts))
-
-    def order(self, size: int) -> int:
-        """Return the highest degree of any part."""
-        return max(part.order(size) for part in self.parts)
-
-    def cost(self, size: int) -> int:
-        """Return the work for all the parts."""
-        return sum(part.cost(size) for part in self.parts)
-
-    def series(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
-        """Add up the parts' series."""
-        degrees = exponents(len(free), self.order(len(free))).sum(axis=1)
-        coefficients = np.zeros((len(middle), len(degrees)))
-        remainder = np.zeros(len(middle))
-        span = exactly(0.0)
-        for part in self.parts:
-            own = part.series(along, middle, radius, free)
-            coefficients[:, degrees <= part.order(len(free))] += own.coefficients
-            rounding = len(self.parts) * EPS * (np.abs(own.coefficients).sum(1) + own.remainder)
-            remainder += own.remainder + rounding
-            span += own.span
-        return Series(coefficients, remainder, span)

@@ -15,12 +15,12 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from kblp._data.features import BOOLEANS
 from kblp._data.spelling import read_date, read_number, spells_missing
 from kblp._data.zones import days_of, zone_name
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, Mask
 
-BOOLEANS = ("False", "True")
 _DAY = np.timedelta64(1, "D")
 
 Kind = Literal["numbers", "dates", "durations", "booleans", "text", "categories"]

@@ -4,15 +4,19 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
 
 import numpy as np
 
-from kblp._data.zones import clock_time
+from kblp._data.zones import clock_time, moment_of
 from kblp._util.errors import InputError
 from kblp._util.wording import listed
 
 UNSEEN = -1.0
 """The code of a level that the training rows did not have. A missing value is NaN."""
+UNSEEN_LABEL = "(unseen level)"
+BOOLEANS = ("False", "True")
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,21 @@ class Feature:
         require_unicode(self.name, "the feature's name")
         for level in self.levels or ():
             require_unicode(level, f"in column {self.name!r}, the level")
+
+    def decode(self, code: float) -> object:
+        """Return a coded value as a table would hold it. A missing one is NaN, or else None."""
+        if self.identifier:
+            return None
+        if self.levels is None and not (self.date or self.duration):
+            return float(code)
+        if math.isnan(code):
+            return None
+        if self.levels is None:
+            return moment_of(code, self.zone) if self.date else timedelta(days=code)
+        if round(code) == UNSEEN:
+            return None if self.levels == BOOLEANS else UNSEEN_LABEL
+        level = self.levels[min(round(code), len(self.levels) - 1)]
+        return level == BOOLEANS[1] if self.levels == BOOLEANS else level
 
     def spell(self, code: float) -> str:
         """Write a coded value as the user knows it."""
@@ -81,6 +100,11 @@ def require_unicode(text: str, what: str) -> str:
             "read in the wrong encoding; read it again in the right one, or rename it"
         ) from None
     return text
+
+
+def decode_point(point: Iterable[float], features: Iterable[Feature]) -> dict[str, Any]:
+    """Return a point in the user's terms: each feature's name, and its value or its level."""
+    return {each.name: each.decode(code) for each, code in zip(features, point, strict=True)}
 
 
 def spell_point(point: Iterable[float], features: Iterable[Feature]) -> str:

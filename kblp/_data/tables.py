@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from kblp._data.columns import (
-    BOOLEANS,
     Column,
     column_names,
     default_names,
     raw_columns,
     read_column,
 )
-from kblp._data.features import UNSEEN, Feature
+from kblp._data.features import BOOLEANS, UNSEEN, Feature
 from kblp._data.spelling import PLAIN_NUMBER
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array

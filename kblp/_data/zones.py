@@ -49,6 +49,12 @@ def days_of(moment: datetime, zone: str | None = None) -> float:
     return (moment - _EPOCH) / timedelta(days=1)
 
 
+def moment_of(days: float, zone: str | None) -> datetime:
+    """Undo `days_of`, to the microsecond. A moment of UTC has no zone of its own."""
+    moment = (_EPOCH + timedelta(days=days)).astimezone(zone_of(zone))
+    return moment if zone else moment.replace(tzinfo=None)
+
+
 def clock_time(days: float, zone: str | None) -> datetime:
     """Return what a clock in `zone` shows at a moment, to the second."""
     moment = _EPOCH + timedelta(seconds=round(timedelta(days=1).total_seconds() * days))

@@ -1,32 +1,29 @@
 """Upper bounds on a claim's violation, on boxes within one piece of a region."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from kblp._components.component import Over
-from kblp._components.function import Function
-from kblp._components.series import Expansion, exponents
-from kblp._enforce import taylor
-from kblp._enforce.taylor import Taylor, expand
+from kblp._components.enclosure import Enclosure, Mixture, Places
+from kblp._enforce.finished import enclosure_of
+from kblp._enforce.formulas import expand
+from kblp._prediction.prediction import Prediction
 from kblp._rules.regions.piece import Piece
 from kblp._rules.statement import Claim, Term
 from kblp._rules.text.condition import Comparison, Condition
 from kblp._rules.text.expression import Expression, Formula
 from kblp._rules.units import Normalized
-from kblp._util.intervals import EVERYTHING, Interval, exactly
-from kblp._util.numerics import EPS, Array, Indices, or_one
-from kblp._util.threads import each_chunk
+from kblp._util import taylor
+from kblp._util.intervals import Interval, exactly
+from kblp._util.numerics import Array, Axes, Indices
+from kblp._util.taylor import Taylor, coordinates, hull
 
-_Mixture: TypeAlias = list[tuple[float, tuple[int, ...]]]
-"""Derivatives of f, each with its constant coefficient."""
-
-_OPERATION_COST = (
-    100  # of one operation on Taylor models, per axis, in the units of `Expansion.cost`
-)
+_OPERATION_COST = 100  # of one operation on Taylor models, per axis, as in `Enclosure.cost`
 _BOX_COST = 1000  # of the bookkeeping for one box, in the same units
 
 
@@ -40,11 +37,15 @@ class Bounds(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Bounder:
-    """Bounds f's violation of one claim on boxes, given by two corners (ℓ, len(free))."""
+    """Bounds the violation of one claim on boxes, given by two corners (ℓ, len(free)).
 
-    f: Function
+    `absent` has the code of each feature that is missing or unseen.
+    """
+
+    prediction: Prediction
     claim: Claim
     piece: Piece
+    absent: Mapping[int, float] = field(default_factory=dict)
 
     @cached_property
     def free(self) -> Indices:
@@ -59,22 +60,20 @@ class Bounder:
         formulas = self.claim.formulas + [c.g for c in self._condition.comparisons()]
         operations = sum(len(formula.postfix) for formula in formulas)
         operations += sum(3 * size**2 for term in terms if term.at or len(self.piece.tied))
-        series = sum(self._expansions[term.over].cost(size) for term in terms)
+        series = sum(self._enclosures[term.over].cost(size) for term in terms)
         return _BOX_COST + series + (operations + 4) * size * _OPERATION_COST
 
     def __call__(self, low: Array, high: Array) -> Bounds:
         """Bound the violation on each box."""
-        middle = low / 2 + high / 2
-        radius = np.maximum(high - middle, middle - low) * (1 + 2 * EPS)
         with np.errstate(all="ignore"):
-            features = self._features(middle, radius, Interval(low, high))
+            features = self._features(Interval(low, high))
             constraints = self._constraints(features)
             upper, u, looseness = self._maximum(features, constraints)
-            possible = self._condition.possible(_hull(features))
+            possible = self._condition.possible(hull(features))
             for constraint in constraints:
                 possible &= ~(constraint.span.low > 0)
         suspects = np.tile(self.piece.box[:, 0], (len(low), 1))
-        suspects[:, self.free] = np.clip(middle + radius * np.nan_to_num(u), low, high)
+        suspects[:, self.free] = (low + (high - low) * (1 + np.nan_to_num(u)) / 2).clip(low, high)
         upper[np.isnan(upper)] = np.inf  # an overflow must never pass for a bound
         return Bounds(np.where(possible, upper, -np.inf), suspects, looseness)
 
@@ -93,7 +92,7 @@ class Bounder:
         found = _worst_of([_constrained_maximum(side, constraints) for side in sides])
         if not isinstance(claim, Normalized):
             return found
-        divisors = claim.divisors_on(_hull(features))
+        divisors = claim.divisors_on(hull(features))
         violated = found.upper > 0
         upper = (exactly(found.upper) / np.where(violated, divisors.low, divisors.high)).high
         return found._replace(upper=np.where(violated, upper, np.minimum(upper, 0.0)))
@@ -105,7 +104,7 @@ class Bounder:
         """
         (term,) = self.claim.terms
         model = self._model(term, [(1.0, term.axes)], features)
-        coefficient = cast(Expression, term.coefficient).enclose(_hull(features))
+        coefficient = cast(Expression, term.coefficient).enclose(hull(features))
         signed = [coefficient * side.sign for side in self.claim.sides]
         found = []
         for sign, shortfall in ((1.0, -model), (-1.0, model)):
@@ -119,13 +118,13 @@ class Bounder:
         return cast(Condition, self.piece.constraints)
 
     @cached_property
-    def _expansions(self) -> dict[Over, Expansion]:
-        return cast(dict[Over, Expansion], expansions_of(self.f, self.claim))
+    def _enclosures(self) -> dict[Over, Enclosure]:
+        return cast(dict[Over, Enclosure], enclosures_of(self.prediction, self.claim))
 
     @cached_property
-    def _groups(self) -> dict[Term, _Mixture]:
+    def _groups(self) -> Mapping[Term, Mixture]:
         """Gather the terms that differ only in axes and by a constant, so that series cancel."""
-        groups = defaultdict(list)
+        groups: dict[Term, list[tuple[float, Axes]]] = defaultdict(list)
         for term in self.claim.terms:
             if callable(term.coefficient):
                 groups[replace(term, axes=())].append((1.0, term.axes))
@@ -133,16 +132,13 @@ class Bounder:
                 groups[Term(at=term.at, over=term.over)].append((term.coefficient, term.axes))
         return groups
 
-    def _features(self, middle: Array, radius: Array, box: Interval) -> list[Taylor]:
+    def _features(self, boxes: Interval) -> list[Taylor]:
         """Return the model of each feature, be it free, fixed or tied."""
-        count, size = middle.shape
-        zeros = np.zeros((count, size))
-        origin = Taylor(zeros[:, 0], zeros, np.zeros((count, size, size)), zeros, EVERYTHING)
+        own = coordinates(boxes)
+        origin = own[0]
         features = [origin.enclosing(value) for value in self.piece.box[:, 0]]
-        for k, axis in enumerate(self.free):
-            gradient = radius * np.eye(size)[k]
-            span = Interval(box.low[:, k], box.high[:, k])
-            features[axis] = replace(origin, value=middle[:, k], gradient=gradient, span=span)
+        for axis, model in zip(self.free, own, strict=True):
+            features[axis] = model
         for axis, row in zip(self.piece.tied, self.piece.ties, strict=True):
             terms = (features[k].times(row[k]) for k in np.flatnonzero(row[:-1]))
             features[axis] = sum(terms, start=origin.enclosing(row[-1]))
@@ -160,39 +156,23 @@ class Bounder:
             constraints += [low - features[axis], features[axis] - high]
         return constraints
 
-    def _model(self, term: Term, mixture: _Mixture, features: list[Taylor]) -> Taylor:
+    def _model(self, term: Term, mixture: Mixture, features: list[Taylor]) -> Taylor:
         """Return the model of a mixture of f's derivatives, placed and integrated as a term is."""
-        expansion = self._expansions[term.over]
         places = features.copy()
+        for k, code in self.absent.items():
+            value = np.full(len(features[k].value), code)
+            places[k] = replace(features[k].enclosing(0.0), value=value, span=exactly(value))
         for k, place in term.at:
             places[k] = expand(place, features)
-        middle = np.column_stack([place.value for place in places])
-        if not term.at and not len(self.piece.tied):
-            radius = np.column_stack([feature.gradient.sum(axis=1) for feature in features])
-            return _mixture(expansion, mixture, middle, radius, self.free)
-        # Expand f on a box round the places, and substitute their own models.
-        radius = (_hull(places) - middle).magnitude
-        free = np.flatnonzero(radius.any(axis=0)) if radius.any() else self.free
-        outer = _mixture(expansion, mixture, middle, radius, free)
-        like = features[0]
-        units = []
-        for k in free:
-            offset = replace(places[k], value=0 * like.value, span=places[k].span - middle[:, k])
-            units.append(offset * like.enclosing(exactly(1.0) / or_one(radius[:, k])))
-        error = sum(
-            taylor.shared(outer.error[:, j], unit.variation) for j, unit in enumerate(units)
-        )
-        total = replace(like.enclosing(outer.value), error=np.asarray(error), span=EVERYTHING)
-        for j, unit in enumerate(units):
-            row = (other.times(outer.quadratic[:, j, k]) for k, other in enumerate(units))
-            total = total + unit * sum(row, start=like.enclosing(outer.gradient[:, j]))
-        return total.tightened(outer.span)
+        moved = term.at or len(self.piece.tied)
+        enclosure = self._enclosures[term.over]
+        return enclosure.model(mixture, Places(places, None if moved else self.free))
 
 
-def expansions_of(f: Function, claim: Claim) -> dict[Over, Expansion | None]:
-    """Return the expansion of f, or of each integral of it, that the claim needs."""
+def enclosures_of(prediction: Prediction, claim: Claim) -> dict[Over, Enclosure | None]:
+    """Return the enclosure of the prediction, or of each integral of it, that the claim needs."""
     order = max(len(term.axes) for term in claim.terms)
-    return {term.over: f.expansion(order, term.over) for term in claim.terms}
+    return {term.over: enclosure_of(prediction, order, term.over) for term in claim.terms}
 
 
 def _worst_of(found: list[Bounds]) -> Bounds:
@@ -200,46 +180,6 @@ def _worst_of(found: list[Bounds]) -> Bounds:
     uppers = np.array([bounds.upper for bounds in found])
     worst = uppers.argmax(axis=0), np.arange(uppers.shape[1])
     return Bounds._make(np.array(part)[worst] for part in zip(*found, strict=True))
-
-
-def _mixture(
-    expansion: Expansion, mixture: _Mixture, middle: Array, radius: Array, free: Indices
-) -> Taylor:
-    """Return the model of a mixture of f's derivatives, on boxes (ℓ, d)."""
-    powers = exponents(len(free), expansion.order(len(free)))
-    coefficients = np.zeros((len(middle), len(powers)))
-    remainder, low, high = np.zeros((3, len(middle)))
-
-    def fill(rows: slice) -> None:
-        span = exactly(0.0)
-        with np.errstate(all="ignore"):
-            for weight, along in mixture:
-                series = expansion.series(along, middle[rows], radius[rows], free)
-                coefficients[rows] += weight * series.coefficients
-                remainder[rows] += abs(weight) * series.remainder
-                span += series.span * weight
-        low[rows] = span.low
-        high[rows] = span.high
-
-    each_chunk(fill, len(middle), expansion.cost(len(free)) // 8)
-    looseness = (radius * expansion.rates)[:, free] ** 2
-    model = _truncate(
-        coefficients, powers, taylor.shared(remainder, looseness), Interval(low, high)
-    )
-    return model.tightened(looseness=looseness)
-
-
-def _truncate(coefficients: Array, powers: Indices, error: Array, span: Interval) -> Taylor:
-    """Keep a series' terms up to second order, and count the rest as error."""
-    degrees = powers.sum(axis=1)
-    gradient = coefficients[:, degrees == 1]
-    count, size = gradient.shape
-    half = np.zeros((count, size, size))  # `exponents` lists a lower triangle row by row
-    half[:, *np.tril_indices(size)] = coefficients[:, degrees == 2] / 2
-    higher = degrees > 2
-    rest = np.abs(coefficients[:, higher]) @ (powers[higher] / degrees[higher, None])
-    error = (error + rest) * (1 + (len(powers) + 8) * EPS)
-    return Taylor(coefficients[:, 0], gradient, half + half.mT, error, span)
 
 
 def _constrained_maximum(model: Taylor, constraints: list[Taylor]) -> Bounds:
@@ -269,8 +209,3 @@ def edge_looseness(looseness: Array, variation: Array, constraints: list[Taylor]
     for g in constraints:
         looseness = looseness + (g.span.high > 0)[:, None] * taylor.shared(variation, g.variation)
     return np.nan_to_num(looseness, nan=np.inf)
-
-
-def _hull(models: list[Taylor]) -> Interval:
-    low, high = zip(*((model.span.low, model.span.high) for model in models), strict=True)
-    return Interval(np.column_stack(low), np.column_stack(high))

@@ -11,7 +11,7 @@ from kblp._components.control_net import ControlNet
 from kblp._components.function import Function
 from kblp._components.operators import TensorOperator
 from kblp._enforce.hessians import control_matrices
-from kblp._enforce.proof import Proof
+from kblp._enforce.incumbents import Proof
 from kblp._enforce.tensors import operators_of
 from kblp._rules.regions.region import Region
 from kblp._rules.shapes import Curvature

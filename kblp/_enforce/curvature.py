@@ -10,9 +10,9 @@ from typing import cast
 import numpy as np
 
 from kblp._enforce.bounds import Bounder, Bounds, edge_looseness
-from kblp._enforce.taylor import Taylor
 from kblp._rules.shapes import Curvature
 from kblp._util.numerics import EPS
+from kblp._util.taylor import Taylor
 
 FEW_AXES = 4
 """Up to this many axes, work that doubles with each axis can be afforded."""

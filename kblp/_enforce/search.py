@@ -5,10 +5,9 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
-from kblp._components.function import Function
-from kblp._rules.missing import Violations, filled
+from kblp._rules.missing import Searched, Violations, filled
 from kblp._rules.regions.region import Region
-from kblp._rules.statement import Claim
+from kblp._rules.statement import Claim, rounded
 from kblp._util.numerics import Array, Indices, Mask
 
 # Distances are shares of the region's box, so that the features' units do not matter.
@@ -23,10 +22,13 @@ _ROUGH = 0.02  # of a maximum's value: enough for a cutting plane
 _CLOSE = 1e-8  # the same, for a value that is reported
 _FEW_AXES = 3  # along so few, to try each way costs little, and sees further than a gradient
 _LENGTHS = np.array([0.4, 1.0, 2.5])  # the multiples of a step that its line search tries
+_SWEPT_POINTS = 16
+_SWEPT_VALUES = 256  # along a feature: several for each knot, and for each of its cells
+_SWEEPS = 3  # through all the features; for a sum of curves, one is enough
 
 
 def local_maxima(
-    f: Function,
+    f: Searched,
     claim: Claim,
     region: Region,
     hints: Array,
@@ -58,6 +60,24 @@ def local_maxima(
     )
     order = np.delete(order, repeats.max(axis=1))
     return points[order], values[order]
+
+
+def swept(violations: Violations, points: Array) -> Array:
+    """Move the first few points along each feature in turn, to the best of many values.
+
+    A climb takes short steps, so it never changes a level, and never crosses a valley.
+    """
+    region = violations.region
+    points = points[:_SWEPT_POINTS].copy()
+    for k in [*np.flatnonzero(np.ptp(region.box, axis=1))] * _SWEEPS:
+        trials = np.repeat(points[:, None], 1 + _SWEPT_VALUES, axis=1)
+        trials[:, 1:, k] = np.linspace(region.box[k, 0], region.box[k, 1], _SWEPT_VALUES)
+        flat = rounded(trials.reshape(-1, points.shape[1]), region.statement.whole)
+        heights = np.where(region.contains(flat), 0.0, -np.inf)
+        heights[heights == 0] = violations(flat[heights == 0])
+        best = heights.reshape(len(points), -1).argmax(axis=1)
+        points = flat.reshape(trials.shape)[np.arange(len(points)), best]
+    return points
 
 
 def _best_crosses(violations: Violations, hints: Array, n: int, rng: np.random.Generator) -> Array:

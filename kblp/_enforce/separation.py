@@ -4,8 +4,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kblp._components.function import Function
-from kblp._enforce.proof import BRIEF, bound_at_a_glance, can_prove, prove
+from kblp._enforce.budget import BRIEF
+from kblp._enforce.proof import bound_at_a_glance, can_prove, prove
 from kblp._enforce.search import local_maxima
+from kblp._prediction.prediction import Prediction
 from kblp._rules.missing import Violations, filled
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim
@@ -30,7 +32,7 @@ def violated_points(
 
     The search also climbs from the `binding` points, next to which violations open first.
     """
-    provable = region.dimension <= _PROOF_DIMENSIONS and can_prove(f, claim, region)
+    provable = region.dimension <= _PROOF_DIMENSIONS and can_prove(Prediction(f), claim, region)
     bound = bound_at_a_glance(f, claim, region) if provable else np.inf
     if bound <= allowed:
         return binding[:0], bound

@@ -86,7 +86,8 @@ class GAMEstimator(Estimator):
         Returns
         -------
         list of RuleCheck
-            Each has a `name`, whether the rule `binds`, a `p_value`, and the point `at`.
+            Each has a `name`, whether the rule `binds`, a `p_value`, and a place: as
+            `at` and as a dict, `point`.
         """
         return check_rules(self._record_of("check_rules", X, y, sample_weight))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit, logit
 
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, Axes
 
 _LARGEST_LOG = 300.0  # its exponential can still be squared
 
@@ -25,6 +25,17 @@ class Link:
     forward: Callable[..., Array] = field(compare=False, repr=False)
     inverse: Callable[..., Array] = field(compare=False, repr=False)
     slopes: Callable[[Array], tuple[Array, Array]] = field(compare=False, repr=False)
+
+    def derivative(self, linked: Array, along: Callable[[Axes], Array], axes: Axes) -> Array:
+        """Return the mean or a derivative of it, given its link and what differentiates that."""
+        means = self.inverse(linked)
+        if not axes:
+            return means
+        slope, bend = self.slopes(means)
+        result = slope * along(axes)
+        if axes[1:] and bend.any():
+            result += bend * along(axes[:1]) * along(axes[1:])
+        return result
 
     def steepest(self, low: float, high: float) -> float:
         """Return the largest slope of the inverse between two places on the link's scale."""

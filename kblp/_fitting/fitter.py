@@ -18,10 +18,10 @@ from kblp._data.rows import Rows
 from kblp._enforce.search import SEARCHED_ROWS
 from kblp._families.cost import PENALTIES
 from kblp._families.family import Family
+from kblp._fitting.continuing import continuation_of
 from kblp._fitting.imposing import first_blocks, regions_of, scale_of_constant
 from kblp._fitting.peaks import place_peaks
 from kblp._model.breaches import require_met_at_rows
-from kblp._model.continuation import continuation_of
 from kblp._model.fit import Fit
 from kblp._program.block import Block
 from kblp._program.data import Data, Summed
@@ -178,6 +178,7 @@ class Fitter:
                 report, statements=entries, notes=(*self._notes(imposed), *report.notes)
             ),
             rows=rows,
+            y_spread=rows.scale or None,
             cutoff=self.cutoff,
             continuation=continuation_of(
                 functions, imposed.rules, self._enclosing, rows.features, allowed

@@ -20,10 +20,7 @@ def interval(
     fit: Fit, points: Array, level: float, kind: str, sample_weight: ArrayLike | None
 ) -> Array:
     """Return intervals as `Model.predict_interval` describes; shape (m, 2)."""
-    if not 0 < as_number(level, "level") < 1:
-        raise InputError(f"level must lie strictly between 0 and 1, as 0.9 does, not {level}")
-    if kind not in ("observation", "mean"):
-        raise InputError(f'kind must be "observation" or "mean", not {kind!r}')
+    check_interval(level, kind)
     fit.outputs.require_single("its own curves are the interval for an observation")
     uncertainty, held_out = fit.assessment()
     if uncertainty is None or not isinstance(fit.family, Likelihood):
@@ -42,6 +39,14 @@ def interval(
             uncertainty.noise, uncertainty.forecast(points, f, weights), level
         )
         return cut(fit, points, ends, ignored=uncertainty.crossed)
+
+
+def check_interval(level: float, kind: str) -> None:
+    """Refuse a level or a kind that no interval has."""
+    if not 0 < as_number(level, "level") < 1:
+        raise InputError(f"level must lie strictly between 0 and 1, as 0.9 does, not {level}")
+    if kind not in ("observation", "mean"):
+        raise InputError(f'kind must be "observation" or "mean", not {kind!r}')
 
 
 def effects(fit: Fit, points: Array, quantile: float | None) -> "pd.DataFrame":

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from kblp._data.rows import Rows
-from kblp._model.beyond import Unsaved
 from kblp._model.fit import Fit
 from kblp._model.uncertainty import Side
+from kblp._prediction.guard import Unsaved
 from kblp._rules.clipping import bound_of
 from kblp._rules.statement import Sense
 from kblp._util.numerics import Array, Mask

@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 
 from kblp._components.component import Over
-from kblp._components.function import Function
 from kblp._data.features import spell_point
 from kblp._data.rows import Rows
 from kblp._enforce.tensors import jumps
 from kblp._model.fit import Fit
+from kblp._model.judging import Judge
 from kblp._model.verdict import verify
+from kblp._prediction.prediction import Prediction
 from kblp._rules.statement import Claim
 from kblp._rules.units import claim_size, normalized
 from kblp._util.errors import SolveError
@@ -21,8 +22,9 @@ _ROUNDING = 64 * EPS  # of f's values: an offset in y leaves them no finer than 
 
 def require_met_at_rows(fit: Fit, rows: Rows) -> None:
     """Raise SolveError if a hard rule with no mesh of its own fails at a row in its box."""
-    for f in fit.functions:
-        predicted = partial(_predicted, fit, f)
+    for prediction in fit.predictions:
+        f = prediction.f
+        predicted = partial(_predicted, prediction)
         allowed = fit.tol * fit.y_scale + _ROUNDING * np.abs(f(rows.at_most(1000).X)).max()
         for rule in (rule for rule in fit.rules if rule.guaranteed):
             imposed = rows.X[rule.imposed_at(rows.X)]
@@ -48,7 +50,7 @@ def require_met_between_rows(fit: Fit) -> None:
     An export has the rows that kblp's own answer needed, and another answer can slip between them.
     A rule with a mesh of its own was asked for on that mesh alone.
     """
-    for rule, verdict in zip(fit.rules, verify(fit, fit.tol, relative=True), strict=True):
+    for rule, verdict in zip(fit.rules, verify(Judge(fit, fit.tol, relative=True)), strict=True):
         if rule.guaranteed and verdict.status == "violated":
             raise SolveError(
                 f"the solution breaks the hard rule {verdict.name!r} by {verdict.worst:.2g} at "
@@ -66,6 +68,6 @@ def _has_value_at_rows(fit: Fit, claim: Claim) -> bool:
     return not (fit.function.has_pieces and (stepped or jumps(claim)))
 
 
-def _predicted(fit: Fit, f: Function, points: Array, axes: Axes, over: Over) -> Array:
+def _predicted(prediction: Prediction, points: Array, axes: Axes, over: Over) -> Array:
     """Evaluate an output as `predict` does, but on the link's scale. It knows no integrals."""
-    return f(points, axes, over) if over else fit.unguarded(f, points, axes)
+    return prediction.f(points, axes, over) if over else prediction.unguarded(points, axes)

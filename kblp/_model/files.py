@@ -18,12 +18,12 @@ from kblp._data.features import Feature
 from kblp._data.mesh import Grid, Mesh, Sobol, mesh_box
 from kblp._families.family import Family
 from kblp._families.registry import family_from
-from kblp._model.beyond import Unsaved
-from kblp._model.continuation import Continuation
 from kblp._model.fit import Assessment, Fit, HeldOut
 from kblp._model.migration import migrated
 from kblp._model.uncertainty import Uncertainty
 from kblp._model.verdict import remembered
+from kblp._prediction.continuation import Continuation
+from kblp._prediction.guard import Unsaved
 from kblp._rules.clipping import NO_LIMITS, Cutoff, LevelLimits, Limits
 from kblp._rules.link_scale import on_link_scale
 from kblp._rules.outputs import Outputs
@@ -92,6 +92,7 @@ class _File(Struct, omit_defaults=True):
     continuation: Continuation | None = None
     uncertainty: Uncertainty | None = None
     held_out: HeldOut | None = None
+    y_spread: Positive | None = None
 
 
 # The fields that a file holds just as a `Fit` does.
@@ -100,6 +101,7 @@ _UNCHANGED = (
     "target_name",
     "domain",
     "y_scale",
+    "y_spread",
     "tol",
     "report",
     "classes",

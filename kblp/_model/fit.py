@@ -15,9 +15,10 @@ from kblp._data.reader import NUMBERS, class_values, encode_rows, require_weight
 from kblp._data.rows import Rows
 from kblp._data.tables import encode
 from kblp._families.family import Family
-from kblp._model.beyond import Guard, Refusals, Unsaved
-from kblp._model.continuation import Continuation
 from kblp._model.uncertainty import Uncertainty
+from kblp._prediction.continuation import Continuation
+from kblp._prediction.guard import Guard, Unsaved
+from kblp._prediction.prediction import Prediction
 from kblp._rules.clipping import Cutoff
 from kblp._rules.outputs import Outputs
 from kblp._rules.regions.contraction import hull
@@ -26,9 +27,7 @@ from kblp._solve.report import Report
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
 from kblp._util.lazy import Lazy
-from kblp._util.numerics import Array, Axes, differences, require_finite
-
-_STEP = 2.0**-13  # of a feature's spread: near the fourth root of the machine precision
+from kblp._util.numerics import Array, Axes, Mask, require_finite
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,8 @@ class Fit:
         A classifier's two labels, as text.
     continuation
         How f goes on beyond the domain. With None it follows its formula, and no row is tested.
+    y_spread
+        The standard deviation of y, which under a link is not `y_scale`. Older files lack it.
     """
 
     function: Function
@@ -85,6 +86,7 @@ class Fit:
     classes: tuple[str, ...] = ()
     continuation: Continuation | None = None
     assessment: Lazy[Assessment] = field(default_factory=lambda: Lazy(Assessment))
+    y_spread: float | None = None
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -111,6 +113,25 @@ class Fit:
         """The output that stands for all, where only one can be given."""
         return self.functions[self.family.main_output]
 
+    @cached_property
+    def predictions(self) -> tuple[Prediction, ...]:
+        """Each output, as `predict` returns it."""
+        steps = self.continuation, self.cutoff, self._guard, self.family.link
+        return tuple(Prediction(f, *steps) for f in self.functions)
+
+    @property
+    def main_prediction(self) -> Prediction:
+        """That of the `main_function`."""
+        return self.predictions[self.family.main_output]
+
+    @property
+    def mean_scale(self) -> float:
+        """The size of what `predict` returns: y's spread, or else an estimate of it."""
+        if self.y_spread:
+            return self.y_spread
+        middle = self.main_function.intercept
+        return self.y_scale * self.family.link.steepest(middle, middle)
+
     def points(self, X: object) -> Array:
         """Encode a table of points at which to predict."""
         (X,) = paired(X=X)  # in memory, where its columns are matched by name
@@ -132,27 +153,18 @@ class Fit:
 
     def predict(self, points: Array, axes: Axes = ()) -> Array:
         """Return the mean, or a derivative of it; shape (m, outputs)."""
-        link = self.family.link
-        means = link.inverse(self.linked(points))
-        if not axes:
-            return means
-        slope, bend = link.slopes(means)
-        result = slope * self.linked(points, axes)
-        if axes[1:] and bend.any():
-            result += bend * self.linked(points, axes[:1]) * self.linked(points, axes[1:])
-        return result
+        return self.family.link.derivative(self.linked(points), partial(self.linked, points), axes)
 
     def linked(self, points: Array, axes: Axes = ()) -> Array:
         """Return the prediction on the link's scale, or a derivative; shape (m, outputs)."""
-        if axes:
-            return np.column_stack([self._derivative(f, points, axes) for f in self.functions])
         columns = []
-        for f in self.functions:
-            values, refusals = self._guarded(f, points)
-            self._require_none(refusals, points)
-            columns.append(values)
+        for each in self.predictions:
+            guarded = each.guarded(points)
+            self._require_none(guarded.refusals, points)
+            columns.append(each.slopes(points, guarded, axes) if axes else guarded.values)
+        values = np.column_stack(columns)
         # The outputs are proved to be in order but for the tolerance. This removes the rest.
-        return np.maximum.accumulate(np.column_stack(columns), axis=1)
+        return values if axes else np.maximum.accumulate(values, axis=1)
 
     def formulas(self, x: Sequence[Value]) -> list[Value]:
         """Write each output of `predict` down for an export. No row is tested against the rules."""
@@ -160,22 +172,6 @@ class Fit:
         values = (self.cutoff.formula(write(f, x), x) for f in self.functions)
         in_order = accumulate(values, lambda before, value: value.clip(before, np.inf))
         return [cast(Value, self.family.link.inverse(value)) for value in in_order]
-
-    def drawn(self, f: Function, points: Array) -> Array:
-        """Return what one of `functions` predicts, with NaN at the points that are refused."""
-        values, refusals = self._guarded(f, points)
-        for refused in refusals.values():
-            values[refused] = np.nan
-        return self.family.link.inverse(values)
-
-    def unguarded(self, f: Function, points: Array, axes: Axes = ()) -> Array:
-        """Evaluate one of `functions` as it is continued and cut off, or a derivative of that."""
-        evaluate = f if self.continuation is None else partial(self.continuation, f)
-        if not self.cutoff:
-            return evaluate(points, axes)
-        values = evaluate(points)
-        cut = self.cutoff(values, points)
-        return np.where(cut == values, evaluate(points, axes), 0.0) if axes else cut
 
     @property
     def tested_rules(self) -> list[str]:
@@ -199,27 +195,7 @@ class Fit:
         spread = self.main_function.spread
         return Guard(self.rules, unsaved, self.continuation, spread, self.tol * self.y_scale)
 
-    def _guarded(self, f: Function, points: Array) -> tuple[Array, Refusals]:
-        if self._guard is None:
-            return self.unguarded(f, points), {}
-        values, refusals = self._guard(partial(self.unguarded, f), points)
-        # The mean is NaN where no one slope keeps both shapes, and overflows far along a steep one.
-        with np.errstate(over="ignore"):
-            refusals["convex or concave"] = ~np.isfinite(self.family.link.inverse(values))
-        return values, refusals
-
-    def _derivative(self, f: Function, points: Array, axes: Axes) -> Array:
-        """Differentiate f; but where a value was moved onto a bound, that bound, by differences."""
-        slopes = self.unguarded(f, points, axes)
-        if self._guard is not None:
-            moved = np.abs(self._guarded(f, points)[0] - self.unguarded(f, points))
-            rows = np.flatnonzero(moved > self._guard.tol)
-            slopes[rows] = differences(
-                lambda at: self._guarded(f, at)[0], points[rows], axes, _STEP * f.spread
-            )
-        return slopes
-
-    def _require_none(self, refusals: Refusals, points: Array) -> None:
+    def _require_none(self, refusals: dict[str, Mask], points: Array) -> None:
         for name, refused in refusals.items():
             if refused.any():
                 row = int(refused.argmax())

@@ -6,15 +6,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 from numpy.typing import ArrayLike
 
+from kblp._data.arrays import as_floats
 from kblp._data.features import positions_of
 from kblp._data.pairing import paired
 from kblp._model import answers, summary
 from kblp._model.exports.c import c_source
 from kblp._model.files import read_fit, write_fit
 from kblp._model.fit import Fit
-from kblp._model.verdict import Verdict, verify
 from kblp._rules.statement import derivative_fault
 from kblp._solve.report import Report
 from kblp._util.errors import InputError
@@ -26,6 +27,10 @@ from kblp_backends import write_whole
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
+
+    from kblp._model.questions.optimum import Optimum
+    from kblp._model.verdict import Verdict
+    from kblp._rules.binding import KnowledgeList
 
 
 class Model:
@@ -207,7 +212,13 @@ class Model:
         table = answers.effects(self._fit, self._fit.points(X), quantile)
         return table.set_axis(X.index) if isinstance(X, type(table)) else table
 
-    def verify(self, tol: float | None = None, *, relative: bool = False) -> list[Verdict]:
+    def verify(
+        self,
+        tol: float | None = None,
+        *,
+        relative: bool = False,
+        knowledge: "KnowledgeList | None" = None,
+    ) -> "list[Verdict]":
         """Check each statement on its whole region, between the mesh points too.
 
         Parameters
@@ -218,16 +229,108 @@ class Model:
         relative
             Measure a given `tol` as `Problem.solve` does instead: in standard deviations of y, and
             for a derivative, per standard deviation of the feature.
+        knowledge
+            A rule or a list of them, to be checked in place of the model's own. Each speaks of
+            what `predict` returns, in the domain and up to any limits that its condition names.
 
         Returns
         -------
         list of Verdict
             One per statement, in order.
         """
+        from kblp._model.judging import Judge
+        from kblp._model.questions.claims import verify_new
+        from kblp._model.verdict import verify
+
+        if isinstance(tol, str | list | tuple):
+            raise InputError(
+                f"tol must be a number; for rules, write verify(knowledge={tol!r:.60})"
+            )
+        fit = self._fit
+        judge = Judge(
+            fit, fit.tol if tol is None else as_positive(tol, "tol"), relative or tol is None
+        )
         with own_threads():
-            if tol is None:
-                return verify(self._fit, self._fit.tol, relative=True)
-            return verify(self._fit, as_positive(tol, "tol"), relative)
+            return verify(judge) if knowledge is None else verify_new(judge, knowledge)
+
+    def minimize(
+        self, where: str | None = None, *, tol: float | None = None, time_limit: float | None = None
+    ) -> "Optimum":
+        """Find the least value of `predict` in the domain, and prove how much less it could be.
+
+        Parameters
+        ----------
+        where
+            A condition, as in a rule, such as ``"a + b >= 1.2 and city != 'Oslo'"``. A point
+            with a missing value or an unseen level is no candidate.
+        tol
+            How close the bound must be for a proof, in the units of what `predict` returns. By
+            default it is a thousandth of y's standard deviation.
+        time_limit
+            The seconds that the proof may take. By default it has a budget of operations, which
+            lasts up to about half a minute.
+        """
+        from kblp._model.questions.optimum import optimum
+
+        with own_threads():
+            return optimum(self._fit, ">=", where, tol, time_limit)
+
+    def maximize(
+        self, where: str | None = None, *, tol: float | None = None, time_limit: float | None = None
+    ) -> "Optimum":
+        """Find the greatest value of `predict` in the domain. See `minimize` for the arguments."""
+        from kblp._model.questions.optimum import optimum
+
+        with own_threads():
+            return optimum(self._fit, "<=", where, tol, time_limit)
+
+    def invert(
+        self,
+        y: ArrayLike,
+        feature: str | int,
+        *,
+        at: Mapping[str, object] | None = None,
+        level: float = 0.95,
+        kind: Literal["observation", "mean"] | None = None,
+    ) -> "DataFrame":
+        """Find the value of a feature that gives each response, such as a sample's dose.
+
+        f must be provably monotone in that feature, with the others as `at` has them.
+
+        Parameters
+        ----------
+        y
+            One response or several, in the units of what `predict` returns.
+        feature
+            A number or a date, by name or by position.
+        at
+            The value of each other feature, as in ``{"plate": "B"}``.
+        level
+            The share of cases in which the interval should hold the true value.
+        kind
+            ``"observation"`` if each y is one measurement, with noise like that of the data. That
+            is the default, except for a classifier. ``"mean"`` if it is exact, such as a target.
+
+        Returns
+        -------
+        DataFrame
+            A row for each y. `value` is the least value in the domain at which f reaches y, and
+            NaN if there is none. A GAM also gives `low` and `high`. An end that lies on the
+            domain's edge means that the data set no limit on that side.
+        """
+        from kblp._model.questions.inverse import Curve, inverse
+
+        fit = self._fit
+        fit.outputs.require_single("fit one quantile alone to read it backwards")
+        responses = np.atleast_1d(as_floats(y, "y"))
+        if responses.ndim > 1:
+            raise InputError(
+                f"y must be a number or a list of them, but has shape {responses.shape}"
+            )
+        kind = kind or ("mean" if fit.classes else "observation")
+        with own_threads():
+            table = inverse(Curve.of(fit, feature, at), responses, level, kind)
+        return table.set_axis(y.index) if is_pandas_series(y) else table
 
     def plot(
         self,

@@ -71,10 +71,10 @@ def bind(
         past_rows(item._bind(rows.features, f"knowledge[{index}]"), rows.X)
         for index, item in enumerate(items_of(knowledge))
     ]
-    return [replace(each, box=_box_of(each, box, given)) for each in statements], box
+    return [replace(each, box=box_of(each, box, given)) for each in statements], box
 
 
-def _box_of(statement: Statement, domain: Array, given: Mask) -> Array:
+def box_of(statement: Statement, domain: Array, given: Mask) -> Array:
     """Return the box in which a statement should hold; shape (d, 2).
 
     A mesh marks out a box of its own. A rule's condition, or the user's domain, can add to that.

@@ -17,6 +17,7 @@ from kblp._rules.relations import keeps_its_sign
 from kblp._rules.statement import VALUE, Claim, Statement, Term
 from kblp._rules.text.condition import Condition
 from kblp._util.formula import Value
+from kblp._util.intervals import Interval, range_where
 from kblp._util.numerics import Array, Indices, Mask
 from kblp._util.saved import Count, require, shaped
 
@@ -35,6 +36,15 @@ class LevelLimits:
         """Return each point's row of the table."""
         x = points[:, self.feature].clip(UNSEEN, len(self.table) - 3)
         return np.asarray(np.nan_to_num(x - UNSEEN, nan=len(self.table) - 1).round(), np.intp)
+
+    def limits_on(self, boxes: Interval) -> tuple[Interval, Interval]:
+        """Bound both limits on boxes (ℓ, d), with NaN as in `Component.range_on`."""
+        low = boxes.low[:, self.feature, None].round()
+        high = boxes.high[:, self.feature, None].round()
+        levels = np.arange(UNSEEN, len(self.table) - 2)
+        met = np.hstack([(levels <= high) & ~(levels < low), np.isnan(low)])
+        floor, ceiling = (np.broadcast_to(ends, met.shape) for ends in self.table.T)
+        return range_where(floor, met), range_where(ceiling, met)
 
     @classmethod
     def of(cls, j: int, levels: int, statements: Sequence[Statement]) -> "LevelLimits":
@@ -71,6 +81,11 @@ class Cutoff:
     def __bool__(self) -> bool:
         return self.limits != NO_LIMITS or bool(self.levels)
 
+    @property
+    def features(self) -> set[int]:
+        """The categories on which the limits depend."""
+        return {own.feature for own in self.levels}
+
     def __call__(self, values: Array, points: Array) -> Array:
         """Cut off f's values at some points."""
         values = values.clip(*self.limits)
@@ -92,7 +107,7 @@ class Cutoff:
         high = ends[:, 1].min()
         # Two levels may be cut off differently, so no claim may compare them.
         compared = {k for c in statement.claims for t in c.terms for k in (*t.axes, *t.overridden)}
-        apart = compared.isdisjoint(own.feature for own in self.levels)
+        apart = compared.isdisjoint(self.features)
         survive = all(_survives(claim, low, high) for claim in statement.claims)
         in_order = bool((ends[:, 0] < ends[:, 1]).all())
         return not self or (in_order and statement.hard and apart and survive)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kblp._families.links import IDENTITY, Link
+from kblp._rules.everywhere import constant_bounds
 from kblp._rules.relations import keeps_its_sign
 from kblp._rules.statement import MIRRORED, Claim, Field, Sense, Statement, values_of
 from kblp._rules.text.expression import Expression
@@ -25,6 +26,17 @@ def on_link_scale(statement: Statement, link: Link) -> Statement:
     """Return the statement with every claim about link(f). It may be left with no claim."""
     claims = (_restated(claim, link, statement.name) for claim in statement.claims)
     return replace(statement, claims=tuple(claim for claim in claims if claim is not None))
+
+
+def passes_through(claim: Claim, link: Link) -> bool:
+    """Tell whether a claim is best judged for link(f). One that names link(f) can be nothing else.
+
+    A bound must be a constant that some mean can meet.
+    """
+    if link == IDENTITY or any(term.linked for term in claim.terms) or keeps_its_sign(claim):
+        return True
+    low, high = constant_bounds(claim) or (link.high, link.low)
+    return low < link.high and high > link.low
 
 
 def _restated(claim: Claim, link: Link, name: str) -> Claim | None:

@@ -4,15 +4,16 @@ A missing value is NaN.
 """
 
 from itertools import combinations
+from typing import Protocol
 
 import numpy as np
 
-from kblp._components.function import Function
+from kblp._components.component import Over
 from kblp._rules.regions.piece import Piece
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim, Statement
 from kblp._rules.text.condition import Condition
-from kblp._util.numerics import Array, Mask, has_nan
+from kblp._util.numerics import Array, Axes, Mask, has_nan
 
 NOWHERE = -1e100
 """The violation where a claim says nothing: below any other, yet safe to subtract."""
@@ -21,19 +22,35 @@ FEW_MISSING = 5
 """Up to this many features that may be missing, each of their 2⁵ subsets is tried."""
 
 
+class Searched(Protocol):
+    """What a search asks of a `Function`, or of a model's predictions."""
+
+    def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
+        """Evaluate it, a derivative or an integral. NaN means that it has no value there."""
+
+    @property
+    def spikes(self) -> Array:
+        """Points at which it may change too quickly for even samples to show."""
+
+    def missing_differs(self, box: Array | None = None) -> set[int]:
+        """Return the features whose absence may give no average of its values in a box."""
+
+    def gradient(self, points: Array, axes: Axes) -> Array | None:
+        """Return all its slopes, if they come at once."""
+
+
 def may_be_missing(claim: Claim, statement: Statement, piece: Piece) -> frozenset[int]:
     """Return the features without which a claim still speaks, in one piece of its region."""
     needed = claim.present | piece.present | statement.confined
     return frozenset(range(len(piece.box))) - needed
 
 
-def missing_to_try(f: Function, claim: Claim, statement: Statement, piece: Piece) -> list[int]:
+def missing_to_try(f: Searched, claim: Claim, statement: Statement, piece: Piece) -> list[int]:
     """Return those of them whose absence can break a claim that holds on the piece."""
-    unread = set.intersection(*(term.overridden for term in claim.terms))
     # A callable is asked about NaN only in the features that had some in the training rows.
     opaque = claim.opaque or not isinstance(statement.where, Condition | None)
     distinct = f.missing_differs(None if opaque else piece.box)
-    return sorted(may_be_missing(claim, statement, piece) & distinct - unread)
+    return sorted(may_be_missing(claim, statement, piece) & distinct - claim.overridden)
 
 
 def patterns_of(features: list[int]) -> list[list[int]]:
@@ -49,7 +66,7 @@ def filled(points: Array, region: Region) -> Array:
 class Violations:
     """By how much f breaks a claim, at points of a region that may have missing values."""
 
-    def __init__(self, f: Function, claim: Claim, region: Region) -> None:
+    def __init__(self, f: Searched, claim: Claim, region: Region) -> None:
         self.f = f
         self.claim = claim
         self.region = region
@@ -57,13 +74,13 @@ class Violations:
         self.features = sorted({k for own in tried for k in own})
 
     def __call__(self, points: Array) -> Array:
-        """Return the violation, or NOWHERE at a point that lacks what the rule needs; (ℓ,)."""
+        """Return the violation, or NOWHERE where the rule or f lacks what it needs; (ℓ,)."""
         speaks = ~has_nan(points)
         asked = ~speaks & self.claim.speaks(points)
         speaks[asked] = self.region.contains(points[asked])
         values = np.full(len(points), NOWHERE)
         values[speaks] = self.claim.violation(self.f, points[speaks])
-        return values.clip(min=NOWHERE)
+        return np.asarray(np.fmax(values, NOWHERE))
 
     def gradient(self, points: Array) -> Array | None:
         """Return the violation's slopes (ℓ, d), if it is a plain bound and f has them at once."""

@@ -8,7 +8,7 @@ import numpy as np
 from kblp._components.function import Function
 from kblp._rules.statement import Claim, Evaluate, Sense, Statement, combine
 from kblp._rules.text.expression import Expression
-from kblp._util.numerics import Array, or_one
+from kblp._util.numerics import Array, has_nan, or_one
 
 # A row overstates the mixed derivatives by this share. Finitely many directions then suffice, and
 # unlike a fixed margin it still lets f be straight along a feature.
@@ -34,7 +34,9 @@ class Curvature(Claim):
 
     def violation(self, f: Evaluate, points: Array) -> Array:
         """Return how far the lowest eigenvalue is below zero; shape (ℓ,)."""
-        return np.asarray(-np.linalg.eigvalsh(self.matrices(self.entries(f, points)))[:, 0])
+        entries = self.entries(f, points)
+        lowest = np.linalg.eigvalsh(self.matrices(np.nan_to_num(entries)))[:, 0]
+        return np.where(has_nan(entries), np.nan, -lowest)
 
     def entries(self, f: Evaluate, points: Array) -> Array:
         """Return each term's value, with the sign for which it should be convex; (ℓ, terms)."""

@@ -13,7 +13,7 @@ import numpy as np
 from kblp._components.component import Over
 from kblp._components.function import Function
 from kblp._data.arrays import as_named_points
-from kblp._data.features import Feature
+from kblp._data.features import BOOLEANS, Feature
 from kblp._data.mesh import Grid, Mesh, Sobol, mesh_box
 from kblp._rules.text.condition import Condition
 from kblp._rules.text.expression import Expression, Formula
@@ -125,6 +125,11 @@ class Claim:
     def moves(self) -> list[tuple[int, Formula]]:
         """The features that any term replaces, and by what."""
         return [move for term in self.terms for move in term.at]
+
+    @property
+    def overridden(self) -> set[int]:
+        """The features that every term replaces or integrates."""
+        return set.intersection(*(term.overridden for term in self.terms))
 
     @property
     def opaque(self) -> bool:
@@ -271,7 +276,7 @@ def rounded(points: Array, whole: tuple[int, ...]) -> Array:
 
 def is_ordered(feature: Feature) -> bool:
     """Tell whether a feature's values have an order. False comes before True."""
-    return feature.ordered or feature.levels in (None, ("False", "True"))
+    return feature.ordered or feature.levels in (None, BOOLEANS)
 
 
 def derivative_fault(along: Sequence[Feature]) -> str | None:

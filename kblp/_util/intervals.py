@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,9 +35,17 @@ class Interval:
         return np.maximum(-self.low, self.high)
 
     @property
+    def ends(self) -> Array:
+        """The low and the high ends, along a last axis of their own."""
+        return np.stack([self.low, self.high], axis=-1)
+
+    @property
     def empty(self) -> Mask:
         """Where an intersection has left nothing."""
         return self.low > self.high
+
+    def __getitem__(self, index: Any) -> "Interval":
+        return Interval(self.low[index], self.high[index])
 
     def __neg__(self) -> "Interval":
         return Interval(-self.high, -self.low)
@@ -86,6 +94,12 @@ def exactly(value: Operand) -> Interval:
 def choose(mask: Mask, yes: Interval, no: Interval) -> Interval:
     """Take each element from one interval or the other."""
     return Interval(np.where(mask, yes.low, no.low), np.where(mask, yes.high, no.high))
+
+
+def range_where(values: Array, chosen: Mask) -> Interval:
+    """Return the range of the chosen values in each row."""
+    low = values.min(axis=1, where=chosen, initial=np.inf)
+    return Interval(low, values.max(axis=1, where=chosen, initial=-np.inf))
 
 
 def _outward(low: Array, high: Array, ulps: int = 1) -> Interval:

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import rbf_kernel
 
-from kblp._components.bumps import BumpBasis, Bumps, Coordinates
+from kblp._components.bumps.bumps import Bumps, Coordinates
+from kblp._components.bumps.sum import BumpBasis
 from kblp._components.spline.axis import Axis, sites
 from kblp._util.numerics import differences
 

@@ -6,10 +6,15 @@ from scipy.optimize import linprog
 
 from kblp._enforce.bounds import Bounder
 from kblp._enforce.proof import bound_at_a_glance, can_prove, prove
+from kblp._prediction.prediction import Prediction
 from kblp._rules.callables import Knowledge
 from kblp._util.errors import InputError
 from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial
 from tests.builders import assert_bounds_hold, claim_in_cube, kernel_basis
+
+
+def can_be_proved(f, claim, region):
+    return can_prove(Prediction(f), claim, region)
 
 
 def function(kernel, centers, alpha, affine=(0.0,), standardize=False):
@@ -46,7 +51,7 @@ def test_no_point_beats_its_box_for_any_kernel(kernel, d):
     f = random_function(kernel, d, standardize=d != 2, size=size)
     for text in CLAIMS[:3] if d == 7 else CLAIMS:
         smooth_enough = not isinstance(kernel, Laplacian) or text in WITHOUT_SLOPES
-        assert can_prove(f, *claim_in_cube(text, d)) == smooth_enough
+        assert can_be_proved(f, *claim_in_cube(text, d)) == smooth_enough
         if smooth_enough:
             assert_bounds_hold(f, text, d)
 
@@ -150,11 +155,13 @@ def test_a_target_that_is_undefined_in_the_region_is_an_error():
 
 def test_callables_are_out_of_reach():
     f = random_function(Gaussian(1.0), 1)
-    assert can_prove(f, *claim_in_cube(Knowledge(lower=0, derivative=0), 1))
-    assert not can_prove(f, *claim_in_cube(Knowledge(lower=lambda X: X[:, 0]), 1))
-    assert not can_prove(f, *claim_in_cube(Knowledge(lower=0, where=lambda X: X[:, 0]), 1))
-    assert not can_prove(random_function(lambda X, Y: X @ Y.T, 1), *claim_in_cube("f >= 0", 1))
-    assert not can_prove(random_function(Laplacian(1.0), 1), *claim_in_cube("increasing(x1)", 1))
+    assert can_be_proved(f, *claim_in_cube(Knowledge(lower=0, derivative=0), 1))
+    assert not can_be_proved(f, *claim_in_cube(Knowledge(lower=lambda X: X[:, 0]), 1))
+    assert not can_be_proved(f, *claim_in_cube(Knowledge(lower=0, where=lambda X: X[:, 0]), 1))
+    assert not can_be_proved(random_function(lambda X, Y: X @ Y.T, 1), *claim_in_cube("f >= 0", 1))
+    assert not can_be_proved(
+        random_function(Laplacian(1.0), 1), *claim_in_cube("increasing(x1)", 1)
+    )
 
 
 def test_a_proof_that_rounding_rules_out_ends_early(monkeypatch):

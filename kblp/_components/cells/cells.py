@@ -10,7 +10,8 @@ from scipy import sparse
 
 from kblp._components.elimination import Scope
 from kblp._util.formula import Value
-from kblp._util.numerics import Array, Indices
+from kblp._util.intervals import Interval, range_where
+from kblp._util.numerics import Array, Indices, Mask
 from kblp._util.saved import Count, require, shaped
 
 _EXACT = 2**53  # a cell's number is a float in files and exports, which is exact below this
@@ -36,6 +37,14 @@ class Cut:
         """Return the range of each point; shape (m,)."""
         x = points[:, self.feature]
         return np.where(np.isnan(x), self.size - 1, self.edges.searchsorted(x, "right"))
+
+    def reached(self, boxes: Interval) -> Mask:
+        """Tell which ranges each box meets, with NaN as in `Component.range_on`; (ℓ, size)."""
+        low = boxes.low[:, self.feature, None]
+        high = boxes.high[:, self.feature, None]
+        starts = np.append(-np.inf, self.edges)
+        ends = np.append(self.edges, np.inf)
+        return np.hstack([(high >= starts) & ~(low >= ends), np.isnan(low)])
 
     def formula(self, x: Sequence[Any]) -> Value:
         """Write `ranges` down for an export."""
@@ -70,6 +79,15 @@ class Cells:
     def look_up(self, table: Array, points: Array, otherwise: float = 0.0) -> Array:
         """Return the entry of each point's cell in a table that has one for each of `numbers`."""
         return np.append(table, otherwise)[self.places(points)]
+
+    def range_on(self, table: Array, boxes: Interval) -> Interval:
+        """Bound `look_up` on some boxes (ℓ, d)."""
+        reached = [cut.reached(boxes) for cut in self.cuts]
+        ranges = np.unravel_index(self.numbers.astype(np.intp), [cut.size for cut in self.cuts])
+        listed = np.all([own[:, k] for own, k in zip(reached, ranges, strict=True)], axis=0)
+        unlisted = listed.sum(axis=1) < math.prod(own.sum(axis=1) for own in reached)
+        met = np.column_stack([listed, unlisted])
+        return range_where(np.broadcast_to(np.append(table, 0.0), met.shape), met)
 
     def formula(self, table: Array, x: Sequence[Value]) -> Value:
         """Write `look_up` down for an export."""

@@ -1,6 +1,6 @@
 """The component that sums cell effects, and the few columns through which a program sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +8,14 @@ import numpy as np
 from kblp._components.cells.cells import Cells
 from kblp._components.component import Component, Over, Part
 from kblp._components.elimination import Scope
+from kblp._components.enclosure import Enclosure, Mixture, Places
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
+from kblp._util.intervals import Interval, exactly
 from kblp._util.numerics import Array, Axes
 from kblp._util.saved import Number, Positive, require, shaped
+from kblp._util.taylor import Taylor, hull
 from kblp._util.wording import counted
 
 
@@ -52,6 +55,7 @@ class CellEffects(Component):
     kind = "cells"
     piecewise = True
     takes_missing = True
+    flexible = True
 
     def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the sum, or a derivative; shape (len(points),)."""
@@ -87,6 +91,25 @@ class CellEffects(Component):
         """Return the sum of each term's largest effect."""
         return sum(float(np.abs(term.effects).max(initial=0)) for term in self.tables)
 
+    def range_on(self, boxes: Interval) -> Interval:
+        """Add up each term's range over the cells that a box meets."""
+        ranges = (term.cells.range_on(term.effects, boxes) for term in self.tables)
+        return sum(ranges, start=exactly(np.zeros(len(boxes.low))))
+
+    def enclosure(self, order: int, over: Over = ()) -> Enclosure | None:
+        """Enclose the sum by its range."""
+        return None if over else _CellEnclosure(self)
+
+    def steps(self, feature: int) -> Array:
+        """Return the edges of a feature's cuts."""
+        cuts = (cut for term in self.tables for cut in term.cells.cuts if cut.feature == feature)
+        return np.concatenate([np.zeros(0), *(cut.edges for cut in cuts)])
+
+    def keeping(self, wanted: Callable[[frozenset[int]], bool]) -> "CellEffects | None":
+        """Return the terms whose features are wanted."""
+        kept = [term for term in self.tables if wanted(frozenset(term.cells.scope))]
+        return CellEffects(kept) if kept else None
+
     def missing_differs(self, box: Array | None) -> set[int]:
         """Return its features, in a box: a missing value lies in cells of its own."""
         return set() if box is None else set(self.features)
@@ -99,6 +122,28 @@ class CellEffects(Component):
         """Refuse terms that were read from a file, if they do not suit these features."""
         for term in self.tables:
             term.validate(features)
+
+
+@dataclass(frozen=True, eq=False)
+class _CellEnclosure:
+    effects: CellEffects
+
+    def cost(self, size: int) -> int:
+        return self.effects.size
+
+    def model(self, mixture: Mixture, places: Places) -> Taylor:
+        like = places.models[0]
+        weight = sum(weight for weight, along in mixture if not along)
+        if not weight:
+            return like.enclosing(0.0)
+        boxes = hull(places.models)
+        looseness = np.zeros_like(like.error)
+        for k in self.effects.features:
+            crossed = np.diff(
+                np.sort(self.effects.steps(k)).searchsorted(boxes[:, k].ends, "right")
+            )
+            looseness += crossed * (places.models[k].gradient != 0)
+        return like.enclosing(self.effects.range_on(boxes) * weight, looseness)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from kblp._components.component import Component, Estimate, Over, Part, volume
+from kblp._components.enclosure import Enclosure, SeriesEnclosure
 from kblp._components.grid import GridPoints
 from kblp._components.kernel.estimates import by_series, in_single_precision
 from kblp._components.kernel.files import kernel_entry, kernel_from
@@ -333,8 +334,12 @@ class KernelSum(Component):
             values = np.exp(-sum((a - b) * (a - b) * mu[k] for k, (a, b) in enumerate(pairs)))
         return cast(Value, values * self.alpha).total()
 
-    def expansion(self, order: int, over: Over = ()) -> Expansion | None:
-        """Return the series of a built-in kernel that has derivatives of this order."""
+    def enclosure(self, order: int, over: Over = ()) -> Enclosure | None:
+        """Enclose a built-in kernel that has derivatives of this order."""
+        expansion = self._expansion(order, over)
+        return None if expansion is None else SeriesEnclosure(expansion)
+
+    def _expansion(self, order: int, over: Over = ()) -> Expansion | None:
         basis = self.basis
         kind = type(basis.kernel)
         if order > _SMOOTHNESS.get(kind, -1) or (over and kind is Laplacian):
@@ -346,7 +351,7 @@ class KernelSum(Component):
 
     def largest_value(self, box: Array) -> float:
         """Return the sum's norm: where k(x, x) = 1, |K(x, ·)·α| is at most √(αᵀKα)."""
-        series = self.expansion(0)
+        series = self._expansion(0)
         radial = type(self.basis.kernel) in (Gaussian, Laplacian)
         return series.norm if radial and isinstance(series, KernelSeries) else math.inf
 

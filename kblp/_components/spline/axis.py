@@ -65,6 +65,12 @@ class Axis:
         # Each B-spline stands for its share of the rows, at about its peak.
         return float(np.interp(shares.sum() / 2, shares.cumsum() - shares / 2, sites(self.knots)))
 
+    @property
+    def corners(self) -> Array:
+        """The first knot, and the float after the last: a number's slope jumps there."""
+        ends = np.array([self.knots[0], np.nextafter(self.knots[-1], np.inf)])
+        return ends if self.degree == 2 and len(self.knots) > 1 else ends[:0]
+
     def validate(self, feature: Feature) -> None:
         """Refuse an axis that was read from a file, if it does not suit its feature."""
         knots = shaped(self.knots, "an axis's knots", -1)
@@ -101,15 +107,18 @@ class Axis:
         return values
 
     @lru_cache  # noqa: B019  (every round of a fit asks again; few small axes are kept alive)
-    def controls(self, low: float, high: float, order: int) -> tuple[Array, Array]:
+    def controls(
+        self, low: float, high: float, order: int, splits: tuple[float, ...] = ()
+    ) -> tuple[Array, Array]:
         """Return rows (k, size) of which `values(x, order)` is an average, for x in [low, high].
 
         A spline there lies between the least and the largest of rows·coefficients, its control
-        values. The second result is where each row has most say; shape (k,).
+        values. The second result is where each row has most say; shape (k,). `splits` are
+        further knots, and an x of NaN is missing.
         """
-        edges = self._edges(low, high)
+        edges = self._edges(low, high, splits)
         middles = midpoints(edges)
-        if low == high:
+        if len(edges) == 1:
             return self.values(edges, order), edges
         if order >= self.degree:  # constant on each piece
             return self.values(middles, order), middles
@@ -141,8 +150,9 @@ class Axis:
         """Return the integral of each function; shape (size,)."""
         return np.repeat(np.diff(self._edges(low, high)) / 3, 3) @ self.cells(low, high, 0)[0]
 
-    def _edges(self, low: float, high: float) -> Array:
-        return np.unique([low, *self.knots[(low < self.knots) & (self.knots < high)], high])
+    def _edges(self, low: float, high: float, splits: tuple[float, ...] = ()) -> Array:
+        knots = np.append(self.knots, splits)
+        return np.unique([low, *knots[(low < knots) & (knots < high)], high])
 
     def series(self, middle: Array, radius: Array, order: int) -> tuple[Array, Array]:
         """Expand `values(middle + radius·u, order)` in u, for −1 ≤ u ≤ 1.
@@ -152,14 +162,11 @@ class Axis:
         """
         powers = np.column_stack([radius**0, radius, radius**2 / 2])
         series = np.stack([self.values(middle, order + k) for k in range(3)], axis=1)
-        past = radius[:, None] - np.abs(middle[:, None] - self.knots)
-        # A box that ends on the last knot but for rounding does not reach the flat part.
-        past[:, [0, -1]] -= 8 * EPS * np.abs(self.knots).max()
-        weights = [
-            np.where(past >= 0, np.abs(past) ** (k - order), 0.0) if k >= order else 0 * past
-            for k in (1, 2)
-        ]
-        return series * powers[..., None], np.hstack(weights)
+        past = np.fmax(radius[:, None] - np.abs(middle[:, None] - self.knots), 0.0)
+        # A box that ends on a knot but for rounding does not reach the jump there.
+        reached = past > 8 * EPS * (np.abs(self.knots) + radius[:, None])
+        by_power = {-1: 0 * past, 0: 1.0 * reached, 1: past, 2: past**2}
+        return series * powers[..., None], np.hstack([by_power[k - order] for k in (1, 2)])
 
     @cached_property
     def jumps(self) -> Array:

@@ -23,7 +23,8 @@ class SplineSeries:
 
     axes: Sequence[Axis]
     tables: Mapping[Scope, Array]
-    over: Over
+    over: Over = ()
+    constant: float = 0.0
 
     @cached_property
     def rates(self) -> Array:
@@ -38,16 +39,20 @@ class SplineSeries:
 
     def cost(self, size: int) -> int:
         """Return the work for one box, in passes over a number."""
-        return sum(table.size + 2000 for table in self.tables.values()) + 4000 * len(self.axes)
+        return sum(table.size + 2000 for table in self.tables.values()) + 4000 * len(self._used)
 
     def series(self, along: Axes, middle: Array, radius: Array, free: Indices) -> Series:
         """Expand the derivative `along` some features."""
         powers = exponents(len(free), 2)
         column = {tuple(np.repeat(free, row).tolist()): k for k, row in enumerate(powers)}
         coefficients = np.zeros((len(middle), len(powers)))
-        remainder = np.zeros(len(middle))
-        expanded = (self._along(j, middle, radius, along.count(j)) for j in range(len(self.axes)))
-        local, past, bound = zip(*expanded, strict=True)
+        coefficients[:, 0] = 0.0 if along else self.constant * volume(self.over)
+        remainder = rounding_of(1.0, 27 * len(self.tables)) * np.abs(coefficients[:, 0])
+        local = {}
+        past = {}
+        bound = {}
+        for j in self._used:
+            local[j], past[j], bound[j] = self._along(j, middle, radius, along.count(j))
         for scope, table in self.tables.items():
             if not set(along) <= set(scope):
                 continue
@@ -77,6 +82,10 @@ class SplineSeries:
             series[:] = past[:] = 0.0
             series[:, 0] = axis.integrals(low, high)
         return series, past, np.abs(series).sum(axis=(1, 2)) + past @ np.abs(axis.jumps).sum(axis=1)
+
+    @cached_property
+    def _used(self) -> set[int]:
+        return set().union(*self.tables)
 
     @cached_property
     def _largest_jumps(self) -> dict[Scope, list[Array]]:

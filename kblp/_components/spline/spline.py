@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,8 @@ import numpy as np
 from kblp._components.component import Component, Over
 from kblp._components.control_net import ControlNet, rounding_of
 from kblp._components.elimination import Scope
+from kblp._components.enclosure import Enclosure, SeriesEnclosure
 from kblp._components.operators import AxisOperator, TensorOperator
-from kblp._components.plane import Plane, PlaneBasis
-from kblp._components.series import Expansion, SumExpansion
 from kblp._components.spline.axis import Axis, transformed
 from kblp._components.spline.formula import spline_formula
 from kblp._components.spline.series import SplineSeries
@@ -130,13 +129,21 @@ class Spline(Component):
             return {j for j, axis in enumerate(self.axes) if axis.has_missing}
         return {j for scope in self.scopes for j in scope if self.axes[j].missing_differs(*box[j])}
 
-    def without(self, missing: Sequence[int]) -> "Spline":
-        """Return the spline as it is where some features are missing."""
-        return reduce(partial(Spline._held, place=math.nan), missing, self)
+    def corners(self, feature: int) -> Array:
+        """Return where it becomes flat along a feature."""
+        used = any(feature in scope for scope in self.scopes)
+        return self.axes[feature].corners if used else np.zeros(0)
+
+    def keeping(self, wanted: Callable[[frozenset[int]], bool]) -> "Spline":
+        """Return the constant, and the terms whose features are wanted."""
+        kept = {scope: table for scope, table in self.tables.items() if wanted(frozenset(scope))}
+        return replace(Spline.of(self.axes, kept), constant=self.constant)
 
     def output(self, position: int) -> "Spline":
         """Return the spline of one output."""
-        return replace(self._held(len(self.axes) - 1, position), axes=self.axes[:-1])
+        *others, last = self.axes
+        row = last.values(np.array([1.0 * position]))[0]
+        return replace(self._contracted(len(others), row, 1.0), axes=others)
 
     def control_net(self, operator: TensorOperator) -> ControlNet:
         """Return the control values of an operator's result."""
@@ -155,12 +162,9 @@ class Spline(Component):
             tables, controls, places, of_one, gains, noise, self.constant * of_one.prod()
         )
 
-    def expansion(self, order: int, over: Over = ()) -> Expansion:
-        """Return the series that bound the spline's derivatives."""
-        constant = Plane(PlaneBasis(), self.constant, np.zeros(0))
-        return SumExpansion(
-            [SplineSeries(self.axes, self.tables, over), constant.expansion(0, over)]
-        )
+    def enclosure(self, order: int, over: Over = ()) -> Enclosure:
+        """Enclose the spline by its series."""
+        return SeriesEnclosure(SplineSeries(self.axes, self.tables, over, self.constant))
 
     def formula(self, x: Sequence[Value]) -> Value | float:
         """Write the sum down."""
@@ -172,9 +176,6 @@ class Spline(Component):
         require(len(set(self.scopes)) == len(self.coefficients), "each term needs its own table")
         for scope, flat in zip(self.scopes, self.coefficients, strict=False):
             shaped(flat, "a term's coefficients", math.prod(self.axes[j].size for j in scope))
-
-    def _held(self, feature: int, place: float) -> "Spline":
-        return self._contracted(feature, self.axes[feature].values(np.array([1.0 * place]))[0], 1.0)
 
     def _contracted(self, feature: int, row: Array, of_one: float) -> "Spline":
         """Apply a functional along a feature, given its value at each B-spline and at 1."""
@@ -213,7 +214,10 @@ def _control_rows(axis: Axis, operator: TensorOperator, j: int) -> tuple[Array, 
     if first.is_functional:
         rows = np.sum([each.factor * _functional(axis, each) for each in operator.factors[j]], 0)
         return rows, np.array([low]), np.abs(rows).sum(axis=1)
-    rows, places = (axis.cells if first.by_cell else axis.controls)(low, high, first.order)
+    if first.by_cell:
+        rows, places = axis.cells(low, high, first.order)
+    else:
+        rows, places = axis.controls(low, high, first.order, operator.splits.get(j, ()))
     if j in operator.may_be_missing and axis.missing_differs(low, high):
         rows = np.vstack([rows, axis.values(np.array([math.nan]))])
         places = np.append(places, low)

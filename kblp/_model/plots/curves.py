@@ -52,9 +52,9 @@ def _draw_fit(panel: marks.Panel) -> None:
     points = scene.points([panel.feature], x)
     if fit.outputs.several:
         colors = colormaps["viridis"](np.linspace(0.08, 0.77, len(fit.outputs)))
-        outputs = list(zip(fit.functions, fit.outputs.names, colors, strict=True))
-        for f, name, color in reversed(outputs):  # so that the legend has the highest on top
-            panel.curve(x, fit.drawn(f, points), name, color, 2 if f is scene.function else 1.3)
+        outputs = list(zip(fit.predictions, fit.outputs.names, colors, strict=True))
+        for each, name, color in reversed(outputs):  # so that the legend has the highest on top
+            panel.curve(x, each(points), name, color, 2 if each is fit.main_prediction else 1.3)
         return
     panel.curve(x, scene.predict(points), label)
     if fit.assessment().uncertainty:

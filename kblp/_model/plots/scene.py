@@ -124,7 +124,7 @@ class Scene:
 
     def predict(self, points: Array) -> Array:
         """Return `function` on the scale of y."""
-        return self.fit.drawn(self.function, points)
+        return self.fit.main_prediction(points)
 
     def slice_label(self) -> str:
         """Say where the features that are not drawn stand."""

@@ -11,7 +11,10 @@ import numpy as np
 
 from kblp._rules.statement import Statement
 from kblp._rules.text.condition import Comparison, Condition
-from kblp._util.numerics import Array
+from kblp._util.intervals import Interval
+from kblp._util.numerics import Array, Mask
+
+_TINY = 1e-300  # stands for the next float after 0, since intervals ignore underflow
 
 
 def strict_comparisons(statement: Statement) -> list[Comparison]:
@@ -25,12 +28,28 @@ def past_rows(statement: Statement, X: Array) -> Statement:
     return with_edges(statement, [_next_edge(c, X) for c in strict_comparisons(statement)])
 
 
+def with_open_edges(statement: Statement) -> Statement:
+    """Return the statement without the points on its strict edges, and with all the others."""
+    return with_edges(statement, list(map(_first_inside, strict_comparisons(statement))))
+
+
+def may_be_in_gap(statement: Statement, boxes: Interval) -> Mask:
+    """Tell which boxes (ℓ, d) may hold a point between a strict edge and where it was moved to."""
+    found = np.zeros(len(boxes.low), dtype=bool)
+    if statement.written and isinstance(statement.where, Condition):
+        pairs = zip(statement.written.comparisons(), statement.where.comparisons(), strict=True)
+        for written, imposed in pairs:
+            if written != imposed:
+                found |= (written.g.enclose(boxes).low < 0) & (imposed.g.enclose(boxes).high > 0)
+    return found
+
+
 def with_edges(statement: Statement, edges: Sequence[float | None]) -> Statement:
     """Return the statement with its strict edges at these places."""
     if not isinstance(statement.where, Condition) or all(edge is None for edge in edges):
         return statement
     remaining = iter(edges)
-    where = statement.where.mapped(lambda c: _moved(c, next(remaining)) if c.strict else c)
+    where = statement.where.mapped(lambda c: moved(c, next(remaining)) if c.strict else c)
     return replace(statement, where=where, written=statement.where, edges=tuple(edges))
 
 
@@ -48,7 +67,15 @@ def _next_edge(comparison: Comparison, X: Array) -> float | None:
     return float(X[inside[values[inside].argmax()], axis]) if len(inside) else edge - slope * step
 
 
-def _moved(comparison: Comparison, edge: float | None) -> Comparison:
+def _first_inside(comparison: Comparison) -> float:
+    if comparison.limit is None:
+        return -_TINY
+    _, edge, slope = comparison.limit
+    return float(np.nextafter(edge, -slope * np.inf)) if edge else -slope * _TINY
+
+
+def moved(comparison: Comparison, edge: float | None) -> Comparison:
+    """Give a limit another number, or make any other comparison say g ≤ edge."""
     if edge is None:
         return comparison
     g = comparison.g.then("-", edge)

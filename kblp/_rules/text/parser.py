@@ -12,7 +12,7 @@ from kblp._rules.statement import MIRRORED, Claim, Sense, Term, is_ordered
 from kblp._rules.text.condition import Comparison, Condition, all_of, any_of
 from kblp._rules.text.expression import RuleText, Span, build
 from kblp._rules.text.formulas import SHAPES, FormulaReader, Sum, folded
-from kblp._rules.text.syntax import parse_sides
+from kblp._rules.text.syntax import parse_alone, parse_sides
 
 _COMPARISONS: dict[type, tuple[Sense, Callable[[float, float], bool]]] = {
     ast.Lt: ("<=", operator.lt),
@@ -37,6 +37,12 @@ def parse(
     names = list(source.feature_names or ())
     where = _ConditionReader(left, source, names, sizes).condition(left.root) if left else None
     return where, tuple(_ClaimReader(right, source, names).claims(right.root))
+
+
+def parse_condition(source: RuleText) -> Condition:
+    """Return a condition that has no claim after it."""
+    tree = parse_alone(source)
+    return _ConditionReader(tree, source, source.feature_names or [], 0.0).condition(tree.root)
 
 
 @dataclass(frozen=True)

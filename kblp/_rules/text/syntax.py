@@ -84,6 +84,24 @@ class Tree:
 
 def parse_sides(source: RuleText) -> tuple[Tree | None, Tree]:
     """Return the condition, if there is one, and the claims."""
+    tokens = _checked_tokens(source)
+    arrows = [k for k, token in enumerate(tokens) if token.operator == "=>"]
+    if not arrows:
+        return None, Tree(tokens, source)
+    if len(arrows) > 1:
+        raise source.error(tokens[arrows[1]].span, "a rule has one '=>'; join conditions by 'and'")
+    return Tree(tokens[: arrows[0]], source), Tree(tokens[arrows[0] + 1 :], source)
+
+
+def parse_alone(source: RuleText) -> Tree:
+    """Return a condition that stands by itself."""
+    tokens = _checked_tokens(source)
+    for arrow in (token for token in tokens if token.operator == "=>"):
+        raise source.error(arrow.span, "only a condition is needed here, with no '=>' and no claim")
+    return Tree(tokens, source)
+
+
+def _checked_tokens(source: RuleText) -> list[Token]:
     if len(source.text) > MAX_LENGTH:
         raise InputError(
             f"the rule has {len(source.text):,} characters; the limit is {MAX_LENGTH:,}"
@@ -94,12 +112,7 @@ def parse_sides(source: RuleText) -> tuple[Tree | None, Tree]:
     _check_dates(tokens, source)
     _check_brackets(tokens, source)
     _check_neighbours(tokens, source)
-    arrows = [k for k, token in enumerate(tokens) if token.operator == "=>"]
-    if not arrows:
-        return None, Tree(tokens, source)
-    if len(arrows) > 1:
-        raise source.error(tokens[arrows[1]].span, "a rule has one '=>'; join conditions by 'and'")
-    return Tree(tokens[: arrows[0]], source), Tree(tokens[arrows[0] + 1 :], source)
+    return tokens
 
 
 def tokenize(source: RuleText) -> list[Token]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kblp._components.basis import Basis
-from kblp._components.bumps import BumpBasis
+from kblp._components.bumps.sum import BumpBasis
 from kblp._components.component import Part
 from kblp._components.elimination import Scope
 from kblp._components.function import Function

@@ -6,9 +6,11 @@ would give if the rule were true with nothing to spare, wherever that is not pla
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from kblp._data.features import decode_point
 from kblp._data.rows import Rows
 from kblp._program.knowledge import statement_blocks
 from kblp._rules.regions.region import Region
@@ -41,12 +43,15 @@ class RuleCheck:
     at
         Where they contradict it most, or come nearest to that; shape (d,). A category is given
         as its level's position.
+    point
+        `at`, as a dict from each feature's name to its value or its level's label.
     """
 
     name: str
     binds: bool
     p_value: float
     at: Array
+    point: dict[str, Any]
 
 
 def check_rules(record: Record) -> list[RuleCheck]:
@@ -59,9 +64,9 @@ def check_rules(record: Record) -> list[RuleCheck]:
             p_value, worst = _tested(rows @ record.root, violations, record.residual_freedom)
             cut = len(uncut.claims) < len(rule.claims) and violations.max() > 0
             binds = bool(report.shadow_price != 0 or cut)
-            checks.append(
-                RuleCheck(rule.name, binds, p_value, record.fit.outputs.own_features(places[worst]))
-            )
+            at = record.fit.outputs.own_features(places[worst])
+            point = decode_point(at, record.fit.features)
+            checks.append(RuleCheck(rule.name, binds, p_value, at, point))
     return checks
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from kblp._components.bumps import BumpBasis
+from kblp._components.bumps.sum import BumpBasis
 from kblp._components.elimination import Picks, Scope
 from kblp._tuning.gam.modes import Modes
 from kblp._util.numerics import Array, spans

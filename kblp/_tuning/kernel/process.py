@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from kblp._components.bumps import gaussian
+from kblp._components.bumps.bumps import gaussian
 from kblp._data.canonical import merged, size_of_y, standardized, tame
 from kblp._data.rows import Rows, moments_of
 from kblp._tuning.process import likelihood_of, scale_slopes

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kblp._components.bumps import Coordinates
+from kblp._components.bumps.bumps import Coordinates
 from kblp._components.spline.axis import Axis, sites
 from kblp._tuning.gam.knots import positions
 from kblp._tuning.gam.layouts import Layout, Levels, Numbers

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from kblp._components.bumps import gaussian
+from kblp._components.bumps.bumps import gaussian
 from kblp._tuning.process import likelihood_of, scale_slopes
 from kblp._util.numerics import Array, Indices
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from kblp._components.bumps import JITTER, BumpBasis, Bumps, Coordinates, gaussian
+from kblp._components.bumps.bumps import Bumps, Coordinates, gaussian
+from kblp._components.bumps.sum import JITTER, BumpBasis
 from kblp._data.canonical import DIGITS
 from kblp._fitting.microaggregation import GROUP, centers_among
 from kblp._tuning.gam.bumps.coordinates import coordinates_of

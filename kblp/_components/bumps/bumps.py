@@ -8,24 +8,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kblp._components.component import Component, Over, Part
+from kblp._components.component import Over
 from kblp._components.spline.axis import Axis
 from kblp._components.spline.formula import spline_formula
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
-from kblp._util.normal_equations import NormalEquations
-from kblp._util.numerics import EPS, Array, Axes, spans
-from kblp._util.saved import Count, Positive, require, shaped
-from kblp._util.threads import each_chunk
-from kblp._util.wording import counted
+from kblp._util.numerics import Array, Axes, spans
+from kblp._util.saved import Count, require, shaped
 
-JITTER = 1e-11  # on the centres' Gram matrix: a hundred times its rounding, so that it factorises
 _MAX_CENTERS = 5000  # in a file: an interval holds a square matrix of this size
 
 
@@ -108,105 +103,3 @@ class Bumps:
         width = sum(own.curves.shape[1] for own in self.coordinates)
         count = len(shaped(self.centers, "a kernel's centers", -1, width))
         require(0 < count <= _MAX_CENTERS, f"a kernel must have 1 to {_MAX_CENTERS} centers")
-
-
-@dataclass(frozen=True, eq=False)
-class BumpSum(Component):
-    """The bumps, each times its entry of `alpha`."""
-
-    bumps: Bumps
-    alpha: Array
-
-    kind = "bumps"
-    piecewise = True
-    takes_missing = True
-
-    def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
-        """Evaluate the sum, or a derivative; shape (len(points),)."""
-        values = np.zeros(len(points))
-
-        def fill(rows: slice) -> None:
-            values[rows] = np.einsum("ij,j->i", self.bumps(points[rows], axes, over), self.alpha)
-
-        if self.bumps.depend_on(axes):
-            each_chunk(fill, len(points), self.size // 8)
-        return values
-
-    @property
-    def features(self) -> frozenset[int]:
-        """Those that have coordinates."""
-        return frozenset(self.bumps.features)
-
-    @property
-    def size(self) -> int:
-        """The number of bumps."""
-        return len(self.alpha)
-
-    @property
-    def title(self) -> str:
-        """What users call it."""
-        return "kernel"
-
-    @property
-    def summary(self) -> str:
-        """How many features it has."""
-        return f"a kernel of {counted(len(self.features), 'feature')}"
-
-    def largest_value(self, box: Array) -> float:
-        """Return the sum's norm in the kernel's space, which bounds it by Cauchy and Schwarz."""
-        gram = gaussian(self.bumps.centers, self.bumps.centers)
-        rounding = self.size * EPS * np.abs(self.alpha).sum() ** 2
-        return math.sqrt(self.alpha @ gram @ self.alpha + rounding)
-
-    def missing_differs(self, box: Array | None) -> set[int]:
-        """Return its features, in a box: its value at their average is no average of its values."""
-        return set() if box is None else set(self.features)
-
-    def formula(self, x: Sequence[Value]) -> Value:
-        """Write the sum down."""
-        distances: Any = 0.0
-        z = [each for own in self.bumps.coordinates for each in own.formulas(x)]
-        for own, centers in zip(z, self.bumps.centers.T, strict=True):
-            offsets = own - centers
-            distances = distances + offsets * offsets
-        return cast(Value, self.alpha * np.exp(-distances)).total()
-
-    def validate(self, features: Sequence[Feature]) -> None:
-        """Refuse a sum that was read from a file, if it does not suit these features."""
-        self.bumps.validate(features)
-        shaped(self.alpha, "a kernel's alpha", len(self.bumps.centers))
-
-
-@dataclass(frozen=True, eq=False)
-class BumpBasis(Part):
-    """Nyström's features of a Gaussian process with the standard deviation `height`.
-
-    They are the bumps, recombined so that the process's penalty is ‖w‖²/2.
-    """
-
-    bumps: Bumps
-    height: Positive
-
-    kind = "bump basis"
-
-    @property
-    def size(self) -> int:
-        """The number of bumps."""
-        return len(self.bumps.centers)
-
-    @cached_property
-    def _gram(self) -> NormalEquations:
-        return NormalEquations(gaussian(self.bumps.centers, self.bumps.centers), JITTER)
-
-    def columns(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
-        """Evaluate the columns; shape (len(points), size)."""
-        values = self.bumps(points, axes, over)
-        return self.height * self._gram.whiten(values.T).T if values.any() else values
-
-    def component(self, w: Array) -> BumpSum:
-        """Return the sum of the columns, each times its entry of w."""
-        return BumpSum(self.bumps, self.height * self._gram.unwhiten(w))
-
-    def validate(self, features: Sequence[Feature]) -> None:
-        """Refuse a basis that was read from a file, if it does not suit these features."""
-        self.bumps.validate(features)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kblp._rules.text.expression import Expression, Formula, Instruction
 from kblp._util import intervals
 from kblp._util.intervals import EVERYTHING, Interval, exactly
 from kblp._util.numerics import EPS, Array, Mask
@@ -98,6 +97,10 @@ class Taylor:
         zeros = np.zeros_like(self.gradient), np.zeros_like(self.quadratic)
         return Taylor(middle, *zeros, error, Interval(low, high))
 
+    def or_within(self, span: Interval, mask: Mask) -> "Taylor":
+        """Allow F to take any value of `span` instead, at some points of the marked boxes."""
+        return choose(mask, self.enclosing(self.span | span, self.variation), self)
+
     def tightened(self, span: Interval = EVERYTHING, looseness: Array | None = None) -> "Taylor":
         """Narrow the range, and keep only the range where the quadratic says less."""
         reach = self.variation.sum(axis=1) + self.rounding
@@ -131,6 +134,24 @@ class Taylor:
         return np.fmin(bound, self.span.high), u
 
 
+def coordinates(boxes: Interval) -> list[Taylor]:
+    """Return the model of each coordinate of some boxes (ℓ, k)."""
+    middle = boxes.low / 2 + boxes.high / 2
+    radius = np.maximum(boxes.high - middle, middle - boxes.low) * (1 + 2 * EPS)
+    flat = np.zeros((*middle.shape, middle.shape[1]))
+    exact = np.zeros(middle.shape)
+    return [
+        Taylor(middle[:, k], radius * unit, flat, exact, boxes[:, k])
+        for k, unit in enumerate(np.eye(middle.shape[1]))
+    ]
+
+
+def hull(models: Sequence[Taylor]) -> Interval:
+    """Return the ranges of several functions side by side; shape (ℓ, len(models))."""
+    low, high = zip(*((model.span.low, model.span.high) for model in models), strict=True)
+    return Interval(np.column_stack(low), np.column_stack(high))
+
+
 def choose(mask: Mask, yes: Taylor, no: Taylor) -> Taylor:
     """Take each box's model from one or the other."""
     return Taylor(
@@ -154,56 +175,19 @@ def shared(amount: Array, looseness: Array) -> Array:
     return np.asarray(parts * (1 + (looseness.shape[1] + 4) * EPS))
 
 
-def expand(field: Formula, features: Sequence[Taylor]) -> Taylor:
-    """Return the model of an expression, given those of the features."""
-    if not isinstance(field, Expression):
-        return features[0].enclosing(field)
-
-    def apply(instruction: Instruction, operands: list[Taylor]) -> Taylor:
-        if instruction.kind == "number":
-            return features[0].enclosing(instruction.value)
-        if instruction.kind == "feature":
-            return features[int(instruction.value)]
-        return _operate(instruction, operands).tightened()
-
-    return field.fold(apply)
-
-
-def _operate(instruction: Instruction, operands: list[Taylor]) -> Taylor:
-    a = operands[0]
-    b = operands[-1]
-    match instruction.kind:
-        case "+":
-            return a + b
-        case "-":
-            return a - b
-        case "*":
-            return a * b
-        case "/":
-            return a * _compose("power", b, -1.0)
-        case "negate":
-            return -a
-        case "max":
-            return _larger(a, b)
-        case "min":
-            return -_larger(-a, -b)
-        case "abs":
-            return _larger(a, -a).tightened(abs(a.span))
-        case "^":
-            smooth = _compose("exp", (b * _compose("log", a)).tightened())
-            return choose(a.span.low >= 0, smooth, a.enclosing(EVERYTHING, a.variation))
-        case "sqrt":
-            return _compose("power", a, 0.5)
-    return _compose(instruction.kind, a, instruction.value)
-
-
-def _larger(a: Taylor, b: Taylor) -> Taylor:
+def larger(a: Taylor, b: Taylor) -> Taylor:
+    """Return the model of the larger of two functions."""
     lead = (a - b).tightened()
     kink = a.enclosing(intervals.maximum(a.span, b.span), a.variation + b.variation)
     return choose(lead.span.low >= 0, a, choose(lead.span.high <= 0, b, kink))
 
 
-def _compose(kind: str, inner: Taylor, exponent: float = 0.0) -> Taylor:
+def smaller(a: Taylor, b: Taylor) -> Taylor:
+    """Return the model of the smaller of two functions."""
+    return -larger(-a, -b)
+
+
+def compose(kind: str, inner: Taylor, exponent: float = 0.0) -> Taylor:
     """Apply a smooth function, by its expansion to second order with Lagrange's remainder."""
     centre = exactly(inner.value)
     path = inner.span | centre

@@ -7,24 +7,42 @@ breaks a rule is refused.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from kblp._model.continuation import Continuation
+from kblp._prediction.continuation import Continuation
 from kblp._rules.everywhere import Shape, constant_bounds, shapes_of
 from kblp._rules.link_scale import before_link
 from kblp._rules.relations import is_bound, on_values, shifts_of
 from kblp._rules.statement import Claim, Field, Statement, values_of
 from kblp._rules.text.condition import Condition
+from kblp._rules.text.edges import may_be_in_gap
 from kblp._rules.text.expression import Expression
 from kblp._rules.units import claim_size, normalized
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array, Indices, Mask, outside
+from kblp._util.intervals import EVERYTHING, Interval, exactly
+from kblp._util.numerics import Array, Axes, Indices, Mask, differences, outside
 from kblp._util.saved import Positive
 
-Refusals = dict[str, Mask]
-"""For each rule's name, the rows at which no value is known to obey it."""
+_STEP = 2.0**-13  # of a feature's spread: near the fourth root of the machine precision
+
+
+class Guarded(NamedTuple):
+    """What becomes of f at some rows.
+
+    Attributes
+    ----------
+    refusals
+        For each rule's name, the rows at which no value is known to obey it.
+    moves
+        Claims, each with the rows that were moved onto its bound by more than the tolerance.
+    """
+
+    values: Array
+    refusals: dict[str, Mask]
+    moves: list[tuple[Claim, Indices]]
 
 
 def is_tested(statement: Statement, claim: Claim) -> bool:
@@ -72,10 +90,11 @@ class Guard:
     spread: Array
     tol: float
 
-    def __call__(self, f: Callable[[Array], Array], points: Array) -> tuple[Array, Refusals]:
-        """Return f's values, mended where that is safe; and the rows that are refused."""
+    def __call__(self, f: Callable[[Array], Array], points: Array) -> Guarded:
+        """Mend f's values where that is safe, and tell which rows are refused."""
         values = f(points)
-        refusals: Refusals = {
+        moves = []
+        refusals = {
             s.name: np.asarray(outside(points, s.box).any(axis=1)) for s in self.unsaved if s.tested
         }
         unimposed = {rule: ~rule.imposed_at(points) for rule, _ in self._tested}
@@ -85,15 +104,40 @@ class Guard:
             try:
                 asked = asked[rule.written_true(points[asked])]
                 if len(asked) and is_bound(claim):
-                    values[asked], refused[asked] = self._mended(
-                        rule, claim, points[asked], values[asked]
-                    )
+                    before = values[asked]
+                    values[asked], refused[asked] = self._mended(rule, claim, points[asked], before)
+                    moves.append((claim, asked[np.abs(values[asked] - before) > self.tol]))
                 elif len(asked):
                     refused[asked] = self._breaks_relation(claim, f, points[asked])
             except InputError:  # a formula or a callable has no value out there
                 refused[asked] = True
             refusals[rule.name] = refused | refusals.get(rule.name, False)
-        return values, refusals
+        return Guarded(values, refusals, moves)
+
+    def slopes(self, claim: Claim, points: Array, axes: Axes) -> Array:
+        """Differentiate the bound of a claim, which is f where values were moved onto it."""
+        return differences(partial(_bound, claim), points, axes, _STEP * self.spread)
+
+    def reach(self, boxes: Interval) -> tuple[Array, Array]:
+        """Tell how high it may raise a value in each box (ℓ, d), and how low it may take one."""
+        highest = np.full(len(boxes.low), -np.inf)
+        lowest = -highest
+        for rule, claim in self._bounds:
+            asked = self._may_be_asked(rule, boxes)
+            coefficient = _enclosed(claim.terms[0].coefficient, boxes)
+            with np.errstate(all="ignore"):
+                bound = _enclosed(claim.target, boxes) / coefficient
+                signs = [coefficient * side.sign for side in claim.sides]
+            for sign in signs:
+                highest = np.where(asked & (sign.high > 0), np.fmax(highest, bound.high), highest)
+                lowest = np.where(asked & (sign.low < 0), np.fmin(lowest, bound.low), lowest)
+        return highest, lowest
+
+    def matters(self, box: Array) -> bool:
+        """Tell whether it may move or refuse any row in a box (d, 2)."""
+        boxes = Interval(*box.T[:, None])
+        left = (outside(box.T, s.box)[:, self._numbers].any() for s in self.unsaved if s.tested)
+        return any(left) or any(self._may_be_asked(rule, boxes)[0] for rule, _ in self._tested)
 
     @property
     def names(self) -> list[str]:
@@ -110,12 +154,29 @@ class Guard:
             if rule.guaranteed and is_tested(rule, claim)
         ]
 
+    @property
+    def _bounds(self) -> list[tuple[Statement, Claim]]:
+        return [(rule, claim) for rule, claim in self._tested if is_bound(claim)]
+
+    @property
+    def _numbers(self) -> Mask:
+        """Which features are numbers. A fit covers all of a category, and its unseen levels."""
+        return np.asarray(np.isfinite(self.continuation.box[:, 0]))
+
+    def _may_be_asked(self, rule: Statement, boxes: Interval) -> Mask:
+        """Tell which boxes may hold a row of which a rule speaks, but where it is not imposed."""
+        within = (boxes.low >= rule.box[:, 0]) & (boxes.high <= rule.box[:, 1])
+        unimposed = ~within[:, self._numbers].all(axis=1) | may_be_in_gap(rule, boxes)
+        where = rule.written or rule.where
+        return np.asarray(
+            unimposed & (where.possible(boxes) if isinstance(where, Condition) else True)
+        )
+
     def _mended(
         self, rule: Statement, claim: Claim, points: Array, values: Array
     ) -> tuple[Array, Mask]:
         """Move values onto a bound that they break, and tell which of them must be refused."""
-        with np.errstate(all="ignore"):
-            bound = claim.targets(points) / values_of(claim.terms[0].coefficient, points)
+        bound = _bound(claim, points)
         broken = self._excess(claim, _constant(values), points) > 0
         moved = np.where(broken & np.isfinite(bound), bound, values)
         refused = self._excess(claim, _constant(moved), points) > 1
@@ -149,8 +210,7 @@ class Guard:
     def _spoken_for(self, rule: Statement, claim: Claim, points: Array) -> Indices:
         """Return the points at which a claim is promised, or may have been proved."""
         anywhere = rule.guaranteed and is_bound(claim)
-        categories = np.isinf(self.continuation.box)  # a proof covers their unseen levels too
-        box = np.where(categories, self.continuation.box, rule.box)
+        box = np.where(self._numbers[:, None], rule.box, self.continuation.box)
         rows = np.flatnonzero(claim.speaks(points) & (anywhere | ~outside(points, box).any(axis=1)))
         return rows[rule.written_true(points[rows])]
 
@@ -166,6 +226,18 @@ class Guard:
         claim = normalized(claim, self.spread)
         violation = claim.violation(lambda at, *_: f(at), points)
         return violation / (self.tol * claim_size(claim, points, self.spread))
+
+
+def _bound(claim: Claim, points: Array) -> Array:
+    """Return the value of f at which a claim on it alone is just met."""
+    with np.errstate(all="ignore"):
+        return claim.targets(points) / values_of(claim.terms[0].coefficient, points)
+
+
+def _enclosed(formula: Field | float, boxes: Interval) -> Interval:
+    if isinstance(formula, Expression):
+        return formula.enclose(boxes)
+    return EVERYTHING if callable(formula) else exactly(formula)
 
 
 def _constant(values: Array) -> Callable[[Array], Array]:
