@@ -187,6 +187,20 @@ class Component(Saved, ABC):
         """Return the places along a feature between which it is one polynomial."""
         return np.zeros(0)
 
+    # Quick ways to one value. The point lacks nothing, and the fit has seen its levels.
+
+    def at(self, x: Sequence[float]) -> float:
+        """Evaluate it at one point."""
+        return float(self(np.array([x]))[0])
+
+    def slopes_at(self, x: Sequence[float]) -> Array:
+        """Return its slope along each feature at one point; shape (d,). Any will do for a level."""
+        point = np.array([x])
+        slopes = self.gradient(point, ())
+        if slopes is None:
+            slopes = np.column_stack([self(point, (k,)) for k in range(len(x))])
+        return np.asarray(slopes[0])
+
     # Quick ways to many values.
 
     def gradient(self, points: Array, axes: Axes) -> Array | None:

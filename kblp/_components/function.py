@@ -42,6 +42,14 @@ class Function:
         """Evaluate f, a derivative or an integral; shape (len(points),)."""
         return reduce(np.add, (each(points, axes, over) for each in self.components))
 
+    def at(self, x: Sequence[float]) -> float:
+        """As in `Component`."""
+        return sum([each.at(x) for each in self.components])
+
+    def slopes_at(self, x: Sequence[float]) -> Array:
+        """As in `Component`."""
+        return sum((each.slopes_at(x) for each in self._varying), start=np.zeros(len(x)))
+
     @property
     def size(self) -> int:
         """The number of coefficients."""

@@ -83,6 +83,10 @@ class Plane(Component):
         values = self.basis.columns(varying, axes, over) @ np.append(self.b, self.w)
         return np.broadcast_to(values, len(points))
 
+    def at(self, x: Sequence[float]) -> float:
+        """Evaluate the plane at one point."""
+        return super().at(x) if len(self.w) else self.b
+
     @property
     def features(self) -> frozenset[int]:
         """All, if there is a linear term, and else none."""

@@ -33,6 +33,11 @@ def _is_table(value: object) -> bool:
     return is_into_series(value) or is_into_dataframe(value)
 
 
+def shape_of(value: Any) -> tuple[int, ...]:
+    """Return the shape of a table or of nested lists, whatever they hold."""
+    return tuple(value.shape) if hasattr(value, "shape") else np.asarray(value, dtype=object).shape
+
+
 def as_points(value: object, name: str) -> Array:
     """Return finite points of shape (n, d). A 1-D input is n points with one feature."""
     points = as_floats(value, name)

@@ -53,6 +53,21 @@ def code_of(value: object, feature: Feature) -> float:
     return float(encode([[value]], [feature])[0, 0])
 
 
+def seen_code(value: object, feature: Feature) -> float:
+    """Encode one value as `code_of` does, but refuse a level that the fit did not see."""
+    if np.iterable(value) and not isinstance(value, str):
+        raise InputError(f"{feature.name!r} needs one value, not {value!r:.60}")
+    if feature.levels is None or feature.identifier:
+        return code_of(value, feature)
+    with warnings.catch_warnings(action="ignore"):
+        code = code_of(value, feature)
+    if code == UNSEEN:
+        raise InputError(
+            f"{feature.name!r} has no level {value!r}; choose from {listed(feature.levels)}"
+        )
+    return code
+
+
 def coded_domain(domain: Any, features: Sequence[Feature]) -> Any:
     """Write a domain's dates and durations as days. What is malformed is refused later."""
     by_name = {feature.name: feature for feature in features}

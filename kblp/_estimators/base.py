@@ -13,7 +13,7 @@ from sklearn.utils import Tags, _safe_indexing, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from kblp._data.arrays import as_vector, as_weights
+from kblp._data.arrays import as_vector, as_weights, shape_of
 from kblp._data.columns import column_names, level_text
 from kblp._data.dataset import labels_in
 from kblp._data.features import require_unicode
@@ -59,7 +59,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Compare a table's names and width with those of the fit, as scikit-learn does."""
         if not reset:
             check_is_fitted(self, "model_")
-        shape = X.shape if hasattr(X, "shape") else np.asarray(X, dtype=object).shape
+        shape = shape_of(X)
         if len(shape) != 2:
             raise InputError(
                 f"X must have shape (rows, features), but has shape {shape}. Reshape your data: "

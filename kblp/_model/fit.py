@@ -88,7 +88,7 @@ class Fit:
     assessment: Lazy[Assessment] = field(default_factory=lambda: Lazy(Assessment))
     y_spread: float | None = None
 
-    @property
+    @cached_property
     def feature_names(self) -> tuple[str, ...]:
         """The features' names."""
         return tuple(feature.name for feature in self.features)
@@ -168,8 +168,7 @@ class Fit:
 
     def formulas(self, x: Sequence[Value]) -> list[Value]:
         """Write each output of `predict` down for an export. No row is tested against the rules."""
-        write = self.continuation.formula if self.continuation else Function.formula
-        values = (self.cutoff.formula(write(f, x), x) for f in self.functions)
+        values = (each.formula(x) for each in self.predictions)
         in_order = accumulate(values, lambda before, value: value.clip(before, np.inf))
         return [cast(Value, self.family.link.inverse(value)) for value in in_order]
 

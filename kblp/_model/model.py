@@ -3,19 +3,21 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 from narwhals.dependencies import is_pandas_series
 from numpy.typing import ArrayLike
 
-from kblp._data.arrays import as_floats
+from kblp._data.arrays import as_floats, shape_of
 from kblp._data.features import positions_of
 from kblp._data.pairing import paired
 from kblp._model import answers, summary
 from kblp._model.exports.c import c_source
 from kblp._model.files import read_fit, write_fit
 from kblp._model.fit import Fit
+from kblp._model.single import Single
 from kblp._rules.statement import derivative_fault
 from kblp._solve.report import Report
 from kblp._util.errors import InputError
@@ -46,7 +48,7 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the training rows out of a pickle, as out of a file."""
-        return vars(self) | {"_fit": replace(self._fit, rows=None)}
+        return {"_fit": replace(self._fit, rows=None)}
 
     def __repr__(self) -> str:
         return (
@@ -60,16 +62,21 @@ class Model:
     def _repr_html_(self) -> str:
         return summary.as_html(self._fit)
 
-    def __call__(self, x: ArrayLike) -> float:
-        """Return the prediction at one point, as an optimiser asks for it."""
-        self._fit.outputs.require_single("use predict")
-        point = np.asarray(x, dtype=object)
-        if point.size != len(self.feature_names):
-            raise InputError(
-                f"x must be one point, with a value for each of {self.feature_names}, but has "
-                f"shape {point.shape}; for many points use predict"
-            )
-        return float(self.predict([point.ravel().tolist()])[0])
+    def __call__(self, x: ArrayLike | Mapping[str, object]) -> float:
+        """Return the prediction at one point, quickly, as an optimiser asks for it.
+
+        Parameters
+        ----------
+        x
+            A value for each feature: in order, or in a dict by name.
+        """
+        single = self._single
+        return single.value(single.read(x))
+
+    @cached_property
+    def _single(self) -> Single:
+        self._fit.outputs.require_single("use predict, or derivative")
+        return Single(self._fit)
 
     def _parameter(self, name: str) -> Any:
         parameters = self._fit.function.parameters
@@ -116,6 +123,12 @@ class Model:
     def feature_names(self) -> tuple[str, ...]:
         """The features, in the order of X's columns."""
         return self._fit.feature_names
+
+    @property
+    def domain(self) -> dict[str, tuple[float, float]]:
+        """The range of each feature that is no category. Dates are in days since 1970."""
+        pairs = zip(self._fit.features, self._fit.domain.tolist(), strict=True)
+        return {each.name: (low, high) for each, (low, high) in pairs if each.levels is None}
 
     @property
     def objective(self) -> float:
@@ -166,6 +179,25 @@ class Model:
         if fault or not axes:
             raise InputError(fault or "name one or two features, as in derivative(X, 'age')")
         return self._fit.outputs.predictions(self._fit.predict(self._fit.points(X), axes))
+
+    def gradient(self, X: ArrayLike | Mapping[str, object]) -> Array:
+        """Return the slopes of what `predict` returns, with 0 for a category.
+
+        It serves as ``jac`` in `scipy.optimize.minimize`.
+
+        Parameters
+        ----------
+        X
+            As in `predict`, or one point: a dict, or a vector with a value for each feature.
+
+        Returns
+        -------
+        ndarray of shape (m, d), or (d,) for one point
+        """
+        single = self._single
+        if isinstance(X, Mapping) or shape_of(X) == (len(self.feature_names),):
+            return np.asarray(single.gradient(np.array([single.read(X)]))[0])
+        return single.gradient(self._fit.points(X))
 
     def predict_interval(
         self,
@@ -394,6 +426,21 @@ class Model:
 
         with write_whole(path) as file:
             file.write(onnx_bytes(self._fit))
+
+    def to_pyomo(self, inputs: Mapping[str, Any]) -> Any:
+        """Return `predict` as a Pyomo expression, for an objective or a constraint of your own.
+
+        A spline's pieces and a cut at a bound are written with ``Expr_if``, which Ipopt takes.
+
+        Parameters
+        ----------
+        inputs
+            For each feature's name, a Pyomo variable or expression, or a number. A category takes
+            a level's label. A variable for a date counts the days since 1970.
+        """
+        from kblp._model.exports.pyomo import expression
+
+        return expression(self._fit, inputs)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one JSON file, for `load`. It holds no code, and not X or y.

@@ -5,16 +5,19 @@ A value that breaks a bound is moved onto it, if that can break no other rule. A
 breaks a rule is refused.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import cached_property, partial, reduce
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kblp._prediction.continuation import Continuation
 from kblp._rules.everywhere import Shape, constant_bounds, shapes_of
 from kblp._rules.link_scale import before_link
+from kblp._rules.regions.contraction import intersection
 from kblp._rules.relations import is_bound, on_values, shifts_of
 from kblp._rules.statement import Claim, Field, Statement, values_of
 from kblp._rules.text.condition import Condition
@@ -22,11 +25,13 @@ from kblp._rules.text.edges import may_be_in_gap
 from kblp._rules.text.expression import Expression
 from kblp._rules.units import claim_size, normalized
 from kblp._util.errors import InputError
+from kblp._util.formula import Value
 from kblp._util.intervals import EVERYTHING, Interval, exactly
 from kblp._util.numerics import Array, Axes, Indices, Mask, differences, outside
 from kblp._util.saved import Positive
 
 _STEP = 2.0**-13  # of a feature's spread: near the fourth root of the machine precision
+_UNLIMITED = 1e300  # stands for no bound in an export, since solvers take no infinite number
 
 
 class Guarded(NamedTuple):
@@ -114,6 +119,31 @@ class Guard:
             refusals[rule.name] = refused | refusals.get(rule.name, False)
         return Guarded(values, refusals, moves)
 
+    def formula(self, value: Value, x: Sequence[Value]) -> Value:
+        """Write the moves down for an export. It can refuse no row, and calls no user's code."""
+        limits: dict[float, Any] = {1.0: -_UNLIMITED, -1.0: _UNLIMITED}
+        for rule, claim in self._bounds:
+            if rule.text is None:
+                continue
+            asked = self._asked_formula(rule, x)
+            factor, target = (
+                _written(each, x) for each in (claim.terms[0].coefficient, claim.target)
+            )
+            bound = target / factor
+            for side, way in product(claim.sides, limits):
+                tighter = asked & (factor * side.sign * way > 0) & ((bound - limits[way]) * way > 0)
+                limits[way] = tighter.choose(bound, limits[way])
+        low, high = (each if isinstance(each, Value) else each * np.inf for each in limits.values())
+        return value.clip(low, high)
+
+    def _asked_formula(self, rule: Statement, x: Sequence[Any]) -> Any:
+        """Write down whether a rule speaks of a point, but was not imposed there."""
+        ends = zip(x, rule.box, strict=True)
+        asked = reduce(operator.or_, ((own < low) | (own > high) for own, (low, high) in ends))
+        if isinstance(rule.where, Condition):
+            asked = (rule.written or rule.where).formula(x) & (asked | ~rule.where.formula(x))
+        return asked
+
     def slopes(self, claim: Claim, points: Array, axes: Axes) -> Array:
         """Differentiate the bound of a claim, which is f where values were moved onto it."""
         return differences(partial(_bound, claim), points, axes, _STEP * self.spread)
@@ -138,6 +168,15 @@ class Guard:
         boxes = Interval(*box.T[:, None])
         left = (outside(box.T, s.box)[:, self._numbers].any() for s in self.unsaved if s.tested)
         return any(left) or any(self._may_be_asked(rule, boxes)[0] for rule, _ in self._tested)
+
+    @property
+    def idle_box(self) -> Array:
+        """A box (d, 2) within the continuation's in which no row is tested. Gaps leave it empty."""
+        tested = [rule for rule, _ in self._tested]
+        box = self.continuation.box
+        for own in [rule.box for rule in tested] + [s.box for s in self.unsaved if s.tested]:
+            box, _ = intersection(box, own)
+        return np.full_like(box, np.nan) if any(rule.edges for rule in tested) else box
 
     @property
     def names(self) -> list[str]:
@@ -232,6 +271,11 @@ def _bound(claim: Claim, points: Array) -> Array:
     """Return the value of f at which a claim on it alone is just met."""
     with np.errstate(all="ignore"):
         return claim.targets(points) / values_of(claim.terms[0].coefficient, points)
+
+
+def _written(formula: Field | float, x: Sequence[Value]) -> Any:
+    """Write down a rule's formula or constant."""
+    return formula.formula(x) if isinstance(formula, Expression) else x[0].writer.value(formula)
 
 
 def _enclosed(formula: Field | float, boxes: Interval) -> Interval:

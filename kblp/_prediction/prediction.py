@@ -1,6 +1,7 @@
 """One output of `predict`, as a function that claims can be about."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from kblp._rules.clipping import NO_LIMITS, Cutoff
 from kblp._rules.relations import reads
 from kblp._rules.statement import Claim
 from kblp._util import intervals
+from kblp._util.formula import Value
 from kblp._util.intervals import Interval, between, exactly
 from kblp._util.numerics import Array, Axes, Mask
 
@@ -88,9 +90,23 @@ class Prediction:
             slopes[rows] = self.guard.slopes(claim, points[rows], axes)
         return slopes
 
+    def formula(self, x: Sequence[Value]) -> Value:
+        """Write `unguarded` down for an export, given each feature's value."""
+        value = self.continuation.formula(self.f, x) if self.continuation else self.f.formula(x)
+        return self.cutoff.formula(value, x)
+
     def cut_side(self, points: Array) -> Array:
         """Return 1 where a value is raised to a limit, −1 where it is lowered, and else 0."""
         return np.sign(self.guarded(points).values - self.uncut.unguarded(points))
+
+    @property
+    def untouched_box(self) -> Array:
+        """A box (d, 2) in which f is neither continued nor held to a rule. It may be empty."""
+        everywhere = np.tile(NO_LIMITS, (len(self.f.spread), 1))
+        rest = self.within(everywhere)
+        if rest.guard:
+            return rest.guard.idle_box
+        return rest.continuation.box if rest.continuation else everywhere
 
     def _continued(self, points: Array, axes: Axes) -> Array:
         if self.continuation is None:

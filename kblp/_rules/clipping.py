@@ -93,6 +93,14 @@ class Cutoff:
             values = values.clip(*own.table[own.rows(points)].T)
         return values
 
+    def at(self, value: float, x: Sequence[float]) -> float:
+        """Cut off f's value at one point, which lacks no level."""
+        value = min(max(value, self.limits[0]), self.limits[1])
+        for own in self.levels:
+            low, high = own.table[int(x[own.feature] - UNSEEN)].tolist()
+            value = min(max(value, low), high)
+        return value
+
     def formula(self, value: Value, x: Sequence[Value]) -> Value:
         """Write the cut down for an export."""
         value = value.clip(*self.limits)

@@ -7,7 +7,7 @@ operators and functions work on it, and each asks a `Writer` to write that step 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -16,7 +16,15 @@ from kblp._util.numerics import Array
 
 
 class Writer(ABC):
-    """A language for exports. Its operations have NumPy's names, and three more below."""
+    """A language for exports. Its operations have NumPy's names, and three more below.
+
+    Attributes
+    ----------
+    has_tables
+        Whether it can look up a position that depends on X. If not, formulas must branch.
+    """
+
+    has_tables: ClassVar[bool] = True
 
     def __init__(self) -> None:
         self._written: dict[Hashable, Value] = {}
@@ -28,6 +36,10 @@ class Writer(ABC):
     @abstractmethod
     def step(self, operation: str, operands: Sequence["Value"], length: int) -> str:
         """Write an operation whose result has this length, and return the result's name."""
+
+    def known(self, value: "Value") -> float | None:
+        """Return the number that a value stands for, if that does not depend on X."""
+        return None
 
     def value(self, operand: Any) -> "Value":
         """Return a constant as a value. Each is written once."""

@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist
 from kblp._components.component import Over
 from kblp._components.spline.axis import Axis
 from kblp._components.spline.formula import spline_formula
+from kblp._components.spline.point import Locator, term_at
 from kblp._data.features import Feature
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
@@ -43,6 +44,22 @@ class Coordinates:
         # Unlike BLAS, this sums each row in one order, wherever in a table the row is.
         values = self.axis.values(points[:, self.feature], order)
         return np.asarray(np.einsum("ij,jk->ik", values, self.curves))
+
+    def at(self, x: Sequence[float]) -> list[float]:
+        """Evaluate the curves at one point."""
+        locator, curves = self._lists
+        place = [locator.values(x[self.feature])]
+        return [term_at(curve, place) for curve in curves]
+
+    def slopes_at(self, x: Sequence[float]) -> list[float]:
+        """Return their slopes at one point."""
+        locator, curves = self._lists
+        change = [locator.slopes(x[self.feature])]
+        return [term_at(curve, change) for curve in curves]
+
+    @cached_property
+    def _lists(self) -> tuple[Locator, list[list[float]]]:
+        return Locator(self.axis), self.curves.T.tolist()
 
     def formulas(self, x: Sequence[Value]) -> list[Value | float]:
         """Write the curves down for an export."""
@@ -76,6 +93,10 @@ class Bumps:
         if axes == axes[:1] * 2:
             factors += self._of_exponent(points, axes[0], 2)
         return values * factors
+
+    def located(self, x: Sequence[float]) -> Array:
+        """Return z at one point; shape (1, width)."""
+        return np.array([[z for own in self.coordinates for z in own.at(x)]])
 
     def depend_on(self, axes: Axes) -> bool:
         """Tell whether a derivative along these features can differ from 0."""

@@ -1,8 +1,10 @@
 """Cut features into ranges, cross the cuts, and find the cell that a point lies in."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -76,6 +78,19 @@ class Cells:
         places = self.numbers.searchsorted(numbers)
         return np.where(np.append(self.numbers, -1)[places] == numbers, places, len(self))
 
+    def place_at(self, x: Sequence[float]) -> int | None:
+        """Return the place of one point's cell in `numbers`, if it is there."""
+        edges, places = self._lists
+        ranges = [
+            bisect_right(own, x[cut.feature]) for cut, own in zip(self.cuts, edges, strict=True)
+        ]
+        return places.get(crossed(self.cuts, ranges))
+
+    @cached_property
+    def _lists(self) -> tuple[list[list[float]], dict[float, int]]:
+        places = {number: k for k, number in enumerate(self.numbers.tolist())}
+        return [cut.edges.tolist() for cut in self.cuts], places
+
     def look_up(self, table: Array, points: Array, otherwise: float = 0.0) -> Array:
         """Return the entry of each point's cell in a table that has one for each of `numbers`."""
         return np.append(table, otherwise)[self.places(points)]
@@ -83,18 +98,35 @@ class Cells:
     def range_on(self, table: Array, boxes: Interval) -> Interval:
         """Bound `look_up` on some boxes (ℓ, d)."""
         reached = [cut.reached(boxes) for cut in self.cuts]
-        ranges = np.unravel_index(self.numbers.astype(np.intp), [cut.size for cut in self.cuts])
-        listed = np.all([own[:, k] for own, k in zip(reached, ranges, strict=True)], axis=0)
+        listed = np.all([own[:, k] for own, k in zip(reached, self._ranges, strict=True)], axis=0)
         unlisted = listed.sum(axis=1) < math.prod(own.sum(axis=1) for own in reached)
         met = np.column_stack([listed, unlisted])
         return range_where(np.broadcast_to(np.append(table, 0.0), met.shape), met)
 
     def formula(self, table: Array, x: Sequence[Value]) -> Value:
         """Write `look_up` down for an export."""
+        if not x[0].writer.has_tables:
+            return self._as_sum(table, x)
         number = crossed(self.cuts, [cut.formula(x) for cut in self.cuts])
         place = _count_up_to(number, self.numbers)
         found: Any = place.look_up(np.append(-1, self.numbers))
         return cast(Value, found == number).choose(place.look_up(np.append(0, table)), 0.0)
+
+    def _as_sum(self, table: Array, x: Sequence[Any]) -> Value:
+        """Write down each entry times whether the point is in its cell."""
+        terms: Any = table
+        for cut, ranges in zip(self.cuts, self._ranges, strict=True):
+            own = x[cut.feature]
+            starts = np.concatenate([[-np.inf], cut.edges, [np.nan]])[ranges]
+            ends = np.concatenate([cut.edges, [np.inf, np.nan]])[ranges]
+            within = (own >= starts).choose((own < ends).choose(terms, 0.0), 0.0)
+            terms = (own == own).choose(within, terms * np.isnan(starts))
+        return cast(Value, terms).total()
+
+    @cached_property
+    def _ranges(self) -> tuple[Indices, ...]:
+        """For each cut, the range in which each of the cells lies."""
+        return np.unravel_index(self.numbers.astype(np.intp), [cut.size for cut in self.cuts])
 
     def validate(self, features: int) -> None:
         """Refuse cells that were read from a file, if they do not suit so many features."""

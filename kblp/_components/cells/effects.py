@@ -61,6 +61,15 @@ class CellEffects(Component):
         """Evaluate the sum, or a derivative; shape (len(points),)."""
         return sum((term(points, axes, over) for term in self.tables), np.zeros(len(points)))
 
+    def at(self, x: Sequence[float]) -> float:
+        """Evaluate the sum at one point."""
+        found = ((term.effects, term.cells.place_at(x)) for term in self.tables)
+        return float(sum(effects[place] for effects, place in found if place is not None))
+
+    def slopes_at(self, x: Sequence[float]) -> Array:
+        """Return zeros."""
+        return np.zeros(len(x))
+
     @property
     def features(self) -> frozenset[int]:
         """Those of its terms."""

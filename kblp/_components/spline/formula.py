@@ -13,6 +13,7 @@ import numpy as np
 
 from kblp._components.elimination import Scope
 from kblp._components.spline.axis import Axis, transformed
+from kblp._components.spline.branching import branching_term
 from kblp._util.formula import Value
 from kblp._util.numerics import Array
 
@@ -29,6 +30,11 @@ def spline_formula(
     axes: Sequence[Axis], tables: Mapping[Scope, Array], x: Sequence[Value]
 ) -> Value | float:
     """Write down the sum of some terms."""
+    if not x[0].writer.has_tables:
+        return sum(
+            (branching_term(table, [(axes[j], x[j]) for j in s]) for s, table in tables.items()),
+            0.0,
+        )
     located = {j: _locate(axes[j], x[j]) for j in sorted(set().union(*tables))}
     return sum((_term(table, [located[j] for j in scope]) for scope, table in tables.items()), 0.0)
 

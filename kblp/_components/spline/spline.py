@@ -16,6 +16,7 @@ from kblp._components.enclosure import Enclosure, SeriesEnclosure
 from kblp._components.operators import AxisOperator, TensorOperator
 from kblp._components.spline.axis import Axis, transformed
 from kblp._components.spline.formula import spline_formula
+from kblp._components.spline.point import Locator, term_at
 from kblp._components.spline.series import SplineSeries
 from kblp._data.features import Feature
 from kblp._util.formula import Value
@@ -78,6 +79,32 @@ class Spline(Component):
         widest = max((table.size // len(table) for table in tables.values()), default=1)
         each_chunk(fill, len(points), max(widest // 4, 32))
         return values
+
+    def at(self, x: Sequence[float]) -> float:
+        """Evaluate the sum at one point."""
+        places = list(map(Locator.values, self._locators, x))
+        total = self.constant
+        for scope, table in self._lists:
+            total += term_at(table, [places[j] for j in scope])
+        return total
+
+    def slopes_at(self, x: Sequence[float]) -> Array:
+        """Return its slopes at one point."""
+        places = list(map(Locator.values, self._locators, x))
+        changes = list(map(Locator.slopes, self._locators, x))
+        slopes = [0.0] * len(x)
+        for scope, table in self._lists:
+            for k in scope:
+                slopes[k] += term_at(table, [changes[j] if j == k else places[j] for j in scope])
+        return np.array(slopes)
+
+    @cached_property
+    def _locators(self) -> list[Locator]:
+        return list(map(Locator, self.axes))
+
+    @cached_property
+    def _lists(self) -> list[tuple[Scope, Any]]:
+        return [(scope, table.tolist()) for scope, table in self.tables.items()]
 
     @property
     def features(self) -> frozenset[int]:

@@ -4,7 +4,6 @@ The interval holds every value at which the response lies within the model's own
 therefore covers the true value as often as that covers a new response (Scheffé, 1973).
 """
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +11,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kblp._data.features import UNSEEN, positions_of, spell_point
-from kblp._data.tables import code_of
+from kblp._data.features import positions_of, spell_point
+from kblp._data.tables import seen_code
 from kblp._families.family import Likelihood
 from kblp._model.answers import check_interval, interval
 from kblp._model.fit import Fit
@@ -59,7 +58,11 @@ class Curve:
             raise InputError(f"the curve depends on {listed(lacking)} too; fix each of them in at")
         base = fit.domain[:, 0].copy()
         for j in others:
-            base[j] = _known_code(given[j], fit, j)
+            base[j] = seen_code(given[j], fit.features[j])
+            if np.isnan(base[j]):
+                raise InputError(
+                    f"at must give {fit.feature_names[j]!r} a value, not a missing one"
+                )
         return cls(fit, k, base)
 
     @cached_property
@@ -119,21 +122,6 @@ def inverse(curve: Curve, y: Array, level: float, kind: str) -> pd.DataFrame:
     feature = fit.features[curve.feature]
     timed = feature.date or feature.duration
     return pd.DataFrame({k: [*map(feature.decode, x)] if timed else x for k, x in columns.items()})
-
-
-def _known_code(value: object, fit: Fit, j: int) -> float:
-    feature = fit.features[j]
-    if np.ndim(value):  # type: ignore[arg-type]
-        raise InputError(f"at must give {feature.name!r} one value; call invert once for each")
-    with warnings.catch_warnings(action="ignore"):  # of an unseen level, which is refused here
-        code = code_of(value, feature)
-    if feature.levels is not None and code == UNSEEN:
-        raise InputError(
-            f"{feature.name!r} has no level {value!r}; choose from {listed(feature.levels)}"
-        )
-    if np.isnan(code):
-        raise InputError(f"at must give {feature.name!r} a value, and not a missing one")
-    return code
 
 
 def _values(curve: Curve, y: Array) -> Array:

@@ -1,13 +1,15 @@
 """A rule's condition: comparisons joined by `and` and `or`."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeAlias
+from functools import cached_property, reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kblp._rules.text.expression import Expression
+from kblp._util.formula import Value
 from kblp._util.intervals import Interval
 from kblp._util.numerics import Array, Mask, has_nan
 
@@ -74,6 +76,13 @@ class Comparison:
         violation = self.violation(points)
         return violation < 0 if self.strict else violation <= 0
 
+    def formula(self, x: Sequence[Value]) -> Any:
+        """Write `holds` down for an export."""
+        g: Any = self.g.formula(x)
+        if self.equal:
+            return g == 0
+        return ~(g > 0) if self.unknown else g < 0 if self.strict else g <= 0
+
     def least_violation(self, boxes: Interval) -> Array:
         """Bound the violation from below on boxes (ℓ, d); shape (ℓ,)."""
         if not self.equal:
@@ -132,6 +141,16 @@ class Condition:
     def holds(self, points: Array) -> Mask:
         """Tell at which points this reads true, which it does not where undefined; shape (ℓ,)."""
         return self.decide(lambda comparison: comparison.holds(points), len(points))
+
+    def formula(self, x: Sequence[Value]) -> Any:
+        """Write `holds` down for an export."""
+        met = (
+            part.formula(x)
+            if isinstance(part, Comparison)
+            else reduce(operator.or_, (option.formula(x) for option in part.options))
+            for part in self.parts
+        )
+        return reduce(operator.and_, met)
 
     def decide(self, test: Callable[[Comparison], Mask], count: int) -> Mask:
         """Join the results of a test of each comparison by `and` and `or`; shape (count,)."""

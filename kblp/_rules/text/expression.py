@@ -1,15 +1,16 @@
 """Arithmetic on the features, as written in a rule."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from kblp._data.features import Feature
 from kblp._util import intervals
 from kblp._util.errors import InputError
+from kblp._util.formula import Value
 from kblp._util.intervals import Interval
 from kblp._util.numerics import Array, format_point
 from kblp._util.wording import printable
@@ -155,6 +156,16 @@ class Expression:
             lambda instruction, operands: _evaluate(instruction, operands, points)
         )
         return np.full(len(points), values)
+
+    def formula(self, x: Sequence[Value]) -> Value:
+        """Write the expression down for an export, given each feature's value."""
+
+        def apply(instruction: Instruction, operands: list[Any]) -> Any:
+            if instruction.kind == "feature":
+                return x[int(instruction.value)]
+            return _evaluate(instruction, operands, np.zeros(0))
+
+        return x[0].writer.value(self.fold(apply))
 
     def enclose(self, boxes: Interval) -> Interval:
         """Bound the values on boxes whose corners have shape (ℓ, d); shape (ℓ,)."""
