@@ -13,9 +13,9 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 
 from kblp._data.arrays import as_floats, as_points
+from kblp._util.deferred import distance
 from kblp._util.errors import InputError
 from kblp._util.numerics import EPS, Array, as_count, as_number, as_positive, require_finite
 
@@ -58,10 +58,10 @@ class Gaussian:
         # Differences, not x² − 2xy + y²: that is a little faster, but cancels for narrow kernels.
         X, Y = _pair(X, Y)
         if isinstance(self.mu, tuple):
-            exponent = cdist(X, Y, "sqeuclidean", w=self._per_feature(X.shape[1]))
+            exponent = distance.cdist(X, Y, "sqeuclidean", w=self._per_feature(X.shape[1]))
             exponent *= -1.0
         else:  # cdist takes half as long again with weights
-            exponent = cdist(X, Y, "sqeuclidean")
+            exponent = distance.cdist(X, Y, "sqeuclidean")
             exponent *= -self.mu
         return np.exp(exponent, out=exponent)
 
@@ -96,7 +96,7 @@ class Laplacian:
 
     def __call__(self, X: ArrayLike, Y: ArrayLike) -> Array:
         """Return the kernel matrix, of shape (len(X), len(Y))."""
-        return np.exp(-self.mu * cdist(*_pair(X, Y)))
+        return np.exp(-self.mu * distance.cdist(*_pair(X, Y)))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The commands. Each imports its work when it runs, to keep --help quick."""
 
+import gc
 import inspect
 import io
 import sys
@@ -13,7 +14,15 @@ from typer import Argument, Option
 
 import kblp
 from kblp._cli.console import VIOLATED, reporting, say
-from kblp._cli.options import FitOptions, KernelOptions, PredictOptions, Repeated, TargetOptions
+from kblp._cli.options import (
+    FitOptions,
+    InvertOptions,
+    KernelOptions,
+    OptimizeOptions,
+    PredictOptions,
+    Repeated,
+    TargetOptions,
+)
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, .xlsx or .parquet file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from 'kblp fit -o'.")]
@@ -36,7 +45,10 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
-    app(prog_name="kblp")
+    try:
+        app(prog_name="kblp")
+    finally:
+        gc.freeze()  # or Python would search all that the libraries hold for garbage, only to exit
 
 
 @app.callback(invoke_without_command=True)
@@ -97,6 +109,7 @@ def fit(
 @reporting()
 def predict(model: ModelFile, data: Data, options: PredictOptions) -> None:
     """Print a table as CSV, with a model's predictions added."""
+    gc.disable()  # searches for garbage would take a tenth of the time, and find next to none
     from kblp._cli import prediction
 
     prediction.predict(kblp.load(model), data, options)
@@ -163,15 +176,59 @@ def verify(
             "allowed, a millionth of the target's standard deviation.",
         ),
     ] = None,
+    rules: Annotated[
+        Repeated,
+        Option("--rule", metavar="TEXT", help="A rule to check in place of its own. Repeatable."),
+    ] = None,
+    rule_files: Annotated[
+        list[Path] | None,
+        Option("--rules", metavar="FILE", help="A file with one such rule per line."),
+    ] = None,
 ) -> None:
-    """Check a model's rules everywhere; exit 1 if one is violated."""
-    from kblp._cli.verdicts import show_verdicts, verdicts_of
+    """Prove or refute a model's rules, or any others; exit 1 if one is violated.
 
-    fitted = kblp.load(model)
-    verdicts = verdicts_of(fitted, tol)
-    show_verdicts(fitted, verdicts)
-    if any(verdict.status == "violated" for verdict in verdicts):
+    \b
+    kblp verify model.json --rule "age <= 30 => f <= 0.71"
+    """
+    from kblp._cli import questions
+
+    if questions.verify(kblp.load(model), rules or (), rule_files or (), tol):
         raise typer.Exit(VIOLATED)
+
+
+@app.command()
+@_with_options
+@reporting()
+def optimize(model: ModelFile, options: OptimizeOptions) -> None:
+    """Find a model's best point, and prove how much better any other can be.
+
+    \b
+    kblp optimize model.json --maximize --where "temperature <= 90"
+    """
+    from kblp._cli import questions
+
+    questions.optimize(kblp.load(model), options)
+
+
+@app.command()
+@_with_options
+@reporting()
+def invert(
+    model: ModelFile,
+    options: InvertOptions,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="A table with a column of responses.")
+    ] = None,
+) -> None:
+    """Read a monotone model backwards: print the dose for each response, as CSV.
+
+    \b
+    kblp invert model.json --response 0.8 --response 1.5
+    kblp invert model.json samples.csv --feature dose --at plate=B
+    """
+    from kblp._cli import inversion
+
+    inversion.invert(kblp.load(model), data, options)
 
 
 @app.command()

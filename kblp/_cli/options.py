@@ -56,6 +56,58 @@ class PredictOptions(FileOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OptimizeOptions:
+    """Which optimum to find."""
+
+    maximize: Annotated[bool, Option("--maximize", help="Find the greatest value.")] = False
+    minimize: Annotated[bool, Option("--minimize", help="Find the least. Default: both.")] = False
+    where: Annotated[
+        Repeated,
+        Option(metavar="TEXT", help="A condition that the point must meet. Repeatable."),
+    ] = None
+    tol: Annotated[
+        float | None,
+        Option(
+            metavar="NUMBER",
+            help="How close the bound must be. Default: a thousandth of the target's standard "
+            "deviation.",
+        ),
+    ] = None
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="How long each proof may take.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class InvertOptions(FileOptions):
+    """The responses, and the curve from which they are read."""
+
+    responses: Annotated[
+        list[float] | None,
+        Option("--response", metavar="NUMBER", help="A response, if there is no DATA. Repeatable."),
+    ] = None
+    target: Annotated[
+        str | None,
+        Option(metavar="NAME", help="DATA's column of responses. Default: the model's target."),
+    ] = None
+    feature: Annotated[
+        str | None, Option(metavar="NAME", help="The feature to find, if the model has several.")
+    ] = None
+    at: Annotated[
+        Repeated,
+        Option(metavar="NAME=VALUE", help="Another feature, unless DATA has it. Repeatable."),
+    ] = None
+    level: Annotated[float, Option(metavar="NUMBER", help="That of the interval.")] = 0.95
+    exact: Annotated[
+        bool, Option("--exact", help="The responses have no noise, as a target has none.")
+    ] = False
+    column: Annotated[
+        str | None,
+        Option(metavar="NAME", help="How the new columns' names start. Default: the feature's."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class TargetOptions(FileOptions):
     """How to read a table that has a target."""
 

@@ -12,6 +12,7 @@ from kblp._cli.console import note, visible
 from kblp._cli.files import read_table
 from kblp._cli.names import FORMULA, find_features, fold
 from kblp._cli.options import PredictOptions
+from kblp._cli.table import Table
 from kblp._cli.values import read_values, with_new_levels
 from kblp._data.spelling import PLAIN_NUMBER
 from kblp._model.fit import Fit
@@ -34,17 +35,21 @@ def predict(model: Model, data: Path, options: PredictOptions) -> None:
     if options.drop_missing:
         cells = cells.loc[X.index]
     added = pd.DataFrame(_added(model, X, options), X.index).add_prefix(options.column)
+    print_beside(replace(table, cells=cells), added)
+    _warn_beyond_rules(model._fit, X)
+
+
+def print_beside(table: Table, added: pd.DataFrame) -> None:
+    """Print a table as CSV, and then more columns, whose index tells the lines."""
     for name in added.columns:
         if fold(name) in map(fold, table.names):
             raise InputError(
-                f"{data} already has a column {name!r}; name the new one with --column"
+                f"{table.path} already has a column {name!r}; name the new one with --column"
             )
-    _warn_beyond_rules(model._fit, X)
-
     shown = (lambda cell: visible(_guarded(cell))) if sys.stdout.isatty() else _guarded
     if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes on every system
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
-    cells.map(shown).join(added).to_csv(
+    table.cells.map(shown).join(added).to_csv(
         sys.stdout,
         sep=table.separator if table.mark == "," else ",",
         decimal=table.mark,

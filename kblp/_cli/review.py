@@ -44,14 +44,14 @@ def plot(
 ) -> None:
     """Draw the model, with the names in the options matched to its features."""
     shown = find_features("--features", features, model.feature_names)
-    place = dict(_placed(entry, model) for entry in at)
+    place = dict(placed(entry, model) for entry in at)
     if kind == "residuals" and model._fit.rows is None:
         raise InputError("residuals need rows; name a table after the model")
     save_picture(partial(model.plot, features=shown or None, at=place or None, kind=kind), path)
     say(f"wrote {path}")
 
 
-def _placed(entry: str, model: Model) -> tuple[str, str]:
+def placed(entry: str, model: Model) -> tuple[str, str]:
     """Read NAME=VALUE."""
     name, _, value = entry.partition("=")
     name = find(name, model.feature_names, "--at must be NAME=VALUE, and there is no feature")

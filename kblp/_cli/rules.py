@@ -9,6 +9,7 @@ from kblp._cli.names import fold
 from kblp._data.features import Feature
 from kblp._rules.rule import Rule, rule
 from kblp._rules.text.expression import RuleText
+from kblp._rules.text.parser import parse_condition
 from kblp._rules.text.syntax import tokenize
 from kblp._util.errors import InputError
 
@@ -25,6 +26,17 @@ def read_rules(
     placed = [("--rule", text) for text in texts]
     placed += [entry for path in files for entry in _rules_in(path)]
     return [_rule(place, text, features, target) for place, text in placed]
+
+
+def read_condition(texts: Sequence[str], features: Sequence[Feature], target: str) -> str | None:
+    """Return the condition that some options all state, if any do."""
+    try:
+        parts = [_respelt(text, features, target) for text in texts]
+        for part in parts:
+            parse_condition(RuleText(part, tuple(features)))
+    except InputError as error:
+        raise InputError(f"--where: {error}") from None
+    return " and ".join(f"({part})" if len(parts) > 1 else part for part in parts) or None
 
 
 def _rules_in(path: Path) -> Iterator[tuple[str, str]]:

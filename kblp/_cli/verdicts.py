@@ -1,5 +1,6 @@
 """Print what is known of a model's rules: whether they hold, and what they cost."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,15 +9,18 @@ from kblp._data.features import spell_point
 from kblp._model.model import Model
 from kblp._model.summary import shadow_price
 from kblp._model.verdict import Verdict
+from kblp._rules.rule import Rule
 from kblp._util.errors import SolveError
 
 _DOUBTFUL = 0.05  # a p-value
 
 
-def verdicts_of(model: Model, tol: float | None = None) -> list[Verdict]:
-    """Verify the model's rules. `tol` is absolute."""
+def verdicts_of(
+    model: Model, tol: float | None = None, rules: Sequence[Rule] | None = None
+) -> list[Verdict]:
+    """Verify some rules, or else the model's own. `tol` is absolute."""
     with progress("verifying the rules"):
-        return model.verify(tol)
+        return model.verify(tol, knowledge=rules)
 
 
 def require_hard_rules_met(model: Model, verdicts: Sequence[Verdict]) -> None:
@@ -43,6 +47,8 @@ def show_verdicts(model: Model, verdicts: Sequence[Verdict]) -> None:
     say_table(rows)
     if any(verdict.status == "sampled" for verdict in verdicts):
         say("\n'sampled' means that a search found no violation, but there is no proof")
+    if any(math.isinf(verdict.worst) for verdict in verdicts):
+        say("\n'inf' means that f has a step or a corner there")
 
 
 def show_checks(model: Model, estimator: Any) -> None:

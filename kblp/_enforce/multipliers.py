@@ -7,11 +7,11 @@ finds a good λ: the best for a few points, to which each round adds that where 
 from typing import NamedTuple, cast
 
 import numpy as np
-import scipy
 
 from kblp._enforce.formulas import expand
 from kblp._rules.regions.piece import Piece
 from kblp._rules.text.condition import Comparison, Condition
+from kblp._util.deferred import optimize
 from kblp._util.intervals import Interval
 from kblp._util.numerics import EPS, Array, or_one
 from kblp._util.taylor import coordinates
@@ -54,7 +54,7 @@ def relaxed(values: Array, g: Array) -> Relaxed:
         return Relaxed(np.zeros(0), np.eye(len(values))[values.argmax()], float(values.max()))
     unit = float(np.ptp(values)) or 1.0
     sizes = or_one(np.abs(g).max(axis=0))
-    answer = scipy.optimize.linprog(
+    answer = optimize.linprog(
         np.append(1.0, np.zeros(len(sizes))),
         A_ub=-np.column_stack([np.ones(len(values)), g / sizes]),
         b_ub=(values.max() - values) / unit,

@@ -2,8 +2,6 @@
 
 from typing import Any, Self
 
-from scipy.special import expit
-
 from kblp._estimators.base import Classifier
 from kblp._estimators.gam import GAMEstimator
 from kblp._families.binomial import Binomial
@@ -64,4 +62,4 @@ class KnowledgeGAMClassifier(Classifier, GAMEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class at each row of X; shape (m, 2)."""
-        return expit(self.decision_function(X)[:, None] * [-1, 1])
+        return self.model_._fit.family.link.inverse(self.decision_function(X)[:, None] * [-1, 1])

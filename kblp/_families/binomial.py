@@ -1,7 +1,6 @@
 """Proportions and classes, through the logit link. A new one is beta-binomial."""
 
 import numpy as np
-from scipy.special import betaln, expit, xlogy
 
 from kblp._data.observations import are_single
 from kblp._data.rows import Rows
@@ -9,6 +8,7 @@ from kblp._data.sampling import Distinct
 from kblp._families.counts import LEAST_CURVATURE, Counts
 from kblp._families.family import RowCosts
 from kblp._families.links import LOGIT
+from kblp._util.deferred import special, stats
 from kblp._util.numerics import EPS, Array
 
 _CORRELATIONS = (1e-7, 0.99)  # of two trials in a row: the beta-binomial has neither 0 nor 1
@@ -26,14 +26,14 @@ class Binomial(Counts):
 
     def costs(self, y: Array, f: Array) -> RowCosts:
         """Return half the deviances."""
-        value = np.logaddexp(0, f) - y * f + xlogy(y, y) + xlogy(1 - y, 1 - y)
-        curvature = expit(f) * expit(-f) + LEAST_CURVATURE
-        return RowCosts(value, expit(f) - y, curvature, curvature)
+        value = np.logaddexp(0, f) - y * f + special.xlogy(y, y) + special.xlogy(1 - y, 1 - y)
+        curvature = special.expit(f) * special.expit(-f) + LEAST_CURVATURE
+        return RowCosts(value, special.expit(f) - y, curvature, curvature)
 
     def deviances(self, y: Array, predicted: Array) -> Array:
         """Return the log loss, which users know better than the deviance."""
         mean = np.clip(predicted[:, 0], EPS, 1 - EPS)
-        return np.asarray(-xlogy(y, mean) - xlogy(1 - y, 1 - mean))
+        return np.asarray(-special.xlogy(y, mean) - special.xlogy(1 - y, 1 - mean))
 
     def scores(self, rows: Rows, predicted: Array) -> dict[str, float]:
         """Return the usual measures, and for classes the share that is misclassified."""
@@ -49,8 +49,6 @@ class Binomial(Counts):
 
     def mixture_quantiles(self, shares: Array, f: Array, excess: Array, trials: Array) -> Array:
         """Return the beta-binomial's quantiles, over the trials."""
-        from scipy import stats  # slow to import
-
         trials = np.maximum(np.round(trials), 1)
         successes = stats.betabinom.ppf(shares, trials.astype(int), *_beta_shapes(f, excess))
         return successes / trials
@@ -58,10 +56,10 @@ class Binomial(Counts):
     def mixture_log_likelihoods(self, y: Array, f: Array, excess: Array, trials: Array) -> Array:
         """Return the beta-binomial's log likelihoods."""
         a, b = _beta_shapes(f, excess)
-        return betaln(a + y * trials, b + (1 - y) * trials) - betaln(a, b)
+        return special.betaln(a + y * trials, b + (1 - y) * trials) - special.betaln(a, b)
 
 
 def _beta_shapes(f: Array, excess: Array) -> tuple[Array, Array]:
-    mean = expit(f).clip(_RAREST, 1 - _RAREST)
+    mean = special.expit(f).clip(_RAREST, 1 - _RAREST)
     size = 1 / (excess * mean * (1 - mean)).clip(*_CORRELATIONS) - 1
     return mean * size, (1 - mean) * size

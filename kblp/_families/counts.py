@@ -6,11 +6,11 @@ The variance of that mean, on the link's scale, is the *excess*. It is the noise
 from abc import abstractmethod
 
 import numpy as np
-from scipy.special import ndtri
 
 from kblp._data.observations import are_single, dispersion_of_weights, event_weight
 from kblp._data.sampling import Distinct
 from kblp._families.family import Forecast, LeftOut, Likelihood, Noise
+from kblp._util.deferred import special
 from kblp._util.numerics import Array
 
 LEAST_CURVATURE = 1e-10  # keeps a row's weight in IRLS above zero where f is far out
@@ -59,7 +59,9 @@ class Counts(Likelihood):
         """Return quantiles of the mixture. What it cannot absorb of f's deviation shifts them."""
         shares = np.array([0.5 - level / 2, 0.5 + level / 2])
         mixed = np.minimum(forecast.deviation, _MIXED_DEVIATION)
-        shifts = np.outer(np.hypot(forecast.deviation, forecast.drift) - mixed, ndtri(shares))
+        shifts = np.outer(
+            np.hypot(forecast.deviation, forecast.drift) - mixed, special.ndtri(shares)
+        )
         excess = mixed[:, None] ** 2 + noise.dispersion
         f = forecast.f[:, None] + shifts
         return self.mixture_quantiles(shares, f, excess, forecast.weights[:, None])

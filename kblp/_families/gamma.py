@@ -1,10 +1,10 @@
 """Positive amounts, such as costs, whose spread grows with their mean. f is the log of the mean."""
 
 import numpy as np
-from scipy.special import gammaincinv, ndtri
 
 from kblp._families.family import Forecast, LeftOut, Likelihood, Noise, RowCosts
 from kblp._families.links import LOG, finite_exp
+from kblp._util.deferred import special
 from kblp._util.numerics import Array, Mask
 
 
@@ -34,7 +34,7 @@ class Gamma(Likelihood):
         """Return the gamma's quantiles. On the log scale, f's deviation adds to their reach."""
         shape = forecast.weights[:, None] / noise.dispersion
         shares = np.array([1 - level, 1, 1 + level]) / 2
-        low, median, high = np.log(gammaincinv(shape, shares).clip(1e-300) / shape).T
-        doubt = ndtri(shares[-1]) * np.hypot(forecast.deviation, forecast.drift)
+        low, median, high = np.log(special.gammaincinv(shape, shares).clip(1e-300) / shape).T
+        doubt = special.ndtri(shares[-1]) * np.hypot(forecast.deviation, forecast.drift)
         logs = [median - np.hypot(median - low, doubt), median + np.hypot(high - median, doubt)]
         return np.exp(np.add(forecast.f, logs)).T

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy.special import ndtri
 
 from kblp._families.family import Forecast, LeftOut, Likelihood, Noise, RowCosts
+from kblp._util.deferred import special
 from kblp._util.numerics import Array
 
 _KEPT_ERRORS = 999
@@ -41,7 +41,7 @@ class Normal(Likelihood):
         scale = np.hypot(forecast.deviation, np.sqrt(noise.dispersion / forecast.weights))
         ends = np.outer(scale, _error_range(np.sort(noise.errors), level))
         # The errors were ranked among the rows, and may be lopsided. The drift is not.
-        drift = ndtri(0.5 + level / 2) * forecast.drift[:, None]
+        drift = special.ndtri(0.5 + level / 2) * forecast.drift[:, None]
         widening = np.hypot(ends, drift) - np.abs(ends)
         return np.asarray(forecast.f[:, None] + ends + widening * (-1, 1))
 
@@ -62,4 +62,6 @@ def _above(ordered: Array, share: float, normal_share: float) -> float:
     if rank <= count:
         return float(np.interp(rank, np.arange(1, count + 1), ordered))
     last = 1 - (1 - normal_share) / (1 - share) / (count + 1)
-    return float(max(ordered[-1] / ndtri(max(last, 0.75)), math.ulp(0)) * ndtri(normal_share))
+    return float(
+        max(ordered[-1] / special.ndtri(max(last, 0.75)), math.ulp(0)) * special.ndtri(normal_share)
+    )

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
-from scipy.special import expit, logit
 
+from kblp._util.deferred import special
 from kblp._util.numerics import Array, Axes
 
 _LARGEST_LOG = 300.0  # its exponential can still be squared
@@ -44,6 +45,16 @@ class Link:
             return float(self.slopes(self.inverse(places))[0].max())
 
 
+def _logit(mean: Array) -> Array:
+    return np.asarray(special.logit(mean))
+
+
+def _expit(linked: Array) -> Array:
+    """Return 1 / (1 + exp(−t)). SciPy's own would double the time that `kblp predict` takes."""
+    with np.errstate(over="ignore"):
+        return cast(Array, 1 / (1 + np.exp(-linked)))
+
+
 def _straight(mean: Array) -> tuple[Array, Array]:
     return np.ones_like(mean), np.zeros_like(mean)
 
@@ -58,7 +69,7 @@ def _exponential(mean: Array) -> tuple[Array, Array]:
 
 
 IDENTITY = Link("identity", -math.inf, math.inf, np.positive, np.positive, _straight)
-LOGIT = Link("logit", 0.0, 1.0, logit, expit, _logistic)
+LOGIT = Link("logit", 0.0, 1.0, _logit, _expit, _logistic)
 LOG = Link("log", 0.0, math.inf, np.log, np.exp, _exponential)
 
 

@@ -1,11 +1,11 @@
 """Counts and rates, through the log link. A new one is negative binomial."""
 
 import numpy as np
-from scipy.special import betaln, xlogy
 
 from kblp._families.counts import LEAST_CURVATURE, Counts
 from kblp._families.family import RowCosts
 from kblp._families.links import LOG, finite_exp
+from kblp._util.deferred import special, stats
 from kblp._util.numerics import EPS, Array
 
 # The least excess stands for none, which the mixture cannot take. At the most, the mean is already
@@ -26,12 +26,10 @@ class Poisson(Counts):
         """Return half the deviances."""
         mean = finite_exp(f)
         curvature = mean + LEAST_CURVATURE * y
-        return RowCosts(mean - y - y * f + xlogy(y, y), mean - y, curvature, curvature)
+        return RowCosts(mean - y - y * f + special.xlogy(y, y), mean - y, curvature, curvature)
 
     def mixture_quantiles(self, shares: Array, f: Array, excess: Array, trials: Array) -> Array:
         """Return the negative binomial's quantiles, over the exposure."""
-        from scipy import stats  # slow to import
-
         mean = np.exp(f) * trials
         size = _gamma_shape(excess)
         chance = np.minimum(size / (size + np.minimum(mean, _LARGEST_MEAN)), 1 - EPS / 2)
@@ -44,7 +42,7 @@ class Poisson(Counts):
         counts = y * trials
         size = _gamma_shape(excess)
         log_odds = f + np.log(trials / size)
-        ways = -betaln(size, counts + 1) - np.log(size + counts)
+        ways = -special.betaln(size, counts + 1) - np.log(size + counts)
         return np.asarray(ways + counts * log_odds - (size + counts) * np.logaddexp(0, log_odds))
 
 

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from scipy.special import expit, ndtr, ndtri
 
 from kblp._data.rows import Rows
 from kblp._families.family import Forecast, LeftOut, Likelihood, Noise, RowCosts
+from kblp._util.deferred import special
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 
@@ -57,12 +57,12 @@ class Quantiles(Likelihood):
         level, density, width = np.repeat(per_level, len(y) // len(self.levels), axis=1)
         # At this price the gradient's variance equals the mean curvature, as in a likelihood.
         price = density / (level * (1 - level))
-        level = ndtr(self.stretch * ndtri(level))
+        level = special.ndtr(self.stretch * special.ndtri(level))
         r = (y - f) / width
-        bend = expit(r) * expit(-r) + _STIFFNESS / (1 + np.abs(r))
+        bend = special.expit(r) * special.expit(-r) + _STIFFNESS / (1 + np.abs(r))
         return RowCosts(
             value=price * width * (level * r + np.logaddexp(0, -r)),
-            gradient=price * (expit(-r) - level),
+            gradient=price * (special.expit(-r) - level),
             curvature=price * bend / width,
             information=price * density,
         )

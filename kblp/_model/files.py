@@ -21,7 +21,6 @@ from kblp._families.registry import family_from
 from kblp._model.fit import Assessment, Fit, HeldOut
 from kblp._model.migration import migrated
 from kblp._model.uncertainty import Uncertainty
-from kblp._model.verdict import remembered
 from kblp._prediction.continuation import Continuation
 from kblp._prediction.guard import Unsaved
 from kblp._rules.clipping import NO_LIMITS, Cutoff, LevelLimits, Limits
@@ -135,6 +134,8 @@ def _saved_statement(
     if isinstance(statement, Unsaved):
         return _Statement(unsaved=statement)
     if statement.text is None:
+        from kblp._model.verdict import remembered  # to load a file, no proof is needed
+
         return _Statement(unsaved=remembered(fit, statement, report))
     nu, weight = (price and float(price) for price in (statement.nu, statement.weight))
     mesh = _saved_mesh(statement)

@@ -6,7 +6,6 @@ from itertools import product
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import ndtri
 
 from kblp._components.basis import Basis
 from kblp._components.elimination import Scope
@@ -15,6 +14,7 @@ from kblp._data.features import Feature
 from kblp._families.family import Forecast, Noise
 from kblp._rules.clipping import NO_LIMITS, Limits
 from kblp._rules.statement import Sense
+from kblp._util.deferred import special
 from kblp._util.numerics import Array, Indices
 from kblp._util.saved import Positive, require, shaped
 from kblp._util.threads import each_chunk
@@ -79,7 +79,7 @@ class Uncertainty:
 
     def band(self, points: Array, f: Array, level: float, term: Scope | None = None) -> Array:
         """Return the band round the values of f or of one term, on the link's scale; (m, 2)."""
-        reach = ndtri(0.5 + level / 2) * np.hypot(*self._deviations(points, term))
+        reach = special.ndtri(0.5 + level / 2) * np.hypot(*self._deviations(points, term))
         return f[:, None] + np.outer(reach, (-1, 1))
 
     def validate(self, features: Sequence[Feature], own_features: Sequence[Feature]) -> None:

@@ -4,8 +4,8 @@ from functools import reduce
 from operator import iadd
 
 import numpy as np
-from scipy.linalg import lapack
 
+from kblp._util.deferred import linalg
 from kblp._util.numerics import Array, Mask
 from kblp._util.threads import chunks, over_rows
 
@@ -42,7 +42,7 @@ class NormalEquations:
         matrix.flat[:: len(matrix) + 1] += penalty
         self.diagonal = matrix.diagonal().copy()
         # The transpose is the same matrix, in the order that LAPACK can overwrite.
-        self.factor, failed = lapack.dpotrf(matrix.T, overwrite_a=1)
+        self.factor, failed = linalg.lapack.dpotrf(matrix.T, overwrite_a=1)
         self.definite = not failed
 
     def solve(self, right: Array) -> Array:
@@ -60,7 +60,7 @@ class NormalEquations:
     @property
     def inverse(self) -> Array:
         """(RᵀR)⁻¹, which is a posterior's covariance."""
-        upper = lapack.dpotri(self.factor)[0] if self.factor.size else self.factor
+        upper = linalg.lapack.dpotri(self.factor)[0] if self.factor.size else self.factor
         return np.asarray(upper + np.triu(upper, 1).T)
 
     @property
@@ -71,4 +71,4 @@ class NormalEquations:
     def _triangular(self, right: Array, transposed: bool) -> Array:
         if not right.size:  # LAPACK refuses an empty system
             return right
-        return np.asarray(lapack.dtrtrs(self.factor, right, trans=1 if transposed else 0)[0])
+        return np.asarray(linalg.lapack.dtrtrs(self.factor, right, trans=1 if transposed else 0)[0])

@@ -14,7 +14,6 @@ from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -54,6 +53,8 @@ if hasattr(os, "register_at_fork"):  # threads do not survive a fork
 
 @cache
 def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+
     return ThreadpoolController().select(user_api="blas")
 
 

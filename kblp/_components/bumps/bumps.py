@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from kblp._components.component import Over
 from kblp._components.spline.axis import Axis
 from kblp._components.spline.formula import spline_formula
 from kblp._components.spline.point import Locator, term_at
 from kblp._data.features import Feature
+from kblp._util.deferred import distance
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
 from kblp._util.numerics import Array, Axes, spans
@@ -27,7 +27,7 @@ _MAX_CENTERS = 5000  # in a file: an interval holds a square matrix of this size
 
 def gaussian(points: Array, centers: Array) -> Array:
     """Return exp(−‖point − centre‖²) for every pair; shape (len(points), len(centers))."""
-    values = cdist(points, centers, "sqeuclidean")
+    values = distance.cdist(points, centers, "sqeuclidean")
     return np.asarray(np.exp(np.negative(values, out=values), out=values))
 
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
-from scipy import sparse
 
 from kblp._components.elimination import Scope
+from kblp._util.deferred import sparse
 from kblp._util.formula import Value
 from kblp._util.intervals import Interval, range_where
 from kblp._util.numerics import Array, Indices, Mask
@@ -146,7 +146,7 @@ def crossed(cuts: Sequence[Cut], ranges: Sequence[Any]) -> Any:
     return number
 
 
-def indicators(terms: Sequence[Cells], points: Array) -> sparse.csr_array:
+def indicators(terms: Sequence[Cells], points: Array) -> "sparse.csr_array":
     """Return a column for each cell of each term, with a 1 at the points that lie in it."""
     blocks = [sparse.csr_array((len(points), 0))]
     for cells in terms:

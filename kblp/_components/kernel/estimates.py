@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
-from scipy.special import gammainc
 
 from kblp._components.component import Estimate
 from kblp._data.mesh import mesh_box
+from kblp._util.deferred import special
 from kblp._util.numerics import EPS, Array
 from kblp._util.threads import chunks, over_rows
 
@@ -96,7 +96,7 @@ def _tails(targets: Array, sources: Array, sizes: Array) -> Array:
     counts = np.arange(1, _MAX_DEGREE + 1)[:, None]
     edges = np.linspace(0, distance.max(), _BINS + 1)[1:]
     mass = np.bincount(np.searchsorted(edges, distance), sizes, _BINS)
-    tails = np.sqrt(gammainc(counts, 2 * np.append(edges, np.abs(targets).max()) ** 2))
+    tails = np.sqrt(special.gammainc(counts, 2 * np.append(edges, np.abs(targets).max()) ** 2))
     return np.append(np.inf, 1.01 * tails[:, -1] * (tails[:, :-1] @ mass))
 
 

@@ -1,8 +1,8 @@
 """The kernel at every pair of centres, factorised for the l2 penalty αᵀKα/2."""
 
 import numpy as np
-from scipy.linalg import lapack
 
+from kblp._util.deferred import linalg
 from kblp._util.errors import InputError
 from kblp._util.limits import require_memory
 from kblp._util.numerics import EPS, Array, Indices
@@ -39,7 +39,7 @@ def pivoted_cholesky(kernel: Kernel, centers: Array) -> tuple[Indices, Array]:
     """
     gram = gram_of(kernel, centers)
     largest = gram.diagonal().max()
-    packed, pivots, rank, _ = lapack.dpstrf(gram.T, _NEGLIGIBLE * largest)
+    packed, pivots, rank, _ = linalg.lapack.dpstrf(gram.T, _NEGLIGIBLE * largest)
     order = pivots - 1
     factor = np.tril(packed[:rank].T)
     if not surely_semidefinite(kernel):

@@ -11,12 +11,11 @@ from functools import cache, reduce
 from typing import TypeAlias, TypeGuard
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import erf, roots_legendre
 
 from kblp._components.component import Over
 from kblp._components.kernel.series import KernelSeries
 from kblp._components.series import Series
+from kblp._util.deferred import distance, special
 from kblp._util.errors import InputError
 from kblp._util.intervals import EVERYTHING
 from kblp._util.numerics import EPS, Array, Axes, Indices, format_point
@@ -59,7 +58,7 @@ def laplacian_means(kernel: Laplacian, points: Array, centers: Array, over: Over
     rates = rates * kernel.mu**2
     shares = weights[:, None] * _bump_means(np.sqrt(rates)[:, None, None], centers, over)
     along = integrated(over)
-    squares = cdist(moved(points, along, 0.0), moved(centers, along, 0.0), "sqeuclidean")
+    squares = distance.cdist(moved(points, along, 0.0), moved(centers, along, 0.0), "sqeuclidean")
     terms = (share * np.exp(-rate * squares) for rate, share in zip(rates, shares, strict=True))
     return np.asarray(sum(terms))
 
@@ -122,7 +121,11 @@ def _bump_means(rates: Array, centers: Array, over: Over) -> Array:
     """Return the mean of exp(−‖rates·(x − centre)‖²) on the box of an integral's features."""
     _, low, high = np.array(over).T
     own = centers[:, integrated(over)]
-    areas = (erf(rates * (high - own)) - erf(rates * (low - own))) * math.sqrt(math.pi) / 2
+    areas = (
+        (special.erf(rates * (high - own)) - special.erf(rates * (low - own)))
+        * math.sqrt(math.pi)
+        / 2
+    )
     return np.asarray((areas / (rates * (high - low))).prod(axis=-1))
 
 
@@ -227,7 +230,7 @@ def _nodes_round(center: Array, over: Over, count: int) -> tuple[Array, Array]:
 @cache
 def _legendre(count: int) -> tuple[Array, Array]:
     """Return Gauss's nodes and weights on (0, 1)."""
-    roots, weights = roots_legendre(count)
+    roots, weights = special.roots_legendre(count)
     return (roots + 1) / 2, weights / 2
 
 

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import Any, Literal, Self, cast
 
 import numpy as np
-from scipy import linalg
 
 from kblp._components.component import Component, Estimate, Over, Part, volume
 from kblp._components.enclosure import Enclosure, SeriesEnclosure
@@ -29,6 +28,7 @@ from kblp._components.kernel.series import KernelSeries
 from kblp._components.kernel.transform import Centres, Gaussians, products_if_quicker
 from kblp._components.series import Expansion
 from kblp._data.features import Feature
+from kblp._util.deferred import linalg
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
 from kblp._util.matrices import Matrix, Products

@@ -12,9 +12,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy import sparse
 
 from kblp._data.mesh import mesh_box
+from kblp._util.deferred import sparse
 from kblp._util.numerics import Array, Indices
 from kblp._util.threads import each_chunk
 
@@ -78,7 +78,7 @@ class _Batches(NamedTuple):
 
     slots: Indices  # (points,): each point's place among all the batches
     panels: Indices  # (batches,): each batch's panel
-    members: sparse.csr_array  # (panels, batches): the same, as ones
+    members: "sparse.csr_array"  # (panels, batches): the same, as ones
     lagrange: Array  # (features, batches, nodes across a panel, size of a batch)
 
 

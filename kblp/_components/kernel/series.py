@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import factorial
 
 from kblp._components.series import Series, exponents
+from kblp._util.deferred import special
 from kblp._util.intervals import EVERYTHING, Interval
 from kblp._util.numerics import EPS, Array, Axes, Indices
 from kblp.kernels import Gaussian, Laplacian, Polynomial
@@ -159,7 +159,7 @@ class KernelSeries:
             chosen = powers.sum(axis=1) == j
             own = powers[chosen]
             monomials = (self.centers[:, None, free] ** own).prod(axis=2)
-            scale = (radius[:, None, free] ** own / factorial(own)).prod(axis=2)
+            scale = (radius[:, None, free] ** own / special.factorial(own)).prod(axis=2)
             derivatives = (alpha * base ** (degree - j)) @ monomials * float(math.perm(degree, j))
             coefficients[:, chosen] = derivatives * scale
         largest = np.abs(middle) @ np.abs(self.centers).T + abs(kernel.coef0) + reach

@@ -17,9 +17,9 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from kblp._components.kernel.nodes import FETCH, PANEL_NODES, Nodes, OwnGrid, Panels
+from kblp._util.deferred import distance
 from kblp._util.matrices import Matrix, Stored
 from kblp._util.numerics import Array, Indices, Selection
 
@@ -110,7 +110,7 @@ class Centres:
         upper = np.triu_indices(count)
         places = np.empty((count, count), dtype=np.intp)
         places[upper] = places[upper[::-1]] = np.arange(len(upper[0]))
-        overlaps = np.exp(-cdist(self.points, self.points, "sqeuclidean") / 2)
+        overlaps = np.exp(-distance.cdist(self.points, self.points, "sqeuclidean") / 2)
         return places, overlaps * (overlaps > _FAINT)
 
 

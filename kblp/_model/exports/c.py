@@ -20,7 +20,6 @@ _OPERATIONS = {
     "negative": "-{}",
     "positive": "{}",
     "power": "pow({}, {})",
-    "expit": "1.0 / (1.0 + exp(-{}))",
     "less": "{} < {}",
     "greater": "{} > {}",
     "greater_equal": "{} >= {}",

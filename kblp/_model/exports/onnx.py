@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,8 +64,6 @@ class _Graph(Writer):
         if operation == "lookup":
             index = self.node("Cast", operands[1].name, to=TensorProto.INT64)
             return self.node("Gather", first.name, index)
-        if operation == "expit":  # ONNX Runtime's own is good only to single precision
-            return cast(Value, 1 / (1 + np.exp(-first))).name
         operator = _OPERATORS.get(operation, operation.capitalize())
         return self.node(operator, *(operand.name for operand in operands))
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-import scipy
 from numpy.typing import NDArray
 from pyomo.core.expr.numvalue import as_numeric
 
@@ -92,14 +91,12 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "maximum": lambda a, b: _choose(a > b, a, b),
     "log": lambda a: pyo.log(_positive(a, 1.0)),
     "sqrt": lambda a: _choose(a > 0, pyo.sqrt(_positive(a, 1.0)), 0.0),
-    "expit": lambda a: 1 / (1 + pyo.exp(-a)),
     **{name: getattr(pyo, name) for name in ("exp", "sin", "cos", "tanh", "floor")},
 }
 _ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "choose": np.where,
     "total": np.sum,
     "lookup": lambda table, position: table[position.astype(np.intp)],
-    "expit": lambda a: scipy.special.expit(a),
 }
 """Any other operation is NumPy's function of that name."""
 

@@ -20,7 +20,7 @@ from kblp._enforce.search import SEARCHED_ROWS, local_maxima, swept
 from kblp._families.links import IDENTITY, Link
 from kblp._model.fit import Fit
 from kblp._rules.missing import NOWHERE
-from kblp._rules.regions.splitting import unknown_levels
+from kblp._rules.regions.splitting import pieces_of, unknown_levels
 from kblp._rules.statement import VALUE, Claim, Sense, Statement
 from kblp._rules.text.condition import Comparison, Condition, all_of
 from kblp._rules.text.edges import with_open_edges
@@ -104,7 +104,17 @@ def _candidates(fit: Fit, claim: Claim, where: str | None) -> Statement:
     levels = (leaf("feature", (0, len(where)), k, source) for k in unknown_levels(condition))
     zero = leaf("number", (0, len(where)), 0.0, source)
     seen = Condition(tuple(Comparison(zero.then("-", level)) for level in levels))
-    return with_open_edges(replace(statement, where=all_of([condition, seen])))
+    statement = with_open_edges(replace(statement, where=all_of([condition, seen])))
+    if not pieces_of(statement.where, fit.domain):
+        named = [(fit.features[k], fit.domain[k]) for k in sorted(condition.features)]
+        ranges = [
+            f"{x.name} from {x.spell(a)} to {x.spell(b)}" for x, (a, b) in named if not x.levels
+        ]
+        raise InputError(
+            f"the region of {where!r} is empty: no point of the domain meets it. "
+            + (f"That has {', '.join(ranges)}; fit with a wider one if need be" if ranges else "")
+        )
+    return statement
 
 
 def _search(found: Incumbents, samples: int) -> None:

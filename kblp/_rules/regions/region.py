@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
 
 from kblp._data.mesh import mesh_chunks
 from kblp._rules.regions.contraction import hull
@@ -12,6 +11,7 @@ from kblp._rules.regions.sampling import POPULATION, PieceSampler, locate
 from kblp._rules.regions.splitting import alternatives, pieces_of, unknown_levels
 from kblp._rules.statement import Statement, rounded
 from kblp._rules.text.condition import ROUNDING, Condition
+from kblp._util.deferred import special
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array, Mask, has_nan, or_one, outside
 
@@ -196,7 +196,9 @@ class Region:
         pieces = [sampler.piece for sampler in self._samplers]
         logs = np.array([np.log(piece.width / self.widths[piece.free]).sum() for piece in pieces])
         logs += [sampler.log_share for sampler in self._samplers]
-        shares = softmax(np.where(self._dimensions == self._dimensions.max(), logs, -np.inf))
+        shares = special.softmax(
+            np.where(self._dimensions == self._dimensions.max(), logs, -np.inf)
+        )
         shares = shares.clip(min=_RESERVED / len(pieces))
         # A pilot sample tells how many points the overlaps lose.
         return np.asarray(shares * POPULATION / len(self._draw(POPULATION * shares, 0)))

@@ -30,7 +30,11 @@ def past_rows(statement: Statement, X: Array) -> Statement:
 
 def with_open_edges(statement: Statement) -> Statement:
     """Return the statement without the points on its strict edges, and with all the others."""
-    return with_edges(statement, list(map(_first_inside, strict_comparisons(statement))))
+    where = statement.where
+    if not isinstance(where, Condition):
+        return statement
+    opened = where.mapped(lambda c: moved(c, _first_inside(c)) if c.strict else c)
+    return replace(statement, where=opened)
 
 
 def may_be_in_gap(statement: Statement, boxes: Interval) -> Mask:

@@ -1,0 +1,29 @@
+"""SciPy's modules, each imported when it is first used.
+
+To import any of them takes about as long as pandas does, and a spline's prediction needs none.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["distance", "linalg", "optimize", "sparse", "special", "stats"]
+
+
+class _Deferred:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, member: str) -> Any:
+        return getattr(import_module(self._name), member)
+
+
+if TYPE_CHECKING:
+    from scipy import linalg, optimize, sparse, special, stats
+    from scipy.spatial import distance
+else:
+    distance = _Deferred("scipy.spatial.distance")
+    linalg = _Deferred("scipy.linalg")
+    optimize = _Deferred("scipy.optimize")
+    sparse = _Deferred("scipy.sparse")
+    special = _Deferred("scipy.special")
+    stats = _Deferred("scipy.stats")
