@@ -22,11 +22,24 @@ log = logging.getLogger(__name__)
 
 def run(trial):
     rng = np.random.default_rng([trial.seed, 7])
+    case = draw(rng)
+    trial.label = f"{case.kind}, {len(case.y)} rows"
+    log.info("%s", case)
+    estimator = trial.attempt(case.fit)
+    if estimator is not None:
+        trial.label += f": {estimator.model_._fit.function.summary}"
+        trial.check_status(estimator.model_)
+        judge(Attack(case, estimator, rng), trial)
+
+
+def draw(rng, features=None):
+    """Draw a case. With a given number of features, its only rule is perhaps a bound."""
     has_cells = rng.random() < 0.4
     rows = round(decades(rng, 4000, 8000) if has_cells else decades(rng, 200, 1200))
-    case, author = draw_case(rng, pick(rng, SPLINES), rows, rng.integers(6, 10), 0)
+    case, author = draw_case(rng, pick(rng, SPLINES), rows, features or rng.integers(6, 10), 0)
     claims = [getattr(author, pick(rng, ON_DERIVATIVES | {"order": 6}))() for _ in range(2)]
-    rules = [*map(author.with_condition, claims[: rng.integers(1, 3)]), *bounds(rng, author)]
+    count = 0 if features else rng.integers(1, 3)
+    rules = [*map(author.with_condition, claims[:count]), *bounds(rng, author)]
     named = set(re.findall(r"\w+", " ".join(map(case.text, rules))))
     free = [j for j, column in enumerate(case.table.columns) if column.name not in named]
     truth = draw_truth(rng, case.table) + flexible_part(
@@ -34,16 +47,9 @@ def run(trial):
     )
     y, weights = observed(rng, case.kind, case.target, truth / truth.std())
     arguments = case.arguments | {"interactions": "auto"}
-    case = replace(
+    return replace(
         case, table=replace(case.table, weights=weights), y=y, rules=rules, arguments=arguments
     )
-    trial.label = f"{case.kind}, {rows} rows"
-    log.info("%s", case)
-    estimator = trial.attempt(case.fit)
-    if estimator is not None:
-        trial.label += f": {estimator.model_._fit.function.summary}"
-        trial.check_status(estimator.model_)
-        judge(Attack(case, estimator, rng), trial)
 
 
 def bounds(rng, author):

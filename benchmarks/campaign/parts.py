@@ -6,6 +6,7 @@ import traceback
 
 from benchmarks.campaign import changes, edits, flexible, glm, mps, prices
 from benchmarks.campaign.clock import Stall, limited_to
+from benchmarks.campaign.questions import judge as questions
 from benchmarks.campaign.small import judge as small
 from benchmarks.campaign.tables import judge as tables
 from benchmarks.campaign.trial import Trial
@@ -19,9 +20,10 @@ PARTS = {
     "mps": mps.run,
     "edits": edits.run,
     "flexible": flexible.run,
+    "questions": questions.run,
 }
 # Seeds take these in turn. Its length is odd, as `small` verifies in full every fourth seed.
-TURNS = (*PARTS, "small", "tables", "changes", "tables", "edits")
+TURNS = (*PARTS, "small", "tables", "changes", "tables", "edits", "questions")
 LIMIT = 90.0  # processor seconds. `verify` may rightly spend 25 on each of three claims
 
 log = logging.getLogger(__name__)

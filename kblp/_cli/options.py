@@ -103,7 +103,7 @@ class InvertOptions(FileOptions):
     ] = False
     column: Annotated[
         str | None,
-        Option(metavar="NAME", help="How the new columns' names start. Default: the feature's."),
+        Option(metavar="NAME", help="The new columns' stem. Default: the feature."),
     ] = None
 
 

@@ -88,6 +88,7 @@ class SeriesEnclosure:
         known = powers.sum(axis=1) <= expansion.order(len(free))
         coefficients = np.zeros((len(middle), len(powers)))
         remainder, low, high = np.zeros((3, len(middle)))
+        looseness = np.zeros(middle.shape)
 
         def fill(rows: slice) -> None:
             span = exactly(0.0)
@@ -97,11 +98,13 @@ class SeriesEnclosure:
                     coefficients[rows, known] += weight * series.coefficients
                     remainder[rows] += abs(weight) * series.remainder
                     span += series.span * weight
+                    guess = (radius[rows] * expansion.rates) ** 2
+                    looseness[rows] += guess if series.shares is None else series.shares
             low[rows] = span.low
             high[rows] = span.high
 
         each_chunk(fill, len(middle), expansion.cost(len(free)) // 8)
-        looseness = (radius * expansion.rates)[:, free] ** 2
+        looseness = looseness[:, free]
         model = _truncated(coefficients, powers, shared(remainder, looseness), Interval(low, high))
         return model.tightened(looseness=looseness)
 

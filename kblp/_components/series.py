@@ -10,11 +10,15 @@ from kblp._util.numerics import Array, Axes, Indices
 
 
 class Series(NamedTuple):
-    """A function is Σ coefficients·u^exponents ± remainder on each box, and lies in `span`."""
+    """A function is Σ coefficients·u^exponents ± remainder on each box, and lies in `span`.
+
+    `shares` tells how much of the remainder comes from each feature, if that is known.
+    """
 
     coefficients: Array  # (ℓ, terms)
     remainder: Array  # (ℓ,)
     span: Interval
+    shares: Array | None = None  # (ℓ, d)
 
 
 @cache

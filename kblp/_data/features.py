@@ -54,7 +54,7 @@ class Feature:
         if self.levels is None:
             return moment_of(code, self.zone) if self.date else timedelta(days=code)
         if round(code) == UNSEEN:
-            return None if self.levels == BOOLEANS else UNSEEN_LABEL
+            return UNSEEN_LABEL
         level = self.levels[min(round(code), len(self.levels) - 1)]
         return level == BOOLEANS[1] if self.levels == BOOLEANS else level
 

@@ -8,11 +8,10 @@ from functools import cached_property
 from kblp._data.features import Feature
 from kblp._enforce.budget import Budget
 from kblp._enforce.controls import prove_by_controls
-from kblp._enforce.curvature import FEW_AXES
 from kblp._enforce.cutting_off import bound_by_limits, idle_limits
 from kblp._enforce.incumbents import Incumbents, Proof
 from kblp._enforce.levels import in_steps
-from kblp._enforce.proof import bound_by_halving, can_prove, free_axes
+from kblp._enforce.proof import bound_by_halving, can_prove
 from kblp._enforce.refinement import Refiner
 from kblp._enforce.seams import statements_at_seams
 from kblp._prediction.prediction import Prediction
@@ -25,7 +24,7 @@ from kblp._rules.units import claim_size, constant_factor, normalized
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 
-_REFINING = 0.2  # of a budget: refinement that takes longer seldom ends in a proof
+_REFINING = 0.5  # of a budget, so that some is left for halving
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,19 +87,13 @@ class Question:
     def bound(self, found: Incumbents, budget: Budget) -> float:
         """Bound the violation, but for any jumps, and if possible as closely as `found` asks."""
         bound = bound_by_limits(self.prediction, self.statement)
-        if bound <= found.level:
-            return bound
-        read = self.prediction, self.violations.claim, self.violations.region
-        halves = can_prove(*read)
-        refiner = Refiner.of(self.prediction, self.claim, self.region)
-        in_boxes = all(piece.is_box for piece in self.region.pieces)
-        if refiner and (in_boxes or not halves or free_axes(*read) > FEW_AXES):
-            share = max(_REFINING, budget.in_many_axes / 2)
-            bound = min(bound, refiner.bound(found, budget.part(share)))
-        elif found.tol is not None and not found.refuted and self._holds_uncut(found.tol, budget):
-            bound = found.tol
-        if bound > found.level and halves:
-            bound = min(bound, bound_by_halving(self.prediction, found, budget))
+        methods = [self._by_refinement, self._uncut, self._by_halving]
+        # Along a sloping edge a rule's fine tolerance takes many boxes, and halving is quicker.
+        if found.tol is not None and not all(piece.is_box for piece in self.region.pieces):
+            methods = [self._uncut, self._by_halving, self._by_refinement]
+        for method in methods:
+            if bound > found.level:
+                bound = min(bound, method(found, budget))
         return bound
 
     def holds_at_seams(self, tol: float, budget: Budget) -> bool:
@@ -125,18 +118,28 @@ class Question:
         found.visit(self.violations.region.sample(256))
         return not found.refuted and found.proof(self.bound(found, budget)).holds
 
-    def _holds_uncut(self, allowed: float, budget: Budget) -> bool:
+    def _by_refinement(self, found: Incumbents, budget: Budget) -> float:
+        refiner = Refiner.of(self.prediction, self.claim, self.region)
+        return refiner.bound(found, budget.part(_REFINING)) if refiner else math.inf
+
+    def _by_halving(self, found: Incumbents, budget: Budget) -> float:
+        if not can_prove(self.prediction, self.violations.claim, self.violations.region):
+            return math.inf
+        return bound_by_halving(self.prediction, found, budget)
+
+    def _uncut(self, found: Incumbents, budget: Budget) -> float:
         """Try to prove the claim before f is cut off, and that the cut cannot break it."""
         prediction = self.prediction
-        if prediction.is_linear or not prediction.on_link_scale:
-            return False
+        is_cut = prediction.on_link_scale and not prediction.is_linear
+        if found.tol is None or found.refuted or not is_cut:
+            return math.inf
         limits = idle_limits(prediction, self._on_levels)
         if not all(math.isfinite(bound_of(each.claims[0]) or 0.0) for each in limits):
-            return False
+            return math.inf
         budget = budget.part(1 / 2)
         uncut = replace(self, whole=prediction.uncut)
         idle = (replace(uncut, statement=each)._holds(0.0, budget) for each in limits)
-        return all(idle) and uncut._holds(allowed, budget)
+        return found.tol if all(idle) and uncut._holds(found.tol, budget) else math.inf
 
     @cached_property
     def _on_levels(self) -> Statement:

@@ -34,12 +34,9 @@ class Halver:
 
     @classmethod
     def of(cls, bounder: Bounder, whole: tuple[int, ...]) -> "Halver":
-        """Find the jumps that matter to a bounder's claim. The features in `whole` have levels."""
-        prediction = bounder.prediction
+        """Find where the bounder's prediction has jumps. The features in `whole` have levels."""
         free = bounder.free.tolist()
-        bent = {term.axes[0] for term in bounder.claim.terms if term.axes[1:]}
-        breaks = [prediction.breaks(k) if k in bent else prediction.corners(k) for k in free]
-        return cls(bounder, breaks, [k in whole for k in free])
+        return cls(bounder, list(map(bounder.prediction.breaks, free)), [k in whole for k in free])
 
     def axes(self, low: Array, high: Array, looseness: Array, depth: Indices) -> Indices:
         """Choose the axis along which to cut each box, or −1 if it is too small to be cut."""

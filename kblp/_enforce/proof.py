@@ -73,11 +73,6 @@ def bound_at_a_glance(f: Function, claim: Claim, region: Region) -> float:
     return float(np.max(bounds))
 
 
-def free_axes(prediction: Prediction, claim: Claim, region: Region) -> int:
-    """Return the most axes along which any box would have to be halved."""
-    return max(len(bounder.free) for bounder in _bounders(prediction, claim, region)[0])
-
-
 def _bounders(prediction: Prediction, claim: Claim, region: Region) -> tuple[list[Bounder], bool]:
     """Return a bounder for each piece and each way to lack features, and whether that is all.
 

@@ -39,7 +39,7 @@ from kblp._util.numerics import Array, or_one
 
 _NEW_KNOTS = 4  # along a feature in one round. More would make the tables large for little gain
 _SAMPLES = 16  # of a piece, from which its multipliers start
-_ROUND_COST = 6e5  # in the units of `Enclosure.cost`, apart from the tables' entries
+_ROUND_COST = 3e6  # in the units of `Enclosure.cost`, apart from the tables' entries
 _PATIENCE = 8  # rounds on one box, after which any cut is better than more of them
 _MAX_ROUNDS = 40  # on a box that cannot be cut. Each brings the bound about four times as close
 

@@ -341,7 +341,7 @@ class Model:
             The share of cases in which the interval should hold the true value.
         kind
             ``"observation"`` if each y is one measurement, with noise like that of the data. That
-            is the default, except for a classifier. ``"mean"`` if it is exact, such as a target.
+            is the default, except for classes and quantiles. ``"mean"`` if y is exact.
 
         Returns
         -------
@@ -359,7 +359,7 @@ class Model:
             raise InputError(
                 f"y must be a number or a list of them, but has shape {responses.shape}"
             )
-        kind = kind or ("mean" if fit.classes else "observation")
+        kind = kind or ("mean" if fit.classes or fit.family.quantiles else "observation")
         with own_threads():
             table = inverse(Curve.of(fit, feature, at), responses, level, kind)
         return table.set_axis(y.index) if is_pandas_series(y) else table

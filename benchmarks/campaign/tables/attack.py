@@ -81,24 +81,31 @@ class Attack:
         batches = np.flatnonzero(speaks & ~refusable), np.flatnonzero(refusable)[:MOST_REFUSABLE]
         excesses = np.full(len(points), -np.inf)
         for rows in filter(len, batches):
-            values, blur = self.values(stencil.places[:, rows])
-            weights = stencil.weights[:, rows]
-            short = rule.claim.sign * (stencil.bound[rows] - (weights * values).sum(axis=0))
-            short -= (abs(weights) * blur).sum(axis=0)
-            excess = short / (TOL * self.case.scale * stencil.size[rows])
-            excesses[rows] = np.where(np.isnan(excess), -np.inf, excess)
+            excesses[rows] = self.shortfalls(rule.claim, stencil, rows)
         return excesses
+
+    def shortfalls(self, claim, stencil, rows, blur=1):
+        """Return the violations at some rows, in tolerances, less `blur` times their rounding."""
+        values, rounding = self.values(stencil.places[:, rows])
+        weights = stencil.weights[:, rows]
+        short = claim.sign * (stencil.bound[rows] - (weights * values).sum(axis=0))
+        short -= blur * (abs(weights) * rounding).sum(axis=0)
+        excess = short / (TOL * self.case.scale * stencil.size[rows])
+        return np.where(np.isnan(excess), -np.inf, excess)
+
+    def contains(self, rule, points):
+        return self.case.table.contains(points)
 
     def in_box(self, rule, points, places):
         """Tell where a fit and a proof must cover the rule: for a difference, on its whole step."""
-        table, condition = self.case.table, rule.condition
-        covered = condition.holds(points, imposed=True) & table.contains(points)
+        condition = rule.condition
+        covered = condition.holds(points, imposed=True) & self.contains(rule, points)
         if rule.claim.on_values:
             return covered
         for comparison in condition.comparisons():
             truths = np.array([comparison.holds(each, imposed=True) for each in places])
             covered &= (truths == truths[0]).all(axis=0)
-        return covered & table.contains(places).all(axis=0)
+        return covered & self.contains(rule, places).all(axis=0)
 
     def speaks_beyond(self, rule, points):
         if rule.claim.on_values:

@@ -168,6 +168,15 @@ class Axis:
         by_power = {-1: 0 * past, 0: 1.0 * reached, 1: past, 2: past**2}
         return series * powers[..., None], np.hstack([by_power[k - order] for k in (1, 2)])
 
+    def active(self, middle: Array, radius: Array) -> Indices:
+        """Return where the functions that are not 0 on some ranges start and stop; shape (ℓ, 2)."""
+        reach = radius + 4 * EPS * (np.abs(middle) + radius)
+        first, last = self.knots[1:-1].searchsorted([middle - reach, middle + reach], "right")
+        stop = np.minimum(last + self.degree + 1, self.size - self.has_missing)
+        ends = np.column_stack([first, stop])
+        averaged = np.isnan(middle) | ((middle == UNSEEN) & (self.degree == 1))
+        return np.where(averaged[:, None], (0, self.size), ends)
+
     @cached_property
     def jumps(self) -> Array:
         """How the first derivative, and then the second, jumps at each knot; (2·knots, size)."""

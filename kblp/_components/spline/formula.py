@@ -30,11 +30,10 @@ def spline_formula(
     axes: Sequence[Axis], tables: Mapping[Scope, Array], x: Sequence[Value]
 ) -> Value | float:
     """Write down the sum of some terms."""
-    if not x[0].writer.has_tables:
-        return sum(
-            (branching_term(table, [(axes[j], x[j]) for j in s]) for s, table in tables.items()),
-            0.0,
-        )
+    writer = x[0].writer
+    if not writer.has_tables:
+        terms = (branching_term(t, [(axes[j], x[j]) for j in scope]) for scope, t in tables.items())
+        return writer.value(sum(terms, 0.0))
     located = {j: _locate(axes[j], x[j]) for j in sorted(set().union(*tables))}
     return sum((_term(table, [located[j] for j in scope]) for scope, table in tables.items()), 0.0)
 

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from kblp._data.features import decode_point
-from kblp._enforce.budget import Budget
+from kblp._enforce.budget import FULL, Budget
 from kblp._enforce.decision import Question
 from kblp._enforce.incumbents import Incumbents
 from kblp._enforce.search import SEARCHED_ROWS, local_maxima, swept
@@ -33,9 +33,9 @@ _TOL = 1e-3  # of y's spread: far below any model's own error
 _SPARE = 0.99  # of the tolerance is used, so that rounding cannot cost the proof
 _FIRST_SAMPLES = 2**10  # for a point from which the proof starts. It finds any better one itself
 _LAST_SAMPLES = 2**15  # for a search in place of a proof
-_IN_MANY_AXES = (
-    0.4  # of the budget: a thousandth is often in reach there, unlike a rule's tolerance
-)
+# A thousandth is more often within reach than a rule's tolerance is, so it gets more work.
+_EFFORT = 4.0
+_IN_MANY_AXES = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def optimum(
     """Return the maximum, which is the least number that f is "<=", or for ">=" the minimum."""
     fit.outputs.require_single("fit one quantile alone to find its optimum")
     tol = _TOL * fit.mean_scale if tol is None else as_positive(tol, "tol")
-    budget = Budget(in_many_axes=_IN_MANY_AXES)
+    budget = Budget(_EFFORT * FULL, in_many_axes=_IN_MANY_AXES)
     if time_limit is not None:
         budget = Budget(math.inf, time.monotonic() + as_positive(time_limit, "time_limit"), 1.0)
     claim = Claim(VALUE, sense, 0.0)
@@ -112,7 +112,7 @@ def _candidates(fit: Fit, claim: Claim, where: str | None) -> Statement:
         ]
         raise InputError(
             f"the region of {where!r} is empty: no point of the domain meets it. "
-            + (f"That has {', '.join(ranges)}; fit with a wider one if need be" if ranges else "")
+            + (f"It has {', '.join(ranges)}; fit with a wider one" if ranges else "")
         )
     return statement
 

@@ -1,0 +1,1 @@
+"""Questions to a fitted model, whose answers are judged by `predict` alone."""
