@@ -1,9 +1,15 @@
 """Make kblp's inner objects by hand, with no fit."""
 
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
+import pandas as pd
 
 import kblp
 from kblp._components.basis import Basis
+from kblp._components.cells.cells import Cells, Cut
+from kblp._components.cells.effects import CellEffects, CellTerm
 from kblp._components.function import Function
 from kblp._components.kernel.kernels import KernelBasis
 from kblp._components.plane import PlaneBasis
@@ -68,3 +74,29 @@ def assert_bounds_hold(f, text, d):
     assert (worst <= upper).all()
     small = radius.max(axis=1) < 1e-4  # a bound of infinity would pass the check above
     assert np.median((upper - worst)[small]) < 1e-6
+
+
+def reloaded(model, folder):
+    model.save(folder / "model.json")
+    return kblp.load(folder / "model.json")
+
+
+def model_with_cells(effects):
+    """Return the line f = a on (0, 1), plus effects below 0.3, from there to 0.6, and above."""
+    a = pd.DataFrame({"a": np.linspace(0, 1, 50)})
+    fit = kblp.KnowledgeGAM().fit(a, a.a).model_._fit
+    cells = Cells((Cut(0, np.array([0.3, 0.6])),), np.arange(3.0))
+    spline, plane = fit.function.components
+    components = spline, CellEffects([CellTerm(cells, np.array(effects), 1.0)]), plane
+    return kblp.Model(replace(fit, function=Function(components, fit.function.spread)))
+
+
+@cache
+def model_with_kernel():
+    """Return a GAM of a and b that has chosen a kernel."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((150, 2)), columns=["a", "b"])
+    y = np.exp(-20 * ((X.a - X.b) ** 2 + (X.a - 0.5) ** 2)) + 0.003 * rng.normal(size=150)
+    model = kblp.KnowledgeGAM().fit(X, y).model_
+    assert "kernel" in repr(model)
+    return model

@@ -1,6 +1,7 @@
 """Tests that need an outside solver skip without it, unless KBLP_REQUIRE_SOLVERS is set."""
 
 import os
+import shutil
 
 import pytest
 
@@ -19,3 +20,10 @@ def require(name):
         if "KBLP_REQUIRE_SOLVERS" in os.environ:
             pytest.fail(str(error))
         pytest.skip(str(error))
+
+
+def require_program(name):
+    """Make sure that a program is on the path."""
+    if not shutil.which(name):
+        stop = pytest.fail if "KBLP_REQUIRE_SOLVERS" in os.environ else pytest.skip
+        stop(f"{name} is not installed")

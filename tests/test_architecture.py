@@ -4,6 +4,7 @@ import ast
 import re
 from graphlib import TopologicalSorter
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
@@ -18,6 +19,7 @@ MODULES = {
     for path in (base / package).rglob("*.py")
     if path.parent != ROOT / "kblp" or not path.name.startswith("__")  # those are the front door
 }
+CLASSES = [resolve_name(name) for name in KINDS.values()]
 TREES = {name: ast.parse(path.read_text(encoding="utf-8")) for name, path in MODULES.items()}
 
 
@@ -65,7 +67,7 @@ def test_only_the_examples_and_the_command_line_use_the_front_door():
     assert users <= {"_examples", "_cli"}
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", CLASSES, ids=lambda kind: kind.__name__)
 def test_no_other_package_asks_which_kind_a_component_is(kind):
     asking = rf"(isinstance|issubclass)\(.*\b{kind.__name__}\b|\bis (not )?{kind.__name__}\b"
     others = [path for name, path in MODULES.items() if layer_of(name) != "_components"]

@@ -41,7 +41,7 @@ MENDED = {
 # In version 0.1, the first table broke a shape beyond its box, and the next had false proofs.
 # In the last, a value that was moved onto a bound broke a slope limit at an unseen level.
 QUICK = {"tables": [4, 33, 36, 674006453], "changes": [2, 9], "prices": [3], "glm": [4], "mps": [5]}
-QUICK |= {"edits": [0, 1, 2]}
+QUICK |= {"edits": [0, 1, 2], "questions": [142, 19]}
 
 
 @pytest.mark.parametrize("seed", [*range(12), *MENDED])
@@ -318,3 +318,31 @@ def test_an_edit_that_misses_its_row_or_its_cost_is_noticed(floor, factor):
 
 def test_huge_duals_do_not_hide_that_cheap_coefficients_would_pay():
     assert "wrong answer" not in kinds(parts.run("edits", 223897751))
+
+
+# The judge of questions
+
+
+def lying(monkeypatch, name, change):
+    """Run a seed of `questions`, with one method's answers changed."""
+    honest = getattr(kblp.Model, name)
+    monkeypatch.setattr(kblp.Model, name, lambda *args, **named: change(honest(*args, **named)))
+    return kinds(parts.run("questions", QUICK["questions"][0]))
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "expected"),
+    [
+        ("verify", lambda found: [replace(found[0], status="proved")], "refuted proof"),
+        ("verify", lambda found: [replace(found[0], status="violated")], "wrong answer"),
+        ("verify", lambda found: [replace(found[0], status="sampled")], "warning"),
+        ("maximize", lambda best: replace(best, bound=best.bound - 0.1), "refuted proof"),
+        ("maximize", lambda best: replace(best, value=best.value * 1.0001), "wrong answer"),
+        ("__call__", lambda value: value * 1.001, "wrong answer"),
+        ("to_pyomo", lambda f: f * 1.001, "wrong answer"),
+        ("gradient", lambda slopes: slopes * 1.5, "wrong answer"),
+        ("invert", lambda table: table * 0.9, "wrong answer"),
+    ],
+)
+def test_a_wrong_answer_to_a_question_is_noticed(monkeypatch, name, change, expected):
+    assert expected in lying(monkeypatch, name, change)

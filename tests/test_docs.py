@@ -12,10 +12,10 @@ import pytest
 
 import kblp
 from docs import reference
-from kblp._components import registry
+from kblp._components.registry import KINDS
 from kblp._families import FAMILIES
 from tests.shown import BLOCK, Output, outputs
-from tests.solvers import require
+from tests.solvers import require, require_program
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,10 +36,11 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     for name, program in (("glpk", "glpsol"), ("cbc", "cbc")):
         if any(f'"{name}"' in code or f"{program} " in code for code in examples(page)):
             require(name)
+    if any('"ipopt"' in code for code in examples(page)):
+        require_program("ipopt")
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
-    monkeypatch.setattr(registry, "KINDS", registry.KINDS.copy())  # the recipes add to both
-    with patch.dict(FAMILIES):
+    with patch.dict(FAMILIES), patch.dict(KINDS):  # the recipes add to both
         wrong = wrong_outputs(page.read_text(encoding="utf-8"))
     plt.close("all")
     assert not wrong, "\n".join([*map(str, wrong), "A remark on a print needs a line of its own."])

@@ -45,6 +45,7 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.disable()  # while the libraries load, searches for garbage take long and find next to none
     try:
         app(prog_name="kblp")
     finally:
@@ -52,9 +53,12 @@ def main() -> None:
 
 
 @app.callback(invoke_without_command=True)
-def _version(
+def _start(
+    context: typer.Context,
     version: Annotated[bool, Option("--version", help="Show the version.")] = False,
 ) -> None:
+    if context.invoked_subcommand != "predict":  # the others may run for long
+        gc.enable()
     if version:
         say(f"kblp {kblp.__version__}")
         raise typer.Exit
@@ -109,7 +113,6 @@ def fit(
 @reporting()
 def predict(model: ModelFile, data: Data, options: PredictOptions) -> None:
     """Print a table as CSV, with a model's predictions added."""
-    gc.disable()  # searches for garbage would take a tenth of the time, and find next to none
     from kblp._cli import prediction
 
     prediction.predict(kblp.load(model), data, options)

@@ -40,6 +40,7 @@ from kblp._util.numerics import Array, or_one
 _NEW_KNOTS = 4  # along a feature in one round. More would make the tables large for little gain
 _SAMPLES = 16  # of a piece, from which its multipliers start
 _ROUND_COST = 3e6  # in the units of `Enclosure.cost`, apart from the tables' entries
+_HOPELESS = 0.01  # of the budget, for a bound that cannot get close
 _PATIENCE = 8  # rounds on one box, after which any cut is better than more of them
 _MAX_ROUNDS = 40  # on a box that cannot be cut. Each brings the bound about four times as close
 
@@ -123,6 +124,7 @@ class Refiner:
         order = count()
         queue = [(-node.upper, next(order), node) for node in self._roots]
         settled = -math.inf
+        budget = budget.part(_HOPELESS if self._is_hopeless(found) else 1.0)
         brief = budget.part(BRIEF)
         while queue and -queue[0][0] > found.level:
             current = brief if found.refuted else budget
@@ -134,6 +136,15 @@ class Refiner:
             for each in filter(None, map(_contracted, successors)):
                 heapq.heappush(queue, (-upper, -next(order), replace(each, upper=upper)))
         return max([settled, *(node.upper for *_, node in queue)])
+
+    def _is_hopeless(self, found: Incumbents) -> bool:
+        """Tell whether even the worst point so far could not be settled, as beside a kernel."""
+        worst = found.points[:1]
+        return any(
+            self._finished(node, height, Interval(worst, worst))[0] > found.level
+            for node in self._roots
+            for height in node.claim.violation(self.smooth, worst).tolist()
+        )
 
     @cached_property
     def _roots(self) -> list[_Node]:
@@ -176,9 +187,11 @@ class Refiner:
         )
         # No knot and no multiplier can bring the bound below what some points attain.
         may_settle = highest - attained >= excess
-        cut = _disagreement(net, picks, node) if may_settle else None
+        cut = _disagreement(net, picks, node, (highest - attained) / 2) if may_settle else None
+        if cut:  # more knots would only make the tables harder to eliminate
+            return upper, list(self._halves(replace(node, points=points), cut))
         if not may_settle or node.rounds >= _PATIENCE:
-            cut = cut or self._cut_for_flexible(node, highest, places[0], excess)
+            cut = self._cut_for_flexible(node, highest, places[0], excess)
             cut = cut or _cut_for_condition(node, node.points[weights > 0])
         if cut:
             return upper, list(self._halves(refined, cut))
@@ -248,14 +261,18 @@ def _with_knots(operator: TensorOperator, places: Array) -> TensorOperator:
     return replace(operator, splits=splits)
 
 
-def _disagreement(net: ControlNet, picks: Picks, node: _Node) -> _Cut | None:
-    """Return a cut between the places that two terms chose for one feature, if any differ."""
+def _disagreement(net: ControlNet, picks: Picks, node: _Node, gap: float) -> _Cut | None:
+    """Return a cut between the places that two terms chose for one feature.
+
+    None if the terms could agree at a cost to the bound of no more than `gap`.
+    """
     chosen: dict[int, set[int]] = {}
     for scope, positions in picks.items():
         for k, position in zip(scope, positions[0].tolist(), strict=True):
             chosen.setdefault(k, set()).add(position)
     differing = [k for k, own in chosen.items() if len(own) > 1]
-    if not differing:
+    agreed = (table[*(min(chosen[k]) for k in scope)] for scope, table in net.tables.items())
+    if not differing or net.constant + sum(agreed) - net.least <= gap:
         return None
     ranges = {k: net.places[k][sorted(chosen[k])] for k in differing}
     widths = or_one(np.ptp(node.piece.box, axis=1))

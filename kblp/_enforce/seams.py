@@ -78,6 +78,7 @@ def broken_seam(prediction: Prediction, claim: Claim, region: Region, tol: float
     spread = prediction.f.spread
     for k, places, lowered in seams_of(prediction, claim, region.statement.whole):
         low, high = region.box[k]
+        places = np.append(places, prediction.guard.edges(k) if prediction.guard else ())
         places = places[(low < places) & (places <= high)]
         pairs = [_at_places(region, k, places), _at_limits(prediction, lowered, region, k)]
         before, after = np.concatenate(pairs, axis=1)

@@ -62,4 +62,4 @@ class KnowledgeGAMClassifier(Classifier, GAMEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class at each row of X; shape (m, 2)."""
-        return self.model_._fit.family.link.inverse(self.decision_function(X)[:, None] * [-1, 1])
+        return Binomial.link.inverse(self.decision_function(X)[:, None] * [-1, 1])

@@ -42,6 +42,7 @@ EXAMPLES = {
         "The chance of default, and a rule that the data contradict.",
         "It reads default.csv, with the columns default, student, balance and income. " + _PYGAM,
     ),
+    "reactor": Example("A reactor's yield: a proved safety limit, and the best setting."),
     "laplace": Example("A function from its boundary values and Laplace's equation."),
     "checkerboard": Example("A checkerboard from 16 points, and rules on how it repeats."),
     "spirals": Example("Two spirals, classified through a polar feature map."),

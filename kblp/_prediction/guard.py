@@ -163,6 +163,15 @@ class Guard:
                 lowest = np.where(asked & (sign.low < 0), np.fmin(lowest, bound.low), lowest)
         return highest, lowest
 
+    def edges(self, feature: int) -> Array:
+        """Return places along a feature at which it may start or stop to move values."""
+        ends = [end for rule, _ in self._bounds for end in rule.box[feature]]
+        for rule, _ in self._bounds:
+            where = rule.written or rule.where
+            limits = [c.limit for c in where.comparisons()] if isinstance(where, Condition) else []
+            ends += [limit[1] for limit in limits if limit and limit[0] == feature]
+        return np.union1d(ends, np.nextafter(ends, np.inf))
+
     def matters(self, box: Array) -> bool:
         """Tell whether it may move or refuse any row in a box (d, 2)."""
         boxes = Interval(*box.T[:, None])

@@ -198,7 +198,7 @@ class Prediction:
         return Cuts(floor, ceiling, moved)
 
     def steps(self, feature: int) -> Array:
-        """Return the fixed places along a number at which its value may jump."""
+        """Return the fixed places along a number at which f, as it is continued, may jump."""
         continuation = self.continuation
         if continuation and (continuation.cycles or continuation.cuts_within(self.cutoff.limits)):
             return np.union1d(self.f.steps(feature), continuation.edges(feature))
@@ -210,5 +210,6 @@ class Prediction:
         return np.unique(np.concatenate([self.f.corners(feature), self.steps(feature), edges]))
 
     def breaks(self, feature: int) -> Array:
-        """Return the fixed places at which its second derivative may."""
-        return np.union1d(self.corners(feature), self.f.knots(feature))
+        """Return the fixed places at which anything may jump, also where values are moved."""
+        edges = self.guard.edges(feature) if self.guard else ()
+        return np.unique(np.concatenate([self.corners(feature), self.f.knots(feature), edges]))

@@ -17,6 +17,7 @@ from kblp._examples import (
     hepatitis,
     hyperboloid,
     lymph_nodes,
+    reactor,
     run_example,
     tower,
 )
@@ -229,3 +230,13 @@ def test_the_credit_data_contradict_only_the_false_rule(data_file):
     (line,) = row(result, "logistic regression")
     assert loss == pytest.approx(line, rel=0.02)
     assert len(titles(result)) == 3
+
+
+def test_the_reactors_best_setting_is_near_the_simulators():
+    result = run_example("reactor")
+    lost = optimize.minimize_scalar(lambda t: -reactor.true_yield(t, 30), bounds=(60, 140)).fun
+    assert re.findall("violated|proved", result.text) == ["violated", "proved", "proved"]
+    assert row(result, "the simulator's yield there") == [pytest.approx(-lost, abs=0.002)]
+    assert row(result, "predicted yield") == [pytest.approx(-lost, abs=0.02)]
+    (star,) = [line for line in result.draw().axes[0].lines if line.get_marker() == "*"]
+    assert star.get_xydata()[0] == pytest.approx([94, 30], abs=2)

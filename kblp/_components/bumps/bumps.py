@@ -22,6 +22,7 @@ from kblp._util.formula import Value
 from kblp._util.numerics import Array, Axes, spans
 from kblp._util.saved import Count, require, shaped
 
+_FEW_DIFFERENCES = 2**20  # NumPy takes 2 ms for so many. SciPy is quicker, once imported in 100 ms
 _MAX_CENTERS = 5000  # in a file: an interval holds a square matrix of this size
 
 
@@ -85,7 +86,7 @@ class Bumps:
             return np.zeros((len(points), len(self.centers)))
         if over:
             raise InputError("a GAM's kernel takes no rule on an integral")
-        values = gaussian(np.hstack([own(points) for own in self.coordinates]), self.centers)
+        values = self.at_coordinates(np.hstack([own(points) for own in self.coordinates]))
         if not axes:
             return values
         # By the chain rule, with e for the exponent: (eᵉ)′ = e′·eᵉ, and (eᵉ)″ = (e′² + e″)·eᵉ.
@@ -93,6 +94,16 @@ class Bumps:
         if axes == axes[:1] * 2:
             factors += self._of_exponent(points, axes[0], 2)
         return values * factors
+
+    def at_coordinates(self, z: Array) -> Array:
+        """Evaluate them at some values of z; shape (len(z), len(centers))."""
+        if len(z) * self.centers.size > _FEW_DIFFERENCES:
+            return gaussian(z, self.centers)
+        return np.asarray(np.exp(-np.square(z[:, :, None] - self._columns).sum(axis=1)))
+
+    @cached_property
+    def _columns(self) -> Array:
+        return np.ascontiguousarray(self.centers.T)
 
     def located(self, x: Sequence[float]) -> Array:
         """Return z at one point; shape (1, width)."""

@@ -47,13 +47,13 @@ class BumpSum(Component):
 
     def at(self, x: Sequence[float]) -> float:
         """Evaluate the sum at one point."""
-        return float(gaussian(self.bumps.located(x), self.bumps.centers)[0] @ self.alpha)
+        return float(self.bumps.at_coordinates(self.bumps.located(x))[0] @ self.alpha)
 
     def slopes_at(self, x: Sequence[float]) -> Array:
         """Return its slopes at one point, by the chain rule."""
         bumps = self.bumps
         z = bumps.located(x)
-        along_z = -2 * (gaussian(z, bumps.centers)[0] * self.alpha) @ (z - bumps.centers)
+        along_z = -2 * (bumps.at_coordinates(z)[0] * self.alpha) @ (z - bumps.centers)
         pairs = [(own.feature, slope) for own in bumps.coordinates for slope in own.slopes_at(x)]
         features, slopes = zip(*pairs, strict=True)
         return np.bincount(features, along_z * slopes, len(x)).astype(float)

@@ -169,7 +169,7 @@ class Axis:
         return series * powers[..., None], np.hstack([by_power[k - order] for k in (1, 2)])
 
     def active(self, middle: Array, radius: Array) -> Indices:
-        """Return where the functions that are not 0 on some ranges start and stop; shape (ℓ, 2)."""
+        """Return the start and the stop of the functions that are not 0 on some ranges; (ℓ, 2)."""
         reach = radius + 4 * EPS * (np.abs(middle) + radius)
         first, last = self.knots[1:-1].searchsorted([middle - reach, middle + reach], "right")
         stop = np.minimum(last + self.degree + 1, self.size - self.has_missing)
