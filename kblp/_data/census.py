@@ -107,7 +107,7 @@ class Census:
             if not all(number.strip("+- ").isdigit() for number in numbers):
                 return Feature(found.name)
             # Turning whole numbers into text is how people mark codes as labels.
-            words = [level for level in found.levels if level not in numbers]
+            words = [level for level in found.levels if not ANY_NUMBER.fullmatch(level)]
             doubt = f"{label} is text, but spells whole numbers"
             if words:
                 doubt += f" apart from {listed(words)}"
