@@ -54,7 +54,7 @@ def claim_in_cube(knowledge, d, box=(-1.0, 1.0)):
     return statement.claims[0], Region(statement, np.tile(box, (d, 1)), names)
 
 
-def assert_bounds_hold(f, text, d):
+def assert_bounds_hold(f, text, d, closely=1e-6):
     """Check that no point of a random box has a violation above the box's bound."""
     claim, region = claim_in_cube(text, d)
     piece, rng = region.pieces[0], np.random.default_rng(1)
@@ -73,7 +73,7 @@ def assert_bounds_hold(f, text, d):
         worst[inside] = np.maximum(worst[inside], claim.violation(f, points[inside]))
     assert (worst <= upper).all()
     small = radius.max(axis=1) < 1e-4  # a bound of infinity would pass the check above
-    assert np.median((upper - worst)[small]) < 1e-6
+    assert np.median((upper - worst)[small]) < closely
 
 
 def reloaded(model, folder):

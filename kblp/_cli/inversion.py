@@ -12,12 +12,13 @@ from kblp._cli.names import find, fold
 from kblp._cli.options import InvertOptions
 from kblp._cli.prediction import print_beside
 from kblp._cli.review import placed
-from kblp._cli.table import Table
+from kblp._cli.table import Table, line_error
 from kblp._cli.values import read_values
 from kblp._data.features import Feature
 from kblp._model.model import Model
+from kblp._model.questions.inverse import feature_to_find, features_to_fix
 from kblp._util.errors import InputError
-from kblp._util.wording import counted, listed
+from kblp._util.wording import counted
 
 
 def invert(model: Model, data: Path | None, options: InvertOptions) -> None:
@@ -25,10 +26,14 @@ def invert(model: Model, data: Path | None, options: InvertOptions) -> None:
     if bool(data) == bool(options.responses):
         raise InputError("give either a table after the model, or each response with --response")
     fit = model._fit
-    feature = _feature(model, options.feature)
+    fit.outputs.require_single("fit one quantile alone to read it backwards")
+    asked = options.feature and find(options.feature, model.feature_names, "there is no feature")
+    position = feature_to_find(fit, asked)
+    feature = model.feature_names[position]
     at = dict(placed(entry, model) for entry in options.at or ())
     target = Feature(options.target or fit.target_name)
-    others = [x for x in fit.features if x.name not in (feature, *at) and not x.identifier]
+    others = [fit.features[j] for j in features_to_fix(fit, position)]
+    others = [each for each in others if each.name not in at]
     table = read_table(data, options, [target]) if data else _typed(target, options)
     _require_each_once(table, [each.name for each in others], list(at))
     rows = read_values(table, [target, *others], optional=[target])
@@ -36,9 +41,13 @@ def invert(model: Model, data: Path | None, options: InvertOptions) -> None:
     def read_off(group: pd.DataFrame) -> pd.DataFrame:
         own = {each.name: group[each.name].iloc[0] for each in others}
         kind: Any = "mean" if options.exact else None
-        return model.invert(
-            group[target.name], feature, at=at | own, level=options.level, kind=kind
-        )
+        try:
+            responses = group[target.name]
+            return model.invert(responses, feature, at=at | own, level=options.level, kind=kind)
+        except InputError as error:
+            if not own:
+                raise
+            raise line_error(table.path, group.index[0], str(error)) from None
 
     curves = rows.groupby([x.name for x in others], observed=True) if others else [(None, rows)]
     with progress("reading the curve"):
@@ -46,15 +55,6 @@ def invert(model: Model, data: Path | None, options: InvertOptions) -> None:
     added = found.rename(columns={"value": "estimate"}).add_prefix(f"{options.column or feature}_")
     print_beside(replace(table, cells=table.cells.loc[rows.index]), added)
     _note_limits(model, feature, found[rows[target.name].notna()])
-
-
-def _feature(model: Model, name: str | None) -> str:
-    if name is not None:
-        return find(name, model.feature_names, "--feature: there is no feature")
-    numbers = [x.name for x in model._fit.features if x.levels is None and not x.identifier]
-    if len(numbers) != 1:
-        raise InputError(f"name the feature to find with --feature: {listed(model.feature_names)}")
-    return numbers[0]
 
 
 def _typed(target: Feature, options: InvertOptions) -> Table:

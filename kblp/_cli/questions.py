@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kblp._cli.console import progress, say, say_table
 from kblp._cli.options import OptimizeOptions
-from kblp._cli.rules import read_condition, read_rules
+from kblp._cli.rules import read_conditions, read_rules
 from kblp._cli.verdicts import show_verdicts, verdicts_of
 from kblp._model.model import Model
 from kblp._util.errors import InputError
@@ -24,7 +24,7 @@ def verify(model: Model, texts: Sequence[str], files: Sequence[Path], tol: float
 def optimize(model: Model, options: OptimizeOptions) -> None:
     """Print the optima side by side: their values and bounds, and then their points."""
     fit = model._fit
-    where = read_condition(options.where or (), fit.features, fit.target_name)
+    where = read_conditions(options.where or (), fit.features, fit.target_name)
     searches = {"minimum": model.minimize, "maximum": model.maximize}
     asked = {"minimum": options.minimize, "maximum": options.maximize}
     names = [name for name in searches if asked[name]] or list(searches)

@@ -28,15 +28,15 @@ def read_rules(
     return [_rule(place, text, features, target) for place, text in placed]
 
 
-def read_condition(texts: Sequence[str], features: Sequence[Feature], target: str) -> str | None:
-    """Return the condition that some options all state, if any do."""
+def read_conditions(texts: Sequence[str], features: Sequence[Feature], target: str) -> list[str]:
+    """Return the conditions of some options, with each name as its column spells it."""
     try:
         parts = [_respelt(text, features, target) for text in texts]
         for part in parts:
             parse_condition(RuleText(part, tuple(features)))
     except InputError as error:
         raise InputError(f"--where: {error}") from None
-    return " and ".join(f"({part})" if len(parts) > 1 else part for part in parts) or None
+    return parts
 
 
 def _rules_in(path: Path) -> Iterator[tuple[str, str]]:

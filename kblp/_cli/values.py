@@ -15,6 +15,7 @@ import pandas as pd
 
 from kblp._cli.console import note
 from kblp._cli.names import fold, tidy
+from kblp._cli.options import InvertOptions, PredictOptions
 from kblp._cli.table import Table
 from kblp._data import spelling
 from kblp._data.features import BOOLEANS, Feature
@@ -82,7 +83,8 @@ def read_values(
         if column.levels is not None:
             needed = f"one of {listed(column.levels)}"
         problem = f"{table.spell_cell(lines[0], column.name)}, where {needed} is needed"
-        if column in optional and column.levels is None:
+        is_fitted = isinstance(table.options, PredictOptions | InvertOptions)
+        if column in optional and column.levels is None and not is_fitted:
             problem += " (if the column is a category, name it with --category)"
         table = table.without(lines, "with a missing or unreadable cell", problem)
     return frame.loc[table.cells.index]

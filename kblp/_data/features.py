@@ -43,6 +43,11 @@ class Feature:
         for level in self.levels or ():
             require_unicode(level, f"in column {self.name!r}, the level")
 
+    @property
+    def is_number(self) -> bool:
+        """Whether f can have a slope along it: it is a number, a date or a duration."""
+        return self.levels is None and not self.identifier
+
     def decode(self, code: float) -> object:
         """Return a coded value as a table would hold it. A missing one is NaN, or else None."""
         if self.identifier:
@@ -69,7 +74,7 @@ class Feature:
         if self.date:
             with suppress(OverflowError):  # beyond the year 9999
                 return str(clock_time(code, self.zone)).removesuffix(" 00:00:00")
-        return f"{code:.6g}"
+        return f"{code:.6g} days" if self.duration else f"{code:.6g}"
 
 
 def plain_features(names: Iterable[str]) -> tuple[Feature, ...]:
@@ -109,5 +114,6 @@ def decode_point(point: Iterable[float], features: Iterable[Feature]) -> dict[st
 
 def spell_point(point: Iterable[float], features: Iterable[Feature]) -> str:
     """Write a point for a message, as (age=1, city='Oslo')."""
-    pairs = (f"{f.name}={f.spell(x)}" for f, x in zip(features, point, strict=True))
+    used = ((f, x) for f, x in zip(features, point, strict=True) if not f.identifier)
+    pairs = (f"{f.name}={f.spell(x)}" for f, x in used)
     return f"({', '.join(pairs)})"

@@ -14,6 +14,7 @@ from kblp._util.numerics import EPS, Array, Indices, Mask, Selection, or_one, ro
 # The tail of skewed data has no such jump, and a slip or a code for "missing" has.
 _WILD_RATIO = 10
 _WILD_SHARE = 0.1  # of the distinct values; any more are a part of the data
+SEARCHED_ROWS = 20_000  # from which searches start; more would add little to their own samples
 _FINEST = 1e-8  # of y's magnitude: at the usual tolerance, a finer scale would be rounding
 
 

@@ -35,7 +35,7 @@ def encode(
     """
     if _is_coded(table, features):  # going by columns would take many times as long
         return np.ascontiguousarray(table, dtype=np.float64)
-    columns = _matched_columns(table, [feature.name for feature in features], name)
+    columns = matched_columns(table, [feature.name for feature in features], name)
     coded = np.zeros((len(features), len(columns[0])))
     kept = weights_for(len(columns[0])) > 0
     for row, feature, raw in zip(coded, features, columns, strict=True):
@@ -53,9 +53,14 @@ def code_of(value: object, feature: Feature) -> float:
     return float(encode([[value]], [feature])[0, 0])
 
 
+def is_several(value: object) -> bool:
+    """Tell whether something holds several values, unlike a cell of a table."""
+    return bool(np.iterable(value)) and not isinstance(value, str)
+
+
 def seen_code(value: object, feature: Feature) -> float:
     """Encode one value as `code_of` does, but refuse a level that the fit did not see."""
-    if np.iterable(value) and not isinstance(value, str):
+    if is_several(value):
         raise InputError(f"{feature.name!r} needs one value, not {value!r:.60}")
     if feature.levels is None or feature.identifier:
         return code_of(value, feature)
@@ -95,7 +100,7 @@ def _is_coded(table: object, features: Sequence[Feature]) -> bool:
     return table.shape[1:] == (len(features),) and not np.isinf(table).any()
 
 
-def _matched_columns(table: object, wanted: list[str], name: str) -> list[Any]:
+def matched_columns(table: object, wanted: list[str], name: str) -> list[Any]:
     """Pick the columns by name, or by position where either side has no names of its own."""
     columns = raw_columns(table, name)
     names = column_names(table)

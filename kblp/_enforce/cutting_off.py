@@ -42,7 +42,7 @@ def idle_limits(prediction: Prediction, statement: Statement) -> list[Statement]
     return [
         replace(read, claims=(bound,))
         for bound in idle
-        if bound.sign * limits[bound.sense] > -math.inf and not _survives(claim, bound.sign, even)
+        if bound.sign * limits[bound.sense] > -math.inf and not _stays_true(claim, bound.sign, even)
     ]
 
 
@@ -61,7 +61,7 @@ def _is_even(prediction: Prediction, claim: Claim) -> bool:
     return not (prediction.guard or beyond) and compared.isdisjoint(prediction.cutoff.features)
 
 
-def _survives(claim: Claim, side: float, even: bool) -> bool:
+def _stays_true(claim: Claim, side: float, even: bool) -> bool:
     """Tell whether a claim stays true if f is raised to a limit (side 1), or lowered (−1)."""
     factors = [term.coefficient for term in claim.terms]
     favours = claim.sense != "==" and all(

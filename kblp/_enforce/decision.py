@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from kblp._data.features import Feature
 from kblp._enforce.budget import Budget
 from kblp._enforce.controls import prove_by_controls
@@ -22,9 +24,22 @@ from kblp._rules.regions.region import Region
 from kblp._rules.statement import Claim, Statement
 from kblp._rules.units import claim_size, constant_factor, normalized
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array
+from kblp._util.numerics import EPS, Array
 
+_ROUNDING = 64 * EPS  # of a feature's magnitude
 _REFINING = 0.5  # of a budget, so that some is left for halving
+
+
+class _FromInside(Violations):
+    """On the edge of a region, a derivative may jump. Only its value on the inner side counts."""
+
+    def __call__(self, points: Array) -> Array:
+        along = sorted({k for term in self.claim.terms for k in term.axes})
+        low, high = self.region.box[along].T
+        margin = np.minimum(_ROUNDING * np.maximum(abs(low), abs(high)), (high - low) / 2)
+        points = points.copy()
+        points[:, along] = points[:, along].clip(low + margin, high - margin)
+        return super().__call__(points)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +61,7 @@ class Question:
     def violations(self) -> Violations:
         """The claim as a search reads it: on levels alone, and in the units of f."""
         statement = in_steps(self._on_levels, self.features)
-        return Violations(self.prediction, self._claim(statement), self._region(statement))
+        return _FromInside(self.prediction, self._claim(statement), self._region(statement))
 
     @property
     def size(self) -> float:
@@ -144,7 +159,10 @@ class Question:
     @cached_property
     def _on_levels(self) -> Statement:
         whole = tuple(k for k, feature in enumerate(self.features) if feature.levels is not None)
-        return replace(self.statement, whole=whole)
+        box = self.statement.box.copy()
+        for k in whole:  # a mesh may end between two levels
+            box[k] = sorted([np.ceil(box[k, 0]), np.floor(box[k, 1])])
+        return replace(self.statement, whole=whole, box=box)
 
     def _claim(self, statement: Statement) -> Claim:
         return normalized(statement.claims[0], self.whole.f.spread)

@@ -32,6 +32,20 @@ class Seams(NamedTuple):
     places: Array
     claim: Claim
 
+    def around(self, before: Array, after: Array) -> tuple[Array, Array]:
+        """Return the places that a region must hold, for a jump between two floats to count.
+
+        A corner on the region's edge does not count, since only one side of it is within.
+        """
+        if not any(self.feature in term.axes for term in self.claim.terms):
+            return before, after
+        return np.nextafter(before, -np.inf), np.nextafter(after, np.inf)
+
+    def between(self, low: float, high: float) -> Array:
+        """Return the places that count within a range."""
+        before, after = self.around(np.nextafter(self.places, -np.inf), self.places)
+        return self.places[(low <= before) & (after <= high)]
+
 
 def seams_of(prediction: Prediction, claim: Claim, categories: tuple[int, ...]) -> Iterator[Seams]:
     """Yield what a claim says of jumps. Those of joint convexity are said by its features' own."""
@@ -53,15 +67,15 @@ def statements_at_seams(prediction: Prediction, statement: Statement) -> list[St
     """Return what a lone claim says of the jumps at fixed places, or None if that is too much."""
     (claim,) = statement.claims
     found = []
-    for k, places, lowered in seams_of(prediction, claim, statement.whole):
-        low, high = places_read(statement)[k]
-        places = places[(low < places) & (places <= high)]
+    for seams in seams_of(prediction, claim, statement.whole):
+        k, _, lowered = seams
+        places = seams.between(*places_read(statement)[k])
         if len(places) > _MAX_SEAMS or (len(places) and any(k in t.moves for t in lowered.terms)):
             return None
         pieces = pieces_of(statement.where, statement.box)
         first = min(piece.box[k, 0] for piece in pieces)
         last = max(piece.box[k, 1] for piece in pieces)
-        for place in places[(first < places) & (places <= last)].tolist():
+        for place in seams.between(first, last).tolist():
             before = float(np.nextafter(place, -np.inf))
             after = (read_at(term, k, place) for term in lowered.terms)
             terms = (*after, *(negated(read_at(term, k, before)) for term in lowered.terms))
@@ -76,13 +90,18 @@ def statements_at_seams(prediction: Prediction, statement: Statement) -> list[St
 def broken_seam(prediction: Prediction, claim: Claim, region: Region, tol: float) -> Array | None:
     """Search for a point (d,) at which a jump breaks a claim. `tol` is in the units of f."""
     spread = prediction.f.spread
-    for k, places, lowered in seams_of(prediction, claim, region.statement.whole):
+    for seams in seams_of(prediction, claim, region.statement.whole):
+        k, places, lowered = seams
+        if not _moves_along(lowered, k, len(spread)):
+            continue
         low, high = region.box[k]
         places = np.append(places, prediction.guard.edges(k) if prediction.guard else ())
         places = places[(low < places) & (places <= high)]
         pairs = [_at_places(region, k, places), _at_limits(prediction, lowered, region, k)]
         before, after = np.concatenate(pairs, axis=1)
-        inside = region.contains(before) & region.contains(after)
+        wider = np.stack([before, after])
+        wider[..., k] = seams.around(before[:, k], after[:, k])
+        inside = region.contains(wider[0]) & region.contains(wider[1])
         if inside.any():
             scaled = normalized(lowered, spread)
             jumps = scaled.values(prediction, after[inside]) - scaled.values(
@@ -92,6 +111,16 @@ def broken_seam(prediction: Prediction, claim: Claim, region: Region, tol: float
             if (wrong > tol * claim_size(scaled, after[inside], spread)).any():
                 return np.asarray(after[inside][np.nanargmax(wrong)])
     return None
+
+
+def _moves_along(claim: Claim, k: int, features: int) -> bool:
+    """Tell whether a move along a feature moves each place that a claim reads just as much."""
+    for j, place in claim.moves:
+        if callable(place) and (j == k or k in place.features):
+            line = place.affine(features)
+            if j != k or line is None or line[k] != 1:
+                return False
+    return True
 
 
 def _without(axes: tuple[int, ...], feature: int, times: int) -> tuple[int, ...]:

@@ -14,13 +14,12 @@ from kblp._util.numerics import Array, Indices, Mask
 _FIRST_RADIUS = 0.02  # about the spacing of the samples
 _LAST_RADIUS = 1e-6  # at which a smooth maximum's value is known to twelve digits
 _SAME_MAXIMUM = 2e-4  # climbs that end this close would give a fit the same row twice
-SEARCHED_ROWS = 20_000  # from which searches start; more would add little to their own samples
 _MAX_CLIMB = 30  # steps; a climb that needs more goes on in the next search
 _MAX_RANKED = 8000  # of the best points; in many features their neighbours take quadratic time
 _LEAF = 64  # points; in many features a deeper tree prunes nothing, and takes twice as long
 _ROUGH = 0.02  # of a maximum's value: enough for a cutting plane
 _CLOSE = 1e-8  # the same, for a value that is reported
-_FEW_AXES = 3  # along so few, to try each way costs little, and sees further than a gradient
+_PROBED_AXES = 3  # along so few, to try each way costs little, and sees further than a gradient
 _LENGTHS = np.array([0.4, 1.0, 2.5])  # the multiples of a step that its line search tries
 _SWEPT_POINTS = 16
 _SWEPT_VALUES = 256  # along a feature: several for each knot, and for each of its cells
@@ -129,7 +128,7 @@ def _ascend(violations: Violations, points: Array, absent: Mask, precision: floa
     region = violations.region
     axes = np.diag(region.widths)[np.ptp(region.box, axis=1) > 0]
     in_a_box = len(region.pieces) == 1 and region.pieces[0].is_box and not region.statement.whole
-    by_gradient = in_a_box and len(axes) > _FEW_AXES
+    by_gradient = in_a_box and len(axes) > _PROBED_AXES
     points = points.copy()
     earlier = points.copy()
     values = violations(np.where(absent, np.nan, points))

@@ -14,8 +14,7 @@ import numpy as np
 from kblp._components.basis import Basis
 from kblp._components.function import Function
 from kblp._data.arrays import as_named_points
-from kblp._data.rows import Rows
-from kblp._enforce.search import SEARCHED_ROWS
+from kblp._data.rows import SEARCHED_ROWS, Rows
 from kblp._families.cost import PENALTIES
 from kblp._families.family import Family
 from kblp._fitting.continuing import continuation_of

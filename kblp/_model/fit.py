@@ -1,19 +1,19 @@
 """Everything that is known about one fitted function. `Model` is its public face."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from kblp._components.function import Function
-from kblp._data.features import Feature, spell_point
+from kblp._data.features import Feature, positions_of, spell_point
 from kblp._data.pairing import paired
 from kblp._data.reader import NUMBERS, class_values, encode_rows, require_weight
-from kblp._data.rows import Rows
-from kblp._data.tables import encode
+from kblp._data.rows import SEARCHED_ROWS, Rows
+from kblp._data.tables import encode, is_several
 from kblp._families.family import Family
 from kblp._model.uncertainty import Uncertainty
 from kblp._prediction.continuation import Continuation
@@ -28,6 +28,7 @@ from kblp._util.errors import InputError
 from kblp._util.formula import Value
 from kblp._util.lazy import Lazy
 from kblp._util.numerics import Array, Axes, Mask, require_finite
+from kblp._util.wording import listed
 
 
 @dataclass(frozen=True)
@@ -132,8 +133,25 @@ class Fit:
         middle = self.main_function.intercept
         return self.y_scale * self.family.link.steepest(middle, middle)
 
+    @cached_property
+    def searched_rows(self) -> Array | None:
+        """The training rows from which a search starts, if there are any."""
+        return self.rows.at_most(SEARCHED_ROWS).X if self.rows else None
+
+    def in_order(self, given: Any, argument: str) -> list[Any]:
+        """Return the values of a dict, or the like, that names each feature which f reads."""
+        values = {k: None for k, feature in enumerate(self.features) if feature.identifier}
+        for name, value in given.items():
+            values[positions_of([name], self.feature_names)[0]] = value
+        lacking = [name for k, name in enumerate(self.feature_names) if k not in values]
+        if lacking:
+            raise InputError(f"{argument} must name every feature, but lacks {listed(lacking)}")
+        return [values[k] for k in range(len(self.features))]
+
     def points(self, X: object) -> Array:
-        """Encode a table of points at which to predict."""
+        """Encode a table of points at which to predict. A dict of single values is one point."""
+        if isinstance(X, Mapping) and not any(map(is_several, X.values())):
+            X = [self.in_order(X, "X")]
         (X,) = paired(X=X)  # in memory, where its columns are matched by name
         points = encode(X, self.features)
         return points if self.function.takes_missing else require_finite(points, "X")

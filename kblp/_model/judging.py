@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from kblp._enforce.incumbents import Incumbents
 from kblp._enforce.seams import broken_seam
 from kblp._enforce.search import local_maxima
 from kblp._model.fit import Fit
+from kblp._model.points import Measure, presentable
 from kblp._rules.clipping import NO_LIMITS, Limits
-from kblp._rules.missing import NOWHERE, Violations, filled
+from kblp._rules.missing import NOWHERE
 from kblp._rules.relations import is_bound
 from kblp._rules.statement import Claim, rounded
 from kblp._util.errors import InputError
@@ -62,16 +64,17 @@ class Judge:
         jump = min(self.fit.tol * self._scale(question), allowed / question.size)
         hints = np.zeros((0, len(question.features))) if hints is None else hints
         points, heights, proved = _worst_points(question, hints, allowed, jump)
-        broken = heights.max() > allowed
-        if question.claim.of_mean and heights.max() < math.inf:
-            heights = self._of_mean(question, points)
+        broken = heights[0] > allowed
+        measure: Measure = question.violations
+        if question.claim.of_mean and heights[0] < math.inf:
+            measure = partial(self._of_mean, question)
+            heights = measure(points)
             broken = broken if self.relative else heights.max() > self.tol * factor
-        worst = int(heights.argmax())
+        at = presentable(points[heights.argmax()], question, measure)
         if question.claim.of_mean:
-            there = float(question.whole(points[[worst]])[0])
+            there = float(question.whole(at[None])[0])
             unit *= max(self._steepest(question.claim, (there, there)), EPS)  # a chance may be 1
-        found = float(heights[worst]) / factor
-        return Finding(bool(broken), found, points[worst], proved, unit / factor)
+        return Finding(bool(broken), float(heights.max()) / factor, at, proved, unit / factor)
 
     def allowed(self, question: Question) -> float:
         """Return the violation that is allowed, as a question's `violations` measure it."""
@@ -117,7 +120,7 @@ class Judge:
 def _worst_points(
     question: Question, hints: Array, allowed: float, jump: float
 ) -> tuple[Array, Array, bool]:
-    """Return the worst points found, their violations, and whether the claim is proved.
+    """Return the worst points found, worst first, their violations, and if it is proved.
 
     `jump` is the size of a step or a corner that counts as none, in f's units.
     """
@@ -136,11 +139,10 @@ def _worst_points(
     # Once the claim is known to fail, only a brief look for a worse place is worthwhile.
     budget = Budget().part(BRIEF if found.refuted else 1.0)
     holds = (quick and quick.holds) or found.proof(question.bound(found, budget)).holds
-    points = _plainest(violations, found.points[:1])
-    heights = found.values[:1]
     if question.is_summed and found.refuted:
-        heights = _less_doubt(question, points, heights)
-    return points, heights, holds and not found.refuted and question.holds_at_seams(jump, budget)
+        return found.points[:1], _less_doubt(question, found.points[:1], found.values[:1]), False
+    proved = holds and not found.refuted and question.holds_at_seams(jump, budget)
+    return found.points, found.values, proved
 
 
 def _searched(question: Question, starts: Array) -> Array:
@@ -156,16 +158,6 @@ def _searched(question: Question, starts: Array) -> Array:
             f"{region.statement.name!r} speaks only of rows that predict refuses, since no value "
             "there is known to obey the model's rules. Fit with a domain that covers such rows"
         )
-    return points
-
-
-def _plainest(violations: Violations, points: Array) -> Array:
-    """Fill in any missing value of a point (1, d) on which its violation does not depend."""
-    whole = filled(points, violations.region)
-    for k in np.flatnonzero(np.isnan(points[0])):
-        trial = np.where(np.arange(points.shape[1]) == k, whole, points)
-        if violations.region.contains(trial)[0] and violations(trial) >= violations(points):
-            points = trial
     return points
 
 

@@ -68,7 +68,7 @@ class Model:
         Parameters
         ----------
         x
-            A value for each feature: in order, or in a dict by name.
+            A value for each feature: in order, or by name in a dict or a DataFrame's row.
         """
         single = self._single
         return single.value(single.read(x))
@@ -126,9 +126,9 @@ class Model:
 
     @property
     def domain(self) -> dict[str, tuple[float, float]]:
-        """The range of each feature that is no category. Dates are in days since 1970."""
+        """The range of each number or date. Dates are in days since 1970."""
         pairs = zip(self._fit.features, self._fit.domain.tolist(), strict=True)
-        return {each.name: (low, high) for each, (low, high) in pairs if each.levels is None}
+        return {each.name: (low, high) for each, (low, high) in pairs if each.is_number}
 
     @property
     def objective(self) -> float:
@@ -154,7 +154,8 @@ class Model:
         Parameters
         ----------
         X
-            Points of shape (m, d). A DataFrame's columns are matched by name.
+            Points of shape (m, d). A DataFrame's columns are matched by name. A dict, such as an
+            optimum's `point`, is one point.
 
         Returns
         -------
@@ -286,15 +287,19 @@ class Model:
             return verify(judge) if knowledge is None else verify_new(judge, knowledge)
 
     def minimize(
-        self, where: str | None = None, *, tol: float | None = None, time_limit: float | None = None
+        self,
+        where: str | Sequence[str] | None = None,
+        *,
+        tol: float | None = None,
+        time_limit: float | None = None,
     ) -> "Optimum":
         """Find the least value of `predict` in the domain, and prove how much less it could be.
 
         Parameters
         ----------
         where
-            A condition, as in a rule, such as ``"a + b >= 1.2 and city != 'Oslo'"``. A point
-            with a missing value or an unseen level is no candidate.
+            A condition, as in a rule, such as ``"a + b >= 1.2 and city != 'Oslo'"``, or a list
+            of conditions. A point with a missing value or an unseen level is no candidate.
         tol
             How close the bound must be for a proof, in the units of what `predict` returns. By
             default it is a thousandth of y's standard deviation.
@@ -308,7 +313,11 @@ class Model:
             return optimum(self._fit, ">=", where, tol, time_limit)
 
     def maximize(
-        self, where: str | None = None, *, tol: float | None = None, time_limit: float | None = None
+        self,
+        where: str | Sequence[str] | None = None,
+        *,
+        tol: float | None = None,
+        time_limit: float | None = None,
     ) -> "Optimum":
         """Find the greatest value of `predict` in the domain. See `minimize` for the arguments."""
         from kblp._model.questions.optimum import optimum
@@ -319,7 +328,7 @@ class Model:
     def invert(
         self,
         y: ArrayLike,
-        feature: str | int,
+        feature: str | int | None = None,
         *,
         at: Mapping[str, object] | None = None,
         level: float = 0.95,
@@ -334,9 +343,9 @@ class Model:
         y
             One response or several, in the units of what `predict` returns.
         feature
-            A number or a date, by name or by position.
+            A number or a date, by name or by position. It is needed if the model has several.
         at
-            The value of each other feature, as in ``{"plate": "B"}``.
+            The value of each other feature on which f depends, as in ``{"plate": "B"}``.
         level
             The share of cases in which the interval should hold the true value.
         kind

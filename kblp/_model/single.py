@@ -9,14 +9,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 
 from kblp._data.arrays import shape_of
-from kblp._data.columns import level_text
-from kblp._data.features import positions_of
+from kblp._data.columns import column_names, level_text
+from kblp._data.tables import matched_columns
 from kblp._model.fit import Fit
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
-from kblp._util.wording import listed
 
 _NUMBERS = frozenset([float, int, np.float64, np.float32, np.int64, np.int32])
 
@@ -27,9 +27,7 @@ class Single:
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
         self._prediction = fit.main_prediction
-        self._numbers = np.array(
-            [each.levels is None and not each.identifier for each in fit.features]
-        )
+        self._numbers = np.array([each.is_number for each in fit.features])
         self._plain = [
             is_number and not (each.date or each.duration)
             for each, is_number in zip(fit.features, self._numbers.tolist(), strict=True)
@@ -78,7 +76,9 @@ class Single:
     def _values(self, x: Any) -> list[Any]:
         names = self._fit.feature_names
         if isinstance(x, Mapping):
-            return values_by_name(x, names, "x")
+            return self._fit.in_order(x, "x")
+        if not isinstance(x, np.ndarray | list | tuple):
+            x = _by_label(x, names)
         values: list[Any] = np.asarray(x, dtype=object).ravel().tolist()
         if len(values) != len(names):
             raise InputError(
@@ -91,10 +91,9 @@ class Single:
         return all(low <= x <= high for x, (low, high) in zip(point, self._box, strict=True))
 
 
-def values_by_name(given: Mapping[Any, Any], names: tuple[str, ...], argument: str) -> list[Any]:
-    """Return a dict's values in the order of the features, all of which it must name."""
-    values = dict(zip(positions_of(given, names), given.values(), strict=True))
-    lacking = [name for k, name in enumerate(names) if k not in values]
-    if lacking:
-        raise InputError(f"{argument} must name every feature, but lacks {listed(lacking)}")
-    return [values[k] for k in range(len(names))]
+def _by_label(x: Any, names: tuple[str, ...]) -> Any:
+    """Pick the features by name from a DataFrame or one of its rows, as `predict` would."""
+    table = x.to_frame().T if is_pandas_series(x) else x
+    if not column_names(table):
+        return x
+    return list(zip(*matched_columns(table, list(names), "x"), strict=True))

@@ -8,7 +8,6 @@ import numpy as np
 
 from kblp._data.features import Feature, decode_point
 from kblp._enforce.decision import Question
-from kblp._enforce.search import SEARCHED_ROWS
 from kblp._model.fit import Fit
 from kblp._model.judging import Finding, Judge, worst_of
 from kblp._prediction.guard import Unsaved, is_tested
@@ -91,7 +90,7 @@ def as_imposed(judge: Judge, statement: Statement, report: StatementReport) -> F
     fit = judge.fit
     outputs = fit.outputs
     features = outputs.features(fit.features)
-    X = outputs.points(fit.rows.at_most(SEARCHED_ROWS).X) if fit.rows else None
+    X = None if fit.searched_rows is None else outputs.points(fit.searched_rows)
     binding = report.binding[:: 1 + len(report.binding) // _MAX_HINTS]
     hints = outputs.points(np.vstack([report.at, binding]))
     parts = (replace(statement, claims=(claim,)) for claim in statement.claims)

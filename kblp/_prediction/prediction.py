@@ -189,7 +189,8 @@ class Prediction:
             others.append(self.continuation.limits_on(boxes))
         moved = np.zeros(count, dtype=bool)
         if self.guard:
-            highest, lowest = self.guard.reach(boxes)
+            anywhere = Interval(np.fmax(boxes.low, -np.inf), np.fmin(boxes.high, np.inf))  # for NaN
+            highest, lowest = self.guard.reach(anywhere)
             others.append((between(-math.inf, highest), between(lowest, math.inf)))
             moved = (highest > -math.inf) | (lowest < math.inf)
         for low, high in others:

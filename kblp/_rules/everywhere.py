@@ -13,6 +13,7 @@ import numpy as np
 
 from kblp._rules.clipping import Limits
 from kblp._rules.regions.contraction import hull
+from kblp._rules.regions.region import LARGEST
 from kblp._rules.regions.splitting import pieces_of
 from kblp._rules.shapes import Curvature
 from kblp._rules.statement import Claim, Statement
@@ -62,16 +63,22 @@ def holds_everywhere(statement: Statement) -> bool:
 
 
 def enclosing_box(statements: Sequence[Statement], *others: Array) -> Array:
-    """Return the box (d, 2) round some others, and round every place at which a rule reads f."""
-    return hull(np.array([*others, *map(places_read, statements)]))
+    """Return the box (d, 2) round some others, and the bounded ranges in which rules read f."""
+    read = (
+        _widened(s.box, (r for r in _ranges_read(s) if np.isfinite(r).all())) for s in statements
+    )
+    return hull(np.array([*others, *read]))
 
 
 def places_read(statement: Statement) -> Array:
-    """Return a box (d, 2) round a statement's own, and the places elsewhere that it reads."""
-    box = statement.box.copy()
-    for k, low, high in _ranges_read(statement):
-        if math.isfinite(low) and math.isfinite(high):
-            box[k] = min(box[k, 0], low), max(box[k, 1], high)
+    """Return a box (d, 2) round a statement's own, and all the places elsewhere that it reads."""
+    return _widened(statement.box, _ranges_read(statement)).clip(-LARGEST, LARGEST)
+
+
+def _widened(box: Array, ranges: Iterable[tuple[int, float, float]]) -> Array:
+    box = box.copy()
+    for k, low, high in ranges:
+        box[k] = min(box[k, 0], low), max(box[k, 1], high)
     return box
 
 

@@ -1,7 +1,8 @@
 """Interval arithmetic on arrays, rounded outwards.
 
 A result encloses every value that the operation takes where it is defined. Ends may be infinite
-and are never NaN. Callers silence NumPy's warnings, once, with `np.errstate(all="ignore")`.
+and are never NaN, unless a function that takes boxes gives that a meaning. Callers silence
+NumPy's warnings, once, with `np.errstate(all="ignore")`.
 """
 
 import math

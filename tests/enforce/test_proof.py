@@ -41,7 +41,7 @@ CLAIMS = [
     "f(x1=-x1) == f",
     "d(f(x1=x1^2), x1) <= f(x1=0.5)",
 ]
-WITHOUT_SLOPES = ["f >= 0", "f <= x1", "f(x1=-x1) == f"]
+ON_CURVATURE = ["concave(x1)", "x1*d(f, x1) - 2*f + d(f, x1, x1) == x1^2"]
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 7])
@@ -50,10 +50,12 @@ def test_no_point_beats_its_box_for_any_kernel(kernel, d):
     size = 0.1 ** (6 + d) if kernel == Polynomial(12) else 1.0
     f = random_function(kernel, d, standardize=d != 2, size=size)
     for text in CLAIMS[:3] if d == 7 else CLAIMS:
-        smooth_enough = not isinstance(kernel, Laplacian) or text in WITHOUT_SLOPES
+        smooth_enough = not isinstance(kernel, Laplacian) or text not in ON_CURVATURE
         assert can_be_proved(f, *claim_in_cube(text, d)) == smooth_enough
         if smooth_enough:
-            assert_bounds_hold(f, text, d)
+            # Only the range of a Laplacian's slope is known.
+            by_range = isinstance(kernel, Laplacian) and ("d(" in text or "increasing" in text)
+            assert_bounds_hold(f, text, d, closely=1e-2 if by_range else 1e-6)
 
 
 @pytest.mark.parametrize("sense", ["<=", ">="])
@@ -159,9 +161,7 @@ def test_callables_are_out_of_reach():
     assert not can_be_proved(f, *claim_in_cube(Knowledge(lower=lambda X: X[:, 0]), 1))
     assert not can_be_proved(f, *claim_in_cube(Knowledge(lower=0, where=lambda X: X[:, 0]), 1))
     assert not can_be_proved(random_function(lambda X, Y: X @ Y.T, 1), *claim_in_cube("f >= 0", 1))
-    assert not can_be_proved(
-        random_function(Laplacian(1.0), 1), *claim_in_cube("increasing(x1)", 1)
-    )
+    assert not can_be_proved(random_function(Laplacian(1.0), 1), *claim_in_cube("convex(x1)", 1))
 
 
 def test_a_proof_that_rounding_rules_out_ends_early(monkeypatch):

@@ -70,7 +70,7 @@ def test_one_point_gets_what_a_table_does(kind):
     assert_allclose([model(row) for row in rows.to_dict("records")], expected, 1e-9, 1e-10)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in MODELS if kind != "laplacian"])
+@pytest.mark.parametrize("kind", MODELS)
 def test_the_gradient_is_that_of_predict(kind):
     model = fitted(kind)
     rows = rows_for(model)[:22]
@@ -118,7 +118,7 @@ def test_ipopt_and_scipy_find_the_constrained_minimum(estimator):
     model = bowl(estimator)
     block = pyo.ConcreteModel()
     block.x = pyo.Var(["a", "b"], bounds=model.domain, initialize=0.9)
-    block.cost = pyo.Objective(expr=model.to_pyomo({"a": block.x["a"], "b": block.x["b"]}))
+    block.cost = pyo.Objective(expr=model.to_pyomo(block.x))
     block.enough = pyo.Constraint(expr=block.x["a"] + block.x["b"] >= 1.2)
     pyo.assert_optimal_termination(pyo.SolverFactory("ipopt").solve(block))
     by_ipopt = [block.x["a"].value, block.x["b"].value]
@@ -179,6 +179,18 @@ def test_an_unseen_level_is_warned_of_at_one_point_too():
 def test_bad_inputs_to_pyomo(change, message):
     with pytest.raises(kblp.InputError, match=message):
         fitted("cut").to_pyomo({"a": 0, "b": 0, "c": 0, "kind": "p"} | change)
+
+
+def test_a_labelled_point_is_read_by_name():
+    model = fitted("gaussian")
+    row = NUMBERS[:1]
+    shuffled = row[[*"cab"]].assign(other="text")
+    for point in shuffled, shuffled.iloc[0], row.iloc[0].to_dict():
+        assert model(point) == pytest.approx(model.predict(row)[0])
+    assert_allclose(model.gradient(row[[*"cab"]].iloc[0]), model.gradient(row)[0])
+    assert model.predict(row.iloc[0].to_dict()) == model.predict(row)
+    with pytest.raises(kblp.InputError, match="no column 'a'"):
+        model(row.iloc[0].rename({"a": "z"}))
 
 
 def test_a_point_must_have_every_feature():

@@ -34,12 +34,11 @@ def judge(case, model, rng, trial):
         for call, value in found.items():
             if not abs(value - expected) <= ROUNDING * max(spread, abs(expected)):
                 trial.note("wrong answer", f"{call} gives {value!r}, not {expected!r}, at {cells}")
-    if case.arguments.get("kernel") != "laplacian":
-        point = probes.random_points(rng, table, 1)
-        j = choose(rng, [j for j, each in enumerate(table.columns) if isinstance(each, Number)])
-        for check in (wrong_slope, wrong_inverse):
-            for fault in check(model, table.columns, point, j, spread):
-                trial.note("wrong answer", f"{fault}, along {table.columns[j].name} at {point}")
+    point = probes.random_points(rng, table, 1)
+    j = choose(rng, [j for j, each in enumerate(table.columns) if isinstance(each, Number)])
+    for check in (wrong_slope, wrong_inverse):
+        for fault in check(model, table.columns, point, j, spread):
+            trial.note("wrong answer", f"{fault}, along {table.columns[j].name} at {point}")
 
 
 def through_pyomo(model, columns, cells):

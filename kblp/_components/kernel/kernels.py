@@ -28,11 +28,11 @@ from kblp._components.kernel.series import KernelSeries
 from kblp._components.kernel.transform import Centres, Gaussians, products_if_quicker
 from kblp._components.series import Expansion
 from kblp._data.features import Feature
-from kblp._util.deferred import linalg
+from kblp._util.deferred import distance, linalg
 from kblp._util.errors import InputError
 from kblp._util.formula import Value
 from kblp._util.matrices import Matrix, Products
-from kblp._util.numerics import Array, Axes, Indices, Selection, differences, require_finite
+from kblp._util.numerics import Array, Axes, Indices, Selection, differences, or_one, require_finite
 from kblp._util.saved import decoded, encoded, require, shaped
 from kblp._util.threads import chunks, each_chunk, over_rows
 from kblp._util.wording import counted
@@ -41,8 +41,8 @@ from kblp.kernels import Gaussian, Laplacian, Linear, Polynomial, evaluate_kerne
 # Of a feature's spread. In finite differences with this step, truncation and rounding both stay
 # near 1e-10 for kernels of ordinary width.
 _STEP = 2.0**-10
-# How many derivatives each kernel has. They go by exact type: a subclass may compute anything.
-_SMOOTHNESS = {Gaussian: 2, Polynomial: 2, Linear: 2, Laplacian: 0}
+# The highest derivative with bounds. It goes by exact type: a subclass may compute anything.
+_SMOOTHNESS = {Gaussian: 2, Polynomial: 2, Linear: 2, Laplacian: 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ class KernelBasis(Part):
         if axes and type(self.kernel).__call__ is Laplacian.__call__:
             raise InputError(
                 "the Laplacian kernel has no derivative at its centres, so it cannot carry "
-                "knowledge of slopes or shapes; use Gaussian or Polynomial"
+                "knowledge of slopes or shapes, and has no curvature; use Gaussian or Polynomial"
             )
         if over:
             return self._integrals(points, axes, over)
@@ -118,6 +118,14 @@ class KernelBasis(Part):
             values = self.kernel.derivative(self.inner(points), self.inner_centers, axes)
             return require_finite(values / self.scale[list(axes)].prod(), "kernel", points)
         return differences(self.columns, points, axes, _STEP * self.spread)
+
+    def laplacian_slopes(self, points: Array, feature: int) -> Array:
+        """Return the Laplacians' slopes. They jump at a centre, so no fit can use them."""
+        z = self.inner(points)
+        lengths = distance.cdist(z, self.inner_centers)
+        leans = (z[:, feature, None] - self.inner_centers[:, feature]) / or_one(lengths)
+        rate = self.kernel.mu
+        return np.asarray(-rate / self.scale[feature] * leans * np.exp(-rate * lengths))
 
     def component(self, w: Array) -> "KernelSum":
         """Return the sum with these coefficients, less its terms that are zero."""
@@ -274,9 +282,12 @@ class KernelSum(Component):
     def __call__(self, points: Array, axes: Axes = (), over: Over = ()) -> Array:
         """Evaluate the sum or a derivative, in chunks and on all cores."""
         values = np.empty(len(points))
+        columns = partial(self.basis.columns, axes=axes, over=over)
+        if type(self.basis.kernel) is Laplacian and len(axes) == 1 and not over:
+            columns = partial(self.basis.laplacian_slopes, feature=axes[0])
 
         def fill(rows: slice) -> None:
-            values[rows] = self.basis.columns(points[rows], axes, over) @ self.alpha
+            values[rows] = columns(points[rows]) @ self.alpha
 
         each_chunk(fill, len(points), self.size + 1)
         return values

@@ -12,7 +12,7 @@ import numpy as np
 
 from kblp._components.series import Series, exponents
 from kblp._util.deferred import special
-from kblp._util.intervals import EVERYTHING, Interval
+from kblp._util.intervals import EVERYTHING, Interval, between, exp
 from kblp._util.numerics import EPS, Array, Axes, Indices
 from kblp.kernels import Gaussian, Laplacian, Polynomial
 
@@ -59,6 +59,8 @@ class KernelSeries:
             bumps = self._gaussian(along, *boxes, free)
         elif isinstance(self.kernel, Polynomial):
             bumps = self._polynomial(self.kernel, along, *boxes, free)
+        elif along:
+            bumps = self._laplacian_slope(self.kernel.mu, along[0], *boxes, free)
         else:
             bumps = self._laplacian(self.kernel.mu, *boxes, free)
         unit = 1 / self.scale[list(along)].prod()
@@ -172,6 +174,30 @@ class KernelSeries:
                 * reach ** (order + 1)
             )
         return Series(coefficients, each @ np.abs(alpha) * (1 + rounding), EVERYTHING)
+
+    def _laplacian_slope(
+        self, mu: float, feature: int, middle: Array, radius: Array, free: Indices
+    ) -> Series:
+        """Bound the slope by its range. Each term is −μ·exp(−r) times the cosine of an angle."""
+        offset = mu * (middle[:, None] - self.centers)
+        slack = 8 * EPS * (mu * (np.abs(middle) + radius)[:, None] + np.abs(offset))
+        reach = mu * radius[:, None] + slack
+        # A box that ends on a centre but for rounding does not reach the jump there.
+        ends_there = np.abs(np.abs(offset) - reach) <= 2 * slack
+        offsets = Interval(offset - reach, offset + reach) & between(
+            np.where(ends_there & (offset > 4 * slack), 1e-100, -np.inf),
+            np.where(ends_there & (offset < -4 * slack), -1e-100, np.inf),
+        )
+        lengths = Interval(*np.linalg.norm(abs(offsets).ends, axis=2).transpose(2, 0, 1))
+        across = np.linalg.norm(np.delete(abs(offsets).ends, feature, axis=2), axis=2)
+        ends = offsets[..., feature].ends[..., None]
+        cosines = ends / np.hypot(ends, across[..., None, :]).clip(min=1e-300)
+        cosine = Interval(cosines.min(axis=(2, 3)), cosines.max(axis=(2, 3)))
+        terms = exp(-lengths) * cosine * (-mu * self.alpha)
+        coefficients = np.zeros((len(middle), len(exponents(len(free), 2))))
+        coefficients[:, 0] = terms.ends.mean(axis=2).sum(axis=1)
+        rounding = self._rounding * mu * np.abs(self.alpha).sum()
+        return Series(coefficients, (terms.high - terms.low).sum(axis=1) / 2 + rounding, EVERYTHING)
 
     def _laplacian(self, mu: float, middle: Array, radius: Array, free: Indices) -> Series:
         offset = mu * (middle[:, None] - self.centers)

@@ -14,7 +14,6 @@ from pyomo.core.expr.numvalue import as_numeric
 from kblp._data.features import Feature
 from kblp._data.tables import seen_code
 from kblp._model.fit import Fit
-from kblp._model.single import values_by_name
 from kblp._rules.clipping import NO_LIMITS
 from kblp._util.errors import InputError
 from kblp._util.formula import Value, Writer
@@ -190,11 +189,10 @@ def _boxed(entry: Any) -> NDArray[Any]:
 def expression(fit: Fit, inputs: Mapping[str, Any]) -> Any:
     """Return what `Model.to_pyomo` describes."""
     fit.outputs.require_single("fit one quantile alone to write it as an expression")
-    if not isinstance(inputs, Mapping):
+    if not hasattr(inputs, "items"):  # as an indexed variable has too
         raise InputError(f"inputs must be a dict from each of {fit.feature_names} to its value")
     writer = _Expressions()
-    unused = {each.name: None for each in fit.features if each.identifier}
-    given = values_by_name(unused | dict(inputs), fit.feature_names, "inputs")
+    given = fit.in_order(inputs, "inputs")
     x = [_input(writer, *pair) for pair in zip(given, fit.features, strict=True)]
     if not fit.function.takes_missing and any(math.isnan(writer.known(each) or 0) for each in x):
         raise InputError("inputs holds a missing value, which this model cannot take")

@@ -4,23 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
-import numpy as np
-
 from kblp._enforce.decision import Question
-from kblp._enforce.search import SEARCHED_ROWS
 from kblp._families.links import IDENTITY
 from kblp._model.fit import Fit
 from kblp._model.judging import Finding, Judge, worst_of
 from kblp._model.questions.peaks import single_peak
+from kblp._model.questions.regions import in_domain
 from kblp._model.verdict import Verdict, as_imposed, met, verdict_of
-from kblp._rules.binding import KnowledgeList, box_of, items_of
+from kblp._rules.binding import KnowledgeList, items_of
 from kblp._rules.everywhere import places_read, shapes_of, unconditional
 from kblp._rules.link_scale import on_link_scale, passes_through
 from kblp._rules.relations import on_values
 from kblp._rules.shapes import Peak
 from kblp._rules.statement import Statement
-from kblp._rules.text.edges import with_open_edges
-from kblp._util.numerics import Array, outside
+from kblp._util.numerics import outside
 
 
 def verify_new(judge: Judge, knowledge: KnowledgeList) -> list[Verdict]:
@@ -28,7 +25,7 @@ def verify_new(judge: Judge, knowledge: KnowledgeList) -> list[Verdict]:
     fit = judge.fit
     items = enumerate(items_of(knowledge))
     bound = [item._bind(fit.features, f"knowledge[{index}]") for index, item in items]
-    statements = [_in_domain(each, fit.domain) for each in bound]
+    statements = [in_domain(fit, each) for each in bound]
     return [verdict_of(fit, each.name, finding_about(judge, each)) for each in statements]
 
 
@@ -49,12 +46,6 @@ def finding_about(judge: Judge, statement: Statement) -> Finding:
     return worst._replace(proved=worst.proved and in_order)
 
 
-def _in_domain(statement: Statement, domain: Array) -> Statement:
-    """Give a statement its box: the domain, widened to the limits that its condition names."""
-    statement = with_open_edges(statement)
-    return statement.on(domain, box_of(statement, domain, np.zeros(len(domain), dtype=bool)))
-
-
 def _as_own_rule(judge: Judge, statement: Statement) -> Finding | None:
     """Judge a hard rule of the model that says the same, since `predict` holds its rows to that."""
     fit = judge.fit
@@ -73,7 +64,7 @@ def _covers(rule: Statement, statement: Statement) -> bool:
 
 def _questions(fit: Fit, statement: Statement) -> Iterator[Question]:
     """Yield a question for each claim and each output, on the link's scale if it can be put so."""
-    X = fit.rows.at_most(SEARCHED_ROWS).X if fit.rows else None
+    X = fit.searched_rows
     link = fit.family.link
     for written in statement.claims:
         part = replace(statement, claims=(written,))

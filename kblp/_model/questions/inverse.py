@@ -4,9 +4,10 @@ The interval holds every value at which the response lies within the model's own
 therefore covers the true value as often as that covers a new response (Scheffé, 1973).
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,30 +40,26 @@ class Curve:
     base: Array
 
     @classmethod
-    def of(cls, fit: Fit, feature: str | int, at: Mapping[str, object] | None) -> "Curve":
+    def of(cls, fit: Fit, feature: str | int | None, at: Any) -> "Curve":
         """Read the arguments of `Model.invert`."""
-        (k,) = positions_of([feature], fit.feature_names)
-        name = fit.feature_names[k]
-        if fit.features[k].levels is not None:
-            raise InputError(f"{name!r} is a category, and only a number can be read from a curve")
-        if not isinstance(at, Mapping | None):
+        k = feature_to_find(fit, feature)
+        names = fit.feature_names
+        at = {} if at is None else at
+        if not hasattr(at, "items"):
             raise InputError(f"at must be a dict from features to their values, not {at!r:.60}")
-        given = dict(
-            zip(positions_of(at or (), fit.feature_names), (at or {}).values(), strict=True)
-        )
+        given = {positions_of([name], names)[0]: value for name, value in at.items()}
         if k in given:
-            raise InputError(f"at fixes {name!r}, which is the feature to be found; leave it out")
-        others = [j for j, each in enumerate(fit.features) if j != k and not each.identifier]
-        lacking = [fit.feature_names[j] for j in others if j not in given]
+            raise InputError(
+                f"at fixes {names[k]!r}, which is the feature to be found; leave it out"
+            )
+        lacking = [names[j] for j in features_to_fix(fit, k) if j not in given]
         if lacking:
             raise InputError(f"the curve depends on {listed(lacking)} too; fix each of them in at")
         base = fit.domain[:, 0].copy()
-        for j in others:
-            base[j] = seen_code(given[j], fit.features[j])
+        for j, value in given.items():
+            base[j] = seen_code(value, fit.features[j])
             if np.isnan(base[j]):
-                raise InputError(
-                    f"at must give {fit.feature_names[j]!r} a value, not a missing one"
-                )
+                raise InputError(f"at must give {names[j]!r} a value, not a missing one")
         return cls(fit, k, base)
 
     @cached_property
@@ -92,21 +89,41 @@ class Curve:
         statement = Statement(shape, (claim,), box=box, confined=frozenset(range(len(box))))
         found = finding_about(Judge(fit, fit.tol, relative=True), statement)
         if found.broken:
+            ends, slope = ("higher", "falls") if last >= first else ("lower", "rises")
             raise InputError(
-                f"f is not monotone in {name!r}: it turns back at "
-                f"{spell_point(found.at, fit.features)}, so a response may have several values. "
-                f"Fit with the rule {shape}({name})"
+                f"f is not monotone in {name!r}, so a response may have several values: it ends "
+                f"{ends} than it starts, but {slope} at {spell_point(found.at, fit.features)}. If "
+                f"the truth is monotone, fit with the rule {shape}({name})"
             )
         if not found.proved:
             raise InputError(
                 f"f is not proved to be monotone in {name!r}, so a response may have several "
-                f"values. Fit with the rule {shape}({name}), and with splines or a built-in kernel"
+                f"values. Fit a GAM or a Gaussian kernel with the rule {shape}({name})"
             )
         if abs(last - first) <= fit.tol * fit.y_scale:
             raise InputError(
                 f"f does not change with {name!r} here, so no response tells its value"
             )
         return claim.sign
+
+
+def feature_to_find(fit: Fit, feature: str | int | None) -> int:
+    """Return the position of the feature that is asked for, or else of a model's only number."""
+    names = fit.feature_names
+    numbers = [k for k, each in enumerate(fit.features) if each.is_number]
+    if feature is None and len(numbers) != 1:
+        raise InputError(f"name the feature to find; choose from {listed(names)}")
+    (k,) = numbers if feature is None else positions_of([feature], names)
+    if k not in numbers:
+        raise InputError(f"{names[k]!r} is a category, and only a number can be read from a curve")
+    return k
+
+
+def features_to_fix(fit: Fit, feature: int) -> list[int]:
+    """Return the other features on which f may depend."""
+    inputs = fit.main_prediction.within(fit.domain).inputs(fit.domain)
+    varying = (j for j in sorted(inputs) if fit.domain[j, 0] < fit.domain[j, 1])
+    return [j for j in varying if j != feature]
 
 
 def inverse(curve: Curve, y: Array, level: float, kind: str) -> pd.DataFrame:

@@ -16,18 +16,15 @@ from kblp._data.features import decode_point
 from kblp._enforce.budget import FULL, Budget
 from kblp._enforce.decision import Question
 from kblp._enforce.incumbents import Incumbents
-from kblp._enforce.search import SEARCHED_ROWS, local_maxima, swept
+from kblp._enforce.search import local_maxima, swept
 from kblp._families.links import IDENTITY, Link
 from kblp._model.fit import Fit
+from kblp._model.points import presentable
+from kblp._model.questions.regions import Where, candidates
 from kblp._rules.missing import NOWHERE
-from kblp._rules.regions.splitting import pieces_of, unknown_levels
-from kblp._rules.statement import VALUE, Claim, Sense, Statement
-from kblp._rules.text.condition import Comparison, Condition, all_of
-from kblp._rules.text.edges import with_open_edges
-from kblp._rules.text.expression import RuleText, leaf
-from kblp._rules.text.parser import parse_condition
+from kblp._rules.statement import VALUE, Claim, Sense
 from kblp._util.errors import InputError
-from kblp._util.numerics import as_positive
+from kblp._util.numerics import EPS, as_positive
 
 _TOL = 1e-3  # of y's spread: far below any model's own error
 _SPARE = 0.99  # of the tolerance is used, so that rounding cannot cost the proof
@@ -38,7 +35,7 @@ _EFFORT = 4.0
 _IN_MANY_AXES = 0.15
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Optimum:
     """The best point that was found, and how much better any other can be.
 
@@ -61,7 +58,7 @@ class Optimum:
 
 
 def optimum(
-    fit: Fit, sense: Sense, where: str | None, tol: float | None, time_limit: float | None
+    fit: Fit, sense: Sense, where: Where, tol: float | None, time_limit: float | None
 ) -> Optimum:
     """Return the maximum, which is the least number that f is "<=", or for ">=" the minimum."""
     fit.outputs.require_single("fit one quantile alone to find its optimum")
@@ -70,9 +67,9 @@ def optimum(
     if time_limit is not None:
         budget = Budget(math.inf, time.monotonic() + as_positive(time_limit, "time_limit"), 1.0)
     claim = Claim(VALUE, sense, 0.0)
-    X = fit.rows.at_most(SEARCHED_ROWS).X if fit.rows else None
+    X = fit.searched_rows
     linked = replace(fit.main_prediction, link=IDENTITY)
-    question = Question(linked, _candidates(fit, claim, where), fit.features, X)
+    question = Question(linked, candidates(fit, claim, where), fit.features, X)
     link = fit.family.link
     found = Incumbents(question.violations, None, partial(_beyond, link, -claim.sign, _SPARE * tol))
     _search(found, _FIRST_SAMPLES)
@@ -83,38 +80,14 @@ def optimum(
             "predict refuses every row of the region; fit with a domain that covers it"
         )
 
-    point = decode_point(found.points[0], fit.features)
-    value = float(fit.predict(fit.points([list(point.values())]))[0, 0])
+    point = decode_point(presentable(found.points[0], question, found.violations), fit.features)
+    value = float(fit.predict(fit.points(point))[0, 0])
     with np.errstate(over="ignore"):
         limit = float(link.inverse(-claim.sign * bound))
-    limit = max(limit, value) if sense == "<=" else min(limit, value)
-    return Optimum(point, value, limit, "proved" if abs(limit - value) <= tol else "sampled")
-
-
-def _candidates(fit: Fit, claim: Claim, where: str | None) -> Statement:
-    """Return a claim about the points of the domain that meet a condition, and lack nothing."""
-    everything = frozenset(range(len(fit.features)))
-    statement = Statement(where or "the domain", (claim,), box=fit.domain, confined=everything)
-    if where is None:
-        return statement
-    if not isinstance(where, str) or not where.strip():
-        raise InputError(f"where must be a condition as text, such as 'x1 <= 2', not {where!r}")
-    source = RuleText(where, fit.features)
-    condition = parse_condition(source)
-    levels = (leaf("feature", (0, len(where)), k, source) for k in unknown_levels(condition))
-    zero = leaf("number", (0, len(where)), 0.0, source)
-    seen = Condition(tuple(Comparison(zero.then("-", level)) for level in levels))
-    statement = with_open_edges(replace(statement, where=all_of([condition, seen])))
-    if not pieces_of(statement.where, fit.domain):
-        named = [(fit.features[k], fit.domain[k]) for k in sorted(condition.features)]
-        ranges = [
-            f"{x.name} from {x.spell(a)} to {x.spell(b)}" for x, (a, b) in named if not x.levels
-        ]
-        raise InputError(
-            f"the region of {where!r} is empty: no point of the domain meets it. "
-            + (f"It has {', '.join(ranges)}; fit with a wider one" if ranges else "")
-        )
-    return statement
+    if math.isclose(limit, value, rel_tol=8 * EPS):  # the link may round them the other way
+        limit = max(limit, value) if sense == "<=" else min(limit, value)
+    gap = claim.sign * (value - limit)
+    return Optimum(point, value, limit, "proved" if 0 <= gap <= tol else "sampled")
 
 
 def _search(found: Incumbents, samples: int) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from kblp._enforce.decision import Question
 from kblp._model.judging import Finding, Judge
+from kblp._rules.regions.region import Region
 from kblp._rules.shapes import Peak
 from kblp._util.numerics import Array, Mask
 
@@ -22,9 +23,13 @@ def single_peak(judge: Judge, question: Question) -> Finding:
 
     The claim is broken only if two slopes break it wherever the peak is: a fall, and a later rise.
     """
+    # A wrong slope counts for less near the peak. How near must not grow with the region.
+    domain = judge.fit.domain
     peak = cast(Peak, question.claim)
+    peak = replace(peak, turn=min(peak.turn, peak.on(domain, domain).turn))
     region = question.region
     points = region.sample(_SAMPLES)
+    points = np.vstack([points, _in_domain(points, region, domain, peak.axis)])
     slopes = question.prediction(points, (peak.axis,))
     places = points[:, peak.axis]
     for _ in range(_ATTEMPTS):
@@ -38,6 +43,13 @@ def single_peak(judge: Judge, question: Question) -> Finding:
         slopes = np.append(slopes, step if math.isinf(found.worst) else slope)
         places = np.append(places, found.at[peak.axis])
     return found._replace(broken=False)
+
+
+def _in_domain(points: Array, region: Region, domain: Array, axis: int) -> Array:
+    """Spread some points over the domain along one feature, of which a wide region has few."""
+    points = points.copy()
+    points[:, axis] = np.linspace(domain[axis, 0], domain[axis, 1], len(points))
+    return points[region.contains(points)]
 
 
 def _best_place(peak: Peak, places: Array, slopes: Array) -> tuple[float, float]:

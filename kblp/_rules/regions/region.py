@@ -18,7 +18,7 @@ from kblp._util.numerics import Array, Mask, has_nan, or_one, outside
 # The share of a sample that is split equally between the pieces, so that none goes without.
 _RESERVED = 1 / 32
 _OVERSHOOT = 1.1  # puts points at the ends of a region of one dimension too
-_LARGEST = 1e300  # of a coordinate: sums of widths must not overflow
+LARGEST = 1e300  # of a coordinate: sums of widths must not overflow
 _MAX_MESH_POINTS = 2**18
 _MOVED_EDGES = ". Rows lie on an edge of < or >, so the region would start at the next row"
 
@@ -60,10 +60,10 @@ class Region:
         feature_names: Sequence[str],
         X: Array | None = None,
     ) -> None:
-        huge = np.abs(box).max(axis=1) > _LARGEST
+        huge = np.abs(box).max(axis=1) > LARGEST
         if huge.any():
             raise InputError(
-                f"the box of {statement.name!r} reaches beyond ±{_LARGEST:g} along "
+                f"the box of {statement.name!r} reaches beyond ±{LARGEST:g} along "
                 f"{feature_names[huge.argmax()]}; give a smaller domain, or smaller limits"
             )
         self.statement = statement
@@ -87,7 +87,7 @@ class Region:
             raise InputError(
                 f"the region of {statement.name!r} is empty: no point was found that meets its "
                 f"condition with {', '.join(f'{x} in [{a:g}, {b:g}]' for x, (a, b) in limits)}; "
-                "check the condition, or widen the box with domain"
+                "check the condition, or fit with a wider domain"
                 + (_MOVED_EDGES if statement.edges else "")
             )
         listed = np.stack([self._listed, self._listed], axis=2)

@@ -1,5 +1,6 @@
 """Verdicts on rules that the fit never saw, held against `predict`."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from scipy.integrate import quad
 
 import kblp
+from kblp._rules.clipping import Cutoff
 from tests.builders import model_with_cells, model_with_kernel, reloaded
 
 RNG = np.random.default_rng(0)
@@ -40,8 +42,10 @@ def test_the_corner_past_the_last_knot_breaks_convexity(rules):
     assert (verdict.status, verdict.worst) == ("violated", np.inf)
     assert verdict.point == {"x": pytest.approx(10)}
     assert status(model, "2 <= x <= 10 => convex(x)") == "proved"
+    assert status(model, "10 <= x <= 20 => convex(x)") == "proved"
     assert status(model, "2 <= x <= 20 => increasing(x)") == "proved"
     assert status(model, "2 <= x <= 20 => d(f, x) >= 1") == "violated"
+    assert status(model, "10 <= x <= 20 => d(f, x) <= 1") != "violated"  # flat from the corner on
 
 
 def test_a_claim_beyond_the_domain_is_about_the_continuation():
@@ -225,6 +229,56 @@ def test_a_period_is_proved_beside_features_that_it_does_not_read():
     assert status(kblp.KnowledgeGAM(interactions="none").fit(X, SUM).model_, rule) == "proved"
 
 
+def test_a_place_with_no_known_range_may_lie_beyond_the_domain():
+    assert status(square("convex(x)"), "f(x=1/(x*x - x + 0.27)) <= 200") == "violated"  # reads 50
+
+
+def test_the_reach_of_a_rule_is_bounded_where_a_feature_may_be_missing():
+    needle = "f >= 10*(b - 1)*exp(-1e12*(2*a - 0.777)^2) - 1"
+    model = kblp.KnowledgeGAM(needle).fit(CUBE[[*"ab"]], CUBE.a + CUBE.b).model_
+    assert model([0.3885, 2]) == pytest.approx(9)
+    assert status(model, "b <= 2 => f <= 3") != "proved"
+
+
+def test_a_callable_that_may_move_any_value_ends_the_proof():
+    floor = kblp.Knowledge(lower=lambda X: X[:, 0] - 5)
+    model = kblp.KnowledgeGAM(floor).fit(CUBE[[*"ab"]], CUBE.a + CUBE.b).model_
+    assert status(model, "a <= 2 and a + b <= 2.5 => f <= 100") == "sampled"
+
+
+def test_the_worst_violation_under_a_link_is_that_of_the_mean():
+    counts = np.exp(7 * CUBE.b - 0.3 * CUBE.a)
+    soft = kblp.rule("increasing(a)", weight=1e-3)
+    model = kblp.KnowledgeGAM(soft, family="poisson").fit(CUBE[[*"ab"]], counts).model_
+    steepest = -model.derivative(CUBE, "a").min()
+    for (verdict,) in model.verify(tol=20), model.verify(tol=20, knowledge=soft):
+        assert (verdict.status, verdict.worst > 0.9 * steepest) == ("violated", True)
+
+
+def test_a_wide_region_hides_no_second_peak():
+    model = kblp.KnowledgeGAM().fit(LINE, np.sin(LINE.x)).model_
+    assert status(model, "x <= 1e9 => unimodal(x)") == "violated"
+
+
+def test_a_claim_on_a_value_and_a_step_speaks_of_the_highest_level():
+    model = kblp.KnowledgeGAM().fit(pd.DataFrame({"g": GRADES}), 5.0 * GRADES.codes).model_
+    (verdict,) = model.verify(knowledge="f + 0.01*d(f, g) <= 6")
+    assert (verdict.point, verdict.worst) == ({"g": "r"}, pytest.approx(4.05, abs=0.02))
+
+
+def test_a_corner_that_is_read_in_a_mirror_keeps_its_sign():
+    fit = square()._fit
+    model = kblp.Model(replace(fit, cutoff=Cutoff((20.0, np.inf))))
+    assert status(model, "1 <= x <= 9 => d(f(x=10 - x), x, x) >= -1") == "proved"
+
+
+def test_a_mesh_between_two_levels_stands_for_both():
+    X = pd.DataFrame({"a": CUBE.a, "g": GRADES})
+    model = kblp.KnowledgeGAM().fit(X, CUBE.a + GRADES.codes).model_
+    mesh = np.array([[0.1, 0.3], [0.9, 0.6]])
+    assert status(model, kblp.rule("f <= 1.4", mesh=mesh)) == "violated"
+
+
 def test_rules_come_singly_or_in_a_list_and_replace_the_models_own():
     model = square("increasing(x)")
     callable_bound = kblp.Knowledge(upper=lambda X: 10 * X[:, 0] + 1, name="chord")
@@ -255,6 +309,7 @@ def test_points_are_in_the_users_terms():
     [
         ("z >= 1 => f <= 0", "unknown name 'z'"),
         ("x <= 1 and x >= 2 => f <= 0", "is empty"),
+        ("x >= 20 => f <= 0", "no far end. Give x both"),
         (3, "must be a Knowledge, a rule or text"),
     ],
 )

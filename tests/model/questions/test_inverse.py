@@ -76,6 +76,17 @@ def test_a_kernel_model_gives_values_alone():
     assert np.isnan(table.value[1])
 
 
+def test_a_laplacian_kernel_is_read_backwards_too():
+    x = np.linspace(0, 1, 12)
+    model = kblp.Problem(x, x**2 + x, kernel=kblp.Laplacian(0.5), C=100).solve()
+    assert model.invert(0.75).value[0] == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_column_that_f_ignores_needs_no_value():
+    model = kblp.KnowledgeGAM().fit(X[["dose"]].assign(lab=7.0), X.dose).model_
+    assert model.invert(3, "dose").value[0] == pytest.approx(3)
+
+
 def test_a_classifier_gives_the_dose_for_a_chance():
     dose = np.linspace(0, 10, 2000)
     died = np.random.default_rng(0).random(2000) < 1 / (1 + np.exp(4 - dose))

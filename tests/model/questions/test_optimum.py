@@ -131,6 +131,14 @@ def test_a_strict_edge_is_no_candidate():
     assert 0.5 < fitted("splines").maximize("a > 0.5 and a < 0.51").point["a"] < 0.51
 
 
+def test_a_date_stays_before_a_strict_edge():
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60)})
+    model = kblp.KnowledgeGAM().fit(days, np.arange(60.0)).model_
+    best = model.maximize(['day < "2024-02-01"', 'day >= "2024-01-05"'])
+    assert best.point == {"day": pd.Timestamp("2024-01-31 23:59:59.999999")}
+    assert best.status == "proved"
+
+
 def test_a_narrow_spike_is_found():
     X = np.vstack([SQUARE[:30], [[0.3137, 0.7219]]])
     model = kblp.Problem(X, 1.0 * (np.arange(31) == 30), kernel=kblp.Gaussian(1e9), C=10).solve()
@@ -162,11 +170,11 @@ def test_the_tolerance_can_be_chosen():
     ("arguments", "message"),
     [
         ({"where": "z <= 1"}, "unknown name 'z'"),
-        ({"where": "a >= 2"}, "is empty: .* a from"),
+        ({"where": "a >= 2"}, "is empty in the domain, which has a from"),
         ({"where": "a*b >= 0.3 and a + b <= 1"}, "is empty"),
         ({"where": "a <= 1 => f <= 0"}, "only a condition"),
         ({"where": "f <= 1"}, "f cannot appear"),
-        ({"where": "a^2 + b^2 == 0.5"}, "curved equality"),
+        ({"where": "a^2 + b^2 == 0.5"}, "must be linear"),
         ({"where": lambda X: X}, "must be a condition as text"),
         ({"tol": 0}, "tol must be positive"),
         ({"time_limit": -1}, "time_limit must be positive"),
