@@ -54,11 +54,12 @@ def claim_in_cube(knowledge, d, box=(-1.0, 1.0)):
     return statement.claims[0], Region(statement, np.tile(box, (d, 1)), names)
 
 
-def assert_bounds_hold(f, text, d, closely=1e-6):
+def assert_bounds_hold(f, text, d, closely=1e-6, box=(-1.0, 1.0)):
     """Check that no point of a random box has a violation above the box's bound."""
-    claim, region = claim_in_cube(text, d)
+    claim, region = claim_in_cube(text, d, box)
+    prediction = f if isinstance(f, Prediction) else Prediction(f)
     piece, rng = region.pieces[0], np.random.default_rng(1)
-    bounder = Bounder(Prediction(f), claim, piece)
+    bounder = Bounder(prediction, claim, piece)
     axes, middle = bounder.free, region.sample(150)
     radius = 10 ** rng.uniform(-6, 0.3, (len(middle), 1)) * rng.uniform(0.2, 1, middle.shape)
     low, high = (np.clip(middle + s * radius, *piece.box.T)[:, axes] for s in (-1, 1))

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
+
 from kblp._enforce.decision import Question
 from kblp._families.links import IDENTITY
 from kblp._model.fit import Fit
@@ -11,9 +13,11 @@ from kblp._model.judging import Finding, Judge, worst_of
 from kblp._model.questions.peaks import single_peak
 from kblp._model.questions.regions import in_domain
 from kblp._model.verdict import Verdict, as_imposed, met, verdict_of
+from kblp._prediction.prediction import Prediction
 from kblp._rules.binding import KnowledgeList, items_of
 from kblp._rules.everywhere import places_read, shapes_of, unconditional
 from kblp._rules.link_scale import on_link_scale, passes_through
+from kblp._rules.regions.contraction import hull
 from kblp._rules.relations import on_values
 from kblp._rules.shapes import Peak
 from kblp._rules.statement import Statement
@@ -40,10 +44,17 @@ def finding_about(judge: Judge, statement: Statement) -> Finding:
         for each in _questions(fit, statement)
     ]
     worst = worst_of(findings or [met(statement, fit.features)])
-    # `predict` puts several outputs in order, which changes nothing only if they are so already.
-    ordering = fit.outputs.ordering(places_read(statement))
-    in_order = all(as_imposed(judge, each, fit.report.statements[-1]).proved for each in ordering)
-    return worst._replace(proved=worst.proved and in_order)
+    return worst._replace(proved=worst.proved and _outputs_in_order(judge, statement))
+
+
+def _outputs_in_order(judge: Judge, statement: Statement) -> bool:
+    """Try to prove that `predict` need not sort several outputs. All are continued alike."""
+    fit = judge.fit
+    edges = fit.domain if fit.continuation is None else fit.continuation.box
+    box = hull(np.array([places_read(statement), np.where(np.isinf(edges), fit.domain, edges)]))
+    features = fit.outputs.features(fit.features)
+    questions = (Question(Prediction(fit.function), s, features) for s in fit.outputs.ordering(box))
+    return all(judge.finding(each).proved for each in questions)
 
 
 def _as_own_rule(judge: Judge, statement: Statement) -> Finding | None:

@@ -210,6 +210,8 @@ def test_a_claim_is_about_every_quantile():
     low, high = model.predict(np.linspace(0, 10, 1001)).max(axis=0)
     assert status(model, f"f <= {(low + high) / 2}") == "violated"
     assert status(model, f"f <= {high + 0.01}") == "proved"
+    rising = kblp.KnowledgeGAM("increasing(x)", quantile=[0.1, 0.9]).fit(LINE, y).model_
+    assert status(rising, "x <= 20 => increasing(x)") == "proved"
 
 
 def test_a_bound_in_many_features_is_decided_close_to_the_maximum():
