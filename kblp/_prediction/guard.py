@@ -121,15 +121,14 @@ class Guard:
 
     def formula(self, value: Value, x: Sequence[Value]) -> Value:
         """Write the moves down for an export. It can refuse no row, and calls no user's code."""
+        # By the way in which each moves a value: the floor, and then the ceiling.
         limits: dict[float, Any] = {1.0: -_UNLIMITED, -1.0: _UNLIMITED}
         for rule, claim in self._bounds:
             if rule.text is None:
                 continue
             asked = self._asked_formula(rule, x)
-            factor, target = (
-                _written(each, x) for each in (claim.terms[0].coefficient, claim.target)
-            )
-            bound = target / factor
+            factor = _written(claim.terms[0].coefficient, x)
+            bound = _written(claim.target, x) / factor
             for side, way in product(claim.sides, limits):
                 tighter = asked & (factor * side.sign * way > 0) & ((bound - limits[way]) * way > 0)
                 limits[way] = tighter.choose(bound, limits[way])
@@ -216,9 +215,8 @@ class Guard:
         within = (boxes.low >= rule.box[:, 0]) & (boxes.high <= rule.box[:, 1])
         unimposed = ~within[:, self._numbers].all(axis=1) | may_be_in_gap(rule, boxes)
         where = rule.written or rule.where
-        return np.asarray(
-            unimposed & (where.possible(boxes) if isinstance(where, Condition) else True)
-        )
+        speaks = where.possible(boxes) if isinstance(where, Condition) else True
+        return np.asarray(unimposed & speaks)
 
     def _mended(
         self, rule: Statement, claim: Claim, points: Array, values: Array

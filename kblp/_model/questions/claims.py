@@ -75,7 +75,6 @@ def _covers(rule: Statement, statement: Statement) -> bool:
 
 def _questions(fit: Fit, statement: Statement) -> Iterator[Question]:
     """Yield a question for each claim and each output, on the link's scale if it can be put so."""
-    X = fit.searched_rows
     link = fit.family.link
     for written in statement.claims:
         part = replace(statement, claims=(written,))
@@ -83,8 +82,6 @@ def _questions(fit: Fit, statement: Statement) -> Iterator[Question]:
         part = on_link_scale(part, link) if linked else part
         for claim, prediction in product(part.claims, fit.predictions):
             prediction = replace(prediction, link=IDENTITY if linked else link)
-            # No value is moved in a way that could break one of the model's own shapes.
-            kept = shapes_of(claim) and claim in unconditional(fit.rules) and linked
-            yield Question(
-                replace(prediction, guard=None) if kept else prediction, part, fit.features, X
-            )
+            if linked and shapes_of(claim) and claim in unconditional(fit.rules):
+                prediction = replace(prediction, guard=None)  # it breaks none of the model's shapes
+            yield Question(prediction, part, fit.features, fit.searched_rows)
