@@ -36,7 +36,7 @@ def measure(folder, name):
         "features": str(X.shape[1]),
         "form": model._fit.function.summary,
         "status": best.status,
-        "gap": f"{(best.bound - best.value) / y.std():.1g}",
+        "gap": f"{float(f'{(best.bound - best.value) / y.std():.1g}'):g}",
         "seconds": f"{seconds:.1f}",
     }
 
