@@ -131,7 +131,7 @@ class Component(Saved, ABC):
 
     def keeping(self, wanted: Callable[[frozenset[int]], bool]) -> "Component | None":
         """Return the sum of those of its terms whose features are wanted."""
-        return self if wanted(self.features) or not self.features else None
+        return self if wanted(self.features) else None
 
     # Missing values, and several outputs.
 

@@ -104,12 +104,12 @@ def broken_seam(prediction: Prediction, claim: Claim, region: Region, tol: float
         inside = region.contains(wider[0]) & region.contains(wider[1])
         if inside.any():
             scaled = normalized(lowered, spread)
-            jumps = scaled.values(prediction, after[inside]) - scaled.values(
-                prediction, before[inside]
-            )
+            before = before[inside]
+            after = after[inside]
+            jumps = scaled.values(prediction, after) - scaled.values(prediction, before)
             wrong = np.abs(jumps) if lowered.sense == "==" else -lowered.sign * jumps
-            if (wrong > tol * claim_size(scaled, after[inside], spread)).any():
-                return np.asarray(after[inside][np.nanargmax(wrong)])
+            if (wrong > tol * claim_size(scaled, after, spread)).any():
+                return np.asarray(after[np.nanargmax(wrong)])
     return None
 
 

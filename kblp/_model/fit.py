@@ -17,7 +17,7 @@ from kblp._data.tables import encode, is_several
 from kblp._families.family import Family
 from kblp._model.uncertainty import Uncertainty
 from kblp._prediction.continuation import Continuation
-from kblp._prediction.guard import Guard, Unsaved
+from kblp._prediction.guard import Guard, Guarded, Unsaved
 from kblp._prediction.prediction import Prediction
 from kblp._rules.clipping import Cutoff
 from kblp._rules.outputs import Outputs
@@ -171,18 +171,17 @@ class Fit:
 
     def predict(self, points: Array, axes: Axes = ()) -> Array:
         """Return the mean, or a derivative of it; shape (m, outputs)."""
-        return self.family.link.derivative(self.linked(points), partial(self.linked, points), axes)
+        outputs = self._guarded(points)
 
-    def linked(self, points: Array, axes: Axes = ()) -> Array:
-        """Return the prediction on the link's scale, or a derivative; shape (m, outputs)."""
-        columns = []
-        for each in self.predictions:
-            guarded = each.guarded(points)
-            self._require_none(guarded.refusals, points)
-            columns.append(each.slopes(points, guarded, axes) if axes else guarded.values)
-        values = np.column_stack(columns)
-        # The outputs are proved to be in order but for the tolerance. This removes the rest.
-        return values if axes else np.maximum.accumulate(values, axis=1)
+        def slopes(along: Axes) -> Array:
+            pairs = zip(self.predictions, outputs, strict=True)
+            return np.column_stack([each.slopes(points, guarded, along) for each, guarded in pairs])
+
+        return self.family.link.derivative(_ascending(outputs), slopes, axes)
+
+    def linked(self, points: Array) -> Array:
+        """Return the prediction on the link's scale; shape (m, outputs)."""
+        return _ascending(self._guarded(points))
 
     def formulas(self, x: Sequence[Value]) -> list[Value]:
         """Write each output of `predict` down for an export. No row is tested against the rules."""
@@ -212,6 +211,13 @@ class Fit:
         spread = self.main_function.spread
         return Guard(self.rules, unsaved, self.continuation, spread, self.tol * self.y_scale)
 
+    def _guarded(self, points: Array) -> list[Guarded]:
+        """Evaluate each output, and refuse a row at which one has no value."""
+        outputs = [each.guarded(points) for each in self.predictions]
+        for guarded in outputs:
+            self._require_none(guarded.refusals, points)
+        return outputs
+
     def _require_none(self, refusals: dict[str, Mask], points: Array) -> None:
         for name, refused in refusals.items():
             if refused.any():
@@ -221,3 +227,8 @@ class Fit:
                     f"the fit imposed {name!r}, and no finite value there is known to obey all the "
                     "rules. Fit with a domain that covers such rows"
                 )
+
+
+def _ascending(outputs: list[Guarded]) -> Array:
+    """Stack the outputs in order, which they are proved to be but for the tolerance."""
+    return np.maximum.accumulate(np.column_stack([each.values for each in outputs]), axis=1)

@@ -26,9 +26,8 @@ def presentable(point: Array, question: Question, measure: Measure) -> Array:
         if np.isnan(point[k]):
             values = [filled(point, region)[k], np.nan]
         elif feature.date or feature.duration:
-            values = list(
-                (np.round(point[k] * _MICROSECONDS) + np.array([0, -1, 1])) / _MICROSECONDS
-            )
+            nearest = np.round(point[k] * _MICROSECONDS)
+            values = [(nearest + shift) / _MICROSECONDS for shift in (0, -1, 1)]
         else:
             continue
         trials = np.tile(point, (len(values), 1))
@@ -36,7 +35,6 @@ def presentable(point: Array, question: Question, measure: Measure) -> Array:
         trials = trials[region.contains(trials)]
         if len(trials):
             heights = measure(trials)
-            point = trials[
-                np.isclose(heights, heights.max(), rtol=_SAME, atol=0).argmax()
-            ]  # the first
+            as_good = np.isclose(heights, heights.max(), rtol=_SAME, atol=0)
+            point = trials[as_good.argmax()]  # the first of them
     return point

@@ -34,9 +34,10 @@ def single_peak(judge: Judge, question: Question) -> Finding:
     places = points[:, peak.axis]
     for _ in range(_ATTEMPTS):
         place, unavoidable = _best_place(peak, places, slopes)
-        placed = replace(question.statement, claims=(peak.between(place, place),))
-        found = judge.finding(replace(question, statement=placed))
-        if not found.broken or unavoidable > judge.allowed(replace(question, statement=placed)):
+        statement = replace(question.statement, claims=(peak.between(place, place),))
+        placed = replace(question, statement=statement)
+        found = judge.finding(placed)
+        if not found.broken or unavoidable > judge.allowed(placed):
             return found
         slope = question.prediction(found.at[None], (peak.axis,))
         step = math.copysign(_JUMP, found.at[peak.axis] - place)
