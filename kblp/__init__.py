@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kblp._estimators.kernel_regressor import KnowledgeRegressor
     from kblp._estimators.kernel_regressor_cv import KnowledgeRegressorCV
     from kblp._families.losses import Huber
+    from kblp._families.tweedie import Tweedie
     from kblp._fitting.problem import Problem
     from kblp._model.model import Model, load
     from kblp._model.questions.optimum import Optimum
@@ -67,6 +68,7 @@ __all__ = [
     "SolveError",
     "StatementReport",
     "Status",
+    "Tweedie",
     "Verdict",
     "available_backends",
     "compare",
@@ -109,6 +111,7 @@ _MODULES = {
     "SolveError": "kblp._util.errors",
     "StatementReport": "kblp._solve.report",
     "Status": "kblp_backends",
+    "Tweedie": "kblp._families.tweedie",
     "Verdict": "kblp._model.verdict",
     "available_backends": "kblp._solve.dense.solvers",
     "compare": "kblp._comparison.compare",

@@ -21,7 +21,7 @@ from kblp._cli.options import (
     OptimizeOptions,
     PredictOptions,
     Repeated,
-    TargetOptions,
+    ReviewOptions,
 )
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, .xlsx or .parquet file.")]
@@ -121,8 +121,8 @@ def predict(model: ModelFile, data: Data, options: PredictOptions) -> None:
 @app.command()
 @_with_options
 @reporting()
-def score(model: ModelFile, data: Data, options: TargetOptions) -> None:
-    """Print a model's error on the rows of a table."""
+def score(model: ModelFile, data: Data, options: ReviewOptions) -> None:
+    """Print a model's error on the rows of a table, and actual against expected values."""
     from kblp._cli import review
 
     review.score(kblp.load(model), data, options)
@@ -133,7 +133,7 @@ def score(model: ModelFile, data: Data, options: TargetOptions) -> None:
 @reporting()
 def plot(
     model: ModelFile,
-    options: TargetOptions,
+    options: ReviewOptions,
     data: Annotated[Path | None, Argument(metavar="[DATA]", help="Rows to draw too.")] = None,
     output: Annotated[
         Path | None,
@@ -239,7 +239,7 @@ def invert(
 @reporting()
 def export(
     source: Annotated[
-        Path, Argument(metavar="DATA|MODEL", help="A table for MPS; a saved model for C and ONNX.")
+        Path, Argument(metavar="DATA|MODEL", help="A table for MPS; else a saved model.")
     ],
     options: FitOptions,
     output: Annotated[
@@ -248,7 +248,7 @@ def export(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .mps or .mps.gz file for the program; a .c or .onnx file for the function.",
+            help=".mps or .mps.gz for the program; .c or .onnx for the function; .csv for tables.",
         ),
     ],
     dual: Annotated[
@@ -256,11 +256,12 @@ def export(
     ] = False,
     force: Force = False,
 ) -> None:
-    """Write a fit's program as MPS, or a saved model's function as C or ONNX.
+    """Write a fit's program as MPS, or a saved model as C, ONNX or look-up tables.
 
     \b
     kblp export data.csv --target y --rule "increasing(age)" -o problem.mps
     kblp export model.json -o model.c
+    kblp export model.json -o tables.csv
     """
     from kblp._cli import exporting
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import kblp
 from kblp._cli.inputs import Inputs
-from kblp._cli.names import find_features, items
+from kblp._cli.names import find, find_features, items
 from kblp._cli.options import FitOptions, KernelOptions
 from kblp._data.spelling import read_number
 from kblp._families.registry import likelihood_named
@@ -19,7 +19,7 @@ ModelName = Literal["gam", "kernel"]
 
 _OWN_OPTIONS: dict[ModelName, tuple[str, ...]] = {
     "kernel": ("C", "gamma", "kernel", "loss", "penalty"),
-    "gam": ("family", "interactions", "category"),
+    "gam": ("family", "interactions", "category", "exposure", "positive"),
 }
 _OWN_BACKENDS = ("auto", "interior")  # any other is a solver for the kernel's linear program
 
@@ -57,7 +57,7 @@ def settings_of(estimator: Any, options: FitOptions) -> str:
     """Give a fit's settings as options. A kernel's repeat the fit without tuning."""
     if options.model == "gam":
         family = estimator.model_._fit.family
-        chosen = _given(model="gam", family=None if options.quantile else family.name)
+        chosen = _given(model="gam", family=None if options.quantile else family.spelling)
     else:
         gamma = _joined(estimator.gamma_) if has_width(estimator.kernel) else None
         chosen = _given(kernel=estimator.kernel, C=_joined(estimator.C_), gamma=gamma)
@@ -69,12 +69,28 @@ def settings_of(estimator: Any, options: FitOptions) -> str:
 
 def _gam(inputs: Inputs, options: FitOptions, arguments: dict[str, Any]) -> Any:
     arguments |= _given(interactions=_interactions(inputs, options), progress=True)
-    if inputs.y.dtype != "category":
-        return kblp.KnowledgeGAM(**arguments, **_given(family=options.family))
+    y = inputs.data.y
+    family = _family(options)
+    if y.dtype != "category":
+        return kblp.KnowledgeGAM(**arguments, **_given(family=family))
     # A family of probabilities is the classifier's own, and `settings_of` names it.
-    if options.quantile or (options.family and likelihood_named(options.family).link.high != 1):
-        raise InputError(f"{inputs.y.name!r} holds two classes; leave out --quantile and --family")
+    if options.quantile or (family and likelihood_named(family).link.high != 1):
+        raise InputError(f"{y.name!r} holds two classes; leave out --quantile and --family")
+    if options.positive is not None:
+        lacking = f"--positive: {y.name!r} has no class"
+        arguments["positive"] = find(options.positive, list(y.cat.categories), lacking)
     return kblp.KnowledgeGAMClassifier(**arguments)
+
+
+def _family(options: FitOptions) -> Any:
+    """Read --family."""
+    text = options.family
+    if text is None or not text.startswith("tweedie:"):
+        return text
+    power = read_number(text.removeprefix("tweedie:"))
+    if np.isnan(power):
+        raise InputError(f"--family tweedie:POWER needs a number, as in tweedie:1.5, not {text!r}")
+    return kblp.Tweedie(power)
 
 
 def _interactions(inputs: Inputs, options: FitOptions) -> str | list[list[str]]:
@@ -85,7 +101,7 @@ def _interactions(inputs: Inputs, options: FitOptions) -> str | list[list[str]]:
         raise InputError(
             "--interactions must be auto, none, or a pair such as age,dose; repeat it for more"
         )
-    return [find_features("--interactions", [entry], inputs.X.columns) for entry in entries]
+    return [find_features("--interactions", [entry], inputs.data.X.columns) for entry in entries]
 
 
 def _kernel(inputs: Inputs, options: FitOptions, arguments: dict[str, Any]) -> Any:
@@ -96,7 +112,7 @@ def _kernel(inputs: Inputs, options: FitOptions, arguments: dict[str, Any]) -> A
         raise InputError(f"the {fixed.kernel} kernel has no width; leave out --gamma")
     if options.C and (gamma or not has_width(fixed.kernel)):
         return fixed
-    if len(inputs.y) < 2:
+    if len(inputs.data.y) < 2:
         raise InputError("one row is too few to tune on; give --C and --gamma")
     gammas: Any = gamma and [gamma]
     return kblp.KnowledgeRegressorCV(Cs=options.C, gammas=gammas, progress=True, **arguments)

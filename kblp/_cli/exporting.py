@@ -1,5 +1,6 @@
 """The work of `export`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import kblp
@@ -9,11 +10,22 @@ from kblp._cli.options import FitOptions
 from kblp._model.model import Model
 from kblp._util.errors import InputError
 
-_WRITERS = {outputs.C_SOURCE: Model.to_c, outputs.ONNX: Model.to_onnx}
+
+def _write_tables(model: Model, path: Path) -> None:
+    from kblp._model.exports.csv import write_tables  # pandas is slow to import
+
+    write_tables(model._fit, path)
+
+
+_WRITERS: dict[outputs.FileKind, Callable[[Model, Path], None]] = {
+    outputs.C_SOURCE: Model.to_c,
+    outputs.ONNX: Model.to_onnx,
+    outputs.TABLES: _write_tables,
+}
 
 
 def export(source: Path, options: FitOptions, dual: bool, output: Path, force: bool) -> None:
-    """Write a saved model as code, or the program of a table's fit, as the output's name says."""
+    """Write a saved model, or the program of a table's fit, as the output's name says."""
     kind = next((kind for kind in _WRITERS if kind.names(output)), outputs.MPS)
     outputs.check(output, kind, [source, *(options.rule_files or ())], force)
     if kind in _WRITERS:
@@ -29,7 +41,7 @@ def export(source: Path, options: FitOptions, dual: bool, output: Path, force: b
     else:
         raise InputError(
             f"the name {output} does not say what to write; end it in .mps or .mps.gz for the "
-            "program, or in .c or .onnx for a saved model's function"
+            "program, or in .c, .onnx or .csv for a saved model's function or tables"
         )
 
 
@@ -44,7 +56,7 @@ def _export_program(data: Path, options: FitOptions, dual: bool, output: Path) -
     inputs = read_inputs(data, options)
     estimator = estimators.estimator_for(inputs, options)
     with progress("solving"):
-        estimator.fit(inputs.X, inputs.y, inputs.weights)
+        inputs.data.fitted(estimator)
         form = "dual" if dual else "primal"
         lp = estimator.to_lp() if options.model == "gam" else estimator._record.to_lp(form)
         lp.write_mps(output)

@@ -19,14 +19,11 @@ from kblp_backends.solution_files import SolutionFile
 def describe(inputs: Inputs, estimator: Any, options: FitOptions, *facts: tuple[str, str]) -> None:
     """Print the data, the settings, some other facts, and how the solve ended."""
     fit = estimator.model_._fit
-    target = f"{fit.target_name} = {fit.classes[1]!r}" if fit.classes else fit.target_name
+    rows = counted(len(inputs.data.y), "row")
     report = fit.report
     say_table(
         [
-            (
-                "data",
-                f"{target} from {', '.join(fit.feature_names)}; {counted(len(inputs.y), 'row')}",
-            ),
+            ("data", f"{fit.subject} from {', '.join(fit.feature_names)}; {rows}"),
             ("settings", settings_of(estimator, options)),
             *facts,
             ("objective", f"{report.objective:.10g}"),
@@ -56,7 +53,7 @@ def fit(
     inputs = read_inputs(data, options)
     estimator = estimator_for(inputs, options)
     with progress("fitting"):
-        estimator.fit(inputs.X, inputs.y, sample_weight=inputs.weights)
+        inputs.data.fitted(estimator)
         if solution:
             _use_solution(estimator, solution)
     model = estimator.model_

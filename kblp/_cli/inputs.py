@@ -5,9 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 from kblp._cli import values
 from kblp._cli.files import read_table
@@ -28,9 +25,7 @@ _DATE_RANGE = re.compile(r":(?=\s*[0-9]{4}-)")  # a time of day has colons too
 class Inputs:
     """The data and the knowledge, with every name spelt as the file spells it."""
 
-    X: pd.DataFrame
-    y: "pd.Series[Any]"
-    weights: "pd.Series[float] | None"
+    data: values.Data
     rules: list[Rule]
     domain: dict[str, list[float]]
 
@@ -38,30 +33,33 @@ class Inputs:
 def read_inputs(path: Path, options: FitOptions) -> Inputs:
     """Read the files, and match the names in the options with the columns."""
     if options.target is None:
-        raise InputError("a fit needs --target. To export a saved model, end -o in .c or .onnx")
+        raise InputError("a fit needs --target. For a saved model, end -o in .c, .onnx or .csv")
     chosen = items(options.features)
     table = read_table(path, options, plain_features([options.target, *chosen]))
     target = table.column(options.target)
     weights = options.weights and table.column(options.weights)
-    others = [name for name in table.names if name not in (target, weights)]
-    names = list(map(table.column, chosen)) if options.features else others
+    exposure = options.exposure and table.column(options.exposure)
+    others = [name for name in table.names if name not in (target, weights, exposure)]
+    wanted = list(map(table.column, chosen)) if options.features else others
+    excluded = set(map(table.column, items(options.exclude)))
+    names = [name for name in wanted if name not in excluded]
     if not names:
         raise InputError(f"there is no feature to fit {target!r} from; see --features")
     features = _features(table, names, options.category or ())
-    outcome = _outcome(table, target)
+    outcome = _outcome(table, target, as_classes=options.positive is not None)
     gam = options.model == "gam"
     for column in (*features, outcome):
         if not gam and (column.levels or column.date):
             raise InputError(
-                f"column {column.name!r} holds text or dates, which a kernel cannot take; name the "
-                "numeric columns with --features, or use --model gam"
+                f"column {column.name!r} holds text or dates, which a kernel cannot take; leave it "
+                "out with --exclude or --features, or use --model gam"
             )
     rules = read_rules(options.rules or (), options.rule_files or (), features, target)
     domain = _domain(options.domain or (), features)
     if not chosen and len(names) > 1:
         _refuse_row_counter(table, names, rules, options)
-    X, y, row_weights = values.read_data(table, features, outcome, weights, may_be_missing=gam)
-    return Inputs(X, y, row_weights, rules, domain)
+    data = values.read_data(table, features, outcome, weights, exposure, may_be_missing=gam)
+    return Inputs(data, rules, domain)
 
 
 def _refuse_row_counter(
@@ -76,8 +74,8 @@ def _refuse_row_counter(
         named = re.search(rf"(?<!\w){re.escape(fold(name))}(?!\w)", typed)
         if counts and first in (0, 1) and not named:
             raise InputError(
-                f"column {name!r} only counts the rows, so a fit would learn their order. List the "
-                "features with --features, and put it among them if you do mean it"
+                f"column {name!r} only counts the rows, so a fit would learn their order. Leave "
+                "it out with --exclude, or list it with --features if you do mean it"
             )
 
 
@@ -93,13 +91,16 @@ def _features(table: Table, names: list[str], categories: Sequence[str]) -> list
     return [given.get(name) or values.spelt_feature(table, name) for name in names]
 
 
-def _outcome(table: Table, name: str) -> Feature:
+def _outcome(table: Table, name: str, as_classes: bool) -> Feature:
     target = values.spelt_feature(table, name)
+    if as_classes and target.levels is None:
+        target = values.category(table, name)
     if target.levels and len(target.levels) > 2:  # among classes, NA is missing
         target = replace(target, levels=tuple(x for x in target.levels if not spells_missing(x)))
     if target.date or (target.levels is not None and len(target.levels) != 2):
         holds = "dates" if target.date else f"the levels {listed(target.levels or ())}"
-        raise InputError(f"the target {name!r} holds {holds}; it must hold numbers, or two classes")
+        wanted = "two classes for --positive" if as_classes else "numbers, or two classes"
+        raise InputError(f"the target {name!r} holds {holds}; it must hold {wanted}")
     return target
 
 

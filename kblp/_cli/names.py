@@ -1,15 +1,12 @@
 """Match the names that users type with columns, whatever their letter case and spaces."""
 
 import csv
-import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
+from kblp._data.spelling import FORMULA
 from kblp._util.errors import InputError
 from kblp._util.wording import listed
-
-FORMULA = re.compile(r"\s*[=+@-]\s*\S")
-"""The start of a text that a spreadsheet would run. `predict` guards it with a leading '."""
 
 
 def tidy(name: str) -> str:

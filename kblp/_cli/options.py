@@ -39,6 +39,10 @@ class PredictOptions(FileOptions):
     """The columns to add to a table. All their names start with `column`."""
 
     column: Annotated[str, Option(metavar="NAME", help="The new column's name.")] = "prediction"
+    exposure: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A column of exposures, for totals and their --interval."),
+    ] = None
     interval: Annotated[
         float | None,
         Option(metavar="LEVEL", help="Add the interval for a new observation, such as 0.9."),
@@ -129,12 +133,24 @@ class TargetOptions(FileOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ReviewOptions(TargetOptions):
+    """How to read rows that are set beside a saved model."""
+
+    exposure: Annotated[
+        str | None, Option(metavar="NAME", help="A column of exposures. Default: the model's own.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class KernelOptions(TargetOptions):
     """What to fit and under which rules, and the settings of a kernel."""
 
     features: Annotated[
         Repeated,
         Option(metavar="A,B", help="The columns to fit it from. Default: all the others."),
+    ] = None
+    exclude: Annotated[
+        Repeated, Option(metavar="A,B", help="Columns that are not features. Repeatable.")
     ] = None
     rules: Annotated[
         Repeated,
@@ -200,7 +216,26 @@ class FitOptions(KernelOptions):
     ] = None
     family: Annotated[
         str | None,
-        Option(metavar="NAME", help=f"For a gam: {', '.join(FAMILIES)}. Default: the first."),
+        Option(
+            metavar="NAME",
+            help=f"For a gam: {', '.join(FAMILIES)} or tweedie:POWER. Default: the first.",
+        ),
+    ] = None
+    exposure: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="For a gam: the column of times or amounts over which the target has built up. "
+            "The model and the rules are then of the rate.",
+        ),
+    ] = None
+    positive: Annotated[
+        str | None,
+        Option(
+            metavar="LABEL",
+            help="For a gam of two classes: the one whose probability is modelled. Default: the "
+            "last in order.",
+        ),
     ] = None
     interactions: Annotated[
         Repeated,

@@ -44,6 +44,7 @@ MPS = FileKind("an MPS file", (".mps", ".mps.gz"), rb"\ANAME kblp ")
 C_SOURCE = FileKind("a C file", (".c",), rb"\A/\*\s+\* A model of [^\n]*written by kblp")
 # An ONNX file starts with its version, and then its producer.
 ONNX = FileKind("an ONNX file", (".onnx",), rb"\A\x08.\x12\x04kblp")
+TABLES = FileKind("a file of look-up tables", (".csv",), rb"\A\xef\xbb\xbfterm,.*,weight,note\n")
 PICTURE = FileKind("a picture", tuple(_PICTURES), _DRAWN.encode())
 _KINDS = (MODEL, MPS, C_SOURCE, ONNX, PICTURE)
 

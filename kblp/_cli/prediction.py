@@ -4,17 +4,19 @@ import io
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kblp._cli.console import note, visible
 from kblp._cli.files import read_table
-from kblp._cli.names import FORMULA, find_features, fold
+from kblp._cli.names import find_features, fold
 from kblp._cli.options import PredictOptions
 from kblp._cli.table import Table
-from kblp._cli.values import read_values, with_new_levels
-from kblp._data.spelling import PLAIN_NUMBER
+from kblp._cli.values import pop_amounts, read_values, with_new_levels
+from kblp._data.features import Feature
+from kblp._data.spelling import as_cell
 from kblp._model.fit import Fit
 from kblp._model.model import Model
 from kblp._util.errors import InputError
@@ -31,10 +33,14 @@ def predict(model: Model, data: Path, options: PredictOptions) -> None:
     if len(table.header) == 1 and not (optional or options.drop_missing):
         # An empty row keeps its place, with no prediction.
         table = replace(table, cells=cells[cells[0].str.strip() != ""])
-    X = read_values(table, features, optional)
+    exposure = options.exposure and table.column(options.exposure)
+    if exposure and model._fit.classes:
+        raise InputError("a class has no total, so a classifier takes no --exposure")
+    X = read_values(table, [*features, Feature(exposure)] if exposure else features, optional)
+    exposures = pop_amounts(table, X, exposure, "exposure")
     if options.drop_missing:
         cells = cells.loc[X.index]
-    added = pd.DataFrame(_added(model, X, options), X.index).add_prefix(options.column)
+    added = pd.DataFrame(_added(model, X, exposures, options), X.index).add_prefix(options.column)
     print_beside(replace(table, cells=cells), added)
     _warn_beyond_rules(model._fit, X)
 
@@ -46,7 +52,7 @@ def print_beside(table: Table, added: pd.DataFrame) -> None:
             raise InputError(
                 f"{table.path} already has a column {name!r}; name the new one with --column"
             )
-    shown = (lambda cell: visible(_guarded(cell))) if sys.stdout.isatty() else _guarded
+    shown = (lambda cell: visible(as_cell(cell))) if sys.stdout.isatty() else as_cell
     if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes on every system
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     table.cells.map(shown).join(added).to_csv(
@@ -59,7 +65,9 @@ def print_beside(table: Table, added: pd.DataFrame) -> None:
     )
 
 
-def _added(model: Model, X: pd.DataFrame, options: PredictOptions) -> dict[str, Array]:
+def _added(
+    model: Model, X: pd.DataFrame, exposure: Any, options: PredictOptions
+) -> dict[str, Array]:
     """Return the new columns, by the endings of their names."""
     outputs = model._fit.outputs
 
@@ -70,8 +78,12 @@ def _added(model: Model, X: pd.DataFrame, options: PredictOptions) -> dict[str, 
         return dict(zip(names, values.T, strict=True))
 
     added = by_output("", model.predict(X))
+    stem = "" if exposure is None else "_total"
+    if exposure is not None:
+        added |= {name + stem: rates * exposure.to_numpy() for name, rates in added.items()}
     if options.interval is not None:
-        added["_low"], added["_high"] = model.predict_interval(X, options.interval).T
+        ends = model.predict_interval(X, options.interval, exposure=exposure)
+        added[f"{stem}_low"], added[f"{stem}_high"] = ends.T
     if options.band is not None:
         added["_band_low"], added["_band_high"] = model.predict_interval(X, options.band, "mean").T
     for entry in options.derivative or ():
@@ -80,11 +92,6 @@ def _added(model: Model, X: pd.DataFrame, options: PredictOptions) -> dict[str, 
     if options.effects:
         added |= {f"_effect_{term}": part.to_numpy() for term, part in model.effects(X).items()}
     return added
-
-
-def _guarded(cell: str) -> str:
-    """Keep a cell from acting as a formula in a spreadsheet."""
-    return f"'{cell}" if FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
 
 
 def _warn_beyond_rules(fit: Fit, X: pd.DataFrame) -> None:

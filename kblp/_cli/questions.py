@@ -30,12 +30,11 @@ def optimize(model: Model, options: OptimizeOptions) -> None:
     names = [name for name in searches if asked[name]] or list(searches)
     with progress("optimising"):
         optima = [searches[x](where, tol=options.tol, time_limit=options.time_limit) for x in names]
-    meaning = f"{fit.family.meaning} of {fit.classes[1]}" if fit.classes else fit.target_name
     used = [feature.name for feature in fit.features if not feature.identifier]
     say_table(
         [
             ("", *names),
-            (meaning, *(f"{each.value:.8g}" for each in optima)),
+            (fit.quantity, *(f"{each.value:.8g}" for each in optima)),
             ("bound", *(f"{each.bound:.8g}" for each in optima)),
             ("status", *(each.status for each in optima)),
             ("",) * (1 + len(names)),

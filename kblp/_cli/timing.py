@@ -98,7 +98,7 @@ def _fits(data: Path, kernel: KernelOptions, sizes: Sequence[int]) -> dict[str, 
         raise InputError("a mesh is where a rule is imposed, so --mesh needs a --rule")
     estimator = estimators.estimator_for(inputs, options)
     with progress("fitting"):
-        estimator.fit(inputs.X, inputs.y, sample_weight=inputs.weights)
+        inputs.data.fitted(estimator)
     note(estimators.settings_of(estimator, options), "settings")
     problem: kblp.Problem = estimator._record
     if not inputs.rules:

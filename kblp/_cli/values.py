@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,23 @@ from kblp._cli.names import fold, tidy
 from kblp._cli.options import InvertOptions, PredictOptions
 from kblp._cli.table import Table
 from kblp._data import spelling
-from kblp._data.features import BOOLEANS, Feature
+from kblp._data.features import BOOLEANS, Feature, plain_features
 from kblp._util.errors import InputError
 from kblp._util.wording import counted, listed
+
+
+class Data(NamedTuple):
+    """The arguments of a fit. The last two are Series, or None."""
+
+    X: pd.DataFrame
+    y: "pd.Series[Any]"
+    sample_weight: Any
+    exposure: Any
+
+    def fitted(self, estimator: Any) -> Any:
+        """Fit an estimator to the arguments that were given."""
+        given = {name: value for name, value in self._asdict().items() if value is not None}
+        return estimator.fit(**given)
 
 
 def spelt_feature(table: Table, name: str) -> Feature:
@@ -65,8 +79,8 @@ def read_values(
     for name, count in Counter(table.column(column.name) for column in columns).items():
         if count > 1:
             raise InputError(
-                f"column {name!r} is used twice, but each is the target, the weights or one "
-                "feature. Names that differ only in case or spaces are the same here"
+                f"column {name!r} is used twice, but each is the target, the weights, the exposure "
+                "or one feature. Names that differ only in case or spaces are the same here"
             )
     frame = pd.DataFrame({column.name: _values(table, column) for column in columns})
     unread = frame.isna()
@@ -95,16 +109,32 @@ def read_data(
     features: list[Feature],
     target: Feature,
     weights: str | None,
+    exposure: str | None,
     may_be_missing: bool,
-) -> tuple[pd.DataFrame, Any, Any]:
-    """Return X, y and the weights, if a column is named for them."""
-    others = [target, Feature(weights)] if weights else [target]
+) -> Data:
+    """Read the features, the target, and the weights and the exposure if columns are named."""
+    if exposure and target.levels:
+        raise InputError(f"{target.name!r} holds two classes, which have no total for --exposure")
+    others = [target, *plain_features(filter(None, (weights, exposure)))]
     X = read_values(table, features + others, features if may_be_missing else ())
-    if weights and X[weights].min() < 0:
-        raise table.cell_error(X[weights].idxmin(), weights, "but no weight can be negative")
     y = X.pop(target.name)
-    row_weights = X.pop(weights) if weights else None
-    return X, y, row_weights
+    row_weights = pop_amounts(table, X, weights, "weight")
+    exposures = pop_amounts(table, X, exposure, "exposure")
+    if exposure:
+        impossible = (exposures == 0) & (y != 0) & (row_weights != 0)
+        if impossible.any():
+            problem = f"but {table.column(target.name)!r} is not 0, so the rate is infinite"
+            raise table.cell_error(impossible.idxmax(), exposure, problem)
+    return Data(X, y, row_weights, exposures)
+
+
+def pop_amounts(table: Table, frame: pd.DataFrame, name: str | None, noun: str) -> Any:
+    """Take a column of weights or exposures out of the frame, if one is named."""
+    if not name:
+        return None
+    if frame[name].min() < 0:
+        raise table.cell_error(frame[name].idxmin(), name, f"but no {noun} can be negative")
+    return frame.pop(name)
 
 
 def _values(table: Table, column: Feature) -> Any:

@@ -107,8 +107,9 @@ class Basis:
         return np.hstack([part.control_rows(net, picks, shares) for part in parts])
 
     def columns_of(self, term: Scope) -> Indices:
-        """Return the columns of one of the function's terms."""
-        return np.flatnonzero([scope == term for part in self.parts for scope in part.scopes])
+        """Return the columns of one of the function's terms. The intercept's has no features."""
+        own = [scope == term for part in self.parts for scope in part.scopes]
+        return np.flatnonzero([*own, term == ()])
 
     def quick_on(self, grid: GridPoints) -> bool:
         """Tell whether its functions are quick to read on the whole of a grid."""

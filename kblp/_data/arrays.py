@@ -64,15 +64,15 @@ def as_vector(value: object, name: str, length: int) -> Array:
     return require_finite(vector.reshape(length), name)
 
 
-def as_weights(sample_weight: object, rows: int) -> Array:
+def as_weights(given: object, rows: int, name: str = "sample_weight") -> Array:
     """Return a weight for each row. One number serves all."""
-    weights = as_floats(1.0 if sample_weight is None else sample_weight, "sample_weight")
+    weights = as_floats(1.0 if given is None else given, name)
     if not weights.ndim:
         weights = np.full(rows, weights)
-    weights = as_vector(weights, "sample_weight", rows)
+    weights = as_vector(weights, name, rows)
     if (weights < 0).any():
         row = weights.argmin()
-        raise InputError(f"sample_weight is negative ({weights[row]:g}) in row {row}")
+        raise InputError(f"{name} is negative ({weights[row]:g}) in row {row}")
     return weights
 
 

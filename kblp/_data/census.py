@@ -56,6 +56,7 @@ class Census:
             date=kept.kind == "dates",
             zone=kept.zone,
             duration=kept.kind == "durations",
+            numbered=kept.numbered,
         )
         there = ~np.isnan(column.values)
         x = column.values[there]

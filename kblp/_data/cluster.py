@@ -17,23 +17,27 @@ from kblp._util.errors import InputError
 T = TypeVar("T")
 
 
-def parts_of(X: Any, y: Any, sample_weight: Any) -> list[Any]:
-    """Return delayed parts that each hold a partition of X, of y and of any weights."""
-    weights = [sample_weight] * X.npartitions
-    if not (sample_weight is None or isinstance(sample_weight, numbers.Real)):
-        weights = _beside(X, sample_weight, "sample_weight")
-    parts = zip(partitions_of(X), _beside(X, y, "y"), weights, strict=True)
-    return [delayed(same_rows)(X=X, y=y, sample_weight=weight) for X, y, weight in parts]
+def parts_of(X: Any, y: Any, **optional: Any) -> list[Any]:
+    """Return delayed parts that each hold a partition of X, of y and of the other arguments.
+
+    Each of those may also be None, or one number for all rows.
+    """
+    arguments = {"X": partitions_of(X), "y": _beside(X, y, "y")}
+    for name, value in optional.items():
+        is_single = value is None or isinstance(value, numbers.Real)
+        arguments[name] = [value] * X.npartitions if is_single else _beside(X, value, name)
+    parts = zip(*arguments.values(), strict=True)
+    return [delayed(same_rows)(**dict(zip(arguments, part, strict=True))) for part in parts]
 
 
-def read(X: Any, y: Any, sample_weight: Any, targets: Targets) -> list[Any]:
+def read(X: Any, y: Any, sample_weight: Any, exposure: Any, targets: Targets) -> list[Any]:
     """Return delayed `Rows`, one for each partition. Finding the features takes a pass."""
-    parts = parts_of(X, y, sample_weight)
+    parts = parts_of(X, y, sample_weight=sample_weight, exposure=exposure)
     features = features_of(list(total(_survey, parts)))
 
     def rows_of(part: Any) -> Rows:
-        X, y, sample_weight = part
-        return encode_rows(X, y, sample_weight, features, targets).with_weight()
+        X, y, sample_weight, exposure = part
+        return encode_rows(X, y, sample_weight, exposure, features, targets).with_weight()
 
     return list(map(delayed(rows_of), parts))
 
@@ -58,5 +62,5 @@ def _beside(X: Any, series: Any, name: str) -> list[Any]:
 
 def _survey(part: Any) -> NDArray[Any]:
     """Return a `Census` for each column, in an array so that parts add up column by column."""
-    X, _, sample_weight = part
-    return np.array(survey(X, sample_weight))
+    X, _, sample_weight, exposure = part
+    return np.array(survey(X, sample_weight, exposure))

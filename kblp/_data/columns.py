@@ -50,6 +50,7 @@ class Column:
     levels: tuple[str, ...] | None = None
     ordered: bool = False
     zone: str | None = None
+    numbered: bool = False
 
     def recoded(self, codes: Iterable[float]) -> Array:
         """Return each row's entry of `codes`, which has one per level."""
@@ -267,7 +268,8 @@ def _as_levels(kind: Kind, cells: list[Any], order: Iterable[object] | None = No
     position = {level: k for k, level in enumerate(levels)}
     code = {cell: position[text[cell]] for cell in distinct}
     values = np.array([code.get(cell, np.nan) for cell in cells], np.float64)
-    return Column(kind, values, levels, ordered=order is not None)
+    numbered = all(isinstance(cell, numbers.Real) for cell in text)
+    return Column(kind, values, levels, ordered=order is not None, numbered=numbered)
 
 
 def _shared_zone(moments: list[Any]) -> str | None:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,16 +38,17 @@ class Dataset:
     partitions: Sequence[Any] = ()
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any, targets: Targets) -> "Dataset":
+    def read(cls, X: Any, y: Any, sample_weight: Any, exposure: Any, targets: Targets) -> "Dataset":
         """Read what the user passes to `fit`."""
         if not is_dask_table(X):
-            rows = read_rows(X, y, sample_weight, targets).with_weight()
-            return cls(rows, Summary.of(rows))
+            rows = read_rows(X, y, sample_weight, exposure, targets=targets).with_weight()
+            return cls(rows, Summary.of(rows, _total_exposure(rows)))
         from kblp._data import cluster  # Dask is optional
 
-        partitions = cluster.read(X, y, sample_weight, targets)
-        summary = cluster.total(Summary.of, partitions)
-        require_weight(summary.weight, rows=len(partitions))
+        partitions = cluster.read(X, y, sample_weight, exposure, targets)
+        unit = 1.0 if exposure is None else cluster.total(_total_exposure, partitions)
+        summary = cluster.total(partial(Summary.of, unit=unit), partitions)
+        require_weight(summary.weight, len(partitions), exposure)
         return cls(summary.sample + summary.extremes, summary, partitions)
 
     def total(self, measure: Callable[[Rows], T]) -> T:
@@ -64,12 +65,17 @@ class Dataset:
         return reduce(operator.add, over_rows(work, len(self.at_hand), _ROW_COST))
 
 
+def _total_exposure(rows: Rows) -> float:
+    return float(rows.exposures.sum())
+
+
 def labels_in(X: Any, y: Any, sample_weight: Any) -> list[Any]:
     """List the labels of the rows that have weight. Some may be listed more than once."""
     if is_dask_table(X):
         from kblp._data import cluster
 
-        return cluster.total(lambda part: labels_in(*part), cluster.parts_of(X, y, sample_weight))
+        parts = cluster.parts_of(X, y, sample_weight=sample_weight)
+        return cluster.total(lambda part: labels_in(*part), parts)
     import pandas as pd  # slow to import
 
     labels = np.asarray(y)

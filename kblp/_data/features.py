@@ -26,6 +26,7 @@ class Feature:
     A category is its level's position, a date is days since 1970 UTC, and a duration is days.
     `zone` is the time zone in which the column's dates are read and written; None is UTC.
     An `identifier` had a level for nearly every row. It is left out, by coding every value as 0.
+    A `numbered` category had integers as its levels, and gives them back as such.
     A `standardized` column had mean 0 and deviation 1, as it does behind a scaler.
     """
 
@@ -37,6 +38,7 @@ class Feature:
     duration: bool = False
     identifier: bool = False
     standardized: bool = field(default=False, compare=False)
+    numbered: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         require_unicode(self.name, "the feature's name")
@@ -61,6 +63,8 @@ class Feature:
         if round(code) == UNSEEN:
             return UNSEEN_LABEL
         level = self.levels[min(round(code), len(self.levels) - 1)]
+        if self.numbered and level.removeprefix("-").isdecimal():
+            return int(level)
         return level == BOOLEANS[1] if self.levels == BOOLEANS else level
 
     def spell(self, code: float) -> str:

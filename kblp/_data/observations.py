@@ -1,7 +1,8 @@
 """What equal rows and weights stand for: how many observations, and how much noise at least.
 
 A repeated row may be a copy or a second observation. A weight may be a precision, a tally of
-observations, or the trials behind a proportion. The table itself has to tell which.
+observations, or the trials behind a proportion. The table itself has to tell which. An
+exposure that is given as such is never in doubt.
 """
 
 from dataclasses import replace
@@ -27,15 +28,17 @@ def with_counts(rows: Distinct) -> Distinct:
     if not _points_recur(rows):
         return replace(rows, counts=np.ones(len(rows)))
     if _takes_few_values(rows.y) and _are_tallies(rows):
-        return replace(rows, counts=rows.weights)
+        return replace(rows, counts=rows.sample_weights)
     return replace(rows, counts=np.where(_has_common_y(rows), rows.copies, 1.0))
 
 
-def are_single(rows: Distinct) -> bool:
-    """Tell whether each y is one count or one trial, so that weights are no exposures or trials.
+def are_counts(rows: Distinct) -> bool:
+    """Tell whether each y as it was given is a count, so that weights are no exposures or trials.
 
     A rate over a twelfth of a year is a whole number too, but so is its product with the weight.
     """
+    if rows.exposure is not None:
+        return _is_whole(rows.y * rows.exposure)
     rates = _is_whole(rows.y * rows.weights) and (rows.unit_weights[rows.y > 0] < 1).any()
     return _is_whole(rows.y) and not rates
 
@@ -50,7 +53,7 @@ def dispersion_of_weights(rows: Distinct) -> float:
     counts = np.maximum(rows.counts, rows.copies) if _is_replicated(rows) else rows.counts
     squares = (rows.y - np.average(rows.y, weights=rows.weights)) ** 2
     shares = rows.weights * squares if squares.any() else rows.weights
-    return float(np.average(rows.weights / counts, weights=shares / shares.max()))
+    return float(np.average(rows.sample_weights / counts, weights=shares / shares.max()))
 
 
 def event_weight(rows: Distinct) -> float | None:
@@ -116,6 +119,6 @@ def _has_common_y(rows: Distinct) -> Mask:
 def _are_tallies(rows: Distinct) -> bool:
     """Tell whether the weights count observations. Those that y alone decides are class weights."""
     _, first, value = np.unique(rows.y, return_index=True, return_inverse=True)
-    given = rows.weights / rows.copies
+    given = rows.sample_weights / rows.copies
     by_class = np.allclose(given, given[first][value], rtol=ROUNDING, atol=0)
-    return _is_whole(rows.weights) and not by_class
+    return _is_whole(rows.sample_weights) and not by_class

@@ -9,6 +9,7 @@ import numpy as np
 from kblp._data.arrays import as_floats, as_vector, as_weights
 from kblp._data.census import Census
 from kblp._data.columns import column_names, default_names, level_text, raw_columns
+from kblp._data.exposure import as_rates, weights_in_fit
 from kblp._data.features import Feature, require_unicode
 from kblp._data.pairing import paired
 from kblp._data.rows import Rows
@@ -23,23 +24,29 @@ NUMBERS: Targets = partial(as_floats, name="y")
 
 
 def read_rows(
-    X: Any, y: Any, sample_weight: Any, targets: Targets = NUMBERS, numeric: bool = False
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    exposure: Any = None,
+    *,
+    targets: Targets = NUMBERS,
+    numeric: bool = False,
 ) -> Rows:
     """Read a table into memory. With `numeric`, it may hold nothing but finite numbers.
 
     Rows of weight 0 keep their places, and may hold anything.
     """
-    X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
-    columns = survey(X, sample_weight)
+    X, y, sample_weight, exposure = paired(X=X, y=y, sample_weight=sample_weight, exposure=exposure)
+    columns = survey(X, sample_weight, exposure)
     features = tuple(map(Census.number, columns)) if numeric else features_of(columns)
-    rows = encode_rows(X, y, sample_weight, features, targets)
-    require_weight(rows.weights.sum(), len(rows))
+    rows = encode_rows(X, y, sample_weight, exposure, features, targets)
+    require_weight(rows.weights.sum(), len(rows), exposure)
     if numeric:
         require_finite(np.where(rows.weights[:, None] > 0, rows.X, 0.0), "X")
     return rows
 
 
-def survey(X: Any, sample_weight: Any) -> list[Census]:
+def survey(X: Any, sample_weight: Any, exposure: Any) -> list[Census]:
     """Count the columns of a table, or of a part of one."""
     columns = raw_columns(X)
     if not columns:
@@ -47,7 +54,7 @@ def survey(X: Any, sample_weight: Any) -> list[Census]:
             f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
         )
     names = column_names(X) or default_names(len(columns))
-    weights = as_weights(sample_weight, len(columns[0]))
+    weights = weights_in_fit(sample_weight, exposure, len(columns[0]))
     return [Census.of(name, raw, weights) for name, raw in zip(names, columns, strict=True)]
 
 
@@ -63,23 +70,30 @@ def features_of(columns: Sequence[Census]) -> tuple[Feature, ...]:
 
 
 def encode_rows(
-    X: Any, y: Any, sample_weight: Any, features: tuple[Feature, ...], targets: Targets = NUMBERS
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    exposure: Any,
+    features: tuple[Feature, ...],
+    targets: Targets,
 ) -> Rows:
     """Read a table, or a part of one, whose features are known. A row of weight 0 gets y = 0."""
-    points = encode(X, features, partial(as_weights, sample_weight))
+    points = encode(X, features, partial(weights_in_fit, sample_weight, exposure))
     weights = as_weights(sample_weight, len(points))
     values = targets(y)
     if values.shape in (weights.shape, (len(weights), 1)):
         values = np.where(weights > 0, values.ravel(), 0.0)
-    return Rows(points, as_vector(values, "y", len(weights)), weights, features, _name_of(y))
+    rows = Rows(points, as_vector(values, "y", len(weights)), weights, features, name_of(y, "y"))
+    return rows if exposure is None else as_rates(rows, exposure)
 
 
-def require_weight(total: float, rows: int) -> None:
+def require_weight(total: float, rows: int, exposure: Any = None) -> None:
     """Refuse a table with nothing to fit or to score."""
     if not rows:
         raise InputError("X has no rows; a fit needs at least one data point")
     if not total:
-        raise InputError("sample_weight is zero in every row, so there is no data to fit")
+        culprit = "sample_weight" if exposure is None else "exposure or sample_weight"
+        raise InputError(f"{culprit} is zero in every row, so there is no data to fit")
 
 
 def class_values(classes: Sequence[str], values: Sequence[float], y: Any) -> Array:
@@ -92,6 +106,8 @@ def class_values(classes: Sequence[str], values: Sequence[float], y: Any) -> Arr
     return np.array([*known, np.nan])[codes]
 
 
-def _name_of(y: object) -> str:
-    name = getattr(y, "name", None)
-    return require_unicode(name, "the target's name") if isinstance(name, str) and name else "y"
+def name_of(series: object, argument: str) -> str:
+    """Return the name of a column that was passed for an argument, or else the argument's."""
+    name = getattr(series, "name", None)
+    named = isinstance(name, str) and name
+    return require_unicode(str(name), f"the name of {argument}") if named else argument

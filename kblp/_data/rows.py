@@ -1,7 +1,7 @@
 """The one container of rows, and what every fit asks of them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -20,13 +20,17 @@ _FINEST = 1e-8  # of y's magnitude: at the usual tolerance, a finer scale would 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Encoded points X (m, d), their targets y (m,), their weights (m,), and the columns' names."""
+    """Encoded points X (m, d), their targets y (m,), their weights (m,), and the columns' names.
+
+    With an `exposure` (m,), y is a total over it, and the weights have been multiplied by it.
+    """
 
     X: Array
     y: Array
     weights: Array
     features: tuple[Feature, ...]
     target_name: str
+    exposure: Array | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -37,7 +41,18 @@ class Rows:
     def __add__(self, other: "Rows") -> "Rows":
         pairs = (self.X, other.X), (self.y, other.y), (self.weights, other.weights)
         X, y, weights = map(np.concatenate, pairs)
-        return Rows(X, y, weights, self.features, self.target_name)
+        exposure = None if self.exposure is None else np.append(self.exposure, other.exposures)
+        return Rows(X, y, weights, self.features, self.target_name, exposure=exposure)
+
+    @property
+    def exposures(self) -> Array:
+        """Each row's exposure, which is 1 if none was given."""
+        return np.ones(len(self)) if self.exposure is None else self.exposure
+
+    @property
+    def sample_weights(self) -> Array:
+        """The weights as the user gave them, for rows that have weight."""
+        return self.weights / self.exposures
 
     @property
     def names(self) -> tuple[str, ...]:

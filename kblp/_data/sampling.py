@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from kblp._data.exposure import without_rounding
 from kblp._data.rows import Rows
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, Indices
 
 TUNING_ROWS = 20_000  # more would change the few hundred tuned numbers little
 _MANY_COPIES = 100  # a row with more is likelier to be sampled: it may be much of the table
@@ -33,14 +34,26 @@ class Distinct(Rows):
     keys: Array
 
     @classmethod
-    def of(cls, rows: Rows, copies: Array) -> "Distinct":
-        """Merge equal rows, and keep the TUNING_ROWS with the least keys."""
-        hashes, first, place = np.unique(_hashes(rows), return_index=True, return_inverse=True)
+    def of(cls, rows: Rows, copies: Array, unit: float) -> "Distinct":
+        """Merge equal rows, and keep the TUNING_ROWS with the least keys.
+
+        Rates are compared per `unit` of exposure, so that the user's own unit decides nothing. Rows
+        whose total is 0 are equal whatever their exposures, and get the mean of those.
+        """
+        y = rows.y
+        outcomes = [y]
+        if rows.exposure is not None:
+            outcomes = [without_rounding(y * unit), without_rounding(y * rows.exposure)]
+            y = y[_first_alike(outcomes[0])]
+        hashes = _hashes([*rows.X.T, *outcomes])
+        hashes, first, place = np.unique(hashes, return_index=True, return_inverse=True)
         weights = np.bincount(place, rows.weights).astype(float)
         copies = np.bincount(place, copies).astype(float)
         keys = hashes / 2.0**64 / _priorities(copies)
         names = rows.features, rows.target_name
-        merged = cls(rows.X[first], rows.y[first], weights, *names, copies, copies, keys)
+        merged = cls(rows.X[first], y[first], weights, *names, copies, copies, keys)
+        if rows.exposure is not None:
+            merged = replace(merged, exposure=weights / np.bincount(place, rows.sample_weights))
         return merged[np.argsort(keys, kind="stable")[:TUNING_ROWS]]
 
     @property
@@ -81,23 +94,27 @@ class Distinct(Rows):
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """Some distinct rows, those at which a feature or y is extreme, and the total weight."""
+    """Some distinct rows, those at which a feature or y is extreme, and the total weight.
+
+    `unit` is the exposure of the whole table, of which these rows may be a part.
+    """
 
     distinct: Distinct
     extremes: Rows
     weight: float
+    unit: float
 
     @classmethod
-    def of(cls, rows: Rows) -> "Summary":
+    def of(cls, rows: Rows, unit: float) -> "Summary":
         """Summarise some rows."""
-        distinct = Distinct.of(rows, np.ones(len(rows)))
-        return cls(distinct, _extremes(rows), float(rows.weights.sum()))
+        distinct = Distinct.of(rows, np.ones(len(rows)), unit)
+        return cls(distinct, _extremes(rows), float(rows.weights.sum()), unit)
 
     def __add__(self, other: "Summary") -> "Summary":
         copies = np.concatenate([self.distinct.copies, other.distinct.copies])
-        distinct = Distinct.of(self.distinct + other.distinct, copies)
+        distinct = Distinct.of(self.distinct + other.distinct, copies, self.unit)
         extremes = _extremes(self.extremes + other.extremes)
-        return Summary(distinct, extremes, self.weight + other.weight)
+        return Summary(distinct, extremes, self.weight + other.weight, self.unit)
 
     @cached_property
     def sample(self) -> Distinct:
@@ -111,9 +128,15 @@ def _extremes(rows: Rows) -> Rows:
     return rows[np.unique(found).astype(np.intp)]
 
 
-def _hashes(rows: Rows) -> NDArray[np.uint64]:
-    hashes = np.zeros(len(rows), np.uint64)
-    for column in (*rows.X.T, rows.y):
+def _first_alike(column: Array) -> Indices:
+    """Return for each row the first one that has its value."""
+    _, first, value = np.unique(column, return_index=True, return_inverse=True)
+    return np.asarray(first[value])
+
+
+def _hashes(columns: list[Array]) -> NDArray[np.uint64]:
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
         hashes = _mixed(hashes + np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64))
     return hashes
 

@@ -13,6 +13,7 @@ from kblp._data.zones import days_of
 # design, or one to a row as in a table of totals by month.
 FEW_LEVELS = 12
 
+FORMULA = re.compile(r"\s*[=+@-]\s*\S")  # the start of a text that a spreadsheet would run
 PLAIN_NUMBER = re.compile(r"\s*+[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?\s*+")
 """A number with either decimal mark."""
 
@@ -83,3 +84,8 @@ def read_date(cell: str, zone: str | None = None) -> float:
             moment = datetime.datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}{time}")
             return days_of(moment, zone)
     return math.nan
+
+
+def as_cell(text: str) -> str:
+    """Keep a text from acting as a formula in a spreadsheet, by a leading '."""
+    return f"'{text}" if FORMULA.match(text) and not PLAIN_NUMBER.fullmatch(text) else text

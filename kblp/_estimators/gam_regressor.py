@@ -13,6 +13,7 @@ from kblp._estimators.gam import GAMEstimator
 from kblp._families.family import Likelihood
 from kblp._families.quantiles import Quantiles
 from kblp._families.registry import likelihood_named
+from kblp._families.tweedie import Tweedie
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 
@@ -33,9 +34,9 @@ class KnowledgeGAM(Regressor, GAMEstimator):
     knowledge
         Rules as text, `Rule` or `Knowledge`: one, or a list. They speak of what `predict` returns.
     family
-        "gaussian" for any number, or another of the manual's families. With "binomial", y is a
-        proportion, `sample_weight` its trials, and the sum its log odds. With "poisson", y is a
-        count and the sum is its log.
+        "gaussian" for any number, "binomial" for a proportion, "poisson" for a count, "gamma" for a
+        positive amount, and "tweedie" or a `Tweedie` for an amount that is often 0. The sum is a
+        proportion's log odds, and for the last three the log of the mean.
     interactions
         "auto" finds them, "none" fits curves alone, and a list of pairs of features fits those.
         Only "auto" adds cell effects and a kernel.
@@ -58,6 +59,8 @@ class KnowledgeGAM(Regressor, GAMEstimator):
     ----------
     model_ : Model
         The fitted function, with its report. It can be verified, plotted and saved.
+    family_ : str or Tweedie
+        `family`, with a Tweedie's power as it was tuned.
     interactions_ : list of tuples of str
         The pairs and triples in the sum.
     n_features_in_, feature_names_in_
@@ -71,7 +74,7 @@ class KnowledgeGAM(Regressor, GAMEstimator):
     ['proved']
     """
 
-    family: str = "gaussian"
+    family: str | Tweedie = "gaussian"
     quantile: float | Sequence[float] | None = None
 
     def __sklearn_tags__(self) -> Tags:
@@ -79,7 +82,7 @@ class KnowledgeGAM(Regressor, GAMEstimator):
         tags.target_tags.positive_only = self.family != "gaussian"
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> Self:
         """Tune the splines, and fit them to the rows and the knowledge.
 
         Parameters
@@ -91,6 +94,9 @@ class KnowledgeGAM(Regressor, GAMEstimator):
             Targets of shape (m,). With a Dask DataFrame, a Dask Series.
         sample_weight
             Each row's weight, or one for all. A row of weight 0 is left out, and may lack its y.
+        exposure
+            The time, or other amount, over which each row's y has built up. The fit is then that of
+            y / exposure, with the exposure as a weight. Rules and `predict` speak of that rate.
 
         Raises
         ------
@@ -98,11 +104,22 @@ class KnowledgeGAM(Regressor, GAMEstimator):
             If the hard statements cannot all be met.
         """
         family = self._family()
-        self._fit(*self._arguments(X, y, sample_weight), family)
+        arguments = self._arguments(X, y, sample_weight=sample_weight, exposure=exposure)
+        self._fit(*arguments, family=family)
+        tuned = self.model_._fit.family
+        self.family_ = tuned if isinstance(tuned, Tweedie) else self.family
         return self
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
+        """Return R², or for several quantiles the mean of their D² of the pinball loss.
+
+        Either is 1 for a perfect fit, and 0 for the best constant. Rows of weight 0 are left out.
+        With `exposure`, y holds totals, and is compared with the prediction times the exposure.
+        """
+        return self._score(X, y, sample_weight, exposure)
+
     def predict(self, X: Any) -> Array:
-        """Return the mean, or the quantiles, at each row of X.
+        """Return the mean, the rate or the quantiles at each row of X.
 
         Parameters
         ----------

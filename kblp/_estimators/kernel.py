@@ -39,7 +39,7 @@ class KernelEstimator(Estimator):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Read the training rows, and record the features that they have."""
-        return read_rows(*self._arguments(X, y, sample_weight), numeric=True)
+        return read_rows(*self._arguments(X, y, sample_weight=sample_weight), numeric=True)
 
     def _objective(self) -> Objective:
         """Return what is minimised."""

@@ -19,9 +19,9 @@ from kblp._util.numerics import Array
 class KnowledgeClassifier(Classifier, KernelEstimator):
     """A 1-norm support vector machine for two classes that obeys what you know.
 
-    It minimises ‖α‖₁ + ‖w‖₁ + C·Σ max(0, 1 − yᵢ·f(xᵢ)), with yᵢ = −1 for ``classes_[0]`` and +1
-    for ``classes_[1]``. Knowledge speaks of the decision function f: ``f >= 1`` says "the second
-    class, with a full margin", and ``f <= -1`` the first.
+    It minimises ‖α‖₁ + ‖w‖₁ + C·Σ max(0, 1 − yᵢ·f(xᵢ)), with yᵢ = +1 for the class `positive`
+    and −1 for the other. Knowledge speaks of the decision function f: ``f >= 1`` says "that class,
+    with a full margin", and ``f <= -1`` the other.
 
     Parameters
     ----------
@@ -29,6 +29,8 @@ class KnowledgeClassifier(Classifier, KernelEstimator):
         As in `KnowledgeRegressor`.
     time_limit
         Seconds for the whole fit.
+    positive
+        The label for which f is positive. By default it is ``classes_[1]``.
 
     Attributes
     ----------
@@ -67,15 +69,15 @@ class KnowledgeClassifier(Classifier, KernelEstimator):
         InfeasibleKnowledge
             If the hard statements cannot all be met.
         """
-        arguments = self._arguments(X, y, sample_weight)
+        arguments = self._arguments(X, y, sample_weight=sample_weight)
         classes = self._find_classes(*arguments)
         targets = partial(class_values, classes, Hinge.class_values)
-        self._fit_once(read_rows(*arguments, targets, numeric=True), self.gamma, self.C)
+        self._fit_once(read_rows(*arguments, targets=targets, numeric=True), self.gamma, self.C)
         self.model_ = Model(replace(self.model_._fit, classes=classes))
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """Evaluate f, which is positive for ``classes_[1]``.
+        """Evaluate f, with the sign that makes it positive for ``classes_[1]``.
 
         Parameters
         ----------
@@ -86,7 +88,7 @@ class KnowledgeClassifier(Classifier, KernelEstimator):
         -------
         ndarray of shape (m,)
         """
-        return self._f(X)
+        return self._for_second_class(self._f(X))
 
     def _objective(self) -> Objective:
         return Objective(Hinge())

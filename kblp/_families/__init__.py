@@ -7,4 +7,5 @@ FAMILIES = {
     "binomial": "kblp._families.binomial:Binomial",
     "poisson": "kblp._families.poisson:Poisson",
     "gamma": "kblp._families.gamma:Gamma",
+    "tweedie": "kblp._families.tweedie:Tweedie",
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kblp._data.observations import are_single
+from kblp._data.observations import are_counts
 from kblp._data.rows import Rows
 from kblp._data.sampling import Distinct
 from kblp._families.counts import LEAST_CURVATURE, Counts
@@ -20,7 +20,7 @@ class Binomial(Counts):
 
     name = "binomial"
     link = LOGIT
-    needs = "proportions from 0 to 1; pass successes / trials, with the trials as sample_weight"
+    needs = "proportions from 0 to 1; for counts of successes, give the trials as exposure"
     error_name = "log loss"
     longest_step = 3.0
 
@@ -45,7 +45,8 @@ class Binomial(Counts):
     def dispersion_range(self, rows: Distinct, constant_fit: float) -> tuple[float, float]:
         """Return the dispersion's range. A single trial cannot vary more than the family says."""
         least, most = super().dispersion_range(rows, constant_fit)
-        return least, least if are_single(rows) else most
+        are_single = are_counts(rows) and (rows.exposures == 1).all()
+        return least, least if are_single else most
 
     def mixture_quantiles(self, shares: Array, f: Array, excess: Array, trials: Array) -> Array:
         """Return the beta-binomial's quantiles, over the trials."""

@@ -7,16 +7,12 @@ from abc import abstractmethod
 
 import numpy as np
 
-from kblp._data.observations import are_single, dispersion_of_weights, event_weight
+from kblp._data.observations import are_counts, dispersion_of_weights, event_weight
 from kblp._data.sampling import Distinct
-from kblp._families.family import Forecast, LeftOut, Likelihood, Noise
-from kblp._util.deferred import special
+from kblp._families.family import ABSORBED_DEVIATION, Forecast, LeftOut, Likelihood, Noise
 from kblp._util.numerics import Array
 
 LEAST_CURVATURE = 1e-10  # keeps a row's weight in IRLS above zero where f is far out
-# A count's distribution absorbs this much of f's deviation. With more it would pile up at 0, and
-# its interval would shrink as f grew less sure.
-_MIXED_DEVIATION = 0.5
 _EXCESSES = np.append(0.0, np.geomspace(1e-6, 30, 350))  # neighbours differ by 5%
 _CLEAR_GAIN = 2.0  # the log likelihood that an excess must gain: two standard errors
 
@@ -35,17 +31,17 @@ class Counts(Likelihood):
     def dispersion_range(self, rows: Distinct, constant_fit: float) -> tuple[float, float]:
         """Return the dispersion's range. Counts may vary more than the family says, not less."""
         least, most = super().dispersion_range(rows, constant_fit)
-        least = dispersion_of_weights(rows) if are_single(rows) else event_weight(rows) or least
+        least = dispersion_of_weights(rows) if are_counts(rows) else event_weight(rows) or least
         return least, max(least, most)
 
     def observation_weights(self, rows: Distinct) -> Array:
         """Return each row's trials."""
-        return np.ones(len(rows)) if are_single(rows) else rows.unit_weights
+        return rows.exposures if are_counts(rows) else rows.unit_weights
 
     def noise(self, left_out: LeftOut) -> Noise:
         """Return the likeliest excess, if it is clear."""
         rows = left_out.rows
-        mixed = np.minimum(left_out.variance, _MIXED_DEVIATION**2)
+        mixed = np.minimum(left_out.variance, ABSORBED_DEVIATION**2)
         likelihoods = [
             rows.counts
             @ self.mixture_log_likelihoods(rows.y, left_out.f, mixed + excess, left_out.weights)
@@ -56,12 +52,7 @@ class Counts(Likelihood):
         return Noise(float(_EXCESSES[best]) if clear else 0.0)
 
     def interval(self, noise: Noise, forecast: Forecast, level: float) -> Array:
-        """Return quantiles of the mixture. What it cannot absorb of f's deviation shifts them."""
-        shares = np.array([0.5 - level / 2, 0.5 + level / 2])
-        mixed = np.minimum(forecast.deviation, _MIXED_DEVIATION)
-        shifts = np.outer(
-            np.hypot(forecast.deviation, forecast.drift) - mixed, special.ndtri(shares)
-        )
-        excess = mixed[:, None] ** 2 + noise.dispersion
-        f = forecast.f[:, None] + shifts
+        """Return quantiles of the mixture."""
+        shares, f, variance = forecast.absorbed(level)
+        excess = variance + noise.dispersion
         return self.mixture_quantiles(shares, f, excess, forecast.weights[:, None])

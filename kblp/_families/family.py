@@ -12,12 +12,16 @@ from msgspec import Meta
 from kblp._data.rows import Rows
 from kblp._data.sampling import Distinct
 from kblp._families.links import IDENTITY, Link
+from kblp._util.deferred import special
 from kblp._util.numerics import Array, Mask
 from kblp._util.saved import Number
 
 # Of a constant fit's dispersion. Exact data get the least, to keep the algebra sound.
 _LEAST_DISPERSION = 1e-10
 _MOST_DISPERSION = 10.0
+# A distribution with a mass at 0 absorbs this much of f's deviation. With more it would pile up
+# there, and its interval would shrink as f grew less sure.
+ABSORBED_DEVIATION = 0.5
 
 
 class RowCosts(NamedTuple):
@@ -75,6 +79,16 @@ class Forecast(NamedTuple):
     drift: Array
     weights: Array
 
+    def absorbed(self, level: float) -> tuple[Array, Array, Array]:
+        """Split the doubt about f into a variance that joins the noise, and a shift of each end.
+
+        Returns the share below each end of an interval (2,), f there (m, 2), and that variance.
+        """
+        shares = np.array([0.5 - level / 2, 0.5 + level / 2])
+        absorbed = np.minimum(self.deviation, ABSORBED_DEVIATION)
+        shifts = np.outer(np.hypot(self.deviation, self.drift) - absorbed, special.ndtri(shares))
+        return shares, self.f[:, None] + shifts, absorbed[:, None] ** 2
+
 
 @dataclass(frozen=True)
 class Family:
@@ -100,6 +114,11 @@ class Family:
     class_values: ClassVar[tuple[float, float]] = (0.0, 1.0)
 
     @property
+    def spelling(self) -> str:
+        """Its name with any parameter, as the command line takes it."""
+        return self.name
+
+    @property
     def quantiles(self) -> tuple[float, ...]:
         """The levels that are fitted, if f is no mean."""
         return ()
@@ -114,6 +133,11 @@ class Family:
         """The output that stands for all, where only one can be given."""
         return 0
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has no parameter left that the data must choose."""
+        return True
+
     def allows(self, y: Array) -> Mask:
         """Tell which values of y are valid."""
         return (self.link.low <= y) & (y <= self.link.high)
@@ -121,6 +145,12 @@ class Family:
     def deviances(self, y: Array, predicted: Array) -> Array:
         """Return each row's loss, of shape (m,), from predictions of shape (m, outputs)."""
         return (y - predicted[:, 0]) ** 2
+
+    def best_constants(self, y: Array, weights: Array) -> Array:
+        """Return what each output would be if there were no features."""
+        if self.quantiles:
+            return np.quantile(y, self.quantiles, weights=weights, method="inverted_cdf")
+        return np.array([np.average(y, weights=weights)])
 
     def error(self, mean_deviance: float) -> float:
         """Return the figure that `error_name` names."""
@@ -167,6 +197,10 @@ class Likelihood(Family, ABC):
         with np.errstate(divide="ignore"):  # a mean may have been rounded to an end of its range
             f = np.nan_to_num(self.link.forward(predicted[:, 0]))
         return 2 * self.costs(y, f).value
+
+    def settled(self, rows: Distinct, f: Array) -> "Likelihood":
+        """Return the family with the parameters that suit a first fit, whose values are f."""
+        return self
 
     def dispersion_range(self, rows: Distinct, constant_fit: float) -> tuple[float, float]:
         """Return the range in which tuning seeks the dispersion, given that of a constant fit."""

@@ -13,8 +13,10 @@ from kblp._util.saved import decoded
 
 def likelihood_named(name: object) -> Likelihood:
     """Return the family that an estimator's argument stands for."""
+    if isinstance(name, Likelihood):
+        return name
     if not isinstance(name, str) or name not in FAMILIES:
-        raise InputError(f"family must be one of {list(FAMILIES)}, not {name!r}")
+        raise InputError(f"family must be one of {list(FAMILIES)} or a Tweedie, not {name!r}")
     family: Likelihood = resolve_name(FAMILIES[name])()
     return family
 

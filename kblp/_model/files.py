@@ -20,6 +20,7 @@ from kblp._families.family import Family
 from kblp._families.registry import family_from
 from kblp._model.fit import Assessment, Fit, HeldOut
 from kblp._model.migration import migrated
+from kblp._model.terms.tally import Tally
 from kblp._model.uncertainty import Uncertainty
 from kblp._prediction.continuation import Continuation
 from kblp._prediction.guard import Unsaved
@@ -92,6 +93,8 @@ class _File(Struct, omit_defaults=True):
     uncertainty: Uncertainty | None = None
     held_out: HeldOut | None = None
     y_spread: Positive | None = None
+    exposure_name: str | None = None
+    tally: Tally | None = None
 
 
 # The fields that a file holds just as a `Fit` does.
@@ -104,6 +107,7 @@ _UNCHANGED = (
     "tol",
     "report",
     "classes",
+    "exposure_name",
     "continuation",
 )
 
@@ -119,6 +123,7 @@ def write_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
         limits=fit.cutoff.limits,
         level_limits=fit.cutoff.levels,
         statements=[_saved_statement(fit, *pair) for pair in pairs],
+        tally=fit.tally(),
         **fit.assessment()._asdict(),
         **{name: getattr(fit, name) for name in _UNCHANGED},
     )
@@ -198,6 +203,7 @@ def _fit(saved: _File, kernel: Kernel | None) -> Fit:
     require(len(saved.classes) in (0, 2), "classes must be two")
     domain = _box(saved.domain, "domain", d)
     family = family_from(saved.family)
+    require(family.is_settled, "its family lacks a parameter")
     outputs = Outputs(family.outputs)
     function = Function.from_entry(saved.function, kernel)
     if kernel is not None and kernel != function.parameters.get("kernel"):
@@ -205,6 +211,9 @@ def _fit(saved: _File, kernel: Kernel | None) -> Fit:
     function.validate(outputs.features(features))
     if saved.uncertainty:
         saved.uncertainty.validate(outputs.features(features), features)
+    if saved.tally:
+        require(saved.uncertainty, "a tally needs its uncertainty")
+        saved.tally.validate(outputs.functions(function), features)
     if saved.continuation:
         saved.continuation.validate(d)
     reports = tuple(_checked_report(report, d) for report in saved.report.statements)
@@ -217,6 +226,7 @@ def _fit(saved: _File, kernel: Kernel | None) -> Fit:
     assessment = Lazy(partial(Assessment, saved.uncertainty, saved.held_out))
     unchanged = {name: getattr(saved, name) for name in _UNCHANGED}
     unchanged["report"] = replace(saved.report, statements=reports)
+    unchanged["tally"] = Lazy(lambda: saved.tally)
     return Fit(
         function, family, statements=statements, cutoff=cutoff, assessment=assessment, **unchanged
     )

@@ -15,6 +15,7 @@ from kblp._data.reader import NUMBERS, class_values, encode_rows, require_weight
 from kblp._data.rows import SEARCHED_ROWS, Rows
 from kblp._data.tables import encode, is_several
 from kblp._families.family import Family
+from kblp._model.terms.tally import Tally
 from kblp._model.uncertainty import Uncertainty
 from kblp._prediction.continuation import Continuation
 from kblp._prediction.guard import Guard, Guarded, Unsaved
@@ -66,11 +67,15 @@ class Fit:
     cutoff
         Where f is cut off. The statements lack the bounds that this makes true.
     classes
-        A classifier's two labels, as text.
+        A classifier's two labels, as text. The second is the one that is modelled.
+    exposure_name
+        If f is a rate, the name of what it is per.
     continuation
         How f goes on beyond the domain. With None it follows its formula, and no row is tested.
     y_spread
         The standard deviation of y, which under a link is not `y_scale`. Older files lack it.
+    tally
+        What a GAM remembers of its training rows. Older files lack that too.
     """
 
     function: Function
@@ -88,11 +93,27 @@ class Fit:
     continuation: Continuation | None = None
     assessment: Lazy[Assessment] = field(default_factory=lambda: Lazy(Assessment))
     y_spread: float | None = None
+    exposure_name: str | None = None
+    tally: Lazy[Tally | None] = field(default_factory=lambda: Lazy(lambda: None))
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
         """The features' names."""
         return tuple(feature.name for feature in self.features)
+
+    @property
+    def subject(self) -> str:
+        """What is modelled, such as "price", "claims per years" or "status = 'bad'"."""
+        if self.classes:
+            return f"{self.target_name} = {self.classes[1]!r}"
+        if self.exposure_name:
+            return f"{self.target_name} per {self.exposure_name}"
+        return self.target_name
+
+    @property
+    def quantity(self) -> str:
+        """What `predict` returns."""
+        return f"{self.family.meaning} of {self.subject}" if self.classes else self.subject
 
     @property
     def rules(self) -> list[Statement]:
@@ -156,13 +177,27 @@ class Fit:
         points = encode(X, self.features)
         return points if self.function.takes_missing else require_finite(points, "X")
 
-    def with_rows(self, X: object, y: object, sample_weight: object) -> "Fit":
+    def with_rows(
+        self, X: object, y: object, sample_weight: object = None, exposure: object = None
+    ) -> "Fit":
         """Return the fit with other rows as its data. A classifier's y holds its labels."""
-        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
-        targets = partial(class_values, self.classes, self.family.class_values)
-        rows = encode_rows(X, y, sample_weight, self.features, targets if self.classes else NUMBERS)
-        require_weight(rows.weights.sum(), len(rows))
+        self.require_exposure(exposure)
+        X, y, weights, exposure = paired(X=X, y=y, sample_weight=sample_weight, exposure=exposure)
+        labels = partial(class_values, self.classes, self.family.class_values)
+        targets = labels if self.classes else NUMBERS
+        rows = encode_rows(X, y, weights, exposure, self.features, targets)
+        require_weight(rows.weights.sum(), len(rows), exposure)
         return replace(self, rows=rows.with_weight())
+
+    def require_exposure(self, exposure: object) -> None:
+        """Refuse rows that lack the exposure which the fit had, or give one to a class."""
+        if self.exposure_name and exposure is None:
+            raise InputError(
+                f"the model is of {self.subject}, so rows need their exposure too; if y is a rate "
+                "already, pass exposure=1"
+            )
+        if self.classes and exposure is not None:
+            raise InputError("a class has no total, so a classifier takes no exposure")
 
     def scores(self) -> dict[str, float]:
         """Return the family's measures of the predictions at the rows, by name."""

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from kblp._data.arrays import as_floats, shape_of
 from kblp._data.features import positions_of
 from kblp._data.pairing import paired
-from kblp._model import answers, summary
+from kblp._model import intervals, summary
 from kblp._model.exports.c import c_source
 from kblp._model.files import read_fit, write_fit
 from kblp._model.fit import Fit
@@ -28,7 +28,7 @@ from kblp_backends import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
     from kblp._model.questions.optimum import Optimum
     from kblp._model.verdict import Verdict
@@ -146,7 +146,7 @@ class Model:
         return self._fit.report
 
     def predict(self, X: ArrayLike) -> Array:
-        """Evaluate f, in chunks. Under a link, this is the mean or the probability.
+        """Evaluate f, in chunks. Under a link, this is the mean, the rate or the probability.
 
         Beyond the domain, hard bounds and shapes with no condition still hold. Any other hard rule
         on values is tested at such a row, which gets a value that obeys it or an `InputError`.
@@ -207,6 +207,7 @@ class Model:
         kind: Literal["observation", "mean"] = "observation",
         *,
         sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
     ) -> Array:
         """Return an interval at each point, for a model of `KnowledgeGAM`; shape (m, 2).
 
@@ -223,9 +224,12 @@ class Model:
             ``"observation"`` is for a new y, and ``"mean"`` for f itself.
         sample_weight
             The new rows' weights, such as a proportion's trials. By default the data's median.
+        exposure
+            The new rows' exposures. The intervals are then for their totals. Without it, those of
+            a model of a rate are for the rate of a row with the data's median exposure.
         """
-        X, sample_weight = paired(X=X, sample_weight=sample_weight)
-        return answers.interval(self._fit, self._fit.points(X), level, kind, sample_weight)
+        X, *of_rows = paired(X=X, sample_weight=sample_weight, exposure=exposure)
+        return intervals.interval(self._fit, self._fit.points(X), level, kind, *of_rows)
 
     def effects(self, X: ArrayLike, *, quantile: float | None = None) -> "DataFrame":
         """Split f into its terms, for a model of `KnowledgeGAM`.
@@ -242,8 +246,42 @@ class Model:
         quantile
             Which of several quantiles to split. By default the nearest to the median.
         """
-        table = answers.effects(self._fit, self._fit.points(X), quantile)
+        from kblp._model.terms.effects import effects  # pandas is slow to import
+
+        table = effects(self._fit, self._fit.points(X), quantile)
         return table.set_axis(X.index) if isinstance(X, type(table)) else table
+
+    def importances(self, *, quantile: float | None = None) -> "Series[float]":
+        """Rank a GAM's terms by the standard deviation of their effects, the largest first.
+
+        It is taken over the training rows, with their weights and exposures, on the link's scale.
+
+        Parameters
+        ----------
+        quantile
+            As in `effects`.
+        """
+        from kblp._model.terms.effects import importances
+
+        return importances(self._fit, quantile)
+
+    def tables(self, *, quantile: float | None = None) -> "dict[str, DataFrame]":
+        """Return a GAM as look-up tables, named as the columns of `effects`.
+
+        Each has a column for every feature of its term, and then `effect`, its standard `error`,
+        and the `weight` of the training rows nearest to the entry. One effect from each table adds
+        up to link(f). Levels and whole numbers are listed in full, and other numbers on a grid. So
+        are whole numbers, in a table that would have over 20,000 entries. If f is cut off, the
+        table ``bounds`` has the limits of that sum. A model with a kernel is refused.
+
+        Parameters
+        ----------
+        quantile
+            As in `effects`.
+        """
+        from kblp._model.terms.tables import tables
+
+        return tables(self._fit, quantile)
 
     def verify(
         self,
@@ -383,6 +421,7 @@ class Model:
         X: ArrayLike | None = None,
         y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
     ) -> Any:
         """Draw f with its data and its knowledge.
 
@@ -401,7 +440,7 @@ class Model:
             curve of a spline model with its band and partial residuals, and on a new figure the
             strongest pairs. It is the default for such a model of several features, without `at`
             or several quantiles. ``"residuals"`` draws y − f against f, or against `features`.
-        X, y, sample_weight
+        X, y, sample_weight, exposure
             The rows to draw. By default they are the training rows, which a model no longer has
             after `load` or a pickle.
 
@@ -412,10 +451,10 @@ class Model:
         from kblp._model.plots import plot  # matplotlib is slow to import
 
         fit = self._fit
-        if not (X is None and y is None and sample_weight is None):
+        if any(given is not None for given in (X, y, sample_weight, exposure)):
             if X is None or y is None:
                 raise InputError("to draw rows, pass both X and y")
-            fit = fit.with_rows(X, y, sample_weight)
+            fit = fit.with_rows(X, y, sample_weight, exposure)
         return plot(fit, ax, features, at, kind)
 
     def to_c(self, path: str | os.PathLike[str]) -> None:

@@ -35,7 +35,7 @@ def form_of(fit: Fit) -> str:
     """Say what f is made of."""
     link = fit.family.link
     form = fit.main_function.summary
-    return form if link == IDENTITY else f"{form}, through a {link.name} link"
+    return form if link == IDENTITY else f"{form}; {fit.family.spelling} with a {link.name} link"
 
 
 def unseen_error(fit: Fit) -> str:
@@ -77,9 +77,9 @@ def _tables(fit: Fit) -> list[list[tuple[str, ...]]]:
 
 def _aim(fit: Fit) -> str:
     if fit.classes:
-        return f"{fit.target_name}: {fit.classes[1]!r} against {fit.classes[0]!r}"
+        return f"{fit.quantity}, against {fit.classes[0]!r}"
     levels = fit.family.quantiles
     if levels:
         noun = "quantiles" if fit.outputs.several else "quantile"
-        return f"{fit.target_name}, {noun} {', '.join(f'{level:g}' for level in levels)}"
-    return fit.target_name
+        return f"{fit.subject}, {noun} {', '.join(f'{level:g}' for level in levels)}"
+    return fit.subject

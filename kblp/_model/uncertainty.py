@@ -49,8 +49,8 @@ class Uncertainty:
     ----------
     digits, scales
         That triangle by rows, in single precision, and a power of two that multiplies each row.
-    weight
-        The weight of an ordinary row.
+    weight, exposure
+        Those of an ordinary row. The exposure is None if the fit had none.
     crossed
         The bounds on f beyond which a training y lies. They say nothing of a new one.
     """
@@ -62,6 +62,7 @@ class Uncertainty:
     noise_variance: VarianceFunction | None
     weight: Positive
     crossed: tuple[Side, ...] = ()
+    exposure: Positive | None = None
 
     @staticmethod
     def packed(root: Array) -> tuple[bytes, Array]:
@@ -79,8 +80,12 @@ class Uncertainty:
 
     def band(self, points: Array, f: Array, level: float, term: Scope | None = None) -> Array:
         """Return the band round the values of f or of one term, on the link's scale; (m, 2)."""
-        reach = special.ndtri(0.5 + level / 2) * np.hypot(*self._deviations(points, term))
-        return f[:, None] + np.outer(reach, (-1, 1))
+        errors = self.errors(points, None if term is None else [term])
+        return f[:, None] + np.outer(special.ndtri(0.5 + level / 2) * errors, (-1, 1))
+
+    def errors(self, points: Array, terms: Sequence[Scope] | None) -> Array:
+        """Return the standard errors of f, or of the sum of some terms; shape (m,)."""
+        return np.asarray(np.hypot(*self._deviations(points, terms)))
 
     def validate(self, features: Sequence[Feature], own_features: Sequence[Feature]) -> None:
         """Refuse what was read from a file, given the fitted function's features and the user's."""
@@ -96,9 +101,10 @@ class Uncertainty:
                 "noise_variance.limits are reversed",
             )
 
-    def _deviations(self, points: Array, term: Scope | None) -> Array:
+    def _deviations(self, points: Array, terms: Sequence[Scope] | None) -> Array:
         """Return the posterior's standard deviation, and that of the drift; shape (2, m)."""
-        columns = slice(None) if term is None else self.basis.columns_of(term)
+        columns = np.concatenate([*map(self.basis.columns_of, terms)]) if terms else slice(None)
+        wanted: Sequence[Scope | None] = [None] if terms is None else terms
         root = np.zeros((self.basis.size, self.basis.size))
         root[np.triu_indices(len(root))] = np.frombuffer(self.digits, _DIGITS)
         root = (root * self.scales[:, None])[columns]
@@ -106,7 +112,8 @@ class Uncertainty:
 
         def fill(rows: slice) -> None:
             values = self.basis.columns(points[rows])[:, columns]
-            further = [part.further_deviation(points[rows], term) for part in self.basis.parts]
+            pairs = product(self.basis.parts, wanted)
+            further = [part.further_deviation(points[rows], term) for part, term in pairs]
             deviations[0, rows] = np.linalg.norm(np.column_stack([values @ root, *further]), axis=1)
             deviations[1, rows] = self._drift(points[rows], columns)
 

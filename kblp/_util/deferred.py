@@ -6,7 +6,7 @@ To import any of them takes about as long as pandas does, and a spline's predict
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["distance", "linalg", "optimize", "sparse", "special", "stats"]
+__all__ = ["distance", "elementwise", "linalg", "optimize", "sparse", "special", "stats"]
 
 
 class _Deferred:
@@ -19,9 +19,11 @@ class _Deferred:
 
 if TYPE_CHECKING:
     from scipy import linalg, optimize, sparse, special, stats
+    from scipy.optimize import elementwise
     from scipy.spatial import distance
 else:
     distance = _Deferred("scipy.spatial.distance")
+    elementwise = _Deferred("scipy.optimize.elementwise")
     linalg = _Deferred("scipy.linalg")
     optimize = _Deferred("scipy.optimize")
     sparse = _Deferred("scipy.sparse")

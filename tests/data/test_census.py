@@ -32,9 +32,9 @@ def read(make, cells):
     y = np.arange(float(len(cells)))
     if make is LIBRARIES["dask"]:
         frame = make({"x": cells, "y": y})
-        dataset = Dataset.read(frame[["x"]], frame["y"], None, NUMBERS)
+        dataset = Dataset.read(frame[["x"]], frame["y"], None, None, NUMBERS)
     else:
-        dataset = Dataset.read(make({"x": cells}), y, None, NUMBERS)
+        dataset = Dataset.read(make({"x": cells}), y, None, None, NUMBERS)
     rows = dataset.at_hand
     return rows.features[0], rows.X[np.unique(rows.y, return_index=True)[1], 0]
 

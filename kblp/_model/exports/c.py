@@ -125,6 +125,8 @@ def _manual(fit: Fit) -> Iterator[str]:
     yield "double kblp_predict(const double *x);"
     if fit.classes:
         yield f"    gives the {family.meaning} of the class {_quoted(fit.classes[1])}"
+    if fit.exposure_name:
+        yield f"    gives a rate: multiply it by {_quoted(fit.exposure_name)} for a row's total"
     if fit.outputs.several:
         yield f"    gives the {family.outputs[family.main_output]}"
         yield "void kblp_predict_quantiles(const double *x, double *out);"

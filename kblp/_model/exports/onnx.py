@@ -98,6 +98,8 @@ def onnx_bytes(fit: Fit) -> bytes:
     }
     if fit.classes:
         notes |= {"output": fit.family.meaning, "class": fit.classes[1]}
+    if fit.exposure_name:
+        notes |= {"output": "rate", "exposure": fit.exposure_name}
     if fit.tested_rules:
         notes["untested_rules"] = fit.tested_rules
     helper.set_model_props(model, {key: json.dumps(value) for key, value in notes.items()})

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from kblp._model.answers import interval
+from kblp._model.intervals import interval
 from kblp._model.plots import marks
 from kblp._model.plots.scene import Scene
 from kblp._model.plots.zones import Zones
@@ -58,7 +58,7 @@ def _draw_fit(panel: marks.Panel) -> None:
         return
     panel.curve(x, scene.predict(points), label)
     if fit.assessment().uncertainty:
-        panel.band(x, *interval(fit, points, marks.COVERAGE, "mean", None).T)
+        panel.band(x, *interval(fit, points, marks.COVERAGE, "mean").T)
 
 
 def _limits(low: float, high: float, zones: list[Zones], resolution: float) -> tuple[float, float]:

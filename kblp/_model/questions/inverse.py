@@ -15,8 +15,8 @@ import pandas as pd
 from kblp._data.features import positions_of, spell_point
 from kblp._data.tables import seen_code
 from kblp._families.family import Likelihood
-from kblp._model.answers import check_interval, interval
 from kblp._model.fit import Fit
+from kblp._model.intervals import check_interval, interval
 from kblp._model.judging import Judge
 from kblp._model.questions.claims import finding_about
 from kblp._rules.statement import Claim, Statement, Term
@@ -164,7 +164,7 @@ def _ends(curve: Curve, y: Array, values: Array, level: float, kind: str) -> lis
     """Return the least and the greatest value in the domain whose interval holds each response."""
 
     def intervals(x: Array) -> Array:
-        return interval(curve.fit, curve.points(x), level, kind, None).T
+        return interval(curve.fit, curve.points(x), level, kind).T
 
     def holds(x: Array) -> Mask:
         low, high = intervals(x)

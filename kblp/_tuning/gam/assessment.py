@@ -33,14 +33,18 @@ def assess(record: Record) -> Assessment:
     with own_threads():
         left_out = _left_out(record)
     rows = left_out.rows
-    weights = loss.family.observation_weights(rows)
+
+    def median(values: Array) -> float:
+        return float(np.quantile(values, 0.5, weights=rows.counts, method="inverted_cdf"))
+
     uncertainty = Uncertainty(
         record.data.basis,
         *Uncertainty.packed(record.root * left_out.optimism),
         noise=loss.family.noise(left_out),
         noise_variance=loss.noise_variance,
-        weight=float(np.quantile(weights, 0.5, weights=rows.counts, method="inverted_cdf")),
+        weight=median(loss.family.observation_weights(rows) / rows.exposures),
         crossed=crossed_by(record.fit, record.rows),
+        exposure=None if rows.exposure is None else median(rows.exposure),
     )
     # Leaving out the only observation leaves nothing to fit.
     return Assessment(

@@ -93,7 +93,8 @@ class Sample:
         mean = rows.mean(rows.y)
         link = family.link
         if not link.low < mean < link.high:
-            mean = abs(mean - 0.25 / count)  # its link would be infinite
+            exposure = float(rows.counts @ rows.exposures)
+            mean = abs(mean - 0.25 / exposure)  # its link would be infinite
         start = np.full(len(rows), link.forward(mean))
         if link == IDENTITY:
             unit = float(moments_of(rows.y, rows.weights)[1]) or abs(mean) or 1.0

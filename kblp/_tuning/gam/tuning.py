@@ -30,7 +30,7 @@ from kblp._tuning.gam.plan import Plan, Planner
 from kblp._tuning.gam.quantiles import quantile_sample
 from kblp._tuning.gam.sample import RowLoss, Sample
 from kblp._tuning.gam.taming import tamed
-from kblp._tuning.gam.variance import reweighed
+from kblp._tuning.gam.variance import RESIDUALS, reweighed
 from kblp._util.numerics import Array
 
 CHUNK = 2048  # rows: enough for a fast matrix product, and some 16 MB of columns
@@ -63,7 +63,7 @@ class Tuning:
         if isinstance(family, Quantiles):
             sample, plan = quantile_sample(scaled, family, plan, multiple, go_on)
         else:
-            sample = Sample.of(scaled, family, multiple)
+            sample = Sample.of(scaled, _settled(family, scaled, plan), multiple)
         noise = NoiseSteps(partial(tamed, scaled), partial(reweighed, scaled, plan.layouts))
         fit, terms, _ = learn(sample, plan, go_on=go_on, noise=noise if family.quadratic else None)
         as_given = replace(fit.sample, rows=sample.rows).costs(fit.f).value.sum()
@@ -121,6 +121,15 @@ class Tuning:
         scale = dataset.at_hand.scale if family.link == IDENTITY else 1.0
         price = float(np.sqrt(self.fit.costs.information).mean()) / self.scale
         return Summed(sums, basis, start, sums(start), family.quadratic, scale, price)
+
+
+def _settled(family: Likelihood, rows: Distinct, plan: Plan) -> Likelihood:
+    """Let a first fit, of the curves alone, choose any parameter that the family leaves open."""
+    if family.is_settled:
+        return family
+    pilot = learn(Sample.of(rows, family), Plan(plan.layouts), rounds=0).fit
+    judged = rows.first(RESIDUALS)
+    return family.settled(judged, pilot.f[: len(judged)])
 
 
 def _model_of(loss: RowLoss, basis: Basis, w: Array, rows: Rows) -> QuadraticModel:
