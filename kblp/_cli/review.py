@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from kblp._cli import values
-from kblp._cli.console import say, say_table, visible
+from kblp._cli.console import say, say_table
 from kblp._cli.files import read_table
 from kblp._cli.names import find, find_features
 from kblp._cli.options import ReviewOptions
@@ -50,7 +50,8 @@ def score(model: Model, data: Path, options: ReviewOptions) -> None:
     if areas:
         measures["AUC"] = areas
     named = replace(fit, target_name=fit.rows.target_name)
-    say(f"{visible(named.subject)}; {counted(len(fit.rows), 'row')}\n")
+    say_table([("data", f"{named.subject}; {counted(len(fit.rows), 'row')}")])
+    say("")
     figures = [(name, *(f"{x:.6g}" for x in pair)) for name, pair in measures.items()]
     say_table([("", "model", "constant"), *figures])
     if fit.outputs.several:

@@ -46,7 +46,7 @@ def read_rows(
     return rows
 
 
-def survey(X: Any, sample_weight: Any, exposure: Any) -> list[Census]:
+def survey(X: Any, sample_weight: Any, exposure: Any = None) -> list[Census]:
     """Count the columns of a table, or of a part of one."""
     columns = raw_columns(X)
     if not columns:
@@ -83,7 +83,8 @@ def encode_rows(
     values = targets(y)
     if values.shape in (weights.shape, (len(weights), 1)):
         values = np.where(weights > 0, values.ravel(), 0.0)
-    rows = Rows(points, as_vector(values, "y", len(weights)), weights, features, name_of(y, "y"))
+    values = as_vector(values, "y", len(weights))
+    rows = Rows(points, values, weights, features, name_of(y, "target", "y"))
     return rows if exposure is None else as_rates(rows, exposure)
 
 
@@ -106,8 +107,8 @@ def class_values(classes: Sequence[str], values: Sequence[float], y: Any) -> Arr
     return np.array([*known, np.nan])[codes]
 
 
-def name_of(series: object, argument: str) -> str:
-    """Return the name of a column that was passed for an argument, or else the argument's."""
+def name_of(series: object, role: str, default: str) -> str:
+    """Return the name of a column that was passed in some role, if it has one."""
     name = getattr(series, "name", None)
     named = isinstance(name, str) and name
-    return require_unicode(str(name), f"the name of {argument}") if named else argument
+    return require_unicode(str(name), f"the {role}'s name") if named else default

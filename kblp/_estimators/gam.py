@@ -185,7 +185,7 @@ class GAMEstimator(Estimator):
             fit,
             report=report,
             classes=classes,
-            exposure_name=None if exposure is None else name_of(exposure, "exposure"),
+            exposure_name=None if exposure is None else name_of(exposure, "exposure", "exposure"),
             assessment=Lazy(partial(assess, self._record)),
             tally=Lazy(partial(Tally.of, fit.functions, dataset, domain)),
         )

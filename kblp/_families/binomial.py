@@ -20,7 +20,7 @@ class Binomial(Counts):
 
     name = "binomial"
     link = LOGIT
-    needs = "proportions from 0 to 1; for counts of successes, give the trials as exposure"
+    needs = "proportions from 0 to 1, as successes / trials are; give the trials as exposure"
     error_name = "log loss"
     longest_step = 3.0
 

@@ -430,7 +430,8 @@ class Model:
         ax
             The matplotlib axes to draw on, one per panel. By default a new pyplot figure is made.
         features
-            The features to draw along, by name or by position. By default, all but those in `at`.
+            The features to draw along, by name or by position. By default, the twelve strongest
+            of those that are not in `at`.
         at
             Where a slice holds the other features, as in ``{"city": "Oslo"}``. By default, each is
             at a typical value: a kernel's at its mean, a spline's at its median or commonest level.
@@ -438,8 +439,9 @@ class Model:
             ``"slices"`` draws f on the scale of y: contours for two numeric features, and otherwise
             a curve per feature, with the zones that the knowledge forbids. ``"effects"`` draws each
             curve of a spline model with its band and partial residuals, and on a new figure the
-            strongest pairs. It is the default for such a model of several features, without `at`
-            or several quantiles. ``"residuals"`` draws y − f against f, or against `features`.
+            strongest pairs. It is the default for such a model of several features, unless there
+            are contours to draw, `at` or several quantiles. ``"residuals"`` draws y − f against f,
+            or against `features`.
         X, y, sample_weight, exposure
             The rows to draw. By default they are the training rows, which a model no longer has
             after `load` or a pickle.

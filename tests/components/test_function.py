@@ -82,7 +82,7 @@ def test_it_is_drawn(model, kind):
 def test_the_picture_of_effects_names_what_it_leaves_out(model):
     plt.switch_backend("agg")
     (legend,) = model.plot(kind="effects")[0].figure.legends
-    assert legend.get_texts()[-1].get_text() == "not shown: 17 centres of a Gaussian kernel"
+    assert legend.get_title().get_text() == "not shown: 17 centres of a Gaussian kernel"
     plt.close("all")
 
 

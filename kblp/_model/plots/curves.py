@@ -8,23 +8,25 @@ from matplotlib.axes import Axes
 
 from kblp._model.intervals import interval
 from kblp._model.plots import marks
+from kblp._model.plots.pools import Pools
 from kblp._model.plots.scene import Scene
 from kblp._model.plots.zones import Zones
+from kblp._util.numerics import or_one
+
+# The share of the weight that may fall off each edge: a large table's freaks, and rare levels.
+_OFF_PANEL = 0.002
+_POOLS_OFF_PANEL = 0.02
 
 
-def draw_curves(axes: Sequence[Axes], scene: Scene) -> None:
-    """Draw f along each feature that is shown, all on one scale."""
+def draw_curves(axes: Sequence[Axes], scene: Scene, features: Sequence[int]) -> None:
+    """Draw f along some features, all on one scale."""
     fit = scene.fit
-    rows = scene.data
-    heights = list(rows.y) if rows else []
+    heights = []
     zones = []
-    for ax, j in zip(axes, scene.shown, strict=True):
-        panel = marks.Panel(ax, scene, j, fit.target_name)
+    for ax, j in zip(axes, features, strict=True):
+        panel = marks.Panel(ax, scene, j, fit.quantity)
         _draw_fit(panel)
-        if rows:
-            marks.draw_dots(
-                ax, scene, marks.jittered(scene, j, rows.X), rows.y, rows.weights, "data"
-            )
+        _draw_rows(panel)
         heights += panel.heights
         zones.append(Zones(ax, scene, j))
     limits = _limits(np.nanmin(heights), np.nanmax(heights), zones, scene.resolution)
@@ -37,7 +39,40 @@ def draw_curves(axes: Sequence[Axes], scene: Scene) -> None:
     if not fit.outputs.several:  # the report does not say which output a point holds
         for layer in scene.layers:
             y = scene.predict(layer.binding)
-            marks.mark_binding(axes[0], scene, layer, layer.binding[:, 0], y)
+            marks.mark_binding(axes[0], scene, layer, scene.placed(0, layer.binding[:, 0]), y)
+
+
+def swing(scene: Scene, feature: int) -> float:
+    """Return how much f varies along a feature's slice, where the rows are."""
+    x = scene.along(feature)
+    heights = scene.predict(scene.points([feature], x))
+    return float(np.interp(scene.occupied(feature), scene.placed(feature, x), heights).std())
+
+
+def _draw_rows(panel: marks.Panel) -> None:
+    """Draw the rows, or their pools. A pool's residual is added to the slice, through the link."""
+    scene = panel.scene
+    j = panel.feature
+    if not (scene.rows and scene.data):
+        return
+    if not scene.pooled:
+        rows = scene.data
+        x = marks.jittered(scene, j, rows.X)
+        marks.draw_dots(panel.ax, scene, x, rows.y, rows.weights, "data")
+        panel.frame(rows.y, rows.weights, _OFF_PANEL)
+        return
+    rows = scene.rows
+    link = scene.fit.family.link
+    x = scene.placed(j, rows.X[:, j])
+    along = scene.along(j)
+    on_slice = np.interp(x, scene.placed(j, along), scene.predict(scene.points([j], along)))
+    pools = Pools.along(rows, x, panel.categorical)
+    slope, own_slope = (pools.means(link.slopes(each)[0]) for each in (on_slice, scene.fitted))
+    residuals = pools.means(rows.y - scene.fitted) * slope / or_one(own_slope)
+    y = (pools.means(on_slice) + residuals).clip(link.low, link.high)
+    moved = ", adjusted for the other features" * (len(scene.base) > 1)
+    marks.draw_pools(panel.ax, scene, pools, x, y, f"pooled data{moved}")
+    panel.frame(y, pools.weights, _POOLS_OFF_PANEL)
 
 
 def _draw_fit(panel: marks.Panel) -> None:
@@ -48,6 +83,7 @@ def _draw_fit(panel: marks.Panel) -> None:
     label = f"f, with {scene.slice_label()}"
     if len(fit.features) == 1:
         label = "f"
+    if len(fit.features) == 1 and not panel.categorical:
         x = np.union1d(x, np.clip(scene.function.spikes, *scene.view[0]))  # even a narrow one's tip
     points = scene.points([panel.feature], x)
     if fit.outputs.several:

@@ -3,28 +3,26 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from kblp._data.rows import at_most
-from kblp._data.zones import zone_of
 from kblp._model.plots.labels import set_plain
+from kblp._model.plots.pools import Pools
+from kblp._model.plots.scales import label_axis
 from kblp._model.plots.scene import Layer, Scene
 from kblp._util.numerics import Array
-from kblp._util.wording import one_line
 
 BLUE = "#0b5394"
 COVERAGE = 0.9  # of every band
 _MAX_RINGS = 200  # more would hide what they mark
-_MAX_DOTS = 60  # of full size, one for each level
+_FEW_RINGS = 12
+_MAX_DOTS = 30  # of full size, one for each level
 _MAX_BARS = 500  # more are thinner than a pixel, and each takes its time
-_MAX_TICKS = 30
-_SOME_TICKS = 8  # of more levels than that: enough to show their order
-_TICK_CHARACTERS = 24  # a longer level is cut short, and a longer row of levels is slanted
 _JITTER = 0.25  # of the distance between levels
-_CROWDED = 0.02  # if half the knots lie in this share of the range, a linear axis hides the curve
+_OFF_PANEL = 0.05  # of the rows, at which each edge of a band may run off the panel
+_THIN_TAIL = 0.005  # and at which a curve may
 
 
 class Panel:
@@ -49,14 +47,21 @@ class Panel:
     def curve(self, x: Array, y: Array, label: str, color: Any = BLUE, width: float = 2) -> None:
         """Draw a line along a number, or one mark per level."""
         style = "o" if self.categorical else "-"
+        x = self.scene.placed(self.feature, x)
         (line,) = self.ax.plot(x, y, style, color=color, lw=width, mec="white", zorder=4, gid="f")
         if self.categorical and len(x) > _MAX_DOTS:
             line.set(markersize=2.5, markeredgewidth=0)
-        self.scene.legend[label] = line, label
-        self.heights.extend(y)
+        if not (self.categorical and label in self.scene.legend):  # a line is the better sample
+            self.scene.legend[label] = line, label
+        # A GAM's curve may go anywhere in an empty tail, and must not flatten the other panels.
+        if self.scene.function.has_terms and len(self.scene.shown) > 1:
+            self.heights.extend(self._where_rows_are(x, y, [_THIN_TAIL, 1 - _THIN_TAIL]))
+        else:
+            self.heights.extend(y)
 
     def band(self, x: Array, low: Array, high: Array) -> None:
-        """Shade between two curves, or draw one bar per level. Its widest tenth may be cut off."""
+        """Shade between two curves, or draw one bar per level. Only where rows are must it show."""
+        x = self.scene.placed(self.feature, x)
         style: dict[str, Any] = {
             "color": BLUE,
             "alpha": 0.25,
@@ -72,7 +77,19 @@ class Panel:
         else:
             band = self.ax.fill_between(x, low, high, **style)
         self.scene.legend["band"] = band, f"{COVERAGE:.0%} band"
-        self.heights += [np.quantile(low, 0.1), np.quantile(high, 0.9)]
+        self.heights.extend(self._where_rows_are(x, low, [_OFF_PANEL]))
+        self.heights.extend(self._where_rows_are(x, high, [1 - _OFF_PANEL]))
+
+    def frame(self, y: Array, weights: Array, share: float) -> None:
+        """Show dots, but for those at each edge that have this share of the weight."""
+        if len(y):
+            shares = share, 1 - share
+            self.heights.extend(np.quantile(y, shares, weights=weights, method="inverted_cdf"))
+
+    def _where_rows_are(self, x: Array, y: Array, shares: list[float]) -> Array:
+        """Return quantiles of a curve's heights over the rows."""
+        at_rows = np.interp(self.scene.occupied(self.feature), x, y)
+        return np.quantile(at_rows, shares, method="nearest")
 
 
 def draw_dots(
@@ -86,41 +103,31 @@ def draw_dots(
     strength = np.clip(15 / np.sqrt(len(y) * panels), 0.2, 0.75 if panels == 1 else 0.4)
     areas = 26 * strength * np.clip(weights / weights.mean(), 0.15, 12)
     style = style or {"color": "0.25", "alpha": strength, "lw": 0}
-    dots = ax.scatter(x, y, areas, zorder=3, gid="data", **style)
-    scene.legend["data"] = dots, f"{label} (area shows weight)" if np.ptp(weights) else label
+    ax.scatter(x, y, areas, zorder=3, gid="data", **style)
+    weight = "exposure" if scene.fit.exposure_name else "weight"
+    _explain_dots(scene, f"{label} (area shows {weight})" if np.ptp(weights) else label)
+
+
+def draw_pools(ax: Axes, scene: Scene, pools: Pools, x: Array, y: Array, label: str) -> None:
+    """Draw a height y for each pool, at the mean of its rows' x. A light pool is smaller."""
+    if len(y):
+        size = 22 * min(_MAX_DOTS / len(y), 1) ** 0.5
+        areas = size * np.clip(pools.weights / pools.weights.mean(), 0.2, 2)
+        ax.scatter(pools.means(x), y, areas, "0.2", alpha=0.7, lw=0, zorder=3, gid="data")
+        _explain_dots(scene, label)
+
+
+def _explain_dots(scene: Scene, label: str) -> None:
+    """Give dots a sample in the legend that can be seen, however faint they are."""
+    scene.legend["data"] = Line2D([], [], color="0.3", marker=".", linestyle=""), label
 
 
 def jittered(scene: Scene, feature: int, X: Array) -> Array:
     """Return a feature of some rows. Those of a level are spread sideways, to be told apart."""
-    x = X[:, feature]
+    x = scene.placed(feature, X[:, feature])
     if not scene.levels(feature):
         return x
-    jitter = np.random.default_rng(feature).uniform(-_JITTER, _JITTER, len(x))
-    return np.where(x < 0, np.nan, x + jitter)
-
-
-def label_axis(ax: Axes, scene: Scene, feature: int, side: str = "x") -> None:
-    """Name a feature on an axis, with its levels or dates as ticks."""
-    axis = getattr(ax, f"{side}axis")
-    about = scene.fit.features[feature]
-    knots = scene.function.knots(feature)
-    low, high = scene.view[feature]
-    set_plain(axis.label, about.name)
-    if about.levels:
-        count = len(about.levels)
-        places = range(0, count, 1 if count <= _MAX_TICKS else 1 + count // _SOME_TICKS)
-        words = [one_line(about.levels[k], _TICK_CHARACTERS) for k in places]
-        slanted = side == "x" and len(words) * max(map(len, words)) > _TICK_CHARACTERS
-        style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-        axis.set_ticks(places, words, parse_math=False, usetex=False, **style)
-        ax.set(**{f"{side}lim": (-0.5, len(about.levels) - 0.5)})
-    elif about.date:  # matplotlib counts days from 1970 too
-        zone = zone_of(about.zone)
-        locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
-    elif len(knots) and 0 < low < np.median(knots) < _CROWDED * high:
-        ax.set(**{f"{side}scale": "log"})
+    return x + np.random.default_rng(feature).uniform(-_JITTER, _JITTER, len(x))
 
 
 def explain_as_dot(scene: Scene, layer: Layer) -> None:
@@ -130,10 +137,11 @@ def explain_as_dot(scene: Scene, layer: Layer) -> None:
 
 
 def mark_binding(ax: Axes, scene: Scene, layer: Layer, x: Array, y: Array) -> None:
-    """Ring the points at which a statement holds f in place."""
+    """Ring the points at which a statement holds f in place. Several share the room for rings."""
     if len(x):
-        kept = at_most(_MAX_RINGS, len(x))
+        binding = sum(len(each.binding) > 0 for each in scene.layers)
+        kept = at_most(max(_MAX_RINGS // binding**2, _FEW_RINGS), len(x))
         ring: dict[str, Any] = {"marker": "o", "ls": "", "markerfacecolor": "none", "mew": 1.4}
-        size = 7 if len(x) < _MAX_RINGS / 4 else 4.5
+        size = 7 if sum(len(each.binding) for each in scene.layers) < _MAX_RINGS / 4 else 4.5
         ax.plot(x[kept], y[kept], color=layer.color, ms=size, zorder=5, gid="binding", **ring)
         scene.legend["binding"] = Line2D([], [], color="0.3", **ring), "binding points"

@@ -5,22 +5,29 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 
 from kblp._model.plots.labels import set_plain
-from kblp._model.plots.marks import BLUE, draw_dots, jittered, label_axis
+from kblp._model.plots.marks import BLUE, draw_dots, draw_pools, jittered
+from kblp._model.plots.pools import Pools
+from kblp._model.plots.scales import label_axis
 from kblp._model.plots.scene import Scene
 
 
 def draw_residuals(axes: Sequence[Axes], scene: Scene, against: Sequence[int | None]) -> None:
     """Draw y − f against features, or for None against f."""
-    rows = scene.data
+    rows = scene.rows if scene.pooled else scene.data
     assert rows is not None
-    fitted = scene.predict(rows.X)
+    fitted = scene.fitted if scene.pooled else scene.fitted_data
+    residuals = rows.y - fitted
     for ax, j in zip(axes, against, strict=True):
         if j is None:
-            x = fitted
-            set_plain(ax.xaxis.label, f"fit of {scene.fit.target_name}")
+            set_plain(ax.xaxis.label, f"fit of {scene.fit.subject}")
         else:
-            x = jittered(scene, j, rows.X)
             label_axis(ax, scene, j)
-        draw_dots(ax, scene, x, rows.y - fitted, rows.weights, "residuals")
+        if scene.pooled:
+            x = fitted if j is None else scene.placed(j, rows.X[:, j])
+            pools = Pools.along(rows, x, j is not None and bool(scene.levels(j)))
+            draw_pools(ax, scene, pools, x, pools.means(residuals), "pooled residuals")
+        else:
+            x = fitted if j is None else jittered(scene, j, rows.X)
+            draw_dots(ax, scene, x, residuals, rows.weights, "residuals")
         ax.axhline(0, color=BLUE, lw=1, zorder=4)
-        set_plain(ax.yaxis.label, f"{scene.fit.target_name} − fit")
+        set_plain(ax.yaxis.label, f"{scene.fit.subject} − fit")

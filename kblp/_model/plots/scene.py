@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import cycle
 
 import numpy as np
@@ -12,6 +13,7 @@ from kblp._data.features import positions_of
 from kblp._data.tables import code_of
 from kblp._model.fit import Fit
 from kblp._model.plots.labels import Legend
+from kblp._model.plots.pools import need_pooling
 from kblp._rules.regions.region import Region
 from kblp._rules.statement import Statement
 from kblp._util.errors import InputError
@@ -21,8 +23,10 @@ from kblp._util.numerics import Array
 LINE_POINTS = 500
 MAP_POINTS = LINE_POINTS // 4
 # Colours that stand out from the curve, the data and the contours, also without colour vision.
-_COLORS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b3294", "#8c510a", "#56b4e9")
+_COLORS = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#7b3294", "#8c510a", "#000000")
 _MAX_DATA = 5000  # more dots would only cover each other
+_POOLED_ROWS = 100_000  # more would take longer, and hardly move the pools' means
+_UNSORTED_LEVELS = 12  # more are put in the order of f, unless they have one of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +52,14 @@ class Scene:
         The point (d,) that slices pass through, and the features of it that the user set.
     shown
         The features to draw along.
-    data
-        Few enough rows to draw, if there are any.
+    rows, data
+        The rows, if there are any, and few enough of them to draw one by one.
+    pooled
+        Whether only the means of pools of rows are worth drawing.
     resolution
         The accuracy of the fit. A smaller range of y is rounding error, and is not magnified.
-    legend
-        Filled in by whatever draws.
+    legend, left_out
+        Filled in by whatever draws: the marks, and the parts of f that have none.
     """
 
     def __init__(
@@ -68,6 +74,8 @@ class Scene:
         self.layers = _layers(fit)
         self.resolution = fit.tol * fit.y_scale
         self.legend: Legend = {}
+        self.left_out: list[str] = []
+        self._orders: dict[int, Array] = {}
         names = fit.feature_names
 
         at = {} if at is None else at
@@ -97,7 +105,21 @@ class Scene:
         if rows and held:  # other levels' rows say nothing of this slice
             kept = np.all(rows.X[:, held] == self.base[held], axis=1)
             rows = rows[kept] if kept.any() else None
+        self.rows = rows and rows.at_most(_POOLED_ROWS)
         self.data = rows and rows.at_most(_MAX_DATA)
+        self.pooled = bool(self.rows and need_pooling(self.rows, fit.family))
+
+    @cached_property
+    def fitted(self) -> Array:
+        """The predictions at the `rows`."""
+        assert self.rows is not None
+        return self.predict(self.rows.X)
+
+    @cached_property
+    def fitted_data(self) -> Array:
+        """Those at the `data`."""
+        assert self.data is not None
+        return self.predict(self.data.X)
 
     def levels(self, feature: int) -> Sequence[str]:
         """Return a category's levels. A number has none."""
@@ -111,16 +133,55 @@ class Scene:
         return points
 
     def along(self, feature: int, n: int = LINE_POINTS) -> Array:
-        """Return a category's levels, or about n values that also resolve f's pieces."""
+        """Return a category's levels as they are drawn, or about n values that resolve f."""
         if self.levels(feature):
-            return np.arange(len(self.levels(feature)), dtype=float)
+            return self._levels_in_order(feature)
         low, high = self.view[feature]
         x: Array = np.linspace(low, high, n)
-        knots = self.function.knots(feature)
-        if len(knots):
-            pieces = np.quantile(knots, np.linspace(0, 1, n // 2))
+        landmarks = self.landmarks(feature)
+        if len(landmarks):
+            pieces = np.quantile(landmarks, np.linspace(0, 1, n // 2))
             x = np.union1d(x, pieces.clip(low, high))
         return x
+
+    def placed(self, feature: int, x: Array) -> Array:
+        """Return where values of a feature lie on its axis. An unseen level lies nowhere."""
+        if not self.levels(feature):
+            return x
+        places = np.append(np.argsort(self.along(feature)), np.nan)
+        return np.asarray(places[np.nan_to_num(x, nan=-1).round().astype(int)])
+
+    def landmarks(self, feature: int) -> Array:
+        """Return sorted values of a number that are close together where f has detail."""
+        knots = self.function.knots(feature)
+        if len(knots) or not self.data:
+            return knots
+        return np.unique(self.data.X[:, feature])
+
+    def occupied(self, feature: int) -> Array:
+        """Return places on a feature's axis that are spread like the rows, as far as is known."""
+        x = self.data.X[:, feature] if self.data else self._like_rows(feature)
+        x = self.placed(feature, x)
+        x = x[~np.isnan(x)]
+        return x if len(x) > 1 else self.placed(feature, self.along(feature))
+
+    def _like_rows(self, feature: int) -> Array:
+        tally = self.fit.tally()
+        if not (tally and tally.tables):
+            return self.landmarks(feature)
+        curve = tally.tables[feature]
+        shares = np.linspace(0, 1, LINE_POINTS)
+        places = np.searchsorted(curve.weights.cumsum() / tally.weight, shares[1:-1])
+        return np.asarray(curve.listings[0].values.take(places, mode="clip"))
+
+    def _levels_in_order(self, feature: int) -> Array:
+        if feature not in self._orders:
+            codes = np.arange(len(self.levels(feature)), dtype=float)
+            if len(codes) > _UNSORTED_LEVELS and not self.fit.features[feature].ordered:
+                along = self.function.terms.get((feature,), self.function)
+                codes = codes[np.argsort(along(self.points([feature], codes)), kind="stable")]
+            self._orders[feature] = codes
+        return self._orders[feature]
 
     def predict(self, points: Array) -> Array:
         """Return `function` on the scale of y."""
@@ -136,11 +197,12 @@ class Scene:
         return ", ".join(places)
 
 
-def across(region: Region, feature: int) -> Array:
+def across(scene: Scene, region: Region, feature: int) -> Array:
     """Return sorted values of a feature, which resolve even the region's small pieces."""
     ranges = [box[feature] for box in (region.box, *region.boxes)]
     each = max(LINE_POINTS // len(ranges), 3)
-    return np.unique([np.linspace(low, high, each) for low, high in ranges])
+    even = np.unique([np.linspace(low, high, each) for low, high in ranges])
+    return np.union1d(even, scene.along(feature, MAP_POINTS).clip(*region.box[feature]))
 
 
 def _view(fit: Fit) -> Array:

@@ -71,10 +71,10 @@ class Zones:
 
     def _add_claims(self, layer: Layer, region: Region) -> None:
         feature = self._feature
-        if self._scene.levels(feature):
-            x = self._scene.along(feature)
-        else:
-            x = np.union1d(across(region, feature), region.sample(32)[:, feature])
+        x = self._scene.along(feature)
+        if not self._scene.levels(feature):
+            own = across(self._scene, region, feature)
+            x = np.union1d(own, region.sample(32)[:, feature])
         points = self._scene.points([feature], x)
         inside = region.contains(points)
         if not inside.any():
@@ -84,7 +84,8 @@ class Zones:
                 continue  # it is about slopes along other features
             term, *others = claim.terms
             if others or term.axes or term.over or term.at:
-                for place, sign in zip(x[inside], _signs(claim, points[inside]), strict=True):
+                places = self._scene.placed(feature, x[inside])
+                for place, sign in zip(places, _signs(claim, points[inside]), strict=True):
                     self._signs.setdefault((layer, sign), []).append(place)
                 continue
             coefficient, target = np.zeros((2, len(x)))
@@ -96,7 +97,7 @@ class Zones:
     def _add_bound(self, layer: Layer, x: Array, linked: Array, forbids: Array) -> None:
         y = self._scene.fit.family.link.inverse(linked)
         if self._scene.levels(self._feature):  # widen it from the levels' places to their columns
-            x = np.add.outer(x, (-0.5, 0.5)).ravel()
+            x = np.add.outer(self._scene.placed(self._feature, x), (-0.5, 0.5)).ravel()
             y = y.repeat(2)
             forbids = forbids.repeat(2)
         self.bounds.append(_Bound(layer, x, y, forbids))

@@ -45,7 +45,10 @@ def propose_kernel(
     _, distinct = np.unique(np.hstack(z).round(DIGITS), axis=0, return_index=True)
     if len(distinct) < FEWEST_POINTS:
         return None
-    scales = _process(fit, coordinates, z).likeliest()
+    process = _process(fit, coordinates, z)
+    if not process.y.any():  # a constant leaves a kernel nothing to explain
+        return None
+    scales = process.likeliest()
     if not scales.gain > PROMISE:
         return None
     factors = np.sqrt(scales.gammas)
