@@ -5,13 +5,14 @@ CASES ?= not long
 RESULTS ?= .benchmarks/latest.json
 TESTS ?= tests
 CORETYPE ?= Haswell
+KBLP_DATA ?= data
 
 # One process for each core, and one BLAS thread in each.
 CORES = $$($(1)/python -c 'import joblib; print(joblib.cpu_count())')
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 	$(1)/pytest -p no:benchmark --numprocesses $(CORES) --dist loadfile
 
-.PHONY: demo test test-lowest test-blas lint reference bench bench-quick bench-long bench-smoke bench-report
+.PHONY: demo test test-lowest test-blas lint docs bench bench-quick bench-long bench-smoke bench-report
 
 demo: .venv/ready
 	$(BIN)/kblp demo tower --plot tower.png
@@ -32,8 +33,10 @@ lint: .venv/ready
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-reference: .venv/ready
+docs: .venv/ready
 	$(BIN)/python -m docs.reference
+	$(BIN)/python -m docs.headline
+	$(BIN)/python -m docs.draw $(KBLP_DATA)
 
 bench: .venv/ready
 	mkdir -p .benchmarks

@@ -229,7 +229,7 @@ def main(path, show):
         "phases": table(["case", "LPs", *PHASES], phases(cases)),
     }
     if show:
-        print(parts["machine"], parts["speed-ups"], parts["sweeps"], sep="\n\n")
+        print(parts["machine"], parts["speed-ups"], parts["sweeps"], parts["phases"], sep="\n\n")
         return
     page = DOCS / "benchmarks.md"
     text = re.sub(

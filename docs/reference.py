@@ -1,4 +1,4 @@
-"""Write reference.md from the docstrings: ``make reference``."""
+"""Write reference.md from the docstrings: ``make docs``."""
 
 import inspect
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 import kblp
 
 PAGE = Path(__file__).with_name("reference.md")
-HEAD = "# Reference\n\nEvery public name. `make reference` writes this page from the docstrings.\n"
+HEAD = "# Reference\n\nEvery public name. `make docs` writes this page from the docstrings.\n"
 SECTION = re.compile(r"^(\w+)\n-+\n", re.MULTILINE)
 
 
@@ -35,7 +35,7 @@ def described(thing: object) -> Iterator[str]:
             continue
         entries = re.findall(r"^(\S.*)((?:\n +.*)*)", body, re.MULTILINE)
         items = (f"- `{name}` {' '.join(text.split())}".rstrip() for name, text in entries)
-        yield f"*{title}*\n\n" + "\n".join(items)
+        yield "\n".join(items) if title == "Parameters" else f"*{title}*\n\n" + "\n".join(items)
 
 
 def members(kind: type) -> Iterator[tuple[str, object]]:
@@ -53,10 +53,16 @@ def page() -> str:
     extra = [name for name in kblp.kernels.__all__ if name not in things]
     things |= {f"kernels.{name}": getattr(kblp.kernels, name) for name in extra}
     parts = [HEAD.strip()]
+    first_in: dict[object, str] = {}  # a method that several classes have is described once
     for name, thing in things.items():
         parts += [f"## {name}", f"`kblp.{name}{signature(thing)}`", *described(thing)]
+        shared: dict[str, list[str]] = {}
         for label, member in members(thing) if inspect.isclass(thing) else ():
-            parts += [f"**`.{label}{signature(member)}`**", *described(member)]
+            if first_in.setdefault(member, name) == name:
+                parts += [f"**`.{label}{signature(member)}`**", *described(member)]
+            else:
+                shared.setdefault(first_in[member], []).append(f"`{label}`")
+        parts += [f"As in `{other}`: {', '.join(labels)}." for other, labels in shared.items()]
     return "\n\n".join(parts) + "\n"
 
 

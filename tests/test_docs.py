@@ -11,14 +11,13 @@ import numpy as np
 import pytest
 
 import kblp
-from docs import reference
-from kblp._components.registry import KINDS
+from docs import headline, reference
 from kblp._families import FAMILIES
 from tests.shown import BLOCK, Output, outputs
 from tests.solvers import require, require_program
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 PUBLIC = {name: getattr(module, name) for module in (kblp, kblp.kernels) for name in module.__all__}
 
 
@@ -40,7 +39,7 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
         require_program("ipopt")
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
-    with patch.dict(FAMILIES), patch.dict(KINDS):  # the recipes add to both
+    with patch.dict(FAMILIES):  # a recipe adds to it
         wrong = wrong_outputs(page.read_text(encoding="utf-8"))
     plt.close("all")
     assert not wrong, "\n".join([*map(str, wrong), "A remark on a print needs a line of its own."])
@@ -103,4 +102,8 @@ def test_public_names_are_documented(name):
 
 
 def test_the_reference_is_current():
-    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run: make reference"
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run: make docs"
+
+
+def test_the_readmes_figures_are_those_of_the_tables():
+    assert headline.README.read_text(encoding="utf-8") == headline.readme(), "run: make docs"

@@ -1,4 +1,4 @@
-"""Run the campaign: python -m benchmarks.campaign --minutes 30 --jobs 2. See docs/trust.md."""
+"""Run the campaign: python -m benchmarks.campaign --minutes 60 --jobs 2. See docs/trust.md."""
 
 import argparse
 import json

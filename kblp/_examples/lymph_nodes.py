@@ -3,6 +3,10 @@
 A random fifth of the patients is the past. A function f₁ fitted to them serves as a surgeon's
 advice: where their tumour sizes are dense, f ≥ f₁ − 0.01. The rest is scored by leaving one out.
 All this is done with the paper's absolute loss, and again with the squared loss.
+
+Where the paper is silent, ties go to the least C, and f₁ gets its C as f does. Each patient is
+tuned on the other ten of a group of eleven, so that a group shares its tuning fits. The density is
+SciPy's, with Silverman's bandwidth, and mesh points where it is below 0.1 are left out.
 """
 
 from collections.abc import Callable

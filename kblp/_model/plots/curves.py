@@ -21,15 +21,12 @@ _POOLS_OFF_PANEL = 0.02
 def draw_curves(axes: Sequence[Axes], scene: Scene, features: Sequence[int]) -> None:
     """Draw f along some features, all on one scale."""
     fit = scene.fit
-    heights = []
-    zones = []
-    for ax, j in zip(axes, features, strict=True):
-        panel = marks.Panel(ax, scene, j, fit.quantity)
+    panels = [marks.Panel(ax, scene, j, fit.quantity) for ax, j in zip(axes, features, strict=True)]
+    for panel in panels:
         _draw_fit(panel)
         _draw_rows(panel)
-        heights += panel.heights
-        zones.append(Zones(ax, scene, j))
-    limits = _limits(np.nanmin(heights), np.nanmax(heights), zones, scene.resolution)
+    zones = [Zones(panel.ax, scene, panel.feature) for panel in panels]
+    limits = _limits(*marks.extent(panels), zones, scene.resolution)
     for each in zones:
         each.draw(limits)
     if len(fit.features) > 1:  # the binding points lie off the slices

@@ -42,14 +42,13 @@ def draw_effects(axes: list[Axes], scene: Scene, curves: list[int], pairs: list[
     link = scene.fit.family.link
     target = scene.fit.subject
     label = f"effect on {target}" if link == IDENTITY else f"effect on {link.name}({target})"
-    heights = []
-    for ax, j in zip(axes, curves, strict=False):
-        panel = marks.Panel(ax, scene, j, label)
+    panels = [marks.Panel(ax, scene, j, label) for ax, j in zip(axes, curves, strict=False)]
+    for panel in panels:
         _draw_term(panel)
-        heights += panel.heights
-    margin = 0.06 * np.ptp(heights) or 0.5
-    for ax in axes[: len(curves)]:
-        ax.set_ylim(min(heights) - margin, max(heights) + margin)
+    low, high = marks.extent(panels)
+    margin = 0.06 * (high - low) or 0.5
+    for panel in panels:
+        panel.ax.set_ylim(low - margin, high + margin)
     for ax, scope in zip(axes[len(curves) :], pairs, strict=False):
         _draw_map(ax, scene, scope)
     shown = set(scene.shown)

@@ -1,5 +1,6 @@
 """The marks that several kinds of picture share: curves, bands, dots and axes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _MAX_BARS = 500  # more are thinner than a pixel, and each takes its time
 _JITTER = 0.25  # of the distance between levels
 _OFF_PANEL = 0.05  # of the rows, at which each edge of a band may run off the panel
 _THIN_TAIL = 0.005  # and at which a curve may
+_ROOM_FOR_TAILS = 0.25  # of the height that the rest needs
 
 
 class Panel:
@@ -30,8 +32,8 @@ class Panel:
 
     Attributes
     ----------
-    heights
-        Values that the vertical axis must show. Each mark adds its own.
+    heights, tails
+        Values that the vertical axis must show, and others that it may. Each mark adds its own.
     """
 
     def __init__(self, ax: Axes, scene: Scene, feature: int, y_label: str) -> None:
@@ -40,6 +42,7 @@ class Panel:
         self.feature = feature
         self.categorical = bool(scene.levels(feature))
         self.heights: list[float] = []
+        self.tails: list[float] = []
         label_axis(ax, scene, feature)
         set_plain(ax.yaxis.label, y_label)
         ax.margins(x=0.02)
@@ -56,6 +59,7 @@ class Panel:
         # A GAM's curve may go anywhere in an empty tail, and must not flatten the other panels.
         if self.scene.function.has_terms and len(self.scene.shown) > 1:
             self.heights.extend(self._where_rows_are(x, y, [_THIN_TAIL, 1 - _THIN_TAIL]))
+            self.tails.extend(y)
         else:
             self.heights.extend(y)
 
@@ -90,6 +94,16 @@ class Panel:
         """Return quantiles of a curve's heights over the rows."""
         at_rows = np.interp(self.scene.occupied(self.feature), x, y)
         return np.quantile(at_rows, shares, method="nearest")
+
+
+def extent(panels: Sequence[Panel]) -> tuple[float, float]:
+    """Return the least and the greatest height to show. Tails count if they need little room."""
+    heights = [height for panel in panels for height in panel.heights]
+    low = float(np.nanmin(heights))
+    high = float(np.nanmax(heights))
+    room = _ROOM_FOR_TAILS * (high - low)
+    near = [y for panel in panels for y in panel.tails if low - room <= y <= high + room]
+    return min([low, *near]), max([high, *near])
 
 
 def draw_dots(
