@@ -1,12 +1,10 @@
 """What the two GAM estimators share: the steps of a fit, and scikit-learn's conventions."""
 
-import warnings
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,13 +12,11 @@ from kblp._data.columns import column_names
 from kblp._data.dataset import Dataset
 from kblp._data.features import Feature
 from kblp._data.reader import NUMBERS, class_values, name_of
-from kblp._data.rows import SEARCHED_ROWS, Rows
 from kblp._data.tables import encode
 from kblp._estimators.base import Estimator
+from kblp._estimators.targets import check_targets, notes_on_sign
 from kblp._families.family import Likelihood
-from kblp._families.links import IDENTITY
 from kblp._fitting.fitter import warn_if_short
-from kblp._model.fit import Fit
 from kblp._model.model import Model
 from kblp._model.terms.tally import Tally
 from kblp._program.export import Export, export
@@ -36,16 +32,13 @@ from kblp._tuning.gam.left_out import notes_on, refuse_rules_without_splines
 from kblp._tuning.gam.plan import Interactions, Planner
 from kblp._tuning.gam.solving import Record, fit_under_rules
 from kblp._tuning.gam.tuning import Tuning
-from kblp._util.errors import AccuracyWarning, InputError
+from kblp._util.errors import InputError
 from kblp._util.lazy import Lazy
 from kblp._util.numerics import Array
 from kblp._util.threads import own_threads
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
-
-_MANY_ZEROS = 0.05  # of the rows: a mass at 0, and no mere start of a scale
-_NOTICEABLE = 0.01  # of y's deviation
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -164,7 +157,7 @@ class GAMEstimator(Estimator):
         targets = partial(class_values, classes, family.class_values) if classes else NUMBERS
         dataset = Dataset.read(X, y, sample_weight, exposure, targets)
         rows = dataset.at_hand
-        _check_targets(rows, family)
+        check_targets(rows, family)
         knowledge = items_of(self.knowledge)
         refuse_rules_without_splines(knowledge, rows.features)
         statements, domain = bind(rows, knowledge, self.domain)
@@ -179,7 +172,7 @@ class GAMEstimator(Estimator):
         warn_if_short(fit.report, stacklevel=3)
         plan = tuning.plan
         notes = *notes_on(rows.features, plan.copies, plan.hindrance), *fit.report.notes
-        notes += _notes_on_sign(fit)
+        notes += notes_on_sign(fit)
         report = replace(fit.report, notes=notes)
         fit = replace(
             fit,
@@ -200,40 +193,6 @@ class GAMEstimator(Estimator):
         fitted_by_name = hasattr(self, "model_") and hasattr(self, "feature_names_in_")
         if reset or not (fitted_by_name and column_names(X)):
             super()._check_columns(X, reset)
-
-
-def _check_targets(rows: Rows, family: Likelihood) -> None:
-    """Refuse a y that the family cannot have, and warn of one that will decide a whole mean."""
-    name = "y" if rows.exposure is None else "y / exposure"
-    invalid = rows.y[~family.allows(rows.y)]
-    if len(invalid):
-        raise InputError(
-            f"{name} has the value {invalid[0]:g}, but this family needs {family.needs}"
-        )
-    if family.quadratic and rows.wild.any():
-        warnings.warn(
-            f"{name} has the value {rows.y[rows.wild][0]:g}, far from nearly all the others, and a "
-            "mean will follow it. If it is a slip or a code for 'missing', give its row a "
-            "sample_weight of 0. Otherwise quantile=0.5 fits the median, which it cannot move.",
-            AccuracyWarning,
-            stacklevel=4,
-        )
-
-
-def _notes_on_sign(fit: Fit) -> tuple[str, ...]:
-    """Point to the log link, if amounts that stop at 0 get a prediction below it."""
-    assert fit.rows is not None
-    rows = fit.rows.at_most(SEARCHED_ROWS)
-    stops_at_zero = fit.rows.y.min() == 0 and np.mean(rows.y == 0) >= _MANY_ZEROS
-    if not (fit.family.link == IDENTITY and stops_at_zero):
-        return ()
-    least = np.nanmin(fit.main_prediction(rows.X))
-    if least >= -_NOTICEABLE * fit.y_scale:
-        return ()
-    return (
-        f"f goes down to {least:.4g} at the rows, though no y is below 0. The rule f >= 0 forbids "
-        'that, and so do the families "poisson" for counts and "tweedie" for amounts',
-    )
 
 
 def _points_of_outputs(features: tuple[Feature, ...], outputs: Outputs, X: Any) -> Array:
