@@ -37,9 +37,9 @@ def figures() -> dict[str, str]:
         f"and at worst {max(over_lightgbm, key=float)}; {over_catboost['geometric mean']} of "
         "CatBoost's, which obeys no rule",
         "the same with 150 rows": f"{few['geometric mean']} of LightGBM's error",
-        "the tower on 10,000 mesh points": f"{own} s on two cores; R's quantreg takes "
+        "the tower, with its rule at 10,000 points": f"{own} s on two cores; R's quantreg takes "
         f"{peers['quantreg']} s, and tuned HiGHS {peers['tuned HiGHS']} s",
-        "on a million": f"{sizes['1,000,000']['interior']} s",
+        "at a million points": f"{sizes['1,000,000']['interior']} s",
     }
 
 

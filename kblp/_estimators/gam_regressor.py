@@ -38,7 +38,7 @@ class KnowledgeGAM(Regressor, GAMEstimator):
         positive amount, and "tweedie" or a `Tweedie` for an amount that is often 0. The sum is a
         proportion's log odds, and for the last three the log of the mean.
     interactions
-        "auto" finds them, "none" fits curves alone, and a list of pairs of features fits those.
+        "auto" finds them, "none" fits curves alone, and a list of pairs or triples fits those.
         Only "auto" adds cell effects and a kernel.
     quantile
         A level between 0 and 1, to fit that quantile instead of the mean. With a sorted list of

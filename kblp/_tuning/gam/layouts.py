@@ -9,7 +9,7 @@ from kblp._components.spline.axis import sites
 from kblp._data.features import Feature
 from kblp._tuning.gam.breaks import Break
 from kblp._tuning.gam.knots import Warp, least_spacing, place_knots, warp_of, with_knots
-from kblp._tuning.gam.modes import Modes, category_modes, numeric_modes
+from kblp._tuning.gam.modes import Modes, category_modes, cyclic_modes, numeric_modes
 from kblp._util.numerics import Array
 
 MAX_DENSE_LEVELS = 500  # each is a column, and a fit takes time near the cube of their number
@@ -65,6 +65,20 @@ class Numbers:
 
 
 @dataclass(frozen=True, eq=False)
+class Cycle:
+    """A numeric column (m,) along which f repeats, after so many `pieces` between its `knots`."""
+
+    x: Array
+    knots: Array
+    pieces: int
+
+    @cached_property
+    def modes(self) -> Modes:
+        """The axis and its modes."""
+        return cyclic_modes(self.x, self.knots, self.pieces)
+
+
+@dataclass(frozen=True, eq=False)
 class Unread:
     """A column (m,) of which no spline is a function. Pictures hold it at its `typical` value."""
 
@@ -77,7 +91,7 @@ class Unread:
         return numeric_modes(np.full(len(self.x), self.typical), np.array([self.typical]), None, {})
 
 
-Layout = Levels | Numbers | Unread
+Layout = Levels | Numbers | Cycle | Unread
 
 
 def has_many_levels(feature: Feature) -> bool:

@@ -24,6 +24,7 @@ DECAY = 6  # the variances of a Matérn 5/2 process fall as this power of the fr
 # there, and let a few rows bend the curve.
 EVEN_SHARE = 0.3
 ROUGH_SHARE = 1e-12  # of the variance is independent between coefficients, to outweigh rounding
+SPECIAL_BIAS = -1.0  # a special mode is expected to be smaller than the line
 SQUARED_ROWS = 3000  # enough to rank the columns, and every column of every term is summed on them
 FAR = 1.25  # times the range of the rows. A box round some new rows is seldom wider
 
@@ -91,6 +92,22 @@ def category_modes(x: Array, levels: int, scale: Array | None) -> Modes:
     return _modes(x, np.arange(float(levels)), 1, scale, {})
 
 
+def cyclic_modes(x: Array, knots: Array, pieces: int) -> Modes:
+    """Return the modes of a number along which f repeats: the harmonics of its period.
+
+    The knots are even, and span whole periods of so many pieces each.
+    """
+    harmonics = 1 + np.arange(pieces - 1) // 2  # each has a sine and a cosine, but for the last
+    middles = (np.arange(-1, len(knots)) + 0.5) / pieces
+    waves = np.sin(2 * np.pi * np.outer(middles, harmonics) + np.arange(pieces - 1) % 2 * np.pi / 2)
+    # An end's coefficient is the curve's value there, halfway between two pieces' coefficients.
+    waves[[0, -1]] = (waves[[0, -1]] + waves[[1, -2]]) / 2
+    axis, _ = _centred_axis(x, knots, 2)
+    shapes = np.sqrt(2) * (waves - axis.average @ waves)
+    bias = np.full(len(harmonics), np.log(0.5))  # a sine and its cosine share one variance
+    return _with_missing(Modes(axis, x, shapes, np.log(harmonics), bias, ()))
+
+
 def matern(scale: Array) -> Array:
     """Return the process's covariance between some places on the scale."""
     distance = np.sqrt(5) / LENGTH * np.abs(scale[:, None] - scale)
@@ -104,11 +121,8 @@ def _modes(
     """Return the modes of coefficients that have these places on a scale, or none; then special."""
     covariance = np.eye(len(knots)) if scale is None else matern(scale)
     size = len(covariance)
-    present = x[~np.isnan(x)]
-    axis = Axis(knots, degree, False, np.full(size, 1 / size))
-    values = axis.values(present if len(present) else knots)
-    average = values.mean(axis=0)
-    centring = np.eye(size) - average
+    axis, values = _centred_axis(x, knots, degree)
+    centring = np.eye(size) - axis.average
     # In these coordinates, a curve's length is about its root mean square over the rows.
     metric = NormalEquations(values.T @ values / len(values), EVEN_SHARE / size)
     centred = metric.factor @ centring
@@ -123,18 +137,35 @@ def _modes(
     if scale is not None and size > 1:  # the process's own first would level off beyond the rows
         shapes[:, 0] = normalised(scale)
     shapes = np.column_stack([shapes, *map(normalised, special.values())])
-    names = list(special)
-    missing = 1 - len(present) / len(x)
-    if missing:
-        absent = 2 * (np.append(np.zeros(size), 1.0) - missing)
-        shapes = np.column_stack([np.pad(shapes, ((0, 1), (0, 0))), absent])
-        average = np.append(average, 0.0)
-        names.append("missing")
     roughness = np.zeros(shapes.shape[1])
-    bias = np.append(np.zeros(len(falls)), np.full(len(names), -1.0))
+    bias = np.append(np.zeros(len(falls)), np.full(len(special), SPECIAL_BIAS))
     if scale is not None:
         roughness[: len(falls)] = falls / DECAY
     elif len(falls):  # levels with no order share one variance, in these parts
         bias[: len(falls)] = log_softmax(-falls)
-    axis = replace(axis, has_missing=bool(missing), average=average)
-    return Modes(axis, x, shapes, roughness, bias, tuple(names))
+    return _with_missing(Modes(axis, x, shapes, roughness, bias, tuple(special)))
+
+
+def _centred_axis(x: Array, knots: Array, degree: Literal[1, 2]) -> tuple[Axis, Array]:
+    """Return the axis, whose average is over the rows that have x, and its values at those."""
+    present = x[~np.isnan(x)]
+    size = len(sites(knots)) if degree == 2 else len(knots)
+    axis = Axis(knots, degree, False, np.full(size, 1 / size))
+    values = axis.values(present if len(present) else knots)
+    return replace(axis, average=values.mean(axis=0)), values
+
+
+def _with_missing(modes: Modes) -> Modes:
+    """Add a function and a special mode for a missing value, if some rows have one."""
+    missing = 1 - np.count_nonzero(~np.isnan(modes.x)) / len(modes.x)
+    if not missing:
+        return modes
+    absent = 2 * (np.append(np.zeros(modes.axis.size), 1.0) - missing)
+    return Modes(
+        replace(modes.axis, has_missing=True, average=np.append(modes.axis.average, 0.0)),
+        modes.x,
+        np.column_stack([np.pad(modes.shapes, ((0, 1), (0, 0))), absent]),
+        np.append(modes.roughness, 0.0),
+        np.append(modes.bias, SPECIAL_BIAS),
+        (*modes.special, "missing"),
+    )

@@ -23,7 +23,7 @@ from kblp._tuning.gam.free_fit import FreeFit
 from kblp._tuning.gam.layouts import Layout, Numbers, Unread, first_layout, has_many_levels
 from kblp._tuning.gam.left_out import refuse_terms_without_splines, warn_of_large_left_out
 from kblp._tuning.gam.magnitudes import require_moderate
-from kblp._tuning.gam.symmetry import symmetric_knots
+from kblp._tuning.gam.symmetry import cycle_layout, cycles_of, symmetric_knots, with_images
 from kblp._util.errors import InputError
 from kblp._util.numerics import Array
 
@@ -143,18 +143,22 @@ class Planner:
     def _layouts(self, rows: Rows, copies: frozenset[int]) -> tuple[Layout, ...]:
         statements = self.statements
         edges = _edges(statements, self.domain)
-        symmetric = symmetric_knots(statements, np.array([own[[0, -1]] for own in edges]))
+        ends = with_images(statements, np.array([own[[0, -1]] for own in edges]))
+        symmetric = symmetric_knots(statements, ends)
         # A curvature is stated wherever any rule reads f, so the knots must reach that far.
         read = enclosing_box(statements, self.domain)
         shapes = (shape for claim in unconditional(statements) for shape in shapes_of(claim))
         for j in {shape.feature for shape in shapes if shape.order == 2}:
             edges[j] = np.union1d(edges[j], read[j])
+        cycles = cycles_of(statements, len(self.domain))
         width = max(int(rows.varying.sum()), 1)
         layouts: list[Layout] = []
         for j, (feature, x) in enumerate(zip(rows.features, rows.X.T, strict=True)):
             require_moderate(feature, x, j in self._shaped)
             layout = first_layout(feature, x, edges[j], j in self._shaped, width)
-            if isinstance(layout, Numbers):
+            if isinstance(layout, Numbers) and j in cycles:
+                layout = cycle_layout(feature.name, x, ends[j], cycles[j])
+            elif isinstance(layout, Numbers):
                 layout = replace(layout, fixed=symmetric.get(j))
             layouts.append(Unread(x, self.domain[j, 0]) if j in copies else layout)
         return tuple(layouts)
