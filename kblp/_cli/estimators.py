@@ -70,7 +70,7 @@ def settings_of(estimator: Any, options: FitOptions) -> str:
 def _gam(inputs: Inputs, options: FitOptions, arguments: dict[str, Any]) -> Any:
     arguments |= _given(interactions=_interactions(inputs, options), progress=True)
     y = inputs.data.y
-    family = _family(options)
+    family = options.family
     if y.dtype != "category":
         return kblp.KnowledgeGAM(**arguments, **_given(family=family))
     # A family of probabilities is the classifier's own, and `settings_of` names it.
@@ -78,19 +78,10 @@ def _gam(inputs: Inputs, options: FitOptions, arguments: dict[str, Any]) -> Any:
         raise InputError(f"{y.name!r} holds two classes; leave out --quantile and --family")
     if options.positive is not None:
         lacking = f"--positive: {y.name!r} has no class"
-        arguments["positive"] = find(options.positive, list(y.cat.categories), lacking)
+        classes = list(y.cat.categories)
+        equal = [x for x in classes if read_number(x) == read_number(options.positive)]
+        arguments["positive"] = equal[0] if equal else find(options.positive, classes, lacking)
     return kblp.KnowledgeGAMClassifier(**arguments)
-
-
-def _family(options: FitOptions) -> Any:
-    """Read --family."""
-    text = options.family
-    if text is None or not text.startswith("tweedie:"):
-        return text
-    power = read_number(text.removeprefix("tweedie:"))
-    if np.isnan(power):
-        raise InputError(f"--family tweedie:POWER needs a number, as in tweedie:1.5, not {text!r}")
-    return kblp.Tweedie(power)
 
 
 def _interactions(inputs: Inputs, options: FitOptions) -> str | list[list[str]]:

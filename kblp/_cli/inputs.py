@@ -12,6 +12,7 @@ from kblp._cli.names import find, fold, items
 from kblp._cli.options import FitOptions
 from kblp._cli.rules import read_rules
 from kblp._cli.table import Table
+from kblp._data.columns import sorted_levels
 from kblp._data.features import Feature, plain_features
 from kblp._data.spelling import read_date, read_number, spells_missing
 from kblp._rules.rule import Rule
@@ -94,7 +95,8 @@ def _features(table: Table, names: list[str], categories: Sequence[str]) -> list
 def _outcome(table: Table, name: str, as_classes: bool) -> Feature:
     target = values.spelt_feature(table, name)
     if as_classes and target.levels is None:
-        target = values.category(table, name)
+        numbers = table[name].apply(read_number, mark=table.mark).dropna().unique()
+        target = Feature(name, sorted_levels(numbers), numbered=True)
     if target.levels and len(target.levels) > 2:  # among classes, NA is missing
         target = replace(target, levels=tuple(x for x in target.levels if not spells_missing(x)))
     if target.date or (target.levels is not None and len(target.levels) != 2):

@@ -34,8 +34,7 @@ def predict(model: Model, data: Path, options: PredictOptions) -> None:
         # An empty row keeps its place, with no prediction.
         table = replace(table, cells=cells[cells[0].str.strip() != ""])
     exposure = options.exposure and table.column(options.exposure)
-    if exposure and model._fit.classes:
-        raise InputError("a class has no total, so a classifier takes no --exposure")
+    model._fit.allow_exposure(exposure)
     X = read_values(table, [*features, Feature(exposure)] if exposure else features, optional)
     exposures = pop_amounts(table, X, exposure, "exposure")
     if options.drop_missing:

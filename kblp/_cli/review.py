@@ -12,6 +12,8 @@ from kblp._cli.names import find, find_features
 from kblp._cli.options import ReviewOptions
 from kblp._cli.outputs import save_picture
 from kblp._data.features import Feature
+from kblp._data.spelling import PLAIN_NUMBER
+from kblp._families.links import IDENTITY
 from kblp._model import scores
 from kblp._model.model import Model
 from kblp._util.errors import InputError
@@ -21,7 +23,8 @@ from kblp._util.wording import counted
 def with_rows(model: Model, data: Path, options: ReviewOptions) -> Model:
     """Return the model with a file's rows as its data."""
     fit = model._fit
-    target = Feature(options.target or fit.target_name, fit.classes or None)
+    numbered = bool(fit.classes) and all(map(PLAIN_NUMBER.fullmatch, fit.classes))
+    target = Feature(options.target or fit.target_name, fit.classes or None, numbered=numbered)
     table = read_table(data, options, [*fit.features, target])
     features = [values.with_new_levels(table, feature) for feature in fit.features]
     exposure = options.exposure or fit.exposure_name
@@ -54,6 +57,8 @@ def score(model: Model, data: Path, options: ReviewOptions) -> None:
     say("")
     figures = [(name, *(f"{x:.6g}" for x in pair)) for name, pair in measures.items()]
     say_table([("", "model", "constant"), *figures])
+    if fit.classes and fit.family.link == IDENTITY:  # a decision value is no expected value
+        return
     if fit.outputs.several:
         say(f"\nfor the {fit.outputs.names[fit.family.main_output]}:")
     say("")

@@ -69,7 +69,8 @@ def with_new_levels(table: Table, feature: Feature) -> Feature:
         return feature
     known = feature.levels or ()
     new = set(map(tidy, table[feature.name].unique())).difference(map(tidy, known))
-    return replace(feature, levels=(*known, *(x for x in new if not spelling.spells_missing(x))))
+    levels = *known, *(x for x in new if not spelling.spells_missing(x))
+    return replace(feature, levels=levels, numbered=False)
 
 
 def read_values(
@@ -144,6 +145,9 @@ def _values(table: Table, column: Feature) -> Any:
         key = fold if column.levels == BOOLEANS else tidy
         alike = {key(level): level for level in column.levels}
         levels = {cell: alike.get(key(cell)) for cell in cells.unique()}
+        if column.numbered:  # 1.0 is the level 1
+            equal = {spelling.read_number(level): level for level in column.levels}
+            levels = {cell: equal.get(spelling.read_number(cell, table.mark)) for cell in levels}
         levels |= {level: level for level in column.levels}  # an exact match comes first
         return cells.map(levels).astype(pd.CategoricalDtype(list(column.levels), column.ordered))
     if column.date:

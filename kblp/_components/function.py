@@ -128,7 +128,8 @@ class Function:
         """
         if not self.has_terms:
             raise InputError(
-                "a kernel model is no sum of effects, as a KnowledgeGAM's is; draw its 'slices'"
+                "a kernel model is no sum of effects, as a KnowledgeGAM's is, so it has no tables "
+                "of them either. A picture of it has the kind 'slices'"
             )
         found: dict[Scope, list[Component]] = {}
         for each in self.components:

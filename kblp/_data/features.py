@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kblp._data.spelling import PLAIN_NUMBER, read_number
 from kblp._data.zones import clock_time, moment_of
 from kblp._util.errors import InputError
 from kblp._util.wording import listed
@@ -26,7 +27,7 @@ class Feature:
     A category is its level's position, a date is days since 1970 UTC, and a duration is days.
     `zone` is the time zone in which the column's dates are read and written; None is UTC.
     An `identifier` had a level for nearly every row. It is left out, by coding every value as 0.
-    A `numbered` category had integers as its levels, and gives them back as such.
+    A `numbered` category had numbers as its levels, and gives them back as such.
     A `standardized` column had mean 0 and deviation 1, as it does behind a scaler.
     """
 
@@ -63,8 +64,8 @@ class Feature:
         if round(code) == UNSEEN:
             return UNSEEN_LABEL
         level = self.levels[min(round(code), len(self.levels) - 1)]
-        if self.numbered and level.removeprefix("-").isdecimal():
-            return int(level)
+        if self.numbered and PLAIN_NUMBER.fullmatch(level):
+            return int(level) if level.removeprefix("-").isdecimal() else read_number(level)
         return level == BOOLEANS[1] if self.levels == BOOLEANS else level
 
     def spell(self, code: float) -> str:

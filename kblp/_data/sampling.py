@@ -96,7 +96,8 @@ class Distinct(Rows):
 class Summary:
     """Some distinct rows, those at which a feature or y is extreme, and the total weight.
 
-    `unit` is the exposure of the whole table, of which these rows may be a part.
+    `unit` is that in which rates are compared: the exposure of the whole table, of which these
+    rows may be a part.
     """
 
     distinct: Distinct

@@ -180,7 +180,7 @@ class GAMEstimator(Estimator):
             classes=classes,
             exposure_name=None if exposure is None else name_of(exposure, "exposure", "exposure"),
             assessment=Lazy(partial(assess, self._record)),
-            tally=Lazy(partial(Tally.of, fit.functions, dataset, domain)),
+            tally=Lazy(partial(Tally.of, fit.predictions, dataset, domain)),
         )
         if dataset.partitions:
             fit.tally()  # later, the cluster may be gone

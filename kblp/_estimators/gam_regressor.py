@@ -1,11 +1,13 @@
 """Means, proportions, counts and quantiles, as a sum of curves and interactions."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from kblp._data.arrays import as_floats
 from kblp._estimators.base import Regressor
@@ -116,6 +118,14 @@ class KnowledgeGAM(Regressor, GAMEstimator):
         Either is 1 for a perfect fit, and 0 for the best constant. Rows of weight 0 are left out.
         With `exposure`, y holds totals, and is compared with the prediction times the exposure.
         """
+        check_is_fitted(self, "model_")
+        if exposure is None and self.model_._fit.exposure_name:
+            warnings.warn(
+                f"the model is of {self.model_._fit.subject}, and without exposure= its score "
+                "takes y for that rate. For totals pass their exposure, in cross-validation by "
+                "metadata routing; for rates pass exposure=1.",
+                stacklevel=2,
+            )
         return self._score(X, y, sample_weight, exposure)
 
     def predict(self, X: Any) -> Array:

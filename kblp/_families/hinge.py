@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kblp._data.rows import Rows
 from kblp._families.cost import Cost
 from kblp._families.family import Family
 from kblp._util.numerics import Array
@@ -13,6 +14,11 @@ class Hinge(Family):
     name = "hinge"
     meaning = "decision value"
     class_values = (-1.0, 1.0)
+
+    def scores(self, rows: Rows, predicted: Array) -> dict[str, float]:
+        """Return the usual measures, and the share that is misclassified."""
+        wrong = (predicted[:, 0] > 0) != (rows.y > 0)
+        return super().scores(rows, predicted) | {"misclassified": rows.mean(wrong)}
 
     def _cost(self, y: Array, prices: Array) -> Cost:
         return Cost(prices * np.minimum(y, 0.0), prices * np.maximum(y, 0.0))

@@ -1,8 +1,11 @@
 """Find a family by its name, as an argument or a file gives it."""
 
+import math
+from dataclasses import fields
 from pkgutil import resolve_name
 from typing import Any
 
+from kblp._data.spelling import read_number
 from kblp._families import FAMILIES
 from kblp._families.family import Family, Likelihood
 from kblp._families.hinge import Hinge
@@ -12,12 +15,16 @@ from kblp._util.saved import decoded
 
 
 def likelihood_named(name: object) -> Likelihood:
-    """Return the family that an estimator's argument stands for."""
+    """Return the family that an estimator's argument stands for, or its `spelling`."""
     if isinstance(name, Likelihood):
         return name
-    if not isinstance(name, str) or name not in FAMILIES:
+    stem, colon, parameter = name.partition(":") if isinstance(name, str) else ("", "", "")
+    if stem not in FAMILIES:
         raise InputError(f"family must be one of {list(FAMILIES)} or a Tweedie, not {name!r}")
-    family: Likelihood = resolve_name(FAMILIES[name])()
+    kind = resolve_name(FAMILIES[stem])
+    if colon and (not fields(kind) or math.isnan(read_number(parameter))):
+        raise InputError(f"family {name!r} is amiss: only a power may follow, as in 'tweedie:1.5'")
+    family: Likelihood = kind(read_number(parameter)) if colon else kind()
     return family
 
 

@@ -22,6 +22,8 @@ _FIRST_POWER = 1.5  # for the fit from which the power is chosen
 _POWERS = (1.05, 1.95)  # nearer to 1 the density is a row of spikes, and nearer to 2 it has no 0
 _POWER_DIGITS = 2  # more would be noise, and would let the rounding of y's unit change the fit
 _DISPERSIONS = (1e-4, 1e2)  # times Pearson's estimate, which a few large amounts can inflate
+_FEW_AMOUNTS = 100  # which a fit could meet one by one. It was chosen on simulated tables
+_MOST_OF_PEARSON = 10.0  # where zeros abound, the mean deviance is far below the dispersion
 _MOST_AMOUNTS = 1e8  # expected in a typical row; beyond it, the density's terms lose their digits
 _TERMS = np.arange(-12, 13)  # of the density's series, in steps of at least half its deviation
 _MANY = 60  # amounts. From there a shifted gamma has the sum's chances to 0.001, at those powers
@@ -90,6 +92,22 @@ class Tweedie(Likelihood):
         return RowCosts(
             value, information - pull, (2 - p) * information + (p - 1) * pull, information
         )
+
+    def dispersion_range(self, rows: Distinct, constant_fit: float) -> tuple[float, float]:
+        """Return the dispersion's range. Zeros beside a few amounts show that it is not small.
+
+        With less, f could meet each amount and vanish elsewhere, which would seem to confirm it. So
+        the least is a constant fit's Pearson estimate, times a share that falls as amounts abound.
+        """
+        least, most = super().dispersion_range(rows, constant_fit)
+        mean = rows.mean(rows.y)
+        if mean == 0:
+            return least, most
+        count = rows.counts.sum()
+        amounts = rows.counts[rows.y > 0].sum()
+        pearson = rows.weights @ (rows.y / mean - 1) ** 2 * mean ** (2 - self._power) / count
+        share = (1 - amounts / count) ** (1 + amounts / _FEW_AMOUNTS)
+        return max(least, share * pearson), max(most, _MOST_OF_PEARSON * pearson)
 
     def noise(self, left_out: LeftOut) -> Noise:
         """Return the likeliest dispersion. Tuning's own would misplace the share of zeros."""

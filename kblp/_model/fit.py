@@ -190,12 +190,16 @@ class Fit:
         return replace(self, rows=rows.with_weight())
 
     def require_exposure(self, exposure: object) -> None:
-        """Refuse rows that lack the exposure which the fit had, or give one to a class."""
+        """Refuse rows that lack the exposure which the fit had, or have one that it cannot take."""
         if self.exposure_name and exposure is None:
             raise InputError(
                 f"the model is of {self.subject}, so rows need their exposure too; if y is a rate "
                 "already, pass exposure=1"
             )
+        self.allow_exposure(exposure)
+
+    def allow_exposure(self, exposure: object) -> None:
+        """Refuse an exposure for a class."""
         if self.classes and exposure is not None:
             raise InputError("a class has no total, so a classifier takes no exposure")
 

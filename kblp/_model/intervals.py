@@ -23,6 +23,7 @@ def interval(
 ) -> Array:
     """Return intervals as `Model.predict_interval` describes; shape (m, 2)."""
     check_interval(level, kind)
+    fit.allow_exposure(exposure)
     fit.outputs.require_single("its own curves are the interval for an observation")
     uncertainty, held_out = fit.assessment()
     if uncertainty is None or not isinstance(fit.family, Likelihood):
@@ -49,8 +50,10 @@ def _new_weights(
 
     If the fit had no exposure, a new row's takes the place of the fit's weights.
     """
-    ordinary = uncertainty.weight if exposure is None or uncertainty.exposure else 1.0
-    weights = as_weights(ordinary if sample_weight is None else sample_weight, rows)
+    if sample_weight is None:
+        replaced = exposure is not None and uncertainty.exposure is None
+        sample_weight = 1.0 if replaced else uncertainty.weight
+    weights = as_weights(sample_weight, rows)
     if not weights.all():
         raise InputError("sample_weight must be positive")
     if exposure is None:

@@ -87,6 +87,21 @@ def test_a_class_is_chosen_and_its_auc_is_scikit_learns(command, positive):
     assert f"lapsed = '{positive}'" in pd.read_csv("tables.csv").note[0]
 
 
+def test_equal_numbers_are_one_class(command):
+    DATA.astype({"lapsed": float}).to_csv("floats.csv", index=False)
+    command("fit floats.csv --target lapsed --features age --positive 1 -o m.json")
+    assert command("score m.json data.csv").stdout == command("score m.json floats.csv").stdout
+
+
+def test_a_kernel_classifier_is_scored_by_its_classes(command):
+    classifier = kblp.KnowledgeClassifier(positive=0).fit(DATA[["age"]], DATA.lapsed)
+    classifier.model_.save("m.json")
+    printed = command("score m.json data.csv").stdout
+    wrong = float(re.search(r"misclassified +(\S+)", printed)[1])
+    assert wrong == pytest.approx(1 - classifier.score(DATA[["age"]], DATA.lapsed))
+    assert "tenth" not in printed
+
+
 def test_a_quantile_is_scored_beside_the_constant_quantile(command):
     command("fit data.csv --target cost --features age --quantile 0.8 -o m.json")
     measures, _ = tables_in(command("score m.json data.csv"))
@@ -119,7 +134,7 @@ def test_tables_are_written_for_a_spreadsheet(command):
         ("--exclude height", "has no column 'height'"),
         ("--exclude age", "no feature to fit"),
         ("--positive 1", "two classes for --positive"),
-        ("--family tweedie:x", "needs a number"),
+        ("--family tweedie:x", "only a power may follow"),
         ("--family tweedie:2", "between 1 and 2"),
         ("--target lapsed --positive yes", "has no class 'yes'; choose from '0', '1'"),
         ("--target lapsed --positive 1 --exposure years", "no total"),

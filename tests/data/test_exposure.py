@@ -116,6 +116,8 @@ def test_trials_as_exposure_are_trials_as_weights():
 
 def test_the_score_is_of_totals_and_scikit_learn_routes_the_exposure(gam):
     assert gam.score(X, Y, exposure=YEARS) == pytest.approx(r2_score(Y, gam.predict(X) * YEARS))
+    with pytest.warns(UserWarning, match="takes y for that rate"):
+        gam.score(X, Y)
     folds = list(KFold(2).split(X))
     with sklearn.config_context(enable_metadata_routing=True):
         routed = sklearn.clone(gam).set_fit_request(exposure=True).set_score_request(exposure=True)

@@ -112,6 +112,17 @@ def test_tables_that_tell_next_to_nothing(y):
     assert ((low >= 0) & (low <= high)).all()
 
 
+@pytest.mark.parametrize(("claims", "features"), [(1, 2), (3, 2), (20, 12)])
+def test_a_few_claims_are_not_met_one_by_one(claims, features):
+    rng = np.random.default_rng(3)
+    X, fresh = rng.random((2, 2000, features))
+    y = np.append(rng.gamma(2, 500, claims), np.zeros(2000 - claims))
+    gam = fit(X, y, rules="increasing(x1)")
+    assert np.std(np.log(gam.predict(fresh))) < 1.3
+    assert 0.3 < np.median(gam.predict(fresh)) / y.mean() < 1.5
+    assert "kernel" not in gam.effects(fresh)
+
+
 def test_rules_are_proved_and_the_model_is_saved_and_exported(tmp_path):
     X, y = costs(600)
     model = fit(X, y, kblp.Tweedie(1.4), ["increasing(a)", "f <= 400"]).model_

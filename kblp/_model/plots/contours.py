@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -40,11 +39,12 @@ def draw_contours(ax: Axes, scene: Scene) -> None:
     if scene.data:
         rows = scene.data.at_most(_MAX_DOTS)
         x, y = rows.X[:, shown].T
-        style: dict[str, Any] = {"c": filled.to_rgba(rows.y), "edgecolors": "0.1", "lw": 0.5}
-        if scene.pooled:  # one row's y is far off the scale, so only its place is shown
-            style = {"color": "0.1", "alpha": 0.25, "lw": 0}
+        colors = filled.to_rgba(rows.y)
         label = "data" if rows is scene.data else f"{_MAX_DOTS} rows of the data"
-        marks.draw_dots(ax, scene, x, y, rows.weights, label, **style)
+        if scene.pooled:  # one row's y is far off the scale, so it shows only on which side of f
+            colors = _SHADES(1.0 * (rows.y > scene.predict(rows.X)))
+            label += ", dark if above f"
+        marks.draw_dots(ax, scene, x, y, rows.weights, label, c=colors, edgecolors="0.1", lw=0.5)
     lines = cycle(_LINES)
     for layer in scene.layers:
         if layer.region is None:

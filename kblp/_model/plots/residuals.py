@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from kblp._model.plots.labels import set_plain
@@ -9,6 +10,10 @@ from kblp._model.plots.marks import BLUE, draw_dots, draw_pools, jittered
 from kblp._model.plots.pools import Pools
 from kblp._model.plots.scales import label_axis
 from kblp._model.plots.scene import Scene
+from kblp._util.numerics import Array
+
+_OFF_PANEL = 0.001  # of the rows' weight, at each edge
+_MARGIN = 0.3  # of the range that the rest have
 
 
 def draw_residuals(axes: Sequence[Axes], scene: Scene, against: Sequence[int | None]) -> None:
@@ -29,5 +34,16 @@ def draw_residuals(axes: Sequence[Axes], scene: Scene, against: Sequence[int | N
         else:
             x = fitted if j is None else jittered(scene, j, rows.X)
             draw_dots(ax, scene, x, residuals, rows.weights, "residuals")
+            if np.ptp(rows.weights):  # a row of next to no weight may miss by any amount
+                _frame(ax, residuals, rows.weights)
         ax.axhline(0, color=BLUE, lw=1, zorder=4)
         set_plain(ax.yaxis.label, f"{scene.fit.subject} − fit")
+
+
+def _frame(ax: Axes, residuals: Array, weights: Array) -> None:
+    """Narrow the vertical axis to the residuals that have nearly all the weight."""
+    shares = _OFF_PANEL, 1 - _OFF_PANEL
+    low, high = np.quantile(residuals, shares, weights=weights, method="inverted_cdf")
+    if low < high:
+        margin = _MARGIN * (high - low)
+        ax.set_ylim(*np.clip((low - margin, high + margin), *ax.get_ylim()))

@@ -65,9 +65,10 @@ def _name_levels(ax: Axes, scene: Scene, feature: int, side: str) -> None:
     words = [one_line(name, _TICK_CHARACTERS) for name in names[::step]]
     room = inches / len(words)
     style: dict[str, Any] = {}
-    if room < _SLANTED_INCHES:
+    needed = _CHARACTER_INCHES * (max(map(len, words)) + 0.5) if side == "x" else _SLANTED_INCHES
+    if room < min(needed, _SLANTED_INCHES):
         style = {"fontsize": "x-small", "rotation": 90 if side == "x" else 0}
-    elif side == "x" and room < _CHARACTER_INCHES * max(map(len, words)):
+    elif room < needed:
         style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     axis.set_ticks(range(0, len(names), step), words, parse_math=False, usetex=False, **style)
     ax.set(**{f"{side}lim": (-0.5, len(names) - 0.5)})

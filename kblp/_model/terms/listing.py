@@ -10,6 +10,7 @@ from kblp._components.elimination import Scope
 from kblp._components.function import Function
 from kblp._components.spline.axis import midpoints
 from kblp._data.rows import Rows
+from kblp._data.zones import days_of, moment_of
 from kblp._util.numerics import Array, Indices
 from kblp._util.saved import Count, Number
 
@@ -47,13 +48,13 @@ class Listing:
 
 
 class Lister:
-    """Lists features for the terms of f, over a domain (d, 2) and the range of some rows."""
+    """Lists features for the terms of f, over a box (d, 2), as some rows have them."""
 
-    def __init__(self, f: Function, rows: Rows, domain: Array) -> None:
+    def __init__(self, f: Function, rows: Rows, box: Array) -> None:
         self._f = f
         self._features = rows.features
-        ends = np.hstack([domain, rows.extent])
-        self._ranges = np.column_stack([np.nanmin(ends, axis=1), np.nanmax(ends, axis=1)])
+        self._ranges = box
+        self._X = rows.X
         self._missing = [bool(np.isnan(x).any()) for x in rows.X.T]
         self._whole = [not (x > np.floor(x)).any() for x in rows.X.T]
 
@@ -72,6 +73,11 @@ class Lister:
         if not feature.is_number:  # an identifier has the one code 0
             return replace(listing, count=len(feature.levels or [0]))
         low, high = self._ranges[j].tolist()
+        if feature.zone and high - low < ENTRIES_IN_FULL:
+            days = _midnights(low, high, feature.zone)
+            x = self._X[:, j]
+            are_days = np.isin(x[(low <= x) & (x <= high)], days).all()
+            return replace(listing, grid=days) if are_days and len(days) else None
         count = math.floor(high) - math.ceil(low) + 1
         whole = self._whole[j] and count > 0
         return replace(listing, first=float(math.ceil(low)), count=count) if whole else None
@@ -90,6 +96,13 @@ class Lister:
         inner = np.ceil(inner) if self._whole[j] else inner
         grid = np.unique([low, *inner.clip(low, high), high])
         return Listing(grid=grid, missing=self._missing[j])
+
+
+def _midnights(low: float, high: float, zone: str) -> Array:
+    """Return the starts of a time zone's days, which are no whole numbers of days in UTC."""
+    dates = (moment_of(day, None) for day in range(math.floor(low), math.ceil(high) + 1))
+    days = np.array([days_of(date, zone) for date in dates])
+    return days[(low <= days) & (days <= high)]
 
 
 def _rounded(places: Array) -> list[float]:

@@ -14,6 +14,7 @@ from kblp._data.dataset import Dataset
 from kblp._data.features import Feature
 from kblp._data.rows import Rows
 from kblp._model.terms.listing import Lister, Listing
+from kblp._prediction.prediction import Prediction
 from kblp._util.numerics import Array
 from kblp._util.saved import Count, Positive, require, shaped
 from kblp._util.threads import own_threads
@@ -25,7 +26,7 @@ Summand: TypeAlias = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
+class Table:
     """The weight of the rows nearest to each entry of a term's table.
 
     `packed` holds the entries that have any: each one's place, counted row by row, and its weight.
@@ -49,16 +50,24 @@ class Weights:
         return weights
 
     def summed(self, rows: Rows) -> Array:
-        """Return the `weights` of other rows."""
+        """Return the weight and the number of some rows at each entry; shape (2, entries)."""
         pairs = zip(self.scope, self.listings, strict=True)
         places = np.ravel_multi_index([own.nearest(rows.X[:, j]) for j, own in pairs], self.shape)
-        return np.bincount(places, rows.weights, math.prod(self.shape)).astype(float)
+        size = math.prod(self.shape)
+        return np.array([np.bincount(places, own, size) for own in (rows.weights, None)], float)
 
-    def holding(self, weights: Array) -> "Weights":
-        """Return the table with these `weights`."""
+    def holding(self, sums: Array) -> "Table":
+        """Return the table with the weights that `summed` gave.
+
+        Entries of one row each get their mean. A row's own weight would mark it in every table, and
+        so tell which values of the features go together.
+        """
+        weights, rows = sums
+        if (rows == 1).any():
+            weights = np.where(rows == 1, weights[rows == 1].mean(), weights)
         places = np.flatnonzero(weights)
         entries = np.rec.fromarrays([places, weights[places]], dtype=_ENTRY)
-        return Weights(self.scope, self.listings, entries.tobytes())
+        return Table(self.scope, self.listings, entries.tobytes())
 
     def validate(self, features: Sequence[Feature]) -> None:
         """Refuse a table that was read from a file, if it does not suit these features."""
@@ -87,15 +96,15 @@ class Tally:
 
     weight: Positive
     deviations: Array
-    tables: tuple[Weights, ...]
+    tables: tuple[Table, ...]
 
     @classmethod
-    def of(cls, functions: Sequence[Function], dataset: Dataset, domain: Array) -> "Tally":
-        """Go through all the rows, for the functions that are a fit's outputs."""
+    def of(cls, outputs: Sequence[Prediction], dataset: Dataset, domain: Array) -> "Tally":
+        """Go through all the rows, for a fit's outputs."""
+        functions = [each.f for each in outputs]
         f = functions[0]
-        rows = dataset.at_hand
-        lister = Lister(f, rows, domain)
-        tables = [Weights(scope, lister(scope)) for scope in scopes(f)]
+        lister = Lister(f, dataset.at_hand, _listed_box(outputs[0], dataset.at_hand, domain))
+        tables = [Table(scope, lister(scope)) for scope in scopes(f)]
         if f.unsplit or _entries(tables) > MAX_ENTRIES:
             tables = []
         weight = dataset.summary.weight
@@ -103,7 +112,7 @@ class Tally:
         with own_threads():
             moments, *weights = dataset.total(partial(_sums, parts, tables, weight))
         deviations = np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0.0))
-        tables = list(map(Weights.holding, tables, weights))
+        tables = list(map(Table.holding, tables, weights))
         return cls(weight, deviations.reshape(len(functions), -1), tuple(tables))
 
     def validate(self, functions: Sequence[Function], features: Sequence[Feature]) -> None:
@@ -129,15 +138,21 @@ def summands(f: Function) -> list[Summand]:
     return [*(terms.get(scope, _nothing) for scope in scopes(f)), *f.unsplit]
 
 
+def _listed_box(prediction: Prediction, rows: Rows, domain: Array) -> Array:
+    """Widen the domain (d, 2) to the rows, as far as `predict` is still the sum of the terms."""
+    ends = np.hstack([domain, rows.extent.clip(*prediction.untouched_box.T[:, :, None])])
+    return np.column_stack([np.nanmin(ends, axis=1), np.nanmax(ends, axis=1)])
+
+
 def _nothing(points: Array) -> Array:
     return np.zeros(len(points))
 
 
-def _entries(tables: Sequence[Weights]) -> int:
+def _entries(tables: Sequence[Table]) -> int:
     return sum(math.prod(table.shape) for table in tables)
 
 
-def _sums(parts: Sequence[Summand], tables: Sequence[Weights], total: float, rows: Rows) -> Array:
+def _sums(parts: Sequence[Summand], tables: Sequence[Table], total: float, rows: Rows) -> Array:
     """Return the rows' shares in the parts' means and mean squares, and each table's weights.
 
     These come in an array of arrays, so that those of other rows add up one by one.

@@ -55,7 +55,27 @@ def test_weights_are_the_exposure_behind_each_entry(gam):
     for name in ("zone", "age", "zone:age"):
         features = name.split(":")
         found = tables[name].query("weight > 0").set_index(features).weight
-        assert_allclose(found, X.assign(years=YEARS).groupby(features).years.sum())
+        groups = X.assign(years=YEARS).groupby(features).years
+        assert_allclose(found[groups.size() > 1], groups.sum()[groups.size() > 1])
+        assert found.sum() == pytest.approx(YEARS.sum())
+
+
+def test_no_weight_marks_a_row():
+    table = X[:300].assign(income=np.random.default_rng(0).permutation(5000)[:300])
+    gam = kblp.KnowledgeGAM(family="poisson", interactions=[("zone", "age")])
+    for each in gam.fit(table, Y[:300], exposure=YEARS[:300]).tables().values():
+        assert not each.weight.isin(YEARS).any()
+
+
+def test_rows_that_a_rule_moves_beyond_the_domain_are_not_listed():
+    def ages(rule):
+        gam = kblp.KnowledgeGAM(rule, domain={"age": (30, 50)}).fit(X[["age"]], X.age / 10)
+        listed = gam.tables()["age"]
+        assert_allclose(looked_up(gam.tables(), listed), gam.predict(listed), atol=1e-5)
+        return listed.age.min(), listed.age.max()
+
+    assert ages("age >= 40 => f <= 5") == (30, 50)
+    assert ages("increasing(age)") == (18, 79)
 
 
 def test_errors_are_those_of_group_means():
@@ -77,14 +97,15 @@ def test_importances_are_the_deviations_of_the_effects(gam):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_every_kind_of_column_can_be_looked_up(seed):
+    zone = [None, "Europe/Berlin", "America/Lima"][seed % 3]
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(
         {
-            "code": pd.Categorical(rng.choice([-1, 3, 10], 400)),
+            "code": pd.Categorical(rng.choice([-1, 3, 10.5 if seed % 2 else 10], 400)),
             "flag": rng.random(400) < 0.5,
             "count": np.where(rng.random(400) < 0.1, np.nan, rng.poisson(3, 400)),
             "town": rng.choice(["Ayr", "=Bath", None], 400),
-            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 40, 400), unit="D"),
+            "day": pd.date_range("2024-03-10", periods=40, tz=zone)[rng.integers(0, 40, 400)],
             "same": 7,
         }
     )

@@ -23,6 +23,7 @@ MAX_ROWS = 600  # from which the scales are learnt: a step takes time near the c
 MAX_FEATURES = 30  # with the strongest terms
 MAX_CENTERS = 1000  # summing the rows takes time near the square of their number
 CENTERS_PER_ROW = 3.0  # so many elsewhere do as well as one on each row
+EVENTS_PER_FEATURE = 10  # the usual least for a regression on rare events
 PROMISE = 3.0  # the log marginal likelihood that it must gain on those rows, to be tried on all
 
 
@@ -39,7 +40,7 @@ def propose_kernel(
     """Return a kernel of some features, if a Gaussian process shows that it may help."""
     found = (coordinates_of(j, layouts[j]) for j in fit.strongest(features)[:MAX_FEATURES])
     coordinates = [own for own in found if own]
-    if len(coordinates) < 2:
+    if len(coordinates) < 2 or _too_few_events(fit.sample.rows.y, len(coordinates)):
         return None
     z = [own(fit.cells.points) for own in coordinates]
     _, distinct = np.unique(np.hstack(z).round(DIGITS), axis=0, return_index=True)
@@ -59,6 +60,12 @@ def propose_kernel(
     kernel = BumpBasis(Bumps(scaled, centers), height)
     prior = replace(fit.prior, kernel=kernel, discount=float(np.log(scales.splines)))
     return Proposal(prior, fit.posterior.dispersion * scales.noise)
+
+
+def _too_few_events(y: Array, features: int) -> bool:
+    """Tell whether most rows have one y, and so few another that each could get its own bump."""
+    events = len(y) - np.unique(y, return_counts=True)[1].max()
+    return bool(events < min(len(y) / 2, EVENTS_PER_FEATURE * features))
 
 
 def _process(fit: FreeFit, coordinates: Sequence[Coordinates], z: Sequence[Array]) -> Process:
