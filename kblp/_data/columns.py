@@ -268,7 +268,7 @@ def _as_levels(kind: Kind, cells: list[Any], order: Iterable[object] | None = No
     position = {level: k for k, level in enumerate(levels)}
     code = {cell: position[text[cell]] for cell in distinct}
     values = np.array([code.get(cell, np.nan) for cell in cells], np.float64)
-    numbered = all(isinstance(cell, numbers.Real) for cell in text)
+    numbered = all(isinstance(cell, numbers.Real) and not isinstance(cell, bool) for cell in text)
     return Column(kind, values, levels, ordered=order is not None, numbered=numbered)
 
 

@@ -93,6 +93,14 @@ def test_equal_numbers_are_one_class(command):
     assert command("score m.json data.csv").stdout == command("score m.json floats.csv").stdout
 
 
+def test_booleans_are_no_numbers(command):
+    old = (DATA.age > 40).to_frame("old")
+    kblp.KnowledgeGAM().fit(old, DATA.claims).model_.save("m.json")
+    Path("new.csv").write_text("old\nTRUE\nfalse\n")
+    found = pd.read_csv(io.StringIO(command("predict m.json new.csv").stdout))
+    assert_allclose(found.prediction, kblp.load("m.json").predict([[True], [False]]))
+
+
 def test_a_kernel_classifier_is_scored_by_its_classes(command):
     classifier = kblp.KnowledgeClassifier(positive=0).fit(DATA[["age"]], DATA.lapsed)
     classifier.model_.save("m.json")
