@@ -34,7 +34,10 @@ def described(thing: object) -> Iterator[str]:
         if title == "Examples":
             continue
         entries = re.findall(r"^(\S.*)((?:\n +.*)*)", body, re.MULTILINE)
-        items = (f"- `{name}` {' '.join(text.split())}".rstrip() for name, text in entries)
+        items = (
+            f"- `{name.partition(' : ')[0]}` {' '.join(text.split())}".rstrip()
+            for name, text in entries
+        )
         yield "\n".join(items) if title == "Parameters" else f"*{title}*\n\n" + "\n".join(items)
 
 
@@ -55,7 +58,8 @@ def page() -> str:
     parts = [HEAD.strip()]
     first_in: dict[object, str] = {}  # a method that several classes have is described once
     for name, thing in things.items():
-        parts += [f"## {name}", f"`kblp.{name}{signature(thing)}`", *described(thing)]
+        call = signature(thing) and f"`kblp.{name}{signature(thing)}`"
+        parts += filter(None, [f"## {name}", call, *described(thing)])
         shared: dict[str, list[str]] = {}
         for label, member in members(thing) if inspect.isclass(thing) else ():
             if first_in.setdefault(member, name) == name:
