@@ -45,7 +45,7 @@ def local_maxima(
     fresh = region.sample(samples, seed)
     some = rng.permutation(fresh)[: 1 + samples // 3]  # in order, they would all be of one piece
     fresh = np.concatenate([fresh, region.onto_faces(some)])
-    spikes = f.spikes[region.contains(f.spikes)]
+    spikes = region.near(f.spikes)  # a narrow bump just outside the region reaches into it
     pool = np.concatenate([violations.with_random_missing(fresh, rng), region.rows, spikes])
     top = np.argsort(-violations(pool))[: min(1 + len(pool) // 4, _MAX_RANKED)]
     starts = pool[top[_locally_best(_in_box_units(pool[top], region), 2 * math.isqrt(samples))]]

@@ -26,6 +26,20 @@ def test_a_corner_of_any_piece_is_found(side):
     assert heights[0] > 0
 
 
+@pytest.mark.parametrize(
+    ("rule", "edge"),
+    [("f <= 0.5", 1), ("x1 + x2 <= 0.2 => f <= 0.5", 0.2), ("x1 == 0 => f <= 0.5", 0)],
+)
+def test_a_narrow_bump_that_reaches_in_from_outside_is_found(rule, edge):
+    center = np.array([edge + 0.02, 0, *np.linspace(-0.7, 0.6, 8)])
+    basis = kernel_basis(Gaussian(500), [center, -0.9 + 0 * center], False, 0 * center, np.ones(10))
+    f = basis.function(np.r_[1, 0.1, 0.0])
+    claim, region = claim_in_cube(rule, 10)
+    points, heights = local_maxima(f, claim, region, np.zeros((0, 10)), 4000)
+    assert points[0] == pytest.approx(center, abs=0.021)
+    assert heights[0] > 0.3
+
+
 def test_a_maximum_that_joins_two_narrow_ones_is_found():
     # f is a narrow peak in the first three features plus one in the last three.
     def kernel(A, B):

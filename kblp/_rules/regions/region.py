@@ -143,6 +143,14 @@ class Region:
         pushed = np.clip(middle + stretch * (points - middle), *self.box.T)
         return np.unique(self.project(points, pushed), axis=0)
 
+    def near(self, points: Array) -> Array:
+        """Return the points that are in the region, and points on its edge for the others."""
+        inside = self.contains(points)
+        others = points[~inside].clip(*self.box.T)
+        moved = np.vstack([piece.project(others)[0] for piece in self.pieces])
+        moved = rounded(moved, self.statement.whole)
+        return np.vstack([points[inside], moved[self.contains(moved)]])
+
     def project(self, inside: Array, trial: Array) -> Array:
         """Return points of the region near the trials, which are moves from points inside it.
 
