@@ -43,7 +43,7 @@ def show_verdicts(model: Model, verdicts: Sequence[Verdict]) -> None:
     for verdict in verdicts:
         at = f"at {spell_point(verdict.at, model._fit.features)}"
         place = at if verdict.status == "violated" else ""
-        rows.append((verdict.name, verdict.status, f"{verdict.worst:.2g}", place))
+        rows.append((verdict.name, verdict.status, f"{verdict.worst:z.2g}", place))
     say_table(rows)
     if any(verdict.status == "sampled" for verdict in verdicts):
         say("\n'sampled' means that a search found no violation, but there is no proof")
