@@ -11,7 +11,7 @@ import numpy as np
 from kblp._data.arrays import as_floats, as_weights
 from kblp._data.rows import Rows
 from kblp._util.errors import InputError
-from kblp._util.numerics import EPS, Array, require_finite
+from kblp._util.numerics import EPS, Array, or_one, require_finite
 
 _BITS = 32  # of a mantissa: few enough to hide the rounding of a change of units
 
@@ -41,7 +41,7 @@ def as_rates(totals: Rows, exposure: Any) -> Rows:
             "correct it, or give it a sample_weight of 0"
         )
     with np.errstate(over="ignore"):
-        rates = totals.y / np.where(amounts > 0, amounts, 1.0)
+        rates = totals.y / or_one(amounts)
     require_finite(rates, "y / exposure")
     return replace(totals, y=rates, weights=totals.weights * amounts, exposure=amounts)
 

@@ -32,14 +32,14 @@ def scores_of_constant(fit: Fit) -> dict[str, float]:
 
 def areas_under_curve(fit: Fit) -> tuple[float, float] | None:
     """Return the fit's AUC and a constant's, if the rows are of two classes."""
-    from sklearn.metrics import roc_auc_score  # slow to import
-
     rows = fit.rows
     assert rows is not None
     family = fit.family
     takes_classes = fit.classes or family.link.high == 1
     if not (takes_classes and np.array_equal(np.unique(rows.y), family.class_values)):
         return None
+    from sklearn.metrics import roc_auc_score  # slow to import
+
     ranked = fit.linked(rows.X)[:, 0]  # near 1, probabilities are rounded into ties
     return float(roc_auc_score(rows.y, ranked, sample_weight=rows.weights)), 0.5
 

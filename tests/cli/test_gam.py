@@ -38,7 +38,8 @@ def printed(result):
 
 
 def figure(result, label):
-    return float(re.search(rf"^{label}  +(\S+)", result.stdout, re.MULTILINE)[1])
+    line = rf"^{label}  +(\S+)(?:  +\S+)?$"  # `score` puts a constant's figure beside it
+    return float(re.search(line, result.stdout, re.MULTILINE)[1])
 
 
 def test_a_table_as_it_comes_gives_the_estimators_fit(run):
