@@ -35,15 +35,24 @@ def can_prove(prediction: Prediction, claim: Claim, region: Region) -> bool:
     return provable and all(enclosures_of(prediction.as_read(claim), claim).values())
 
 
-def prove(f: Function, claim: Claim, region: Region, tol: float, *, effort: float = 1.0) -> Proof:
+def prove(
+    f: Function,
+    claim: Claim,
+    region: Region,
+    tol: float,
+    *,
+    effort: float = 1.0,
+    deadline: float = math.inf,
+) -> Proof:
     """Try to show that f breaks the claim by at most `tol` anywhere in the region.
 
-    `can_prove` must allow it. `effort` scales the budget, which counts work and not time.
+    `can_prove` must allow it. `effort` and `deadline` make the `Budget`.
     """
     with own_threads():
         found = Incumbents(Violations(f, claim, region), tol)
         found.visit(region.sample(256))
-        return found.proof(bound_by_halving(Prediction(f), found, Budget(effort * FULL)))
+        budget = Budget(effort * FULL, deadline)
+        return found.proof(bound_by_halving(Prediction(f), found, budget))
 
 
 def bound_by_halving(prediction: Prediction, found: Incumbents, budget: Budget) -> float:

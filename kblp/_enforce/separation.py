@@ -1,5 +1,7 @@
 """Find points at which a fit breaks a claim, to be the next cutting planes of its mesh."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -16,39 +18,50 @@ from kblp._util.numerics import Array, has_nan
 _SAMPLES = 500  # per free feature, up to eight: a search then costs about as much as a solve
 _THOROUGH = 16  # the search that ends the refinement is this many times larger
 _PROOF_DIMENSIONS = 3  # up to which a short branch and bound comes first, and may make it needless
+_PROOF_ROOM = 1.5  # times what is allowed: a bound cannot be brought down to the very maximum
 _CLOUD_POINTS = 600  # in all, so that a round's new rows do not swamp the solver
 
 
+class Search(NamedTuple):
+    """How to look for violations. If a `thorough` search finds none, the refinement is over.
+
+    It may end in a long proof, which stops at the `deadline`, on the monotonic clock.
+    """
+
+    seed: int
+    thorough: bool
+    deadline: float
+
+
 def violated_points(
-    f: Function,
-    claim: Claim,
-    region: Region,
-    binding: Array,
-    allowed: float,
-    seed: int,
-    thorough: bool,
+    f: Function, claim: Claim, region: Region, binding: Array, allowed: float, search: Search
 ) -> tuple[Array, float]:
     """Return points that break a claim by more than `allowed`, and the worst violation found.
 
     The search also climbs from the `binding` points, next to which violations open first.
     """
+    seed, thorough, deadline = search
     provable = region.dimension <= _PROOF_DIMENSIONS and can_prove(Prediction(f), claim, region)
     bound = bound_at_a_glance(f, claim, region) if provable else np.inf
     if bound <= allowed:
         return binding[:0], bound
-    proof = prove(f, claim, region, 1.5 * allowed, effort=BRIEF) if thorough and provable else None
+    tol = _PROOF_ROOM * allowed
+    proof = prove(f, claim, region, tol, effort=BRIEF) if thorough and provable else None
     if proof and proof.holds and proof.worst <= allowed:
         return binding[:0], proof.worst
     violations = Violations(f, claim, region)
     samples = _SAMPLES * min(max(region.dimension, 1), 8) * (_THOROUGH if thorough else 1)
     maxima, heights = local_maxima(f, claim, region, binding, samples, seed)
-    maxima = maxima[heights > allowed]
-    if len(maxima):
-        cloud = _clouds(maxima, binding, region, np.random.default_rng(seed))
-        return np.concatenate([maxima, cloud[violations(cloud) > allowed]]), float(heights[0])
-    if proof and proof.worst > allowed:  # too narrow for any sample
+    if proof and not proof.holds and max(proof.worst, heights[0]) <= allowed:
+        # Samples miss a sliver between steep slopes, so the proof gets as long as in `verify`.
+        proof = prove(f, claim, region, tol, deadline=deadline)
+    if proof and heights[0] <= allowed < proof.worst:
         return proof.points[violations(proof.points) > allowed], proof.worst
-    return maxima, float(heights[0])
+    maxima = maxima[heights > allowed]
+    if not len(maxima):
+        return maxima, float(heights[0])
+    cloud = _clouds(maxima, binding, region, np.random.default_rng(seed))
+    return np.concatenate([maxima, cloud[violations(cloud) > allowed]]), float(heights[0])
 
 
 def violated_where_missing(

@@ -11,7 +11,7 @@ from kblp._components.basis import Basis
 from kblp._components.component import Estimate
 from kblp._components.function import Function
 from kblp._components.grid import GridPoints
-from kblp._enforce.separation import violated_points, violated_where_missing
+from kblp._enforce.separation import Search, violated_points, violated_where_missing
 from kblp._families.cost import Cost
 from kblp._rules.missing import Violations
 from kblp._rules.regions.region import Region
@@ -164,7 +164,7 @@ class Block:
         return replace(self._extended(points, self.claim.targets(points)), weights=weights)
 
     def with_cutting_planes(
-        self, f: Function, basis: Basis, binding: Array, allowed: float, seed: int, thorough: bool
+        self, f: Function, basis: Basis, binding: Array, allowed: float, search: Search
     ) -> tuple[Self, float]:
         """Add rows of the region that f breaks by more than `allowed`; also return the worst.
 
@@ -174,7 +174,7 @@ class Block:
         assert self.region is not None
         claim = replace(self.claim, sense=self.sense)
         if self.region.statement.mesh is None:
-            points, worst = violated_points(f, claim, self.region, binding, allowed, seed, thorough)
+            points, worst = violated_points(f, claim, self.region, binding, allowed, search)
         else:
             points, worst = violated_where_missing(
                 Violations(f, claim, self.region), self.points, allowed

@@ -10,6 +10,7 @@ import numpy as np
 from kblp._components.basis import Basis
 from kblp._components.function import Function
 from kblp._enforce.controls import Controls
+from kblp._enforce.separation import Search
 from kblp._enforce.tensors import jumps
 from kblp._program.block import Block
 from kblp._rules.regions.region import Region
@@ -73,7 +74,7 @@ class ControlBlock(MatrixBlock):
         return self
 
     def with_cutting_planes(
-        self, f: Function, basis: Basis, binding: Array, allowed: float, seed: int, thorough: bool
+        self, f: Function, basis: Basis, binding: Array, allowed: float, search: Search
     ) -> tuple[Self, float]:
         """Add control values that break the claim by more than `allowed`; also return the worst."""
         assert self.region is not None

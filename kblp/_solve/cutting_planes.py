@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kblp._enforce.separation import Search
 from kblp._program.block import Block, names_of
 from kblp._program.program import Program
 from kblp._solve.check import Checked, Solved, WarmStart, rounding_level
@@ -109,6 +110,7 @@ def _cutting_planes(
     """Look for violations in the region of each block that has one. The keys are positions."""
     lp = checked.lp
     f = lp.basis.function(checked.w)
+    search = Search(seed, thorough, run.deadline)
     cuts = {}
     for k, block in enumerate(lp.blocks):
         if block.region is None or prefers_to_pay(checked, block, run):
@@ -119,7 +121,7 @@ def _cutting_planes(
         allowed = _allowed_violation(checked, k, binding, run)
         with run.log.timing("search"):
             more, violation = block.with_cutting_planes(
-                f, lp.basis, block.points[binding], allowed, seed, thorough
+                f, lp.basis, block.points[binding], allowed, search
             )
         if more is not block:
             cuts[k] = _Cut(more, violation / block.unit)

@@ -122,7 +122,7 @@ def test_tables_are_written_for_a_spreadsheet(command):
     command(f"{COUNTS} --interactions term,age")
     for _ in range(2):  # the second time over its own file
         command("export m.json -o tables.csv")
-    written = pd.read_csv("tables.csv", float_precision="round_trip")
+    written = pd.read_csv("tables.csv", converters={"effect": float})
     assert list(written) == ["term", "`term`", "age", "effect", "error", "weight", "note"]
     for name, table in kblp.load("m.json").tables().items():
         assert written.effect[written.term == name].tolist() == table.effect.tolist()
