@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kblp._data.exposure import without_rounding
 from kblp._data.rows import Rows
-from kblp._util.numerics import Array, Indices
+from kblp._util.numerics import Array, first_alike
 
 TUNING_ROWS = 20_000  # more would change the few hundred tuned numbers little
 _MANY_COPIES = 100  # a row with more is likelier to be sampled: it may be much of the table
@@ -44,7 +44,7 @@ class Distinct(Rows):
         outcomes = [y]
         if rows.exposure is not None:
             outcomes = [without_rounding(y * unit), without_rounding(y * rows.exposure)]
-            y = y[_first_alike(outcomes[0])]
+            y = y[first_alike(outcomes[0])]
         hashes = _hashes([*rows.X.T, *outcomes])
         hashes, first, place = np.unique(hashes, return_index=True, return_inverse=True)
         weights = np.bincount(place, rows.weights).astype(float)
@@ -127,12 +127,6 @@ def _extremes(rows: Rows) -> Rows:
     columns = [column for column in (*rows.X.T, rows.y) if not np.isnan(column).all()]
     found = [end(column) for column in columns for end in (np.nanargmin, np.nanargmax)]
     return rows[np.unique(found).astype(np.intp)]
-
-
-def _first_alike(column: Array) -> Indices:
-    """Return for each row the first one that has its value."""
-    _, first, value = np.unique(column, return_index=True, return_inverse=True)
-    return np.asarray(first[value])
 
 
 def _hashes(columns: list[Array]) -> NDArray[np.uint64]:

@@ -19,6 +19,7 @@ Axes: TypeAlias = tuple[int, ...]
 """The features along which to differentiate: () is the value, and (0, 0) is ∂²/∂x₁²."""
 
 EPS = float(np.finfo(np.float64).eps)
+EXACT_INTEGERS = 2**53  # below it, every whole number is a float
 # Fourth-order central differences, as {offset: weight}, for a first and for a second derivative.
 _STENCILS = {
     1: {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12},
@@ -77,6 +78,17 @@ def nearest_power_of_two(sizes: Array) -> Array:
 def or_one(sizes: Array) -> Array:
     """Return sizes that can be divided by: each 0 becomes 1."""
     return np.where(sizes > 0, sizes, 1.0)
+
+
+def count_uncommon(values: Array) -> int:
+    """Count the values that differ from the commonest."""
+    return len(values) - int(np.unique(values, return_counts=True)[1].max())
+
+
+def first_alike(values: Array) -> Indices:
+    """Return for each value the position of the first that equals it."""
+    _, first, value = np.unique(values, return_index=True, return_inverse=True)
+    return np.asarray(first[value])
 
 
 def spans(sizes: Iterable[int]) -> list[slice]:

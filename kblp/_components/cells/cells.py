@@ -13,10 +13,8 @@ from kblp._components.elimination import Scope
 from kblp._util.deferred import sparse
 from kblp._util.formula import Value
 from kblp._util.intervals import Interval, range_where
-from kblp._util.numerics import Array, Indices, Mask
+from kblp._util.numerics import EXACT_INTEGERS, Array, Indices, Mask
 from kblp._util.saved import Count, require, shaped
-
-_EXACT = 2**53  # a cell's number is a float in files and exports, which is exact below this
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +133,9 @@ class Cells:
         for values in (self.numbers, *(cut.edges for cut in self.cuts)):
             rising = (np.diff(shaped(values, "cells' edges and numbers", -1)) > 0).all()
             require(rising, "cells' edges and numbers must increase")
-        require(math.prod(cut.size for cut in self.cuts) < _EXACT, "there are too many cells")
+        # A cell's number is a float in files and exports.
+        count = math.prod(cut.size for cut in self.cuts)
+        require(count < EXACT_INTEGERS, "there are too many cells")
 
 
 def crossed(cuts: Sequence[Cut], ranges: Sequence[Any]) -> Any:

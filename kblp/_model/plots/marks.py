@@ -87,13 +87,17 @@ class Panel:
     def frame(self, y: Array, weights: Array, share: float) -> None:
         """Show dots, but for those at each edge that have this share of the weight."""
         if len(y):
-            shares = share, 1 - share
-            self.heights.extend(np.quantile(y, shares, weights=weights, method="inverted_cdf"))
+            self.heights.extend(trimmed_range(y, weights, share))
 
     def _where_rows_are(self, x: Array, y: Array, shares: list[float]) -> Array:
         """Return quantiles of a curve's heights over the rows."""
         at_rows = np.interp(self.scene.occupied(self.feature), x, y)
         return np.quantile(at_rows, shares, method="nearest")
+
+
+def trimmed_range(y: Array, weights: Array, share: float) -> Array:
+    """Return the least and the greatest y, without a share of the weight at each end."""
+    return np.quantile(y, (share, 1 - share), weights=weights, method="inverted_cdf")
 
 
 def extent(panels: Sequence[Panel]) -> tuple[float, float]:

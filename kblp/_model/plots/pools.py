@@ -7,7 +7,7 @@ import numpy as np
 from kblp._data.rows import Rows
 from kblp._families.family import Family, Likelihood
 from kblp._model.scores import equal_shares
-from kblp._util.numerics import Array, Indices, Mask
+from kblp._util.numerics import Array, Indices, Mask, count_uncommon
 
 # So many rows at the least or the greatest y are drawn as a stripe, which hides their mean.
 _STRIPE_ROWS = 40
@@ -40,7 +40,7 @@ class Pools:
         weights = rows.weights[kept]
         if are_levels or not kept.any():
             return cls(kept, np.unique(x[kept], return_inverse=True)[1], weights)
-        telling = len(weights) - np.unique(rows.y[kept], return_counts=True)[1].max()
+        telling = count_uncommon(rows.y[kept])
         count = int(np.clip(round(2 * np.cbrt(telling)), 2, _MOST_POOLS))
         return cls(kept, equal_shares(x[kept], weights, count), weights)
 

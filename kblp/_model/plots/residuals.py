@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kblp._model.plots.labels import set_plain
-from kblp._model.plots.marks import BLUE, draw_dots, draw_pools, jittered
+from kblp._model.plots.marks import BLUE, draw_dots, draw_pools, jittered, trimmed_range
 from kblp._model.plots.pools import Pools
 from kblp._model.plots.scales import label_axis
 from kblp._model.plots.scene import Scene
@@ -42,8 +42,7 @@ def draw_residuals(axes: Sequence[Axes], scene: Scene, against: Sequence[int | N
 
 def _frame(ax: Axes, residuals: Array, weights: Array) -> None:
     """Narrow the vertical axis to the residuals that have nearly all the weight."""
-    shares = _OFF_PANEL, 1 - _OFF_PANEL
-    low, high = np.quantile(residuals, shares, weights=weights, method="inverted_cdf")
+    low, high = trimmed_range(residuals, weights, _OFF_PANEL)
     if low < high:
         margin = _MARGIN * (high - low)
         ax.set_ylim(*np.clip((low - margin, high + margin), *ax.get_ylim()))

@@ -12,11 +12,10 @@ from kblp._model.terms.effects import apart, output_of, tally_of, term_names
 from kblp._model.terms.tally import MAX_ENTRIES, summands
 from kblp._rules.clipping import Limits
 from kblp._util.errors import InputError
-from kblp._util.numerics import Array
+from kblp._util.numerics import EXACT_INTEGERS, Array
 
 FIGURES = ("effect", "error", "weight")
 _ENDS = ("low", "high")
-_EXACT = 2**53  # below it, every whole number is a float
 
 
 def tables(fit: Fit, quantile: float | None) -> dict[str, pd.DataFrame]:
@@ -63,7 +62,7 @@ def _decoded(values: Array, feature: Feature) -> Any:
     """Return coded values as a column of the user's table would hold them."""
     if not feature.is_number or feature.date or feature.duration:
         return pd.Series(list(map(feature.decode, values))).array
-    whole = (values == np.round(values)).all() and np.abs(values).max() < _EXACT
+    whole = (values == np.round(values)).all() and np.abs(values).max() < EXACT_INTEGERS
     return values.astype(np.int64) if whole else values
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from kblp._data.sampling import Distinct
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, count_uncommon, first_alike
 
 _DIGITS = 6  # of a column's range, to which a copy must agree: it may be in single precision
 _FEWEST_ROWS = 20  # that differ from a column's commonest value. Fewer may agree by chance
@@ -25,13 +25,12 @@ def without_copies(rows: Distinct, unnamed: Collection[int]) -> tuple[Distinct, 
         np.flatnonzero(rows.varying).tolist(), key=lambda j: (j in unnamed, rows.names[j])
     ):
         x = rows.X[:, j]
-        _, first, value, counts = np.unique(x, True, True, True)
-        if len(x) - counts.max() < _FEWEST_ROWS:
+        if count_uncommon(x) < _FEWEST_ROWS:
             continue
         is_number = rows.features[j].levels is None
-        profile = _profile(x) if is_number and len(counts) > 2 else np.zeros(1)
+        profile = _profile(x) if is_number and len(np.unique(x)) > 2 else np.zeros(1)
         # Columns that part the rows alike have the same first row for each row's value.
-        alike = originals.setdefault(first[value].tobytes(), [])
+        alike = originals.setdefault(first_alike(x).tobytes(), [])
         if j in unnamed and any(_agree(profile, other) for other in alike):
             copies.add(j)
         else:

@@ -16,7 +16,7 @@ from kblp._tuning.gam.bumps.scales import Process
 from kblp._tuning.gam.free_fit import FreeFit
 from kblp._tuning.gam.layouts import Layout
 from kblp._tuning.gam.prior import VISIBLE, Prior
-from kblp._util.numerics import Array
+from kblp._util.numerics import Array, count_uncommon
 
 FEWEST_POINTS = 5 * GROUP  # that differ. From fewer, no scales can be learnt and no centres made
 MAX_ROWS = 600  # from which the scales are learnt: a step takes time near the cube of their number
@@ -64,8 +64,7 @@ def propose_kernel(
 
 def _too_few_events(y: Array, features: int) -> bool:
     """Tell whether most rows have one y, and so few another that each could get its own bump."""
-    events = len(y) - np.unique(y, return_counts=True)[1].max()
-    return bool(events < min(len(y) / 2, EVENTS_PER_FEATURE * features))
+    return count_uncommon(y) < min(len(y) / 2, EVENTS_PER_FEATURE * features)
 
 
 def _process(fit: FreeFit, coordinates: Sequence[Coordinates], z: Sequence[Array]) -> Process:
